@@ -1,0 +1,1 @@
+//! Custom resources to service calls, and back.

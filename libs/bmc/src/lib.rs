@@ -1,0 +1,1 @@
+//! BMC addresses and a Redfish client.

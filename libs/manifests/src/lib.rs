@@ -1,0 +1,1 @@
+//! Custom resource types, reading of manifests, and conversion to and from the API.

@@ -1,0 +1,1 @@
+//! Simulated servers behind real Redfish.

@@ -1,0 +1,1 @@
+//! Records with revisions and watches, their gRPC verbs, and the reconcile loop.

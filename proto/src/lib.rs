@@ -1,0 +1,23 @@
+//! Rackwright's gRPC API: generated types, clients and servers.
+
+mod redact;
+
+#[allow(unused_qualifications, clippy::large_enum_variant)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/packages.rs"));
+}
+
+pub use generated::rackwright::{agent, hardware, image, inventory, meta};
+pub use prost_types::Timestamp;
+
+/// The encoded descriptors of every file, with their comments, for server reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The largest gRPC message that any part accepts.
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+
+/// The namespace of a resource that names none.
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+/// Where a boot medium puts the encoded [`agent::v1::BootConfig`], from the initramfs root.
+pub const BOOT_CONFIG_PATH: &str = "rackwright-boot-config.pb";

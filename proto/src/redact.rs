@@ -1,0 +1,27 @@
+//! `Debug` for the messages that hold secrets: only the fields named here are shown.
+
+use std::fmt;
+
+use crate::{agent, image, inventory};
+
+macro_rules! debug_only {
+    ($($module:ident::$message:ident { $($field:ident),* })*) => {$(
+        impl fmt::Debug for $module::v1::$message {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($message))
+                    $(.field(stringify!($field), &self.$field))*
+                    .finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+debug_only! {
+    agent::BootConfig { namespace, name, inventory_url }
+    agent::CheckInRequest { namespace, name, report }
+    agent::Download { size_bytes, sha256 }
+    image::BootMediumStatus { base_url, expire_time, first_fetch_time, size_bytes }
+    image::ConfigDriveSpec {}
+    image::OsImageSpec { checksum_type, format }
+    inventory::Secret { metadata, version }
+}

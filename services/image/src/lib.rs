@@ -1,0 +1,1 @@
+//! The image service: boot media, config drives and the OS image cache.

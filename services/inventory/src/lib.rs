@@ -1,0 +1,1 @@
+//! The inventory service: hosts, their BMCs, power, inspection and provisioning.
