@@ -1,1 +1,5 @@
 //! BMC addresses and a Redfish client.
+
+mod address;
+
+pub use address::{Address, AddressError, BootMethod, Protocol, RedfishAddress};
