@@ -1,1 +1,17 @@
-//! What makes a resource valid, shared by the services and by manifest checks.
+//! What makes a resource valid.
+//!
+//! The rules read API messages, so that a service and an offline check of a manifest give the same
+//! verdict. Each check reports every violation that it finds.
+
+mod host;
+mod host_update;
+mod mac;
+mod raid;
+#[cfg(test)]
+mod tests;
+mod violation;
+
+pub use host::check_host;
+pub use host_update::check_host_update;
+pub use mac::{contains_mac, normal_mac};
+pub use violation::{Rule, Violation};
