@@ -21,3 +21,31 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 
 /// Where a boot medium puts the encoded [`agent::v1::BootConfig`], from the initramfs root.
 pub const BOOT_CONFIG_PATH: &str = "rackwright-boot-config.pb";
+
+/// A message that is a resource: it has metadata, and the five verbs apply to it.
+pub trait Named: prost::Message + Default + Clone + 'static {
+    fn metadata(&self) -> Option<&meta::v1::Metadata>;
+    fn metadata_mut(&mut self) -> &mut meta::v1::Metadata;
+}
+
+macro_rules! named {
+    ($($message:ty),*) => {$(
+        impl Named for $message {
+            fn metadata(&self) -> Option<&meta::v1::Metadata> {
+                self.metadata.as_ref()
+            }
+
+            fn metadata_mut(&mut self) -> &mut meta::v1::Metadata {
+                self.metadata.get_or_insert_default()
+            }
+        }
+    )*};
+}
+
+named!(
+    image::v1::BootMedium,
+    image::v1::ConfigDrive,
+    image::v1::OsImage,
+    inventory::v1::Host,
+    inventory::v1::Secret
+);

@@ -1,0 +1,78 @@
+//! Who may call what.
+
+use http::Extensions;
+use tonic::Status;
+use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
+use x509_parser::extensions::GeneralName;
+
+use crate::Role;
+
+/// The caller of an RPC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    /// Came over plaintext, which only loopback offers. May do anything.
+    Local,
+    Certified(Role),
+    /// Has no certificate, or one without a role.
+    Anonymous,
+}
+
+impl Caller {
+    pub fn of<T>(request: &tonic::Request<T>) -> Self {
+        request.extensions().get().copied().unwrap_or(Self::Anonymous)
+    }
+
+    /// Refuses any caller that cannot speak for `role`.
+    pub fn require(self, role: Role) -> Result<(), Status> {
+        if self == Self::Local || self == Self::Certified(role) {
+            Ok(())
+        } else {
+            Err(Status::permission_denied(format!("only the {role} role may do this")))
+        }
+    }
+
+    pub(crate) fn from_connection(connection: &Extensions) -> Self {
+        match connection.get::<TlsConnectInfo<TcpConnectInfo>>() {
+            None => Self::Local,
+            Some(tls) => tls
+                .peer_certs()
+                .and_then(|chain| role_in(chain.first()?))
+                .map_or(Self::Anonymous, Self::Certified),
+        }
+    }
+}
+
+fn role_in(certificate: &[u8]) -> Option<Role> {
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    let names = certificate.subject_alternative_name().ok()??;
+    names.value.general_names.iter().find_map(|name| match name {
+        GeneralName::URI(uri) => Role::from_uri(uri),
+        _ => None,
+    })
+}
+
+/// The rule of one gRPC service.
+#[derive(Clone, Copy)]
+pub(crate) enum Access {
+    /// The service holds nothing private, or checks its callers itself.
+    Open,
+    /// Admins and these roles may call anything; viewers may read.
+    Roles(&'static [Role]),
+}
+
+impl Access {
+    pub(crate) fn check(self, caller: Caller, method: &str) -> Result<(), Status> {
+        let reads = ["Get", "List", "Watch"].iter().any(|verb| method.starts_with(verb));
+        match (self, caller) {
+            (Self::Open, _) | (_, Caller::Local | Caller::Certified(Role::Admin)) => Ok(()),
+            (_, Caller::Certified(Role::Viewer)) if reads => Ok(()),
+            (Self::Roles(roles), Caller::Certified(role)) if roles.contains(&role) => Ok(()),
+            (_, Caller::Certified(role)) => {
+                Err(Status::permission_denied(format!("the {role} role may not call {method}")))
+            }
+            (_, Caller::Anonymous) => {
+                Err(Status::unauthenticated("the client certificate names no role"))
+            }
+        }
+    }
+}

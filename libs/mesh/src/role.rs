@@ -1,0 +1,52 @@
+//! Who a certificate speaks for.
+
+use std::fmt;
+
+const URI_PREFIX: &str = "spiffe://rackwright/";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Role {
+    Admin,
+    Viewer,
+    Gateway,
+    Inventory,
+    Image,
+}
+
+impl Role {
+    pub const ALL: [Self; 5] =
+        [Self::Admin, Self::Viewer, Self::Gateway, Self::Inventory, Self::Image];
+
+    /// The roles that serve gRPC.
+    pub const SERVICES: [Self; 2] = [Self::Inventory, Self::Image];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Viewer => "viewer",
+            Self::Gateway => "gateway",
+            Self::Inventory => "inventory",
+            Self::Image => "image",
+        }
+    }
+
+    /// The name that clients expect in this service's certificate, whatever address they dial.
+    pub fn server_name(self) -> String {
+        format!("{self}.rackwright.internal")
+    }
+
+    pub(crate) fn uri(self) -> String {
+        format!("{URI_PREFIX}{self}")
+    }
+
+    pub(crate) fn from_uri(uri: &str) -> Option<Self> {
+        let name = uri.strip_prefix(URI_PREFIX)?;
+        Self::ALL.into_iter().find(|role| role.name() == name)
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
