@@ -1,1 +1,33 @@
 //! Records with revisions and watches, their gRPC verbs, and the reconcile loop.
+//!
+//! ```text
+//! gRPC -> Verbs -> Collection <- reconcile -> Controller::plan, Controller::execute
+//!                   |      \
+//!                 Store   Mirror (reads, watches, index)
+//!                   |
+//!                 SQLite
+//! ```
+//!
+//! Reads come from memory. A write names the revision it replaces, and shows in memory only once
+//! it is on disk.
+
+pub mod api;
+mod backoff;
+mod collection;
+mod error;
+mod mirror;
+pub mod reconcile;
+mod record;
+mod seal;
+mod sqlite;
+mod store;
+#[cfg(test)]
+mod tests;
+
+pub use backoff::Backoff;
+pub use collection::{Collection, Edit, Watch};
+pub use error::Error;
+pub use mirror::Event;
+pub use record::{Key, Proto, Record, Resource, Revision, Stored};
+pub use seal::StoreKey;
+pub use store::{Store, Write};
