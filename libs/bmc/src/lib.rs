@@ -1,5 +1,26 @@
 //! BMC addresses and a Redfish client.
+//!
+//! ```text
+//! Connector ── HTTP clients, and the passwords that were refused
+//!   └─ account ── (endpoint, credentials, trust): one session, one request queue
+//!        └─ System ── one server: power, boot override, virtual media, inventory
+//! ```
+//!
+//! Two rules hold throughout. A failed read is never taken for "absent" or "off", and a write
+//! whose outcome is unknown is not sent again before the BMC has been asked what happened.
 
 mod address;
+mod error;
+mod redfish;
+mod settings;
+#[cfg(test)]
+mod tests;
 
 pub use address::{Address, AddressError, BootMethod, Protocol, RedfishAddress};
+pub use error::{Error, ErrorKind};
+pub use redfish::boot::{BootSource, Persistence};
+pub use redfish::connector::Connector;
+pub use redfish::power::{Health, Power, Reading, Reset};
+pub use redfish::probe::{AuthMethod, Capabilities, Manager, MediaSlot};
+pub use redfish::system::System;
+pub use settings::{Credentials, Settings, Trust};

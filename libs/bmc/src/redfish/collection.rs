@@ -1,0 +1,134 @@
+//! Collections: paging and `$expand`.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::Value;
+
+use super::account::Account;
+use super::resource::{Json, Resource};
+use super::session::Session;
+use super::transport::Request;
+use crate::error::{Error, ErrorKind};
+
+const MAX_PAGES: usize = 1000;
+const MAX_MEMBERS: usize = 20_000;
+
+pub enum Member {
+    Expanded(Resource),
+    Link(String),
+}
+
+impl Member {
+    /// Reads an entry of `Members`, or of another array of links.
+    pub fn new(entry: &Value) -> Option<Self> {
+        // Some BMCs put a name beside a bare link, so that alone proves nothing.
+        let has_substance = entry.as_object().is_some_and(|entry| {
+            entry.keys().any(|key| !key.starts_with('@') && key != "Id" && key != "Name")
+        });
+        match entry.link() {
+            link if has_substance => {
+                Some(Self::Expanded(Resource::new(link.unwrap_or_default(), entry.clone())))
+            }
+            link => link.map(|link| Self::Link(link.to_owned())),
+        }
+    }
+
+    pub fn path(&self) -> &str {
+        match self {
+            Self::Expanded(resource) => &resource.path,
+            Self::Link(path) => path,
+        }
+    }
+}
+
+/// Drops members that were seen before.
+#[derive(Default)]
+pub struct Seen(HashSet<String>);
+
+impl Seen {
+    pub fn is_new(&mut self, path: &str) -> bool {
+        path.is_empty() || self.0.insert(path.trim_end_matches('/').to_owned())
+    }
+}
+
+/// The query that expands one level, in a form that the service root allows.
+pub fn expand_query(root: &Value) -> Option<&'static str> {
+    let allows =
+        |form: &str| root["ProtocolFeaturesSupported"]["ExpandQuery"][form].flag() == Some(true);
+    match (allows("NoLinks"), allows("ExpandAll"), allows("Levels")) {
+        (true, _, true) => Some("$expand=.($levels=1)"),
+        (true, _, false) => Some("$expand=."),
+        (false, true, true) => Some("$expand=*($levels=1)"),
+        (false, true, false) => Some("$expand=*"),
+        (false, false, _) => None,
+    }
+}
+
+impl Session {
+    /// `link` with `$expand`, while that is thought to work.
+    pub fn expanded(&self, link: &str) -> Option<String> {
+        let query = self.expand.filter(|_| !self.expand_broken.load(Relaxed))?;
+        (!link.is_empty() && !link.contains(['?', '#'])).then(|| format!("{link}?{query}"))
+    }
+}
+
+impl Account {
+    /// The paths of a collection's members.
+    pub async fn member_paths(self: &Arc<Self>, link: &str) -> Result<Vec<String>, Error> {
+        let members = self.all_pages(self.get(link).await?).await?;
+        Ok(members
+            .iter()
+            .map(|member| member.path().to_owned())
+            .filter(|path| !path.is_empty())
+            .collect())
+    }
+
+    /// A collection's members, with their contents if the BMC will send them along.
+    pub async fn members(self: &Arc<Self>, link: &str) -> Result<Vec<Member>, Error> {
+        let session = self.session().await?;
+        let Some(expanded) = session.expanded(link) else {
+            return self.all_pages(self.get(link).await?).await;
+        };
+        let reply = self.send(&Request::get(&expanded)).await;
+        let (members, broken) = match reply.and_then(|reply| Resource::from_reply(link, &reply)) {
+            Ok(page) => {
+                let members = self.all_pages(page).await?;
+                let ignored =
+                    !members.is_empty() && members.iter().all(|m| matches!(m, Member::Link(_)));
+                (members, ignored)
+            }
+            // Only if the plain form works is the query to blame.
+            Err(error) => {
+                let by_chance = error.is_transient() && error.status() != Some(500);
+                (self.all_pages(self.get(link).await?).await?, !by_chance)
+            }
+        };
+        session.expand_broken.fetch_or(broken, Relaxed);
+        Ok(members)
+    }
+
+    async fn all_pages(self: &Arc<Self>, mut page: Resource) -> Result<Vec<Member>, Error> {
+        let collection = page.path.clone();
+        let (mut members, mut seen, mut visited) = (Vec::new(), Seen::default(), Seen::default());
+        visited.is_new(&collection);
+        for _ in 0..MAX_PAGES {
+            let entries = page["Members"].items().iter().filter_map(Member::new);
+            members
+                .extend(entries.filter(|member| seen.is_new(member.path())).take(MAX_MEMBERS + 1));
+            if members.len() > MAX_MEMBERS {
+                break;
+            }
+            let next = page["Members@odata.nextLink"].text().or(page["@odata.nextLink"].text());
+            match next {
+                Some(next) if visited.is_new(next) => page = self.get(next).await?,
+                _ => return Ok(members),
+            }
+        }
+        let message = format!(
+            "the BMC lists over {MAX_MEMBERS} members or {MAX_PAGES} pages in {collection}"
+        );
+        Err(Error::new(ErrorKind::Protocol, message))
+    }
+}

@@ -1,0 +1,118 @@
+//! Hands out systems, and keeps one account for all that share a login.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::stream::{self, StreamExt};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use super::account::{Account, Shared};
+use super::holds::{Holds, LoginId};
+use super::system::System;
+use super::transport::Transport;
+use crate::address::RedfishAddress;
+use crate::error::Error;
+use crate::settings::{Credentials, Settings, Trust};
+
+/// Enough to finish quickly, few enough to leave the process its file descriptors.
+const CONCURRENT_LOGOUTS: usize = 512;
+
+/// The way to any number of BMCs. Clones share connections and sessions.
+#[derive(Clone)]
+pub struct Connector {
+    shared: Arc<Shared>,
+    accounts: Arc<Mutex<HashMap<(LoginId, Trust), Entry>>>,
+}
+
+struct Entry {
+    account: Arc<Account>,
+    users: usize,
+}
+
+impl Connector {
+    /// Fails only if the extra certificates cannot be read.
+    pub fn new(settings: Settings) -> Result<Self, Error> {
+        let shared = Shared { transport: Transport::new(settings)?, holds: Holds::default() };
+        Ok(Self { shared: Arc::new(shared), accounts: Arc::default() })
+    }
+
+    /// A handle on the system at `address`. Nothing is sent until it is used.
+    pub fn system(
+        &self,
+        address: &RedfishAddress,
+        credentials: Credentials,
+        trust: Trust,
+    ) -> System {
+        let account = Account::new(self.shared.clone(), &address.endpoint, credentials, trust);
+        let mut accounts = self.accounts.lock();
+        let entry = accounts
+            .entry((account.login, trust))
+            .or_insert_with(|| Entry { account: Arc::new(account), users: 0 });
+        entry.users += 1;
+        let lease = Lease { connector: self.clone(), account: entry.account.clone(), held: true };
+        System::new(lease, address.system_path.as_deref())
+    }
+
+    /// Logs every session out, within [`Settings::close_timeout`]. A system that is used
+    /// afterwards logs in again.
+    pub async fn close_all(&self) {
+        let accounts: Vec<_> = self.accounts.lock().values().map(|e| e.account.clone()).collect();
+        let all =
+            stream::iter(accounts).for_each_concurrent(CONCURRENT_LOGOUTS, |account| async move {
+                account.log_out().await
+            });
+        if timeout(self.shared.transport.settings.close_timeout, all).await.is_err() {
+            tracing::warn!("some BMCs did not answer in time; their sessions are left to expire");
+        }
+    }
+
+    /// Logs out, and only then forgets the account, so that `close_all` waits for this too.
+    async fn retire(self, account: Arc<Account>) {
+        if timeout(account.settings().close_timeout, account.log_out()).await.is_err() {
+            tracing::debug!(bmc = account.endpoint, "the BMC session is left to expire");
+        }
+        let key = (account.login, account.trust);
+        let mut accounts = self.accounts.lock();
+        if accounts.get(&key).is_some_and(|entry| entry.users == 0) {
+            accounts.remove(&key);
+        }
+    }
+}
+
+/// One system's share of an account. The last to end logs out.
+pub struct Lease {
+    connector: Connector,
+    pub account: Arc<Account>,
+    held: bool,
+}
+
+impl Lease {
+    pub async fn close(mut self) {
+        if self.release() {
+            self.connector.clone().retire(self.account.clone()).await;
+        }
+    }
+
+    /// Whether this was the account's last user.
+    fn release(&mut self) -> bool {
+        if !std::mem::take(&mut self.held) {
+            return false;
+        }
+        let mut accounts = self.connector.accounts.lock();
+        accounts.get_mut(&(self.account.login, self.account.trust)).is_some_and(|entry| {
+            entry.users -= 1;
+            entry.users == 0
+        })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if self.release()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(self.connector.clone().retire(self.account.clone()));
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Logins that must not be tried for a while, because repeating them locks the account.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use ring::digest;
+use secrecy::ExposeSecret;
+use tokio::time::Instant;
+
+use crate::error::Error;
+use crate::settings::Credentials;
+
+const MAX_DOUBLINGS: u32 = 4;
+
+/// Identifies an endpoint, user name and password without holding the password.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct LoginId([u8; digest::SHA256_OUTPUT_LEN]);
+
+impl LoginId {
+    pub fn new(endpoint: &str, credentials: &Credentials) -> Self {
+        let mut hash = digest::Context::new(&digest::SHA256);
+        for part in [endpoint, &credentials.username, credentials.password.expose_secret()] {
+            hash.update(&part.len().to_le_bytes());
+            hash.update(part.as_bytes());
+        }
+        let mut id = [0; digest::SHA256_OUTPUT_LEN];
+        id.copy_from_slice(hash.finish().as_ref());
+        Self(id)
+    }
+}
+
+/// Outlives accounts, so that closing a system and opening it again is no way around a hold.
+#[derive(Default)]
+pub struct Holds(Mutex<HashMap<LoginId, Hold>>);
+
+struct Hold {
+    error: Error,
+    since: Instant,
+    length: Duration,
+    doublings: u32,
+}
+
+impl Holds {
+    /// Fails with the error that caused the hold, while it lasts.
+    pub fn check(&self, login: LoginId) -> Result<(), Error> {
+        match self.0.lock().get(&login) {
+            Some(hold) if hold.since.elapsed() < hold.length => Err(hold.error.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Holds `login` for `base`, or longer if it was held shortly before.
+    pub fn impose(&self, login: LoginId, error: &Error, base: Duration) {
+        let mut holds = self.0.lock();
+        holds.retain(|_, hold| hold.since.elapsed() < hold.length.saturating_mul(64));
+        let doublings = match holds.get(&login) {
+            // A request that was already in flight.
+            Some(hold) if hold.since.elapsed() < hold.length => return,
+            Some(hold) => MAX_DOUBLINGS.min(hold.doublings + 1),
+            None => 0,
+        };
+        let length = base.saturating_mul(1 << doublings);
+        holds
+            .insert(login, Hold { error: error.clone(), since: Instant::now(), length, doublings });
+    }
+
+    pub fn lift(&self, login: LoginId) {
+        self.0.lock().remove(&login);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_hold_doubles_up_to_a_limit() {
+        let credentials = Credentials { username: "a".into(), password: "b".into() };
+        let (holds, login) = (Holds::default(), LoginId::new("endpoint", &credentials));
+        for seconds in [10, 20, 40, 80, 160, 160] {
+            holds.impose(
+                login,
+                &Error::new(ErrorKind::Unauthorized, "no"),
+                Duration::from_secs(10),
+            );
+            tokio::time::advance(Duration::from_secs(seconds - 1)).await;
+            assert!(holds.check(login).is_err());
+            tokio::time::advance(Duration::from_secs(1)).await;
+            assert!(holds.check(login).is_ok());
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The Redfish client, in three layers.
+
+// HTTP: one request, one reply.
+pub(crate) mod fault;
+mod metrics;
+mod network_error;
+mod redact;
+mod tls;
+mod transport;
+
+// The protocol: sessions, retries, resources, collections, ETags and tasks.
+mod account;
+mod collection;
+mod holds;
+mod queue;
+mod quirks;
+mod resource;
+mod retry;
+mod session;
+mod write;
+
+// What can be done with a system. A new feature is another `impl System` in a file of its own.
+pub(crate) mod boot;
+pub(crate) mod connector;
+mod dell;
+mod discovery;
+mod inventory;
+mod media;
+mod parts;
+pub(crate) mod power;
+pub(crate) mod probe;
+pub(crate) mod system;

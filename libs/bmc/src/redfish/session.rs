@@ -1,0 +1,215 @@
+//! Logging in and out.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::Method;
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use secrecy::ExposeSecret;
+use serde_json::json;
+use tracing::Instrument;
+
+use super::account::Account;
+use super::collection::expand_query;
+use super::fault::Fault;
+use super::quirks::{Quirk, Quirks};
+use super::resource::{Json, Resource};
+use super::transport::{Reply, Request, local_part};
+use crate::error::{Error, ErrorKind};
+
+pub const SERVICE_ROOT: &str = "/redfish/v1/";
+const TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
+
+/// The shortest `SessionTimeout` that Redfish allows.
+const MIN_SESSION_LIFE: Duration = Duration::from_secs(30);
+
+/// A way into a BMC, and the little that is needed of its service root.
+pub struct Session {
+    pub authorization: (HeaderName, HeaderValue),
+    /// What to delete in order to log out.
+    location: Option<String>,
+    pub systems: Option<String>,
+    pub managers: Option<String>,
+    pub quirks: Quirks,
+    pub expand: Option<&'static str>,
+    /// Set once the BMC has ignored or failed the `$expand` that it advertises.
+    pub expand_broken: AtomicBool,
+}
+
+impl Session {
+    pub fn is_basic(&self) -> bool {
+        self.authorization.0 == AUTHORIZATION
+    }
+}
+
+impl Account {
+    /// The present session, or a new one if there is none or it is the `rejected` one.
+    /// The caller holds a turn in the queue.
+    pub(super) async fn open_session(
+        self: &Arc<Self>,
+        rejected: Option<&Arc<Session>>,
+    ) -> Result<Arc<Session>, Error> {
+        let usable =
+            || self.current_session().filter(|s| !rejected.is_some_and(|r| Arc::ptr_eq(r, s)));
+        if let Some(session) = usable() {
+            return Ok(session);
+        }
+        let exclusive = self.logging_in.clone().lock_owned().await;
+        if let Some(session) = usable() {
+            return Ok(session);
+        }
+        // In a task of its own: a caller that gives up half way must not leak a session slot.
+        let account = self.clone();
+        let login = async move {
+            let _exclusive = exclusive;
+            account.replace_session().await.map_err(Error::preliminary)
+        };
+        let ended = tokio::spawn(login.in_current_span()).await;
+        ended.map_err(|_| {
+            Error::new(ErrorKind::Unreachable, "logging in to the BMC was cut short")
+        })?
+    }
+
+    async fn replace_session(&self) -> Result<Arc<Session>, Error> {
+        let old = self.session.lock().take();
+        // One that cannot have expired yet may still hold a slot.
+        let used_lately = self.last_accepted().is_some_and(|at| at.elapsed() < MIN_SESSION_LIFE);
+        if let Some(old) = old.as_ref().filter(|_| used_lately) {
+            self.delete_session(old).await;
+        }
+        self.shared.holds.check(self.login)?;
+        let session = Arc::new(self.log_in().await?);
+        *self.session.lock() = Some(session.clone());
+        Ok(session)
+    }
+
+    async fn log_in(&self) -> Result<Session, Error> {
+        let basic = self.basic_authorization()?;
+        let root = self.service_root(&basic).await?;
+        let mut session = Session {
+            authorization: basic,
+            location: None,
+            systems: root["Systems"].link().map(str::to_owned),
+            managers: root["Managers"].link().map(str::to_owned),
+            quirks: Quirks::default().and(&root),
+            expand: expand_query(&root),
+            expand_broken: false.into(),
+        };
+        let Some(sessions) = root["Links"]["Sessions"].link() else { return Ok(session) };
+        let Some(reply) = self.create_session(sessions, session.quirks).await? else {
+            return Ok(session);
+        };
+
+        let body = reply.json();
+        if let Some(token) = reply.header(TOKEN.as_str()) {
+            session.authorization = (TOKEN, sensitive(token)?);
+        }
+        let origin = self.origin()?;
+        let location = reply.header("location").or(body.link());
+        session.location = location.and_then(|location| local_part(origin, location));
+
+        // Such a login succeeds, but its session is good for nothing else.
+        let secrets = [self.password(), reply.header(TOKEN.as_str()).unwrap_or_default()];
+        let fault = Fault::new(Some(reply.status.as_u16()), &body, &secrets);
+        if fault.needs_password_change() {
+            self.delete_session(&session).await;
+            return Err(self.hold(Error::from_fault("logging in", fault)));
+        }
+        Ok(session)
+    }
+
+    async fn service_root(&self, basic: &(HeaderName, HeaderValue)) -> Result<Resource, Error> {
+        let request = Request::get(SERVICE_ROOT);
+        let mut result = self.exchange(None, &request).await;
+        if is_unauthorized(&result) {
+            result = self.exchange(Some(basic), &request).await;
+        }
+        let not_redfish = |why: &str| {
+            let message = format!("{} is not a Redfish service: {why}", self.endpoint);
+            Error::new(ErrorKind::Protocol, message)
+        };
+        let root = match result {
+            Ok(reply) => Resource::from_reply(SERVICE_ROOT, &reply)?,
+            Err(error) if error.status() == Some(401) => return Err(self.hold(error)),
+            Err(error) if error.is_absence() => return Err(not_redfish("it has no /redfish/v1/")),
+            Err(error) => return Err(error),
+        };
+        if root["Systems"].is_null() && root["RedfishVersion"].is_null() {
+            return Err(not_redfish("its /redfish/v1/ is no service root"));
+        }
+        Ok(root)
+    }
+
+    /// None if the BMC turns out to have no session service.
+    async fn create_session(&self, sessions: &str, quirks: Quirks) -> Result<Option<Reply>, Error> {
+        let body = json!({"UserName": self.credentials.username, "Password": self.password()});
+        let request = Request::post(sessions, &body);
+        let mut result = self.exchange(None, &request).await;
+        if is_unauthorized(&result) && quirks.has(Quirk::SpuriousUnauthorized) {
+            tokio::time::sleep(self.settings().retry_pause).await;
+            result = self.exchange(None, &request).await;
+        }
+        match result {
+            Ok(reply) => Ok(Some(reply)),
+            Err(error) if error.kind() == ErrorKind::Unauthorized => Err(self.hold(error)),
+            Err(error) if error.fault().is_some_and(Fault::lacks_session_slot) => {
+                Err(self.hold(error))
+            }
+            Err(error) if error.is_refusal() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Keeps this login from being tried for a while.
+    pub(super) fn hold(&self, error: Error) -> Error {
+        let error = error.preliminary();
+        let base = match error.kind() {
+            ErrorKind::Busy => self.settings().busy_pause,
+            _ => self.settings().login_backoff,
+        };
+        self.shared.holds.impose(self.login, &error, base);
+        error
+    }
+
+    pub async fn log_out(&self) {
+        let _turn = self.queue.turn(true).await;
+        let _exclusive = self.logging_in.lock().await;
+        let session = self.session.lock().take();
+        if let Some(session) = session {
+            self.delete_session(&session).await;
+        }
+    }
+
+    async fn delete_session(&self, session: &Session) {
+        let Some(location) = &session.location else { return };
+        // Some BMCs name a session after its token.
+        let request =
+            Request { alias: Some("(session)"), ..Request::new(Method::DELETE, location, None) };
+        if let Err(error) = self.exchange(Some(&session.authorization), &request).await {
+            tracing::debug!(%error, "the BMC session is left to expire");
+        }
+    }
+
+    fn basic_authorization(&self) -> Result<(HeaderName, HeaderValue), Error> {
+        let pair =
+            BASE64_STANDARD.encode(format!("{}:{}", self.credentials.username, self.password()));
+        Ok((AUTHORIZATION, sensitive(&format!("Basic {pair}"))?))
+    }
+
+    pub(super) fn password(&self) -> &str {
+        self.credentials.password.expose_secret()
+    }
+}
+
+pub fn is_unauthorized(result: &Result<Reply, Error>) -> bool {
+    result.as_ref().is_err_and(|error| error.status() == Some(401))
+}
+
+fn sensitive(text: &str) -> Result<HeaderValue, Error> {
+    let mut value = HeaderValue::from_str(text)
+        .map_err(|_| Error::new(ErrorKind::Protocol, "the BMC's token is no valid header value"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}

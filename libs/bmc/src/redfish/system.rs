@@ -1,0 +1,137 @@
+//! One server behind a BMC, and its `ComputerSystem` document.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::account::Account;
+use super::connector::Lease;
+use super::discovery;
+use super::quirks::Quirks;
+use super::resource::{Json, Resource};
+use super::transport::Request;
+use crate::error::Error;
+
+/// For how long a document counts as just read.
+const RECENT: Duration = Duration::from_secs(10);
+
+/// One server. Dropping it logs out in the background; [`System::close`] waits for that.
+pub struct System {
+    lease: Lease,
+    /// Once found it never changes: another system must not take this one's place.
+    path: OnceLock<String>,
+    last: Mutex<Option<LastRead>>,
+    pub(super) reset_types: OnceLock<Vec<String>>,
+}
+
+/// Kept as bytes, which are several times smaller than the parsed document.
+struct LastRead {
+    at: Instant,
+    body: Box<[u8]>,
+}
+
+impl System {
+    pub(super) fn new(lease: Lease, path: Option<&str>) -> Self {
+        let path = path.filter(|path| !matches!(path.trim_matches('/'), "" | "redfish/v1"));
+        Self {
+            lease,
+            path: path.map(|path| OnceLock::from(path.to_owned())).unwrap_or_default(),
+            last: Mutex::default(),
+            reset_types: OnceLock::new(),
+        }
+    }
+
+    /// Logs out, if no other system uses the same account.
+    pub async fn close(self) {
+        self.lease.close().await;
+    }
+
+    pub(super) fn account(&self) -> &Arc<Account> {
+        &self.lease.account
+    }
+
+    /// Reads the system's document from the BMC.
+    pub(super) async fn fetch(&self) -> Result<Resource, Error> {
+        let path = match self.path.get() {
+            Some(path) => path,
+            None => {
+                let found = Box::pin(discovery::only_host(self.account())).await?;
+                self.path.get_or_init(|| found)
+            }
+        };
+        match self.account().read(&Request::get(path)).await {
+            Ok(reply) => {
+                let document = Resource::from_reply(path, &reply)?;
+                if discovery::is_system(&document) {
+                    *self.last.lock() =
+                        Some(LastRead { at: Instant::now(), body: reply.body.into() });
+                    return Ok(document);
+                }
+            }
+            Err(error) if error.is_absence() => {}
+            Err(error) => return Err(error),
+        }
+        Err(Box::pin(discovery::no_such_system(self.account(), path)).await)
+    }
+
+    /// The document, without a request if it has just been read.
+    pub(super) async fn recent(&self) -> Result<Resource, Error> {
+        self.no_older_than(RECENT).await
+    }
+
+    /// The document as last read, however long ago: good for its links, not for its state.
+    pub(super) async fn known(&self) -> Result<Resource, Error> {
+        self.no_older_than(Duration::MAX).await
+    }
+
+    async fn no_older_than(&self, age: Duration) -> Result<Resource, Error> {
+        let body = self
+            .last
+            .lock()
+            .as_ref()
+            .filter(|last| last.at.elapsed() < age)
+            .and_then(|last| serde_json::from_str(&String::from_utf8_lossy(&last.body)).ok());
+        match self.path.get().zip(body) {
+            Some((path, body)) => Ok(Resource::new(path, body)),
+            None => self.fetch().await,
+        }
+    }
+
+    pub(super) async fn quirks(&self, system: &Resource) -> Result<Quirks, Error> {
+        Ok(self.account().session().await?.quirks.and(system))
+    }
+
+    /// The system's managers. If it names none, the service's manager, provided there is just one.
+    pub(super) async fn managers(&self, system: &Resource) -> Result<Vec<Resource>, Error> {
+        let account = self.account();
+        let mut paths: Vec<String> =
+            system["Links"]["ManagedBy"].links().map(str::to_owned).collect();
+        if paths.is_empty()
+            && let Some(all) = &account.session().await?.managers
+        {
+            match account.member_paths(all).await {
+                Ok(all) if all.len() == 1 => paths = all,
+                Err(error) if !error.is_absence() => return Err(error),
+                _ => {}
+            }
+        }
+        let mut managers = Vec::new();
+        for path in &paths {
+            managers.extend(account.find(path).await?);
+        }
+        Ok(managers)
+    }
+}
+
+impl std::fmt::Debug for System {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "System({}{})",
+            self.account().endpoint,
+            self.path.get().map_or("", String::as_str)
+        )
+    }
+}
