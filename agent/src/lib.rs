@@ -1,1 +1,23 @@
 //! Runs on a host in the boot image: inspects it, writes its disk and cleans it.
+//!
+//! [`run`] is the whole agent, on any [`Machine`].
+
+mod backoff;
+mod check_in;
+mod clean;
+mod clock;
+mod config_drive;
+mod connection;
+mod deploy;
+mod disk;
+mod download;
+mod guard;
+mod hints;
+mod job;
+mod layout;
+mod machine;
+mod run;
+mod table;
+
+pub use check_in::run;
+pub use machine::{BlockDevice, Machine};

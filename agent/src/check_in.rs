@@ -1,0 +1,128 @@
+//! The loop that reports to inventory and takes its orders.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rackwright_proto::agent::v1::agent_service_client::AgentServiceClient;
+use rackwright_proto::agent::v1::{BootConfig, CheckInRequest, Report, Task};
+use tokio::time::{Instant, sleep, sleep_until};
+use tonic::Code;
+use tracing::{error, info, warn};
+
+use crate::backoff::Backoff;
+use crate::run::{Run, Workbench};
+use crate::{Machine, clock, connection};
+
+/// The time between check-ins that have nothing new to say.
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// Does inventory's tasks until it says that this boot is over, or the future is dropped.
+/// Either way, the task in hand starts no further disk write.
+///
+/// Returns at once, with an error in the log, if the config's URL or CA is unusable.
+pub async fn run(config: BootConfig, machine: Arc<dyn Machine>) {
+    clock::correct_from_medium(&*machine, config.issue_time);
+    let endpoint = match connection::endpoint(&config) {
+        Ok(endpoint) => endpoint,
+        Err(error) => return error!("the boot config is unusable: {error:#}"),
+    };
+    let mut client = AgentServiceClient::new(endpoint.connect_lazy());
+    let mut tasks = Tasks::new(machine.clone());
+    let mut backoff = Backoff::default();
+    let mut last_problem = None;
+    info!("checking in at {} as {}/{}", config.inventory_url, config.namespace, config.name);
+
+    loop {
+        let began = Instant::now();
+        // Taken before the report, so that an end between the two is not missed.
+        let mut task_ends = Box::pin(tasks.current_ends());
+        let request = CheckInRequest {
+            namespace: config.namespace.clone(),
+            name: config.name.clone(),
+            token: config.token.clone(),
+            report: tasks.report(),
+        };
+        let reply = tokio::select! {
+            reply = client.check_in(request) => reply,
+            () = &mut task_ends => continue,
+        };
+        match reply {
+            Ok(reply) => {
+                let reply = reply.into_inner();
+                backoff = Backoff::default();
+                if last_problem.take().is_some() {
+                    info!("reached inventory");
+                }
+                clock::correct_from_server(&*machine, reply.server_time);
+                if !tasks.switch_to(reply.task) {
+                    tokio::select! {
+                        () = sleep_until(began + INTERVAL) => {}
+                        () = task_ends => {}
+                    }
+                }
+            }
+            Err(status) if status.code() == Code::Unauthenticated => {
+                return info!("this boot is over: {}", status.message());
+            }
+            Err(status) => {
+                let problem = connection::describe(&status);
+                if last_problem.as_ref() != Some(&problem) {
+                    warn!("cannot check in, and will keep trying: {problem}");
+                }
+                last_problem = Some(problem);
+                // The old connection may lead to a peer that died without closing it.
+                client = AgentServiceClient::new(endpoint.connect_lazy());
+                sleep(backoff.next_pause()).await;
+            }
+        }
+    }
+}
+
+/// Every task of this boot. A task that is named again is reported again, not run again.
+struct Tasks {
+    workbench: Workbench,
+    runs: HashMap<String, Run>,
+    current: Option<String>,
+}
+
+impl Tasks {
+    fn new(machine: Arc<dyn Machine>) -> Self {
+        Self { workbench: Workbench::new(machine), runs: HashMap::new(), current: None }
+    }
+
+    fn current_run(&self) -> Option<&Run> {
+        self.runs.get(self.current.as_ref()?)
+    }
+
+    fn report(&self) -> Option<Report> {
+        Some(Report { task_id: self.current.clone()?, state: Some(self.current_run()?.state()) })
+    }
+
+    /// Completes when the task that is under way now ends; never, if none is.
+    fn current_ends(&self) -> impl Future<Output = ()> + use<> {
+        let end = self.current_run().map(Run::end).filter(|end| !end.is_cancelled());
+        async move {
+            match end {
+                Some(end) => end.cancelled().await,
+                None => std::future::pending().await,
+            }
+        }
+    }
+
+    /// Tells whether the current task changed.
+    fn switch_to(&mut self, task: Option<Task>) -> bool {
+        let wanted = task.as_ref().map(|task| task.id.clone());
+        if wanted == self.current {
+            return false;
+        }
+        if let Some(run) = self.current_run() {
+            run.stop();
+        }
+        if let Some(task) = task {
+            self.runs.entry(task.id.clone()).or_insert_with(|| self.workbench.start(task));
+        }
+        self.current = wanted;
+        true
+    }
+}

@@ -1,0 +1,204 @@
+//! Reads a file from the image service, across broken connections and restarts.
+//!
+//! The URL is a secret, and appears in no message.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_RANGE, RANGE};
+use http::response::Parts;
+use http::{Request, StatusCode, Uri};
+use http_body_util::{BodyExt, Empty};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use rackwright_proto::agent::v1::Download;
+use ring::digest::Digest;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::backoff::Backoff;
+use crate::disk::ReadAt;
+use crate::job::{Job, STOPPED};
+
+/// How long a download may go without a byte: enough for the image service to be rescheduled.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// How long a connection may be silent before another is tried.
+const SILENCE: Duration = Duration::from_secs(30);
+/// Chunks that may wait for the disk. Each has at most about 400 KiB.
+const QUEUED_CHUNKS: usize = 16;
+
+#[derive(Clone)]
+pub struct RemoteFile {
+    pub size: u64,
+    what: &'static str,
+    uri: Uri,
+    sha256: [u8; 32],
+    job: Arc<Job>,
+}
+
+impl RemoteFile {
+    pub fn new(what: &'static str, download: &Download, job: &Arc<Job>) -> Result<Self> {
+        let uri = download.url.parse().ok().filter(|uri: &Uri| uri.scheme_str() == Some("http"));
+        let uri = uri.with_context(|| format!("the {what} is not at a plain HTTP address"))?;
+        let mut sha256 = [0; 32];
+        hex::decode_to_slice(&download.sha256, &mut sha256)
+            .with_context(|| format!("the SHA-256 of the {what} is malformed"))?;
+        ensure!(download.size_bytes > 0, "the {what} is empty");
+        Ok(Self { size: download.size_bytes, what, uri, sha256, job: job.clone() })
+    }
+
+    /// Starts to fetch an area, running a little ahead of the reader.
+    pub fn stream(&self, area: Range<u64>) -> Stream {
+        let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
+        let fetch = Fetch { file: self.clone(), remaining: area, sender }.run().in_current_span();
+        let fetch = self.job.runtime.spawn(self.job.stop.clone().run_until_cancelled_owned(fetch));
+        Stream { chunks, chunk: Bytes::new(), _fetch: AbortOnDropHandle::new(fetch) }
+    }
+
+    pub fn verify(&self, digest: Digest) -> Result<()> {
+        ensure!(
+            digest.as_ref() == self.sha256,
+            "the {} has the wrong checksum: its SHA-256 is {}, not {}",
+            self.what,
+            hex::encode(digest),
+            hex::encode(self.sha256),
+        );
+        Ok(())
+    }
+}
+
+impl ReadAt for RemoteFile {
+    fn read_at(&mut self, offset: u64, length: u64) -> Result<Vec<u8>> {
+        let present = length.min(self.size.saturating_sub(offset));
+        let mut bytes = self.stream(offset..offset + present).take(present)?;
+        bytes.resize(length as usize, 0);
+        Ok(bytes)
+    }
+}
+
+pub struct Stream {
+    chunks: mpsc::Receiver<Result<Bytes>>,
+    chunk: Bytes,
+    _fetch: AbortOnDropHandle<Option<()>>,
+}
+
+impl Stream {
+    /// Blocks until the next `length` bytes are there.
+    pub fn take(&mut self, length: u64) -> Result<Vec<u8>> {
+        let length = length as usize;
+        let mut bytes = Vec::with_capacity(length);
+        while bytes.len() < length {
+            if self.chunk.is_empty() {
+                self.chunk = self.chunks.blocking_recv().context(STOPPED)??;
+            }
+            let wanted = self.chunk.len().min(length - bytes.len());
+            bytes.extend_from_slice(&self.chunk.split_to(wanted));
+        }
+        Ok(bytes)
+    }
+}
+
+struct Fetch {
+    file: RemoteFile,
+    remaining: Range<u64>,
+    sender: mpsc::Sender<Result<Bytes>>,
+}
+
+enum Setback {
+    /// The network or the service is down.
+    Outage(Error),
+    /// The service answers, but not with the file.
+    Refusal(Error),
+}
+
+impl<E: Into<Error>> From<E> for Setback {
+    fn from(error: E) -> Self {
+        Self::Outage(error.into())
+    }
+}
+
+impl Fetch {
+    async fn run(mut self) {
+        if let Err(error) = self.persist().await {
+            let error = error.context(format!("cannot download the {}", self.file.what));
+            // Fails only if the reader has lost interest.
+            let _ = self.sender.send(Err(error)).await;
+        }
+    }
+
+    async fn persist(&mut self) -> Result<()> {
+        let first = self.remaining.start;
+        let (mut last_gain, mut backoff) = (Instant::now(), Backoff::default());
+        while !self.remaining.is_empty() {
+            let before = self.remaining.start;
+            let error = match self.attempt().await {
+                Ok(()) => break,
+                Err(Setback::Refusal(error)) if self.remaining.start == first => return Err(error),
+                // A service that has just restarted may not know the file again yet.
+                Err(Setback::Refusal(error) | Setback::Outage(error)) => error,
+            };
+            if self.remaining.start > before {
+                (last_gain, backoff) = (Instant::now(), Backoff::default());
+            } else if last_gain.elapsed() > PATIENCE {
+                return Err(error.context(format!("nothing came for {} s", PATIENCE.as_secs())));
+            }
+            self.file
+                .job
+                .announce(&format!("waiting for the image service: {}", error.root_cause()));
+            sleep(backoff.next_pause()).await;
+        }
+        Ok(())
+    }
+
+    async fn attempt(&mut self) -> Result<(), Setback> {
+        let range = format!("bytes={}-{}", self.remaining.start, self.remaining.end - 1);
+        let request =
+            Request::get(&self.file.uri).header(RANGE, range).body(Empty::<Bytes>::new())?;
+        let client = Client::builder(TokioExecutor::new()).build_http();
+        let (head, mut body) = unless_silent(client.request(request)).await??.into_parts();
+        if head.status.is_server_error() || head.status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(anyhow!("the image service answered {}", head.status).into());
+        }
+        self.check_answer(&head).map_err(Setback::Refusal)?;
+        while !self.remaining.is_empty() {
+            let frame = unless_silent(body.frame()).await?.context("the reply ended early")??;
+            let Ok(mut chunk) = frame.into_data() else { continue };
+            chunk.truncate((self.remaining.end - self.remaining.start) as usize);
+            self.remaining.start += chunk.len() as u64;
+            if self.sender.send(Ok(chunk)).await.is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_answer(&self, head: &Parts) -> Result<()> {
+        let header = |name| head.headers.get(name)?.to_str().ok();
+        let (start, size) = match head.status {
+            StatusCode::OK => (Some("0"), header(CONTENT_LENGTH)),
+            StatusCode::PARTIAL_CONTENT => {
+                let range = header(CONTENT_RANGE).and_then(|range| range.strip_prefix("bytes "));
+                let range = range.unwrap_or_default();
+                (range.split('-').next(), range.split('/').nth(1))
+            }
+            status => return Err(anyhow!("the image service answered {status}")),
+        };
+        let number = |text: Option<&str>| text?.parse::<u64>().ok();
+        ensure!(number(start) == Some(self.remaining.start), "the image service ignored the range");
+        match number(size) {
+            Some(size) if size != self.file.size => {
+                Err(anyhow!("it has {size} bytes, not the expected {}", self.file.size))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+async fn unless_silent<T>(answer: impl Future<Output = T>) -> Result<T> {
+    timeout(SILENCE, answer).await.map_err(|_| anyhow!("no answer in {} s", SILENCE.as_secs()))
+}
