@@ -1,1 +1,26 @@
-//! Custom resource types, reading of manifests, and conversion to and from the API.
+//! Custom resources: their types and CRDs, reading them from manifests, admission, and conversion
+//! to and from the API.
+//!
+//! Each API group is a module that lists its kinds. The reader knows only those lists.
+
+mod error;
+pub mod kubernetes;
+mod manifest;
+pub mod metal3;
+mod read;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod word;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+pub use error::{Error, Errors, Problem};
+pub use manifest::{Document, Manifest, ObjectName};
+pub use read::{MAX_DEPTH, MAX_FILE_BYTES, Options, read, read_bytes};
+pub use word::{Spelling, Word};
+
+/// The CRDs of every kind that Rackwright serves.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    metal3::crds()
+}

@@ -1,0 +1,107 @@
+use std::collections::HashSet;
+use std::fmt;
+
+use crate::ObjectName;
+
+/// Something wrong with one field of an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// As a manifest spells it, such as `spec.taints[0].key` or `metadata.labels[rack]`. Empty for
+    /// the whole object.
+    pub field: String,
+    /// Never quotes a Secret's value.
+    pub message: String,
+}
+
+impl Problem {
+    pub(crate) fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.field.is_empty() {
+            write!(f, "{}: ", self.field)?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+/// A [`Problem`] and where it was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub file: String,
+    pub line: Option<usize>,
+    pub object: Option<ObjectName>,
+    pub problem: Problem,
+}
+
+impl Error {
+    pub(crate) fn in_file(file: impl fmt::Display, message: impl fmt::Display) -> Self {
+        let problem = Problem::new("", message.to_string());
+        Self { file: file.to_string(), line: None, object: None, problem }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if let Some(object) = &self.object {
+            write!(f, ": {object}")?;
+        }
+        write!(f, ": {}", self.problem)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Everything that is wrong with some manifests. Displays as one error a line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Errors(pub Vec<Error>);
+
+impl fmt::Display for Errors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<String> = self.0.iter().map(Error::to_string).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl std::error::Error for Errors {}
+
+/// Where two layers of rules overlap, the first one speaks.
+pub(crate) fn once_per_field(mut first: Vec<Problem>, mut second: Vec<Problem>) -> Vec<Problem> {
+    let reported: HashSet<&str> = first.iter().map(|p| &*p.field).collect();
+    second.retain(|problem| !reported.contains(&*problem.field));
+    first.append(&mut second);
+    first
+}
+
+/// The path of the property `name` of the object at `parent`.
+pub(crate) fn child_path(parent: &str, name: &str) -> String {
+    let name = name.escape_debug();
+    if parent.is_empty() { name.to_string() } else { format!("{parent}.{name}") }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub(crate) fn closest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .filter(|candidate| word.len() <= 2 * candidate.len())
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(3))
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// Ends a message about an unknown `word` with a suggestion, if there is one to make.
+pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    closest(word, candidates).map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default()
+}

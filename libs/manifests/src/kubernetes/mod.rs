@@ -1,0 +1,51 @@
+//! What Kubernetes itself defines: metadata, Secrets, references, conditions and times.
+
+mod condition;
+mod metadata;
+mod names;
+mod reference;
+mod secret;
+pub(crate) mod time;
+
+use k8s_openapi::api::core::v1::Secret;
+
+pub use condition::{Condition, Truth};
+pub(crate) use condition::{Verdict, clip_message, merge_conditions};
+pub use metadata::LAST_APPLIED_ANNOTATION;
+pub(crate) use metadata::{annotation_path, metadata_from_proto, metadata_to_proto};
+pub(crate) use names::{is_qualified_name, metadata_rules};
+pub use reference::{ObjectReference, SecretReference};
+pub use secret::{MAX_SECRET_BYTES, admit_secret, secret_to_proto};
+
+use crate::Manifest;
+use crate::manifest::{Group, Kind, decode};
+use crate::schema::Checked;
+
+pub(crate) const GROUP: Group = Group {
+    name: "",
+    api_version: "v1",
+    handled: &[Kind {
+        name: "Secret",
+        schema: Secret::schema,
+        decode: |value| decode(value).map(Manifest::Secret),
+    }],
+    not_handled: &[
+        "Binding",
+        "ComponentStatus",
+        "ConfigMap",
+        "Endpoints",
+        "Event",
+        "LimitRange",
+        "List",
+        "Namespace",
+        "Node",
+        "PersistentVolume",
+        "PersistentVolumeClaim",
+        "Pod",
+        "PodTemplate",
+        "ReplicationController",
+        "ResourceQuota",
+        "Service",
+        "ServiceAccount",
+    ],
+};

@@ -1,0 +1,105 @@
+//! What the reader returns, and what it needs to know of each kind.
+
+use std::fmt;
+
+use k8s_openapi::api::core::v1::Secret;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::metal3::{self, BareMetalHost, BmcEventSubscription, HardwareData};
+use crate::schema::Schema;
+use crate::{Problem, kubernetes};
+
+/// Every API group that the reader knows.
+pub(crate) const GROUPS: &[Group] = &[kubernetes::GROUP, metal3::GROUP];
+
+/// One object of a manifest.
+#[derive(Clone, PartialEq)]
+pub enum Manifest {
+    Host(Box<BareMetalHost>),
+    HardwareData(Box<HardwareData>),
+    /// Checked, but served by nothing.
+    EventSubscription(Box<BmcEventSubscription>),
+    Secret(Box<Secret>),
+    /// A kind that Rackwright has no part in. Its fields are not checked.
+    NotHandled,
+}
+
+impl Manifest {
+    /// The rules for creating the object, beyond those of its schema.
+    pub(crate) fn check_rules(&self) -> Vec<Problem> {
+        match self {
+            Self::Host(host) => metal3::host_rules(host),
+            Self::HardwareData(data) => kubernetes::metadata_rules(&data.metadata),
+            Self::EventSubscription(subscription) => metal3::subscription_rules(subscription),
+            Self::Secret(secret) => kubernetes::admit_secret(secret),
+            Self::NotHandled => Vec::new(),
+        }
+    }
+}
+
+impl fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host(host) => host.fmt(f),
+            Self::HardwareData(data) => data.fmt(f),
+            Self::EventSubscription(subscription) => subscription.fmt(f),
+            Self::Secret(secret) => f
+                .debug_struct("Secret")
+                .field("name", &secret.metadata.name)
+                .finish_non_exhaustive(),
+            Self::NotHandled => f.write_str("NotHandled"),
+        }
+    }
+}
+
+/// An object and where it was read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    pub file: String,
+    pub line: usize,
+    pub object: ObjectName,
+    pub manifest: Manifest,
+}
+
+/// Tells people which object is meant. Displays as `BareMetalHost rack-a/n1`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ObjectName {
+    pub kind: String,
+    /// Empty if the object has none.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (namespace, name) = (self.namespace.escape_debug(), self.name.escape_debug());
+        write!(f, "{}", self.kind.escape_debug())?;
+        match (self.namespace.is_empty(), self.name.is_empty()) {
+            (_, true) => Ok(()),
+            (true, false) => write!(f, " {name}"),
+            (false, false) => write!(f, " {namespace}/{name}"),
+        }
+    }
+}
+
+/// An API group with all of its kinds, so that a misspelt one can be told from one not handled.
+pub(crate) struct Group {
+    pub name: &'static str,
+    pub api_version: &'static str,
+    pub handled: &'static [Kind],
+    pub not_handled: &'static [&'static str],
+}
+
+pub(crate) struct Kind {
+    pub name: &'static str,
+    pub schema: fn() -> &'static Schema,
+    /// Takes a value that the schema has pruned.
+    pub decode: fn(Value) -> Result<Manifest, Problem>,
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
+    // Serde's own message would quote the value.
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| Problem::new(error.path().to_string(), "is out of range or malformed"))
+}

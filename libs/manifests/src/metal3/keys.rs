@@ -1,0 +1,31 @@
+//! Finalizers, labels, annotations and condition types.
+
+/// On a host, until its deletion is finished.
+pub const HOST_FINALIZER: &str = "baremetalhost.metal3.io";
+/// On a HardwareData that inspection made, until its host's deletion starts.
+pub const HARDWARE_DATA_FINALIZER: &str = "baremetalhost.metal3.io/hardwareData";
+/// On a BMC Secret, until just before its host's own finalizer goes.
+pub const SECRET_FINALIZER: &str = "baremetalhost.metal3.io/secret";
+
+/// On every Secret that a host uses, with [`ENVIRONMENT_LABEL_VALUE`].
+pub const ENVIRONMENT_LABEL: &str = "environment.metal3.io";
+pub const ENVIRONMENT_LABEL_VALUE: &str = "baremetal";
+
+pub const PAUSED_ANNOTATION: &str = "baremetalhost.metal3.io/paused";
+pub const DETACHED_ANNOTATION: &str = "baremetalhost.metal3.io/detached";
+pub const STATUS_ANNOTATION: &str = "baremetalhost.metal3.io/status";
+/// Alone, one reboot. With `/` and a suffix, a hold.
+pub const REBOOT_ANNOTATION: &str = "reboot.metal3.io";
+pub const INSPECT_ANNOTATION: &str = "inspect.metal3.io";
+pub const HARDWARE_DETAILS_ANNOTATION: &str = "inspect.metal3.io/hardwaredetails";
+/// Set by `clusterctl move` just before it deletes the original of a host.
+pub const DELETE_FOR_MOVE_ANNOTATION: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+/// Reserved for Rackwright's own settings.
+pub const RACKWRIGHT_ANNOTATION_PREFIX: &str = "rackwright.io/";
+
+pub const MANAGEABLE_CONDITION: &str = "Manageable";
+pub const AVAILABLE_CONDITION: &str = "AvailableForProvisioning";
+pub const PROVISIONED_CONDITION: &str = "Provisioned";
+pub const READY_CONDITION: &str = "Ready";
+pub const PROGRESSING_CONDITION: &str = "Progressing";
+pub const HEALTHY_CONDITION: &str = "Healthy";

@@ -1,0 +1,75 @@
+//! The `metal3.io` API group.
+
+mod admission;
+mod annotations;
+mod convert;
+mod hardware;
+mod host;
+pub mod keys;
+mod raid;
+mod status;
+mod subscription;
+mod words;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+pub use admission::{
+    admit_hardware_data, admit_host, admit_host_update, admit_subscription,
+    admit_subscription_update, manifest_field,
+};
+pub(crate) use admission::{host_rules, subscription_rules};
+pub use annotations::{consumed_annotations, is_being_moved};
+pub use convert::{
+    hardware_data_from_proto, host_from_proto, host_to_proto, status_from_proto, unreadable_status,
+};
+pub use hardware::*;
+pub use host::*;
+pub use raid::*;
+pub use status::*;
+pub use subscription::*;
+
+use crate::Manifest;
+use crate::manifest::{Group, Kind, decode};
+use crate::schema::{self, Checked};
+
+pub const API_VERSION: &str = "metal3.io/v1alpha1";
+
+pub(crate) const GROUP: Group = Group {
+    name: "metal3.io",
+    api_version: API_VERSION,
+    handled: &[
+        Kind {
+            name: "BareMetalHost",
+            schema: BareMetalHost::schema,
+            decode: |value| decode(value).map(Manifest::Host),
+        },
+        Kind {
+            name: "HardwareData",
+            schema: HardwareData::schema,
+            decode: |value| decode(value).map(Manifest::HardwareData),
+        },
+        Kind {
+            name: "BMCEventSubscription",
+            schema: BmcEventSubscription::schema,
+            decode: |value| decode(value).map(Manifest::EventSubscription),
+        },
+    ],
+    not_handled: &[
+        "BareMetalSwitch",
+        "DataImage",
+        "FirmwareSchema",
+        "HostClaim",
+        "HostDeployPolicy",
+        "HostFirmwareComponents",
+        "HostFirmwareSettings",
+        "HostNetworkAttachment",
+        "HostUpdatePolicy",
+        "PreprovisioningImage",
+        // OpenShift's.
+        "Provisioning",
+    ],
+};
+
+pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
+    vec![schema::crd::<BareMetalHost>(), schema::crd::<HardwareData>()]
+}

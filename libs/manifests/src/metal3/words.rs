@@ -1,0 +1,103 @@
+//! Metal3's words for the values of the API's enums.
+
+use rackwright_proto::hardware::v1::DiskType;
+use rackwright_proto::image::v1::{ChecksumType, ImageFormat};
+use rackwright_proto::inventory::v1::{
+    BootMode, CleaningMode, ErrorType, HostState, InspectionMode, OperationalStatus, Step,
+};
+
+use crate::Spelling;
+
+macro_rules! spell {
+    ($($type:ident { $($word:literal => $value:ident,)* })*) => {$(
+        impl Spelling for $type {
+            const WORDS: &[(&str, Self)] = &[$(($word, Self::$value)),*];
+        }
+    )*};
+}
+
+spell! {
+    HostState {
+        "unmanaged" => Unmanaged,
+        "registering" => Registering,
+        "inspecting" => Inspecting,
+        "preparing" => Preparing,
+        "available" => Available,
+        "provisioning" => Provisioning,
+        "provisioned" => Provisioned,
+        "externally provisioned" => ExternallyProvisioned,
+        "deprovisioning" => Deprovisioning,
+        "powering off before delete" => PoweringOffBeforeDelete,
+        "deleting" => Deleting,
+        // Older operators wrote these.
+        "ready" => Available,
+        "match profile" => Preparing,
+    }
+    OperationalStatus {
+        "" => Unspecified,
+        "OK" => Ok,
+        "discovered" => Discovered,
+        "error" => Error,
+        "delayed" => Delayed,
+        "detached" => Detached,
+        "servicing" => Servicing,
+    }
+    ErrorType {
+        "provisioned registration error" => ProvisionedRegistration,
+        "registration error" => Registration,
+        "inspection error" => Inspection,
+        "preparation error" => Preparation,
+        "provisioning error" => Provisioning,
+        "power management error" => PowerManagement,
+        "servicing error" => Servicing,
+    }
+    BootMode {
+        "UEFI" => Uefi,
+        "UEFISecureBoot" => UefiSecureBoot,
+        "legacy" => Legacy,
+    }
+    CleaningMode {
+        "metadata" => Metadata,
+        "disabled" => Disabled,
+    }
+    InspectionMode {
+        "disabled" => Disabled,
+        "agent" => Agent,
+    }
+    ChecksumType {
+        "md5" => Md5,
+        "sha256" => Sha256,
+        "sha512" => Sha512,
+        "auto" => Auto,
+    }
+    ImageFormat {
+        "raw" => Raw,
+        "qcow2" => Qcow2,
+        "vdi" => Vdi,
+        "vmdk" => Vmdk,
+        "live-iso" => LiveIso,
+    }
+    DiskType {
+        "HDD" => Hdd,
+        "SSD" => Ssd,
+        "NVME" => Nvme,
+    }
+    // Metal3 has no steps. These words begin the message of the Progressing condition.
+    Step {
+        "waiting" => Waiting,
+        "backing off" => BackingOff,
+        "awaiting retry" => AwaitingRetry,
+        "connecting" => Connecting,
+        "inspecting" => Inspecting,
+        "fetching image" => FetchingImage,
+        "publishing" => Publishing,
+        "powering off" => PoweringOff,
+        "inserting media" => InsertingMedia,
+        "setting boot" => SettingBoot,
+        "powering on" => PoweringOn,
+        "booting agent" => BootingAgent,
+        "writing image" => WritingImage,
+        "cleaning" => Cleaning,
+        "ejecting media" => EjectingMedia,
+    }
+}

@@ -1,0 +1,128 @@
+//! Agreement with Metal3's own CRDs, examples and verdicts.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+use super::{HOST, host, try_read};
+use crate::metal3::{BmcEventSubscription, admit_host, admit_host_update};
+use crate::schema::structural;
+use crate::{Options, crds, read};
+
+fn corpus(path: &str) -> PathBuf {
+    let root = env::var_os("RACKWRIGHT_CORPUS").expect("RACKWRIGHT_CORPUS is not set");
+    PathBuf::from(root).join("metal3").join(path)
+}
+
+fn load(path: &str) -> Value {
+    serde_saphyr::from_str(&fs::read_to_string(corpus(path)).unwrap()).unwrap()
+}
+
+/// Every leaf of `value` but the descriptions, as `path = value`.
+fn facts(value: &Value, at: &str) -> Vec<String> {
+    match value {
+        Value::Object(fields) if !fields.is_empty() => fields
+            .iter()
+            .filter(|(name, value)| *name != "description" || !value.is_string())
+            .flat_map(|(name, value)| facts(value, &format!("{at}.{name}")))
+            .collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(n, item)| facts(item, &format!("{at}[{n}]")))
+            .collect(),
+        Value::Number(number) => vec![format!("{at} = {}", number.as_f64().unwrap())],
+        leaf => vec![format!("{at} = {leaf}")],
+    }
+}
+
+fn assert_same(ours: &Value, theirs: &Value) {
+    let (ours, theirs) = (facts(ours, ""), facts(theirs, ""));
+    let extra = Vec::from_iter(ours.iter().filter(|fact| !theirs.contains(fact)));
+    let missing = Vec::from_iter(theirs.iter().filter(|fact| !ours.contains(fact)));
+    assert!(extra.is_empty() && missing.is_empty(), "extra: {extra:#?}\nmissing: {missing:#?}");
+}
+
+#[test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+fn crds_equal_upstreams_but_for_descriptions() {
+    assert_eq!(crds().len(), 2);
+    for crd in crds() {
+        let mut theirs = load(&format!("crds/metal3.io_{}.yaml", crd.spec.names.plural));
+        theirs["metadata"].as_object_mut().unwrap().remove("annotations");
+        assert_same(&json!(crd), &theirs);
+    }
+    let theirs = load("crds/metal3.io_bmceventsubscriptions.yaml");
+    let schema = &theirs["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    assert_same(&structural::<BmcEventSubscription>(), schema);
+}
+
+#[test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+fn every_example_is_admitted() {
+    // One example has no namespace of its own, yet refers to a Secret in this one.
+    let options = Options { namespace: "openshift-machine-api".into(), ..Options::default() };
+    let mut files: Vec<_> = read(&[corpus("examples")], &options).unwrap();
+    files.dedup_by(|one, other| one.file == other.file);
+    assert_eq!(files.len(), fs::read_dir(corpus("examples")).unwrap().count());
+}
+
+#[test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+fn admission_cases_get_their_verdicts_for_their_causes() {
+    let field_of = |cause: &str| match cause {
+        "mac-required" | "mac-invalid" | "mac-immutable" => "spec.bootMACAddress",
+        "name-is-uuid" => "metadata.name",
+        "bmc-unknown-type" | "bmc-address-immutable" => "spec.bmc.address",
+        "secure-boot-unsupported" => "spec.bootMode",
+        "raid-unsupported" => "spec.raid.hardwareRAIDVolumes",
+        "raid-both-kinds" => "spec.raid",
+        "raid-controller-missing" => "spec.raid.hardwareRAIDVolumes[0].controller",
+        "firmware-unsupported" => "spec.firmware",
+        "hint-device-name" => "spec.rootDeviceHints.deviceName",
+        "checksum-required" => "spec.image.checksum",
+        "checksum-type" => "spec.image.checksumType",
+        "image-url-invalid" => "spec.image.url",
+        "secret-cross-namespace" => "spec.userData.namespace",
+        "reboot-annotation" => "metadata.annotations[reboot.metal3.io/fence]",
+        "hardwaredetails-needs-disabled" => {
+            "metadata.annotations[inspect.metal3.io/hardwaredetails]"
+        }
+        "inspection-conflict" => "metadata.annotations[inspect.metal3.io]",
+        "status-annotation" => "metadata.annotations[baremetalhost.metal3.io/status]",
+        "external-needs-available" => "spec.externallyProvisioned",
+        "destination-no-path" => "spec.destination",
+        other => panic!("no field is known for the cause {other}"),
+    };
+    for case in load("admission.json")["cases"].as_array().unwrap() {
+        let object = case["object"].to_string();
+        let problems = match (&case["old"], try_read(&object)) {
+            (_, Err(errors)) => errors.0.into_iter().map(|error| error.problem).collect(),
+            (Value::Null, Ok(_)) => Vec::new(),
+            (old, Ok(_)) => admit_host_update(&host(&old.to_string()), &host(&object)),
+        };
+        let fields = Vec::from_iter(problems.iter().map(|problem| &*problem.field));
+        assert_eq!(fields.is_empty(), case["verdict"] == "accept", "{}", case["name"]);
+        assert_eq!(
+            fields,
+            Vec::from_iter(case["cause"].as_str().map(field_of)),
+            "{}",
+            case["name"]
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+fn address_cases_get_their_verdicts() {
+    for case in load("bmc-addresses.json")["cases"].as_array().unwrap() {
+        let mut host = host(HOST);
+        host.spec.bmc.address = case["address"].as_str().unwrap().into();
+        let refused = case["expect"]["refused"].is_string();
+        assert_eq!(!admit_host(&host).is_empty(), refused, "{case}");
+        host.spec.boot_mac_address.clear();
+        let needs_mac = case["expect"]["needsMac"] == true;
+        assert_eq!(!admit_host(&host).is_empty(), refused || needs_mac, "{case}");
+    }
+}
