@@ -92,6 +92,8 @@ impl<'a> Reader<'a> {
             let message = "is neither UTF-8 nor UTF-16 with a byte-order mark";
             return self.errors.push(Error::in_file(file, message));
         }
+        // Files that were joined with `cat` bring their byte-order marks along.
+        let text = text.replace("\n\u{feff}", "\n");
         if let Err(error) = syntax::parse(&text, |root| self.document(file, root)) {
             self.errors
                 .push(Error { line: Some(error.line), ..Error::in_file(file, error.message) });

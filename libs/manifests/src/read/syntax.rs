@@ -21,6 +21,17 @@ pub(super) struct SyntaxError {
     pub message: String,
 }
 
+impl SyntaxError {
+    /// Text pasted from a web page has no-break spaces, which look like spaces and are not.
+    fn explain(mut self, text: &str) -> Self {
+        let nearby = (1..).zip(text.lines()).take(self.line).skip(self.line.saturating_sub(2));
+        if let Some((line, _)) = nearby.filter(|(_, text)| text.contains('\u{a0}')).last() {
+            self.message += &format!("; line {line} has a no-break space");
+        }
+        self
+    }
+}
+
 /// Calls `visit` with each document of `text`.
 pub(super) fn parse(text: &str, mut visit: impl FnMut(&Node)) -> Result<(), SyntaxError> {
     let (mut rest, mut lines_before, mut aliased) = (text, 0, 0);
@@ -36,7 +47,7 @@ pub(super) fn parse(text: &str, mut visit: impl FnMut(&Node)) -> Result<(), Synt
             line: lines_before + 1,
             aliased: &mut aliased,
         };
-        while let Some(root) = builder.document()? {
+        while let Some(root) = builder.document().map_err(|error| error.explain(text))? {
             visit(&root);
         }
         lines_before += piece.matches('\n').count();

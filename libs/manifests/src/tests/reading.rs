@@ -18,6 +18,7 @@ fn every_way_to_save_a_host_reads_the_same() {
     let forms = [
         HOST.replace('\n', "\r\n"),
         format!("\u{feff}{HOST}"),
+        format!("\u{feff}# one file\n---\n\u{feff}{HOST}"),
         format!("# a host\n---\n---\n# nothing\n---\n{HOST}...\n---\nnull\n"),
         HOST.replace("true", "yes # please"),
         HOST.replace('"', ""),
@@ -162,6 +163,7 @@ fn each_limit_is_refused_by_name() {
 fn what_is_no_manifest_says_so() {
     assert_eq!(errors("# nothing\n"), "m.yaml: no objects found");
     assert!(errors(b"name: caf\xe9").contains("neither UTF-8"));
+    assert!(errors(HOST.replacen(' ', "\u{a0}", 1)).ends_with("line 1 has a no-break space"));
     assert!(errors("- a\n- b").contains("expected an object"));
     assert!(
         errors(HOST.replace("metadata:\n  name: n1", "metadata: n1")).contains("must be a mapping")
