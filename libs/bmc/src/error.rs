@@ -88,6 +88,10 @@ impl Error {
         Self { transient: true, ..self }
     }
 
+    pub(crate) fn lasting(self) -> Self {
+        Self { transient: false, ..self }
+    }
+
     pub(crate) fn with_unknown_outcome(self, outcome_unknown: bool) -> Self {
         Self { outcome_unknown, ..self }
     }

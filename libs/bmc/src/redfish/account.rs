@@ -74,7 +74,7 @@ impl Account {
             }
             match self.in_turn(false, self.open_session(None)).await {
                 Ok(session) => return Ok(session),
-                Err(error) => retries.after_read(error).await?,
+                Err(error) => retries.after(error).await?,
             }
         }
     }
@@ -97,7 +97,7 @@ impl Account {
         loop {
             match self.send(request).await {
                 Ok(reply) => return Ok(reply),
-                Err(error) => retries.after_read(error).await?,
+                Err(error) => retries.after(error).await?,
             }
         }
     }

@@ -170,11 +170,12 @@ impl System {
                     refusal.get_or_insert(error);
                     break false;
                 }
-                retries.after_write(error).await?;
-                document = account.get(&document.path).await?;
+                let paused = retries.after_write(error.clone()).await;
+                document = account.get(&document.path).await.map_err(|_| error)?;
                 if wanted.is_in_effect(&document, persistence) {
                     return Ok(persistence);
                 }
+                paused?;
             };
             document = account.get(&document.path).await?;
             if accepted && wanted.shown_in(&document).is_none() {

@@ -143,31 +143,27 @@ impl System {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut bmc_seen_alive = false;
+        let mut failed_before = false;
         loop {
             let error = match read().await {
                 Ok(found) => return Ok(Some(found)),
                 Err(error) => error,
             };
+            if error.is_absence() {
+                tracing::debug!(%error, "a linked BMC resource is not there");
+                return Ok(None);
+            }
             let answered = error.status().is_some() || error.kind() == ErrorKind::Protocol;
             if !answered {
                 return Err(error);
             }
-            let definite = error.is_absence() || matches!(error.status(), Some(400 | 403));
-            if !definite {
-                // A BMC that is restarting fails everything in this way. So the resource is to
-                // blame only if it fails twice, and the system can be read after each time.
-                self.fetch().await?;
-                if !std::mem::replace(&mut bmc_seen_alive, true) {
-                    continue;
-                }
-            }
-            if error.is_absence() {
-                tracing::debug!(%error, "a linked BMC resource is not there");
-            } else {
+            // A BMC that is restarting fails everything in this way. So the resource is to blame
+            // only if it fails twice, and the system can be read after each time.
+            self.fetch().await?;
+            if std::mem::replace(&mut failed_before, true) {
                 tracing::warn!(%error, "leaving out a resource that the BMC cannot serve");
+                return Ok(None);
             }
-            return Ok(None);
         }
     }
 }

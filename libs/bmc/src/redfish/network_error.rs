@@ -73,3 +73,32 @@ fn explain_tls(error: &rustls::Error, bmc: &str) -> String {
         _ => format!("TLS with the BMC at {bmc} failed: {error}"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use reqwest::dns::{Name, Resolve, Resolving};
+
+    use super::*;
+    use crate::redfish::tls::client_config;
+
+    struct NoNames;
+
+    impl Resolve for NoNames {
+        fn resolve(&self, _: Name) -> Resolving {
+            Box::pin(async { Err("no such name".into()) })
+        }
+    }
+
+    #[tokio::test]
+    async fn a_name_that_does_not_resolve_is_a_write_that_was_not_sent() {
+        let tls = client_config(crate::Trust::Any, &[]).unwrap();
+        let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy();
+        let url = Url::parse("https://bmc.invalid").unwrap();
+        let sent = client.dns_resolver(NoNames).build().unwrap().post(url.clone()).send().await;
+        let error = explain(sent.unwrap_err(), &url, true);
+        assert!(
+            error.to_string().contains("bmc.invalid: DNS") && !error.outcome_unknown(),
+            "{error}"
+        );
+    }
+}

@@ -60,6 +60,10 @@ impl Reset {
         }
     }
 
+    fn is_urgent(self) -> bool {
+        matches!(self, Self::SoftOff | Self::HardOff)
+    }
+
     fn is_met_by(self, power: Power) -> bool {
         matches!(
             (self, power),
@@ -109,8 +113,7 @@ impl System {
             Err(error) => return Err(error),
         };
         let body = json!({"ResetType": reset_type});
-        let urgent = matches!(reset, Reset::SoftOff | Reset::HardOff);
-        let request = Request { urgent, ..Request::post(&target, &body) };
+        let request = Request { urgent: reset.is_urgent(), ..Request::post(&target, &body) };
         let mut retries = Retries::new(self.account().settings());
         loop {
             let Err(error) = self.send_reset(&request).await else { return Ok(()) };
@@ -127,10 +130,8 @@ impl System {
                 retries.while_busy(error).await
             } else if error.outcome_unknown() && !harmless_twice {
                 Err(error)
-            } else if error.outcome_unknown() {
-                retries.after_write(error).await
             } else {
-                retries.after_read(error).await
+                retries.after(error).await
             };
             paused?;
         }
@@ -160,7 +161,7 @@ impl System {
                 "the BMC offers no Reset action for this system",
             ));
         };
-        let allowed = self.allowed_resets(&system, reset == Reset::HardOff).await;
+        let allowed = self.allowed_resets(&system, Some(reset)).await;
         let offered = |name: &&str| allowed.is_empty() || allowed.iter().any(|a| a == name);
         match reset.types().iter().copied().find(offered) {
             Some(reset_type) => Ok((target.to_owned(), reset_type)),
@@ -174,23 +175,30 @@ impl System {
 
     /// The reset types that the system lists. Empty if it lists none or the list is unreadable,
     /// which must not stand in the way of power control.
-    pub(super) async fn allowed_resets(&self, system: &Resource, urgent: bool) -> Vec<String> {
+    pub(super) async fn allowed_resets(
+        &self,
+        system: &Resource,
+        wanted: Option<Reset>,
+    ) -> Vec<String> {
         let action = &system["Actions"][RESET_ACTION];
         let inline: Vec<_> =
             action["ResetType@Redfish.AllowableValues"].texts().map(str::to_owned).collect();
         let Some(link) = action["@Redfish.ActionInfo"].link().filter(|_| inline.is_empty()) else {
             return inline;
         };
-        if let Some(known) = self.reset_types.get() {
-            return known.clone();
+        // The list may change with the power state, so only a yes is taken from memory.
+        let known = self.reset_types.lock().clone();
+        if wanted.is_some_and(|reset| known.iter().any(|name| reset.types().contains(&&**name))) {
+            return known;
         }
-        let info = match self.account().send(&Request { urgent, ..Request::get(link) }).await {
-            Ok(reply) => reply.json(),
-            Err(error) if error.is_absence() => json!({}),
-            Err(_) => return Vec::new(),
-        };
+        let request =
+            Request { urgent: wanted.is_some_and(Reset::is_urgent), ..Request::get(link) };
+        let Ok(reply) = self.account().send(&request).await else { return Vec::new() };
+        let info = reply.json();
         let parameters = info["Parameters"].items().iter().filter(|p| p["Name"].is("ResetType"));
-        let listed = parameters.flat_map(|p| p["AllowableValues"].texts()).map(str::to_owned);
-        self.reset_types.get_or_init(|| listed.collect()).clone()
+        let listed: Vec<_> =
+            parameters.flat_map(|p| p["AllowableValues"].texts()).map(str::to_owned).collect();
+        self.reset_types.lock().clone_from(&listed);
+        listed
     }
 }

@@ -83,7 +83,7 @@ impl System {
         }
         let bios = self.optional_resource(system["Bios"].link()).await?;
         let updates = self.optional_resource(root["UpdateService"].link()).await?;
-        let reset_types = self.allowed_resets(&system, false).await;
+        let reset_types = self.allowed_resets(&system, None).await;
         let session = account.session().await?;
 
         let reading = Reading::of(&system);

@@ -19,19 +19,18 @@ impl<'a> Retries<'a> {
         Self { settings, failed: 0, busy: 0 }
     }
 
-    /// Pauses before a read is repeated, or gives `error` back if it should not be.
-    pub async fn after_read(&mut self, error: Error) -> Result<(), Error> {
+    /// Pauses before a request is repeated, or gives `error` back if it is not transient.
+    pub async fn after(&mut self, error: Error) -> Result<(), Error> {
         if error.is_transient() { self.back_off(error).await } else { Err(error) }
     }
 
-    /// The same for a write. The caller must look at the outcome before it writes again.
+    /// The same, but also waits for a passing state of the system. The caller must look at the
+    /// outcome before it writes again. A write that timed out may be running, and is not repeated.
     pub async fn after_write(&mut self, error: Error) -> Result<(), Error> {
         if error.fault().is_some_and(|fault| fault.is_passing_state()) {
             self.while_busy(error).await
-        } else if error.is_transient() || error.outcome_unknown() {
-            self.back_off(error).await
         } else {
-            Err(error)
+            self.after(error).await
         }
     }
 

@@ -23,7 +23,8 @@ pub struct System {
     /// Once found it never changes: another system must not take this one's place.
     path: OnceLock<String>,
     last: Mutex<Option<LastRead>>,
-    pub(super) reset_types: OnceLock<Vec<String>>,
+    /// As last listed by the Reset action's `ActionInfo`.
+    pub(super) reset_types: Mutex<Vec<String>>,
 }
 
 /// Kept as bytes, which are several times smaller than the parsed document.
@@ -39,7 +40,7 @@ impl System {
             lease,
             path: path.map(|path| OnceLock::from(path.to_owned())).unwrap_or_default(),
             last: Mutex::default(),
-            reset_types: OnceLock::new(),
+            reset_types: Mutex::default(),
         }
     }
 

@@ -103,7 +103,7 @@ impl Account {
                 Err(error) if error.is_absence() => return Ok(Outcome::Unknown),
                 // A monitor ends by giving the operation's own answer.
                 Err(error) if matches!(error.status(), Some(400 | 409 | 412)) => return Err(error),
-                Err(error) => return Err(error.with_unknown_outcome(true)),
+                Err(error) => return Err(error.lasting().with_unknown_outcome(true)),
             };
             task = reply.json();
         }

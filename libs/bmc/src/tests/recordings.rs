@@ -1,0 +1,125 @@
+//! Recorded answers of six real BMCs.
+
+use serde_json::{Value, json};
+
+use super::corpus;
+use super::fake::{Bmc, settings};
+use crate::{BootSource, Persistence, Power};
+
+const MACHINES: [(&str, &str, Persistence); 6] = [
+    ("dell-poweredge-r750", "x86_64", Persistence::Continuous),
+    ("gigabyte-h262-z63", "x86_64", Persistence::Continuous),
+    ("hpe-proliant-dl385-gen10plus-v2", "x86_64", Persistence::Continuous),
+    ("lenovo-thinksystem-sr670-v2", "x86_64", Persistence::Once),
+    ("nvidia-gb200-nvl", "aarch64", Persistence::Continuous),
+    ("supermicro-sys-821ge-tnhr", "x86_64", Persistence::Continuous),
+];
+
+async fn replay(machine: &str) -> (Bmc, Value) {
+    let bmc = Bmc::serve(corpus(&format!("redfish/{machine}.json"))).await;
+    (bmc, corpus(&format!("redfish/{machine}.expected.json")))
+}
+
+fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn inventories_are_as_expected() {
+    for (machine, arch, _) in MACHINES {
+        for expands in [true, false] {
+            let (bmc, expected) = replay(machine).await;
+            bmc.state().expands = expands;
+            let system = bmc.system_with(settings(), None);
+            let reading = system.read().await.unwrap();
+            let hardware = system.inventory().await.unwrap();
+            println!("{machine}: {} requests, $expand {expands}", bmc.requests());
+
+            assert_eq!(
+                (json!(reading.path), reading.power),
+                (expected["system_path"].clone(), Power::On)
+            );
+            let (vendor, cpu) = (hardware.system_vendor.unwrap(), hardware.cpu.unwrap());
+            for (key, got) in [
+                ("manufacturer", vendor.manufacturer),
+                ("model", vendor.product_name),
+                ("serial", vendor.serial_number),
+            ] {
+                let wanted = expected[key].as_str().or(expected["chassis_identity"][key].as_str());
+                assert_eq!(Some(got.as_str()), wanted, "{key} of {machine}");
+            }
+            assert_eq!(
+                hardware.bios.unwrap().version,
+                expected["bios_version"].as_str().unwrap_or_default()
+            );
+            assert_eq!(cpu.arch, arch, "{machine}");
+            let mut macs = sorted(hardware.nics.iter().map(|nic| &nic.mac));
+            macs.dedup();
+            let got = json!({"ram_summary_mib": hardware.ram_mebibytes, "nic_macs": macs,
+                "cpu_sockets": cpu.sockets, "cpu_cores": cpu.cores, "cpu_threads": cpu.count});
+            for (key, value) in got.as_object().unwrap() {
+                assert_eq!(*value, expected[key], "{key} of {machine}");
+            }
+            let drives = expected["drives"].as_array().unwrap().iter();
+            assert_eq!(
+                sorted(hardware.disks.iter().map(|disk| (disk.name.as_str(), disk.size_bytes))),
+                sorted(
+                    drives
+                        .map(|d| (d["name"].as_str().unwrap(), d["size_bytes"].as_u64().unwrap()))
+                ),
+                "{machine}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn capabilities_are_as_expected() {
+    for (machine, ..) in MACHINES {
+        let (bmc, expected) = replay(machine).await;
+        let found = bmc.system_with(settings(), None).probe().await.unwrap();
+        let (manager, slot) = (found.manager.unwrap(), &found.media_slots[0]);
+        let got = json!({"all_system_paths": found.systems, "reset_types": sorted(found.reset_types),
+            "manager_path": manager.path, "bmc_version": manager.firmware_version,
+            "virtual_cd_path": slot.path, "virtual_cd_insert_target": slot.insert_target,
+            "bios_settings_target": found.bios_settings_object});
+        for (key, value) in got.as_object().unwrap() {
+            assert_eq!(
+                value.to_string().replace("/\"", "\""),
+                expected[key].to_string().replace("/\"", "\""),
+                "{key} of {machine}"
+            );
+        }
+        assert!(!found.update_methods.is_empty() && found.expand.is_some(), "{machine}");
+        let writes = bmc.state().calls.iter().filter(|call| call.method != "GET").count();
+        assert_eq!(writes, 1, "only the login writes");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn each_machine_is_set_to_boot_a_cd() {
+    for (machine, _, granted) in MACHINES {
+        let (bmc, expected) = replay(machine).await;
+        let system = bmc.system_with(settings(), None);
+        system.insert_media("http://images.invalid/boot.iso").await.unwrap();
+        assert_eq!(
+            bmc.document(expected["virtual_cd_path"].as_str().unwrap())["Inserted"],
+            true,
+            "{machine}"
+        );
+        assert_eq!(
+            system.set_boot(BootSource::Cd, Persistence::Continuous).await.unwrap(),
+            granted,
+            "{machine}"
+        );
+        let boot = &bmc.document(expected["system_path"].as_str().unwrap())["Boot"];
+        let target = if machine.starts_with("supermicro") { "UsbCd" } else { "Cd" };
+        assert_eq!(boot["BootSourceOverrideTarget"], target, "{machine}");
+        assert_ne!(boot["BootSourceOverrideMode"], "Legacy", "{machine}");
+    }
+}
