@@ -1,1 +1,39 @@
 //! Simulated servers behind real Redfish.
+//!
+//! A [`Rack`] serves any number of BMCs on one listener. Each [`Server`] boots what its BMC was
+//! told to; if that is a medium of the agent, it runs the real agent on sparse files. A [`Replay`]
+//! serves the recorded responses of a real machine instead.
+
+mod boot;
+mod disk;
+mod error;
+mod fault;
+mod fixtures;
+mod hold;
+mod http;
+mod identity;
+mod manifests;
+mod named;
+mod options;
+mod power;
+mod rack;
+mod redfish;
+mod replay;
+mod server;
+mod status;
+#[cfg(test)]
+mod tests;
+mod vendor;
+
+pub use boot::{Boot, BootSource, Guest};
+pub use disk::Disk;
+pub use error::Error;
+pub use fault::Fault;
+pub use fixtures::{FileServer, OsImage, write_boot_image};
+pub use hold::{Hold, HoldPoint, RedfishWrite};
+pub use options::{Drive, RackOptions, Shape};
+pub use rack::Rack;
+pub use replay::Replay;
+pub use server::Server;
+pub use status::{Counts, Power, Running, Status};
+pub use vendor::Vendor;

@@ -1,0 +1,31 @@
+//! What can go wrong when the simulator is set up or waited for.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Status;
+
+/// An error of the simulator itself. Simulated failures are [`crate::Fault`]s.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{option} is {value}, but at most {limit} can be simulated")]
+    TooMany { option: &'static str, value: usize, limit: usize },
+    #[error("unknown {what} {name:?}: expected one of {known}")]
+    UnknownName { what: &'static str, name: String, known: String },
+    #[error("cannot listen on {address}")]
+    Listen { address: SocketAddr, source: io::Error },
+    #[error("cannot create a directory for the disks")]
+    DiskDirectory(#[source] io::Error),
+    #[error("cannot make a certificate")]
+    Certificate(#[from] rcgen::Error),
+    #[error("cannot set up TLS")]
+    Tls(#[from] rustls::Error),
+    #[error("cannot set up the client that fetches virtual media")]
+    MediaClient(#[source] reqwest::Error),
+    #[error("cannot read the recording {}", path.display())]
+    Recording { path: PathBuf, source: io::Error },
+    #[error("{} did not get there within {limit:?}: {last:?}", last.name)]
+    Timeout { limit: Duration, last: Box<Status> },
+}

@@ -1,0 +1,94 @@
+//! Stops a server at a chosen point, so that a test can crash a service exactly there.
+
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+/// A kind of Redfish write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RedfishWrite {
+    PowerOn,
+    /// Graceful or forced.
+    PowerOff,
+    /// Graceful or forced.
+    Restart,
+    SetBoot,
+    SetSecureBoot,
+    InsertMedia,
+    EjectMedia,
+    UpdateFirmware,
+}
+
+/// Where a server can be held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HoldPoint {
+    /// The write has arrived, and has had no effect yet.
+    Before(RedfishWrite),
+    /// The write has taken effect, and is not answered yet.
+    After(RedfishWrite),
+    /// The next write to any disk, before its first byte is stored.
+    DiskWrite,
+}
+
+/// Holds the next thing that gets to a [`HoldPoint`], and only that. Dropping it releases.
+#[must_use = "dropping a hold releases it"]
+pub struct Hold {
+    reached: CancellationToken,
+    discard: oneshot::Sender<()>,
+}
+
+impl Hold {
+    /// Waits until something is being held.
+    pub async fn reached(&self) {
+        self.reached.cancelled().await;
+    }
+
+    /// Lets it go on, even if its sender has died in the meantime.
+    pub fn release(self) {}
+
+    /// Loses it: a request goes no further and gets no answer, and a disk write fails.
+    pub fn discard(self) {
+        // An error means that the server is gone or powered off, which loses it just as well.
+        let _ = self.discard.send(());
+    }
+}
+
+/// The server's end of a [`Hold`].
+pub(crate) struct Gate {
+    point: HoldPoint,
+    reached: CancellationToken,
+    discard: oneshot::Receiver<()>,
+}
+
+/// What was held is not to go on.
+pub(crate) struct Discarded;
+
+impl Gate {
+    pub async fn pass(self) -> Result<(), Discarded> {
+        self.reached.cancel();
+        match self.discard.await {
+            Ok(()) => Err(Discarded),
+            Err(_released) => Ok(()),
+        }
+    }
+}
+
+/// The holds of a server that nothing has reached yet.
+#[derive(Default)]
+pub(crate) struct Gates(Vec<Gate>);
+
+impl Gates {
+    pub fn add(&mut self, point: HoldPoint) -> Hold {
+        let reached = CancellationToken::new();
+        let (sender, receiver) = oneshot::channel();
+        self.0.push(Gate { point, reached: reached.clone(), discard: receiver });
+        Hold { reached, discard: sender }
+    }
+
+    pub fn take(&mut self, point: HoldPoint) -> Option<Gate> {
+        let is_armed =
+            |gate: &mut Gate| gate.discard.try_recv() == Err(oneshot::error::TryRecvError::Empty);
+        self.0.retain_mut(is_armed);
+        let position = self.0.iter().position(|gate| gate.point == point)?;
+        Some(self.0.remove(position))
+    }
+}

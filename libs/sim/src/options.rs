@@ -1,0 +1,121 @@
+//! What a rack is made of.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::{Error, Fault, Vendor};
+
+/// The settings of a [`crate::Rack`].
+#[derive(Clone, Debug)]
+pub struct RackOptions {
+    /// How many servers.
+    pub hosts: usize,
+    /// Where all their BMCs answer. Port 0 takes a free one.
+    pub listen: SocketAddr,
+    /// Serves HTTPS with a self-signed certificate.
+    pub tls: bool,
+    /// Whose quirks the BMCs have.
+    pub vendor: Vendor,
+    /// The parts of each server.
+    pub shape: Shape,
+    /// Keeps the disks here, to outlive the rack. Otherwise they are temporary.
+    pub disk_dir: Option<PathBuf>,
+    /// Added to every request.
+    pub latency: Duration,
+    /// Injected into the whole rack from the start.
+    pub faults: Vec<Fault>,
+    /// How long a server is `PoweringOn` or `PoweringOff`.
+    pub power_time: Duration,
+    /// How long the firmware runs before it boots anything.
+    pub boot_time: Duration,
+    /// If set, writes answer 202 and take effect after this long.
+    pub task_time: Option<Duration>,
+    /// How many sessions a BMC holds.
+    pub session_slots: usize,
+    /// How long a session may be idle.
+    pub session_timeout: Duration,
+    /// The most members on a page of a collection.
+    pub page_size: usize,
+    /// Whether `$expand` is offered.
+    pub expand: bool,
+    /// Whether a PATCH without `If-Match` gets 428.
+    pub require_if_match: bool,
+}
+
+impl Default for RackOptions {
+    fn default() -> Self {
+        Self {
+            hosts: 1,
+            listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            tls: false,
+            vendor: Vendor::Generic,
+            shape: Shape::default(),
+            disk_dir: None,
+            latency: Duration::ZERO,
+            faults: Vec::new(),
+            power_time: Duration::ZERO,
+            boot_time: Duration::ZERO,
+            task_time: None,
+            session_slots: 8,
+            session_timeout: Duration::from_secs(1800),
+            page_size: 50,
+            expand: true,
+            require_if_match: false,
+        }
+    }
+}
+
+impl RackOptions {
+    /// Refuses what would not get a MAC or a device name of its own.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let limits = [
+            ("hosts", self.hosts, 100_000),
+            ("cpus", self.shape.cpus, 16),
+            ("nics", self.shape.nics, 64),
+            ("drives", self.shape.drives.len(), 26),
+        ];
+        match limits.into_iter().find(|(_, value, limit)| value > limit) {
+            Some((option, value, limit)) => Err(Error::TooMany { option, value, limit }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The parts of a server.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// Sockets, each with 8 cores, 16 threads and 32 GiB of memory.
+    pub cpus: usize,
+    /// Network ports. The first is the boot port.
+    pub nics: usize,
+    /// `/dev/sda`, `/dev/sdb` and so on.
+    pub drives: Vec<Drive>,
+}
+
+impl Default for Shape {
+    fn default() -> Self {
+        Self { cpus: 2, nics: 1, drives: vec![Drive::ssd(64 << 30)] }
+    }
+}
+
+/// A SATA drive with 512-byte sectors.
+#[derive(Clone, Copy, Debug)]
+pub struct Drive {
+    /// Its capacity.
+    pub size_bytes: u64,
+    /// Whether it spins.
+    pub rotational: bool,
+}
+
+impl Drive {
+    /// A flash drive.
+    pub fn ssd(size_bytes: u64) -> Self {
+        Self { size_bytes, rotational: false }
+    }
+
+    /// A spinning drive.
+    pub fn hdd(size_bytes: u64) -> Self {
+        Self { size_bytes, rotational: true }
+    }
+}

@@ -1,0 +1,218 @@
+//! Reads a write request, and refuses it where the vendor's BMC would.
+
+use hyper::header::{CONTENT_TYPE, IF_MATCH};
+use hyper::{Method, StatusCode};
+use serde_json::{Map, Value};
+
+use super::resources::Tree;
+use super::{Refusal, path_of, segments};
+use crate::http::{Request, header};
+use crate::{RedfishWrite, Server, Vendor};
+
+pub(super) const BOOT_MODES: &[&str] = &["UEFI", "Legacy"];
+pub(super) const RESET_TYPES: [(&str, Reset); 5] = [
+    ("On", Reset::On),
+    ("ForceOff", Reset::ForceOff),
+    ("GracefulShutdown", Reset::GracefulShutdown),
+    ("ForceRestart", Reset::ForceRestart),
+    ("GracefulRestart", Reset::GracefulRestart),
+];
+
+type Object = Map<String, Value>;
+
+/// A well-formed write. Whether the server's state allows it shows when it is carried out.
+pub(super) enum Order {
+    Reset(Reset),
+    SetBoot(BootChange),
+    SetSecureBoot(bool),
+    Insert(String),
+    Eject,
+    Update(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reset {
+    On,
+    ForceOff,
+    GracefulShutdown,
+    ForceRestart,
+    GracefulRestart,
+}
+
+#[derive(Default)]
+pub(super) struct BootChange {
+    pub target: Option<&'static str>,
+    pub enabled: Option<&'static str>,
+    pub mode: Option<&'static str>,
+}
+
+impl Order {
+    pub fn parse(server: &Server, request: &Request) -> Result<Self, Refusal> {
+        let path = path_of(request);
+        let (owner, action) = path.split_once("/Actions/").unwrap_or((path, ""));
+        let missing = || Refusal::not_found(path);
+        let resource = Tree { server, state: &server.state() }.get(owner).ok_or_else(missing)?;
+        let parts = segments(server, owner).ok_or_else(missing)?;
+        let vendor = server.vendor();
+        match (request.method(), action) {
+            (&Method::PATCH, "") => {
+                check_etag(request, &resource, server.site().options.require_if_match)?;
+                patch(vendor, &parts, &json_object(request)?)
+            }
+            (_, "") => Err(Refusal::not_allowed()),
+            _ if resource["Actions"][format!("#{action}")].is_null() => Err(missing()),
+            (&Method::POST, _) if request.body().is_empty() && vendor != Vendor::Hpe => {
+                post(vendor, &parts, action, &Object::new())
+            }
+            (&Method::POST, _) => post(vendor, &parts, action, &json_object(request)?),
+            _ => Err(Refusal::not_allowed()),
+        }
+    }
+
+    pub fn kind(&self) -> RedfishWrite {
+        match self {
+            Self::Reset(Reset::On) => RedfishWrite::PowerOn,
+            Self::Reset(Reset::ForceOff | Reset::GracefulShutdown) => RedfishWrite::PowerOff,
+            Self::Reset(Reset::ForceRestart | Reset::GracefulRestart) => RedfishWrite::Restart,
+            Self::SetBoot(_) => RedfishWrite::SetBoot,
+            Self::SetSecureBoot(_) => RedfishWrite::SetSecureBoot,
+            Self::Insert(_) => RedfishWrite::InsertMedia,
+            Self::Eject => RedfishWrite::EjectMedia,
+            Self::Update(_) => RedfishWrite::UpdateFirmware,
+        }
+    }
+}
+
+pub(crate) fn json_object(request: &Request) -> Result<Object, Refusal> {
+    if !header(request, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("application/json")) {
+        let (status, text) = (StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be JSON.");
+        return Err(Refusal::base(status, "HeaderInvalid", text).args(["Content-Type"]));
+    }
+    serde_json::from_slice(request.body()).map_err(|_| Refusal::malformed())
+}
+
+fn check_etag(request: &Request, resource: &Value, required: bool) -> Result<(), Refusal> {
+    // Only what can be patched has one.
+    let current = resource["@odata.etag"].as_str().ok_or_else(Refusal::not_allowed)?;
+    match header(request, IF_MATCH) {
+        None if required => {
+            let status = StatusCode::PRECONDITION_REQUIRED;
+            Err(Refusal::base(status, "PreconditionRequired", "If-Match is required."))
+        }
+        Some(given) if given != "*" && given != current => {
+            let status = StatusCode::PRECONDITION_FAILED;
+            Err(Refusal::base(status, "PreconditionFailed", "The resource has changed."))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn post(vendor: Vendor, owner: &[&str], action: &str, body: &Object) -> Result<Order, Refusal> {
+    let takes = |known: &[&str]| match body.keys().find(|name| !known.contains(&name.as_str())) {
+        Some(name) => Err(Refusal::unknown_parameter(action, name)),
+        None => Ok(()),
+    };
+    let required = |name| body.get(name).ok_or_else(|| Refusal::missing_parameter(action, name));
+    match action {
+        "ComputerSystem.Reset" => {
+            takes(&["ResetType"])?;
+            let value = required("ResetType")?;
+            let (_, reset) = (RESET_TYPES.into_iter().find(|(name, _)| value == name))
+                .ok_or_else(|| Refusal::bad_parameter(action, "ResetType", value))?;
+            Ok(Order::Reset(reset))
+        }
+        "VirtualMedia.InsertMedia" => {
+            if vendor == Vendor::Supermicro {
+                takes(&[
+                    "Image",
+                    "TransferProtocolType",
+                    "TransferMethod",
+                    "UserName",
+                    "Password",
+                ])?;
+            }
+            check_slot(vendor, owner)?;
+            web_url("Image", required("Image")?).map(Order::Insert)
+        }
+        "VirtualMedia.EjectMedia" => {
+            takes(&[])?;
+            check_slot(vendor, owner).map(|()| Order::Eject)
+        }
+        "UpdateService.SimpleUpdate" => {
+            web_url("ImageURI", required("ImageURI")?).map(Order::Update)
+        }
+        _ => Err(Refusal::not_allowed()),
+    }
+}
+
+fn patch(vendor: Vendor, parts: &[&str], body: &Object) -> Result<Order, Refusal> {
+    let takes = |known: &[&str]| {
+        let mut properties = body.keys().filter(|name| !name.starts_with('@'));
+        match properties.find(|name| !known.contains(&name.as_str())) {
+            Some(name) => Err(Refusal::read_only(name)),
+            None => Ok(()),
+        }
+    };
+    let required = |name| body.get(name).ok_or_else(|| Refusal::missing_property(name));
+    match parts {
+        ["Systems", _] if vendor == Vendor::DellIdrac10 => {
+            Err(Refusal::read_only("Boot/BootSourceOverrideTarget"))
+        }
+        ["Systems", _] | ["Systems", _, "Settings"] => {
+            takes(&["Boot"])?;
+            boot_change(vendor, required("Boot")?).map(Order::SetBoot)
+        }
+        ["Systems", _, "SecureBoot"] => {
+            takes(&["SecureBootEnable"])?;
+            let value = required("SecureBootEnable")?;
+            let enable = value.as_bool().map(Order::SetSecureBoot);
+            enable.ok_or_else(|| Refusal::bad_value("SecureBootEnable", value))
+        }
+        [_, _, "VirtualMedia", _] if vendor == Vendor::Lenovo => {
+            takes(&["Image", "Inserted", "WriteProtected"])?;
+            check_slot(vendor, parts)?;
+            match required("Inserted")? {
+                Value::Bool(true) => web_url("Image", required("Image")?).map(Order::Insert),
+                Value::Bool(false) => Ok(Order::Eject),
+                value => Err(Refusal::bad_value("Inserted", value)),
+            }
+        }
+        _ => Err(Refusal::not_allowed()),
+    }
+}
+
+fn boot_change(vendor: Vendor, boot: &Value) -> Result<BootChange, Refusal> {
+    let mut change = BootChange::default();
+    for (name, value) in boot.as_object().ok_or_else(|| Refusal::bad_value("Boot", boot))? {
+        let property = format!("Boot/{name}");
+        let (field, allowed) = match name.as_str() {
+            "BootSourceOverrideTarget" => (&mut change.target, vendor.boot_targets()),
+            "BootSourceOverrideEnabled" => (&mut change.enabled, vendor.override_durations()),
+            "BootSourceOverrideMode" => (&mut change.mode, BOOT_MODES),
+            _ => return Err(Refusal::read_only(&property)),
+        };
+        let choice = allowed.iter().copied().find(|choice| value == choice);
+        *field = Some(choice.ok_or_else(|| Refusal::bad_value(&property, value))?);
+    }
+    if vendor == Vendor::Supermicro && change.enabled.is_none() {
+        return Err(Refusal::missing_property("Boot/BootSourceOverrideEnabled"));
+    }
+    Ok(change)
+}
+
+fn check_slot(vendor: Vendor, parts: &[&str]) -> Result<(), Refusal> {
+    match vendor.slots().iter().any(|slot| slot.usable && parts.last() == Some(&slot.id)) {
+        true => Ok(()),
+        false => Err(Refusal::not_allowed()),
+    }
+}
+
+fn web_url(name: &str, value: &Value) -> Result<String, Refusal> {
+    let is_web = |text: &&str| {
+        url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+    };
+    value.as_str().filter(is_web).map(String::from).ok_or_else(|| {
+        let text = format!("{name} must be an http or https URL.");
+        Refusal::bad_request("SourceDoesNotSupportProtocol", text).about(name)
+    })
+}

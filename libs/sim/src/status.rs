@@ -1,0 +1,76 @@
+//! What an observer sees of a server.
+
+use serde::{Deserialize, Serialize};
+
+/// A server at one moment. `/sim/hosts` serves a list of these.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    /// Such as `host-0`.
+    pub name: String,
+    /// Its power state.
+    pub power: Power,
+    /// What it runs.
+    pub running: Running,
+    /// Why this boot did not start the agent, if it was meant to boot from the virtual CD.
+    pub boot_note: Option<String>,
+    /// Whether there is a medium in the virtual CD drive.
+    pub media_inserted: bool,
+    /// Sessions that have neither logged out nor expired.
+    pub open_sessions: usize,
+    /// What has happened so far.
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+/// Redfish's `PowerState`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Power {
+    #[default]
+    Off,
+    PoweringOn,
+    On,
+    PoweringOff,
+}
+
+/// What a server's processors are busy with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Running {
+    /// It is off.
+    #[default]
+    Nothing,
+    /// It is yet to boot.
+    Firmware,
+    /// Rackwright's agent, from the virtual CD.
+    Agent,
+    /// Anything else from the virtual CD.
+    LiveIso,
+    /// Whatever is on its first disk with a boot signature.
+    OperatingSystem,
+    /// It found nothing to boot, or what it booted has stopped.
+    Halted,
+}
+
+/// What has happened to a server since its rack started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Redfish requests with its user name or a token of its BMC, answered or not.
+    pub requests: u64,
+    /// Sessions opened.
+    pub logins: u64,
+    /// Logins and Basic requests with a wrong password.
+    pub failed_logins: u64,
+    /// Power-ons and restarts.
+    pub boots: u64,
+    /// Power-offs. A restart is not one.
+    pub power_offs: u64,
+    /// Boots that started the agent.
+    pub agent_boots: u64,
+    /// Times that a disk was opened and then written to, be it only to erase it.
+    pub disk_writes: u64,
+    /// Those of them in which a boot sector was written.
+    pub image_writes: u64,
+    /// Bytes written to all its disks.
+    pub disk_bytes_written: u64,
+    /// Firmware updates.
+    pub flashes: u64,
+}
