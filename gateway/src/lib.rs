@@ -1,1 +1,79 @@
 //! Custom resources to service calls, and back.
+//!
+//! ```text
+//! API server -> Cache -> Queue -> reconcile -> Apply -> service
+//!      ^                   ^          |                    |
+//!      |                   +----------|------- Watch ------+
+//!      +--- status, patches, events --+
+//! ```
+//!
+//! The gateway keeps nothing that it cannot rebuild, so its work may be dropped at any `await`:
+//! that is how it stops when its Lease is lost. Each API group is a module over the same plumbing.
+
+mod bootstrap;
+mod cache;
+mod cluster;
+mod error;
+mod events;
+mod leader;
+mod metal3;
+mod metrics;
+mod patch;
+mod queue;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use rackwright_mesh::{Channel, Tasks};
+
+pub use bootstrap::{BootstrapOptions, bootstrap};
+
+use cluster::Cluster;
+use leader::Election;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// How to reach the cluster [default: $KUBECONFIG, ~/.kube/config, or the pod's account]
+    #[arg(long, env = "RACKWRIGHT_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// Serve the resources of this namespace only
+    #[arg(long, env = "RACKWRIGHT_WATCH_NAMESPACE", value_name = "NAMESPACE")]
+    pub watch_namespace: Option<String>,
+
+    /// Where gateways keep their Lease [default: the client's namespace]
+    #[arg(long, env = "RACKWRIGHT_LEASE_NAMESPACE", value_name = "NAMESPACE")]
+    pub lease_namespace: Option<String>,
+
+    /// How long a silent gateway stays the leader
+    #[arg(long, env = "RACKWRIGHT_LEASE_DURATION", value_name = "DURATION", default_value = "15s", value_parser = period)]
+    pub lease_duration: Duration,
+
+    /// How often an unchanged resource is sent again
+    #[arg(long, env = "RACKWRIGHT_RESYNC_INTERVAL", value_name = "DURATION", default_value = "10m", value_parser = period)]
+    pub resync_interval: Duration,
+}
+
+fn period(text: &str) -> Result<Duration> {
+    let period = humantime::parse_duration(text)?;
+    ensure!((1..=24 * 60 * 60).contains(&period.as_secs()), "must be between 1s and 24h");
+    Ok(period)
+}
+
+/// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.
+pub async fn start(options: Options, inventory: Channel, tasks: &Tasks) -> Result<()> {
+    let client = cluster::connect(options.kubeconfig.as_deref()).await?;
+    let named = |namespace: Option<String>| namespace.filter(|name| !name.is_empty());
+    let lease_namespace =
+        named(options.lease_namespace).unwrap_or_else(|| client.default_namespace().to_owned());
+    let election = Election::new(client.clone(), &lease_namespace, options.lease_duration);
+    let cluster = Cluster { client, namespace: named(options.watch_namespace) };
+    let stop = tasks.stop_token();
+    tasks.spawn("the gateway", async move {
+        election.lead(&stop, || metal3::run(&cluster, &inventory, options.resync_interval)).await;
+        Ok(())
+    });
+    Ok(())
+}

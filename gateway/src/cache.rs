@@ -1,0 +1,289 @@
+//! The objects of one kind, kept current by a watch.
+//!
+//! A reader never gets a version older than one that the gateway itself wrote. Otherwise a reboot
+//! annotation that was just removed could be sent once more, and be carried out twice.
+
+use std::collections::{BTreeSet, HashMap};
+use std::convert::Infallible;
+use std::fmt::Debug;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::Api;
+use kube::runtime::watcher::{self, Event};
+use parking_lot::RwLock;
+use rackwright_store::{Backoff, Key};
+use serde::de::DeserializeOwned;
+use tokio::sync::SetOnce;
+
+use crate::cluster::Namespaced;
+use crate::error::describe;
+use crate::metrics::WATCH_FAILURES;
+
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) };
+
+/// An object that can be cached.
+pub trait Cached: Namespaced + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
+    /// Drops what is not to be kept in memory.
+    fn trim(&mut self) {
+        self.meta_mut().managed_fields = None;
+    }
+
+    /// The other objects that it refers to, for [`Cache::referring_to`].
+    fn references(&self) -> Vec<Key> {
+        Vec::new()
+    }
+}
+
+pub struct Cache<K> {
+    tables: RwLock<Tables<K>>,
+    listed: SetOnce<()>,
+}
+
+struct Tables<K> {
+    objects: HashMap<Key, Arc<K>>,
+    referrers: HashMap<Key, BTreeSet<Key>>,
+    listing: Option<Listing<K>>,
+}
+
+/// A list that is being read, and the writes since it began, which it may lack.
+struct Listing<K> {
+    objects: HashMap<Key, Arc<K>>,
+    written: Vec<Arc<K>>,
+}
+
+impl<K> Default for Cache<K> {
+    fn default() -> Self {
+        let tables = Tables { objects: HashMap::new(), referrers: HashMap::new(), listing: None };
+        Self { tables: RwLock::new(tables), listed: SetOnce::new() }
+    }
+}
+
+impl<K: Cached> Cache<K> {
+    /// Waits for the first complete list. Until then, absence from the cache means nothing.
+    pub async fn ready(&self) {
+        self.listed.wait().await;
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Arc<K>> {
+        self.tables.read().objects.get(key).cloned()
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        self.tables.read().objects.keys().cloned().collect()
+    }
+
+    pub fn referring_to(&self, key: &Key) -> Vec<Arc<K>> {
+        let tables = self.tables.read();
+        let referrers = tables.referrers.get(key).into_iter().flatten();
+        referrers.filter_map(|referrer| tables.objects.get(referrer).cloned()).collect()
+    }
+
+    /// Takes in the reply to a write. It cannot bring back an object that is gone.
+    pub fn wrote(&self, object: K) {
+        let object = trimmed(object);
+        let mut tables = self.tables.write();
+        if let Some(listing) = &mut tables.listing {
+            listing.written.push(object.clone());
+        }
+        tables.advance(object);
+    }
+
+    /// Watches for ever. `changed` is told of both the old and the new version of an object.
+    pub async fn watch(&self, api: Api<K>, changed: impl Fn(&K)) -> Infallible {
+        let kind = K::kind(&());
+        let mut failures = 0;
+        loop {
+            let mut events = pin!(watcher::watcher(api.clone(), watcher::Config::default()));
+            while let Some(event) = events.next().await {
+                match event {
+                    Ok(event) => {
+                        // Each attempt at a list begins with Init, so that is no sign of health.
+                        if !matches!(event, Event::Init) {
+                            failures = 0;
+                        }
+                        self.take(event).iter().for_each(|object| changed(object));
+                    }
+                    Err(error) => {
+                        failures += 1;
+                        WATCH_FAILURES.with_label_values(&[&*kind]).inc();
+                        tracing::warn!("cannot watch {kind} objects yet: {}", explain(&error));
+                        tokio::time::sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Returns the versions that came and went.
+    fn take(&self, event: Event<K>) -> Vec<Arc<K>> {
+        let mut tables = self.tables.write();
+        match event {
+            Event::Init => {
+                tables.listing = Some(Listing { objects: HashMap::new(), written: Vec::new() });
+                Vec::new()
+            }
+            Event::InitApply(object) => {
+                if let Some(listing) = &mut tables.listing {
+                    listing.objects.insert(object.key(), trimmed(object));
+                }
+                Vec::new()
+            }
+            Event::InitDone => {
+                let touched = tables.finish_listing();
+                // Only the first list sets it.
+                let _ = self.listed.set(());
+                touched
+            }
+            Event::Apply(object) => {
+                let object = trimmed(object);
+                if tables.objects.get(&object.key()).is_some_and(|kept| follows(&**kept, &*object))
+                {
+                    return vec![object];
+                }
+                tables.insert(object.clone()).into_iter().chain([object]).collect()
+            }
+            Event::Delete(object) => tables.remove(&object.key()).into_iter().collect(),
+        }
+    }
+}
+
+impl<K: Cached> Tables<K> {
+    fn insert(&mut self, object: Arc<K>) -> Option<Arc<K>> {
+        let key = object.key();
+        let replaced = self.remove(&key);
+        for reference in object.references() {
+            self.referrers.entry(reference).or_default().insert(key.clone());
+        }
+        self.objects.insert(key, object);
+        replaced
+    }
+
+    fn remove(&mut self, key: &Key) -> Option<Arc<K>> {
+        let object = self.objects.remove(key)?;
+        for reference in object.references() {
+            let referrers = self.referrers.get_mut(&reference);
+            if referrers.is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                self.referrers.remove(&reference);
+            }
+        }
+        Some(object)
+    }
+
+    fn advance(&mut self, object: Arc<K>) {
+        if self.objects.get(&object.key()).is_some_and(|kept| follows(&*object, &**kept)) {
+            self.insert(object);
+        }
+    }
+
+    fn finish_listing(&mut self) -> Vec<Arc<K>> {
+        let Some(listing) = self.listing.take() else { return Vec::new() };
+        let mut touched: Vec<_> = self.objects.drain().map(|(_, object)| object).collect();
+        self.referrers.clear();
+        for object in listing.objects.into_values() {
+            touched.push(object.clone());
+            self.insert(object);
+        }
+        listing.written.into_iter().for_each(|object| self.advance(object));
+        touched
+    }
+}
+
+fn trimmed<K: Cached>(mut object: K) -> Arc<K> {
+    object.trim();
+    Arc::new(object)
+}
+
+/// Whether `later` is a later version of the same object. Versions of one kind are growing integers.
+fn follows<K: Cached>(later: &K, earlier: &K) -> bool {
+    let version = |object: &K| object.meta().resource_version.as_ref()?.parse::<u128>().ok();
+    later.meta().uid == earlier.meta().uid && version(later) > version(earlier)
+}
+
+fn explain(error: &watcher::Error) -> String {
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status)) if status.code == 404 => {
+            "their CRD is not installed (`rackwright crds` prints it)".into()
+        }
+        InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause) => describe(cause),
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use kube::ResourceExt;
+    use serde_json::json;
+
+    use super::*;
+
+    impl Cached for ConfigMap {
+        fn references(&self) -> Vec<Key> {
+            self.labels().values().map(|name| Key::new("", name)).collect()
+        }
+    }
+
+    fn object(version: u32, uses: &str) -> ConfigMap {
+        let version = version.to_string();
+        let metadata =
+            json!({"name": "a", "uid": "1", "resourceVersion": version, "labels": {"uses": uses}});
+        serde_json::from_value(json!({"metadata": metadata})).unwrap()
+    }
+
+    fn version(cache: &Cache<ConfigMap>) -> Option<String> {
+        cache.get(&Key::new("", "a"))?.resource_version()
+    }
+
+    #[test]
+    fn a_late_event_does_not_undo_a_write() {
+        let cache = Cache::default();
+        cache.take(Event::Apply(object(8, "x")));
+        cache.wrote(object(10, "x"));
+        cache.take(Event::Apply(object(9, "x")));
+        assert_eq!(version(&cache).unwrap(), "10");
+    }
+
+    #[test]
+    fn a_late_reply_does_not_undo_a_deletion() {
+        let cache = Cache::default();
+        cache.take(Event::Apply(object(1, "x")));
+        cache.take(Event::Delete(object(3, "x")));
+        cache.wrote(object(2, "x"));
+        assert_eq!(version(&cache), None);
+    }
+
+    #[test]
+    fn a_list_replaces_everything_but_the_writes_that_it_missed() {
+        let cache = Cache::default();
+        cache.take(Event::Apply(object(50, "x")));
+        // As after a restore of etcd.
+        for event in [Event::Init, Event::InitApply(object(5, "x")), Event::InitDone] {
+            cache.take(event);
+        }
+        assert_eq!(version(&cache).unwrap(), "5");
+
+        cache.take(Event::Init);
+        cache.wrote(object(6, "x"));
+        cache.take(Event::InitApply(object(5, "x")));
+        cache.take(Event::InitDone);
+        assert_eq!(version(&cache).unwrap(), "6");
+
+        cache.take(Event::Init);
+        assert_eq!(cache.take(Event::InitDone).len(), 1);
+        assert_eq!(version(&cache), None);
+    }
+
+    #[test]
+    fn references_follow_the_latest_version() {
+        let cache = Cache::default();
+        cache.take(Event::Apply(object(1, "x")));
+        assert_eq!(cache.take(Event::Apply(object(2, "y"))).len(), 2);
+        assert!(cache.referring_to(&Key::new("", "x")).is_empty());
+        assert_eq!(cache.referring_to(&Key::new("", "y")).len(), 1);
+    }
+}

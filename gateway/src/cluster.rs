@@ -1,0 +1,58 @@
+//! The way to the API server.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use k8s_openapi::NamespaceResourceScope;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config, Resource};
+use rackwright_store::Key;
+
+/// A kind whose objects live in namespaces.
+pub trait Namespaced: Resource<Scope = NamespaceResourceScope, DynamicType = ()> {
+    fn key(&self) -> Key {
+        let metadata = self.meta();
+        Key::new(
+            metadata.namespace.as_deref().unwrap_or_default(),
+            metadata.name.as_deref().unwrap_or_default(),
+        )
+    }
+}
+
+impl<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>> Namespaced for K {}
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub client: Client,
+    /// The only namespace that is served, if it is not all of them.
+    pub namespace: Option<String>,
+}
+
+impl Cluster {
+    /// Every object of a kind that is served.
+    pub fn served<K: Namespaced>(&self) -> Api<K> {
+        match &self.namespace {
+            Some(namespace) => self.within(namespace),
+            None => Api::all(self.client.clone()),
+        }
+    }
+
+    pub fn within<K: Namespaced>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+}
+
+/// Reads the configuration, and sends nothing yet.
+pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client> {
+    let config = match kubeconfig {
+        Some(path) => {
+            let unusable = || format!("cannot use the kubeconfig {}", path.display());
+            let file = Kubeconfig::read_from(path).with_context(unusable)?;
+            Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+                .await
+                .with_context(unusable)?
+        }
+        None => Config::infer().await.context("no cluster is configured (set --kubeconfig)")?,
+    };
+    Client::try_from(config).context("cannot make a client for the cluster")
+}

@@ -1,0 +1,63 @@
+//! Publishes events apart from the reconciles, which therefore never wait for one.
+//!
+//! An event's name follows from its content. The API server refuses a second one of that name,
+//! which is what keeps a new gateway from repeating its predecessor.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::Event;
+use rackwright_store::Backoff;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use crate::cluster::{Cluster, Namespaced};
+use crate::error::Error;
+use crate::metrics;
+use crate::patch::post_params;
+
+const MOST_WAITING: usize = 4096;
+const MOST_AT_ONCE: usize = 4;
+const DEADLINE: Duration = Duration::from_secs(30);
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
+
+pub struct Outbox(mpsc::Sender<Box<Event>>);
+
+impl Outbox {
+    /// The outbox, and the work of emptying it.
+    pub fn new(cluster: Cluster) -> (Self, impl Future<Output = Infallible>) {
+        let (sender, mut waiting) = mpsc::channel(MOST_WAITING);
+        let work = async move {
+            stream::poll_fn(|context| waiting.poll_recv(context))
+                .for_each_concurrent(MOST_AT_ONCE, |event| publish(&cluster, event))
+                .await;
+            std::future::pending().await
+        };
+        (Self(sender), work)
+    }
+
+    /// Returns false if there is no room now.
+    pub fn offer(&self, event: Event) -> bool {
+        self.0.try_send(Box::new(event)).is_ok()
+    }
+}
+
+async fn publish(cluster: &Cluster, event: Box<Event>) {
+    let key = event.key();
+    let events = cluster.within::<Event>(&key.namespace);
+    for failures in 1.. {
+        metrics::count_write::<Event>("create");
+        let reply = timeout(DEADLINE, events.create(&post_params(), &event)).await;
+        match reply.map(|reply| reply.map_err(Error::from)) {
+            Ok(Ok(_) | Err(Error::Stale)) => return,
+            Ok(Err(Error::Refused(cause))) => {
+                return tracing::warn!(event = %key, cause, "an event was refused");
+            }
+            Ok(Err(Error::Failed(_))) | Err(_) => {
+                sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The events of a host, in the form that Metal3's users filter on.
+
+use std::collections::HashSet;
+use std::time::{Duration, SystemTime};
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use rackwright_manifests::metal3::keys::REBOOT_ANNOTATION;
+use rackwright_manifests::metal3::{API_VERSION, BareMetalHost, admit_host};
+use rackwright_proto::inventory::v1 as api;
+use ring::digest::{SHA256, digest};
+
+use crate::events::Outbox;
+
+/// How long an API server keeps an event by default. An older one may have been published and have
+/// expired, and its name would no longer keep it from being published again.
+const LIFETIME: Duration = Duration::from_secs(60 * 60);
+
+/// What keeps the gateway from passing something on. Inventory cannot report these itself.
+#[derive(Clone, Copy)]
+pub enum Trouble {
+    Refused,
+    SecretRefused,
+    Unreadable,
+}
+
+/// Offers each event of one host once.
+#[derive(Default)]
+pub struct Announcer {
+    /// The names of those among the current events that have been handed over.
+    announced: HashSet<String>,
+    reported: HashSet<String>,
+}
+
+impl Announcer {
+    /// Returns false if the outbox had no room for some.
+    pub fn announce(
+        &mut self,
+        outbox: &Outbox,
+        host: &BareMetalHost,
+        events: &[api::Event],
+        now: SystemTime,
+    ) -> bool {
+        let before = std::mem::take(&mut self.announced);
+        let mut complete = true;
+        for event in current_events(host, events, now) {
+            let name = event.name_any();
+            if before.contains(&name) || outbox.offer(event) {
+                self.announced.insert(name);
+            } else {
+                complete = false;
+            }
+        }
+        complete
+    }
+
+    pub fn report(&mut self, outbox: &Outbox, host: &ObjectMeta, trouble: Trouble, message: &str) {
+        let reason = match trouble {
+            Trouble::Refused => "HostRefused",
+            Trouble::SecretRefused => "SecretRefused",
+            Trouble::Unreadable => "HostUnreadable",
+        };
+        let event = Event {
+            type_: Some("Warning".into()),
+            ..event(host, reason, message, "", SystemTime::now())
+        };
+        let name = event.name_any();
+        if !self.reported.contains(&name) && outbox.offer(event) {
+            tracing::warn!(namespace = host.namespace, host = host.name, "{reason}: {message}");
+            self.reported.insert(name);
+        }
+    }
+}
+
+pub fn current_events(host: &BareMetalHost, events: &[api::Event], now: SystemTime) -> Vec<Event> {
+    let recent = events.iter().filter_map(|it| {
+        let stamp = it.time?;
+        let time = SystemTime::try_from(stamp).ok()?;
+        // A new store counts from the start again, so the sequence alone is not unique.
+        let occasion = format!("{} {}", it.sequence, stamp.seconds);
+        (now.duration_since(time).unwrap_or_default() < LIFETIME)
+            .then(|| event(&host.metadata, &it.reason, &it.message, &occasion, time))
+    });
+    let invalid = invalid_reboots(host)
+        .into_iter()
+        .map(|message| event(&host.metadata, "InvalidAnnotationValue", &message, "", now));
+    let text = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+    let related = host.spec.consumer_ref.as_ref().map(|consumer| ObjectReference {
+        api_version: text(&consumer.api_version),
+        kind: text(&consumer.kind),
+        namespace: text(&consumer.namespace),
+        name: text(&consumer.name),
+        uid: text(&consumer.uid),
+        ..ObjectReference::default()
+    });
+    recent.chain(invalid).map(|event| Event { related: related.clone(), ..event }).collect()
+}
+
+/// Inventory never sees these values: it is sent a soft reboot in their place.
+fn invalid_reboots(host: &BareMetalHost) -> Vec<String> {
+    if !host.annotations().keys().any(|key| key.starts_with(REBOOT_ANNOTATION)) {
+        return Vec::new();
+    }
+    let problems = admit_host(host).into_iter();
+    problems
+        .filter(|problem| problem.field.contains(REBOOT_ANNOTATION))
+        .map(|problem| format!("{problem}; taken as a soft reboot"))
+        .collect()
+}
+
+/// `occasion` tells apart events that read the same.
+fn event(host: &ObjectMeta, reason: &str, message: &str, occasion: &str, at: SystemTime) -> Event {
+    let identity = [host.uid.as_deref().unwrap_or_default(), occasion, message].join("\n");
+    let suffix = hex::encode(&digest(&SHA256, identity.as_bytes()).as_ref()[..10]);
+    let time = Timestamp::try_from(at).ok().map(Time);
+    Event {
+        metadata: ObjectMeta {
+            name: Some(format!("{reason}-{suffix}")),
+            namespace: host.namespace.clone(),
+            ..ObjectMeta::default()
+        },
+        involved_object: ObjectReference {
+            api_version: Some(API_VERSION.into()),
+            kind: Some("BareMetalHost".into()),
+            namespace: host.namespace.clone(),
+            name: host.name.clone(),
+            uid: host.uid.clone(),
+            ..ObjectReference::default()
+        },
+        reason: Some(reason.into()),
+        message: Some(message.into()),
+        type_: Some("Normal".into()),
+        count: Some(1),
+        first_timestamp: time.clone(),
+        last_timestamp: time,
+        source: Some(EventSource {
+            component: Some("metal3-baremetal-controller".into()),
+            host: None,
+        }),
+        reporting_component: Some("metal3.io/baremetal-controller".into()),
+        ..Event::default()
+    }
+}

@@ -1,0 +1,265 @@
+//! One reconcile of a host: its Secrets and itself to inventory, and what inventory says back.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use kube::api::ObjectMeta;
+use kube::core::DeserializeGuard;
+use kube::{Resource, ResourceExt};
+use rackwright_manifests::metal3::keys::HOST_FINALIZER;
+use rackwright_manifests::metal3::{
+    BareMetalHost, BareMetalHostStatus, HardwareData, host_to_proto,
+};
+use rackwright_proto::inventory::v1 as api;
+use rackwright_proto::meta::v1::Origin;
+use rackwright_store::Key;
+
+use super::events::{Announcer, Trouble};
+use super::objects::secrets_of;
+use super::plan::{self, Standing, Urgency};
+use super::{Session, hardware_data};
+use crate::error::{Error, Result};
+use crate::metrics;
+use crate::patch::{Patch, post_params};
+use crate::queue::{Next, Reconciler};
+
+/// How long the step and percentage in a status may lag. Most steps end sooner, and cost no write.
+const PROGRESS_LAG: Duration = Duration::from_secs(5);
+/// After this many attempts, the sync goes ahead without a host.
+const ATTEMPTS_FOR_SYNC: u32 = 5;
+
+pub struct Hosts(pub Arc<Session>);
+
+#[derive(Default)]
+pub struct Memory {
+    attempts: u32,
+    announcer: Announcer,
+    progress_unwritten_since: Option<Instant>,
+    /// The UID of an object whose finalizer was dropped. The cache shows that only later, and
+    /// sending the object meanwhile would have its deletion carried out again.
+    released: Option<String>,
+}
+
+impl Reconciler for Hosts {
+    const KIND: &'static str = "BareMetalHost";
+    type Memory = Memory;
+
+    async fn reconcile(&self, key: &Key, memory: &mut Memory) -> Result<Next> {
+        let session = &*self.0;
+        memory.attempts = memory.attempts.saturating_add(1);
+        if memory.attempts > ATTEMPTS_FOR_SYNC {
+            session.stop_waiting_for(key);
+        }
+        let next = Pass { session, key, memory }.run().await;
+        if matches!(next, Ok(_) | Err(Error::Refused(_))) {
+            session.stop_waiting_for(key);
+        }
+        next
+    }
+}
+
+struct Pass<'a> {
+    session: &'a Session,
+    key: &'a Key,
+    memory: &'a mut Memory,
+}
+
+impl Pass<'_> {
+    async fn run(&mut self) -> Result<Next> {
+        let Some(object) = self.session.hosts.get(self.key) else { return self.vanished().await };
+        let host = match &object.0 {
+            Ok(host) => host,
+            Err(invalid) => {
+                self.report(object.meta(), Trouble::Unreadable, &invalid.error);
+                return Ok(self.rest());
+            }
+        };
+        let released = self.memory.released.is_some() && self.memory.released == host.uid();
+        match if released { Standing::Unclaimed } else { plan::standing(host) } {
+            Standing::Managed => return self.manage(host).await,
+            Standing::Paused => drop(self.send(host).await?),
+            Standing::Moved => {
+                self.forget().await?;
+                if plan::is_deleted(host) && !plan::is_paused(host) {
+                    self.let_go(host).await?;
+                }
+            }
+            Standing::Unclaimed => {
+                self.forget().await?;
+                hardware_data::release(self.session, self.key).await?;
+            }
+            Standing::Unreadable(cause) => {
+                self.report(&host.metadata, Trouble::Unreadable, &cause);
+                self.forget().await?;
+            }
+        }
+        Ok(self.rest())
+    }
+
+    async fn manage(&mut self, host: &BareMetalHost) -> Result<Next> {
+        let host = self.patch(host, Patch::finalizer(&host.metadata, HOST_FINALIZER, true)).await?;
+        if plan::is_deleted(&host) {
+            hardware_data::release(self.session, self.key).await?;
+        }
+        let Some(stored) = self.send(&host).await? else {
+            // Inventory will never release a host that it does not hold.
+            if plan::is_deleted(&host) && self.session.inventory.host_uid(self.key).await?.is_none()
+            {
+                self.let_go(&host).await?;
+            }
+            return Ok(self.rest());
+        };
+        if plan::is_deleted(&host) && stored.status.as_ref().is_some_and(|status| status.released) {
+            self.announce(&host, &stored);
+            self.let_go(&host).await?;
+            self.forget().await?;
+            return Ok(self.rest());
+        }
+        let Some(status) = plan::status_for(&host, &stored) else { return Ok(self.rest()) };
+
+        // First, so that it is there for whoever sees the new state, but status does not depend on it.
+        let recorded_hardware = hardware_data::record(self.session, &host, &stored).await;
+        let announced = self.announce(&host, &stored);
+        let mut current = host.clone();
+        if let Some(next) = self.status_due(&host, status) {
+            current = self.replace_status(&host, next).await?;
+        }
+        let tidying = plan::tidy(&current, self.supplied(&current).as_ref(), status);
+        let tidied = self.patch(&current, tidying).await;
+        let current = tidied.as_ref().unwrap_or(&current);
+        if current.resource_version() != host.resource_version() {
+            // Inventory waits to hear that its state is recorded, and that an order is withdrawn.
+            self.apply(current).await?;
+        }
+        tidied?;
+        recorded_hardware?;
+        Ok(match self.memory.progress_unwritten_since {
+            Some(since) => Next::After(PROGRESS_LAG.saturating_sub(since.elapsed())),
+            None if !announced => Next::After(PROGRESS_LAG),
+            None => self.rest(),
+        })
+    }
+
+    /// Returns the host as stored, or `None` if inventory refuses it.
+    async fn send(&mut self, host: &BareMetalHost) -> Result<Option<api::Host>> {
+        for secret in secrets_of(host) {
+            match self.session.sync_secret(&secret, None).await {
+                Err(Error::Refused(cause)) => {
+                    let message = format!("Secret {}: {cause}", secret.name);
+                    self.report(&host.metadata, Trouble::SecretRefused, &message);
+                }
+                other => other?,
+            }
+        }
+        match self.apply(host).await {
+            Err(Error::Refused(cause)) => {
+                self.report(&host.metadata, Trouble::Refused, &cause);
+                self.forget_if_gone().await?;
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    async fn apply(&self, host: &BareMetalHost) -> Result<api::Host> {
+        let message = host_to_proto(host, self.supplied(host).as_ref(), Origin::Kubernetes);
+        self.session.inventory.apply_host(message).await
+    }
+
+    fn supplied(&self, host: &BareMetalHost) -> Option<HardwareData> {
+        let object = self.session.hardware_data.get(self.key)?;
+        object.0.as_ref().ok().filter(|data| hardware_data::is_input(data, host)).cloned()
+    }
+
+    fn status_due(
+        &mut self,
+        host: &BareMetalHost,
+        status: &api::HostStatus,
+    ) -> Option<BareMetalHostStatus> {
+        let since = self.memory.progress_unwritten_since.take().unwrap_or_else(Instant::now);
+        let (next, urgency) = plan::next_status(host, status)?;
+        if urgency == Urgency::Progress && since.elapsed() < PROGRESS_LAG {
+            self.memory.progress_unwritten_since = Some(since);
+            return None;
+        }
+        Some(next)
+    }
+
+    async fn replace_status(
+        &self,
+        host: &BareMetalHost,
+        status: BareMetalHostStatus,
+    ) -> Result<BareMetalHost> {
+        let hosts = self.session.cluster.within::<BareMetalHost>(&self.key.namespace);
+        // The UID and version in the metadata are preconditions.
+        let next = BareMetalHost { status: Some(status), ..host.clone() };
+        metrics::count_write::<BareMetalHost>("status");
+        let written = hosts.replace_status(&self.key.name, &post_params(), &next).await?;
+        self.session.hosts.wrote(DeserializeGuard(Ok(written.clone())));
+        Ok(written)
+    }
+
+    async fn patch(&self, host: &BareMetalHost, patch: Patch) -> Result<BareMetalHost> {
+        if patch.is_empty() {
+            return Ok(host.clone());
+        }
+        let written = patch.send(&self.session.cluster, host).await?;
+        self.session.hosts.wrote(DeserializeGuard(Ok(written.clone())));
+        Ok(written)
+    }
+
+    /// Drops the finalizers, the host's own last.
+    async fn let_go(&mut self, host: &BareMetalHost) -> Result<()> {
+        hardware_data::release(self.session, self.key).await?;
+        for secret in secrets_of(host) {
+            match self.session.sync_secret(&secret, Some(host)).await {
+                Err(Error::Refused(_)) => {}
+                other => other?,
+            }
+        }
+        let patch = Patch::finalizer(&host.metadata, HOST_FINALIZER, false);
+        patch.send(&self.session.cluster, host).await?;
+        self.memory.released = host.uid();
+        Ok(())
+    }
+
+    async fn vanished(&self) -> Result<Next> {
+        if self.forget_if_gone().await?.is_none() {
+            hardware_data::release(self.session, self.key).await?;
+        }
+        Ok(Next::Done)
+    }
+
+    /// Has inventory forget an object that a live read does not find. Returns the UID that it finds.
+    async fn forget_if_gone(&self) -> Result<Option<String>> {
+        let held = self.session.inventory.host_uid(self.key).await?;
+        let hosts = self.session.cluster.within::<BareMetalHost>(&self.key.namespace);
+        let live = hosts.get_metadata_opt(&self.key.name).await?.and_then(|live| live.uid());
+        if let Some(gone) = held.filter(|held| Some(held) != live.as_ref()) {
+            tracing::info!(host = %self.key, "the object is gone; forgetting the host as it is");
+            self.session.inventory.forget_host(self.key, gone).await?;
+        }
+        Ok(live)
+    }
+
+    async fn forget(&self) -> Result<()> {
+        match self.session.inventory.host_uid(self.key).await? {
+            Some(uid) => self.session.inventory.forget_host(self.key, uid).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Returns false if some events have to be offered again.
+    fn announce(&mut self, host: &BareMetalHost, stored: &api::Host) -> bool {
+        let events = stored.status.as_ref().map_or(&[][..], |status| &status.events);
+        self.memory.announcer.announce(&self.session.outbox, host, events, SystemTime::now())
+    }
+
+    fn report(&mut self, host: &ObjectMeta, trouble: Trouble, message: &str) {
+        self.memory.announcer.report(&self.session.outbox, host, trouble, message);
+    }
+
+    fn rest(&self) -> Next {
+        Next::After(self.session.resync_interval.mul_f64(0.8 + 0.4 * fastrand::f64()))
+    }
+}

@@ -1,0 +1,78 @@
+//! Changes to objects that others write too.
+
+use std::fmt::Debug;
+
+use kube::api::{self, ObjectMeta, PatchParams};
+use kube::{Api, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, Namespaced};
+use crate::error::Result;
+use crate::metrics;
+
+/// The name under which the API server records the gateway's writes.
+pub const FIELD_MANAGER: &str = "rackwright-gateway";
+
+/// A merge patch that applies only to the version of the object that it was worked out from.
+#[derive(Debug, Default, PartialEq)]
+pub struct Patch(Value);
+
+impl Patch {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_null()
+    }
+
+    /// A null `value` removes the field.
+    pub fn set(&mut self, path: &[&str], value: Value) {
+        *path.iter().fold(&mut self.0, |parent, field| &mut parent[*field]) = value;
+    }
+
+    /// Adds or removes a finalizer, if that is a change.
+    pub fn set_finalizer(&mut self, metadata: &ObjectMeta, finalizer: &str, present: bool) {
+        if has_finalizer(metadata, finalizer) != present {
+            let others = metadata.finalizers.iter().flatten().map(String::as_str);
+            let others = others.filter(|other| *other != finalizer);
+            let finalizers: Vec<_> = others.chain(present.then_some(finalizer)).collect();
+            self.set(&["metadata", "finalizers"], json!(finalizers));
+        }
+    }
+
+    pub fn finalizer(metadata: &ObjectMeta, finalizer: &str, present: bool) -> Self {
+        let mut patch = Self::default();
+        patch.set_finalizer(metadata, finalizer, present);
+        patch
+    }
+
+    /// Returns the object as it is afterwards.
+    pub async fn send<K>(mut self, cluster: &Cluster, object: &K) -> Result<K>
+    where
+        K: Namespaced + Clone + Debug + DeserializeOwned,
+    {
+        if self.is_empty() {
+            return Ok(object.clone());
+        }
+        self.set(&["metadata", "resourceVersion"], json!(object.resource_version()));
+        let key = object.key();
+        let objects: Api<K> = cluster.within(&key.namespace);
+        let params =
+            PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+        metrics::count_write::<K>("patch");
+        Ok(objects.patch(&key.name, &params, &api::Patch::Merge(self.0)).await?)
+    }
+}
+
+#[cfg(test)]
+impl PartialEq<Value> for Patch {
+    fn eq(&self, other: &Value) -> bool {
+        self.0 == *other
+    }
+}
+
+pub fn has_finalizer(metadata: &ObjectMeta, finalizer: &str) -> bool {
+    metadata.finalizers.iter().flatten().any(|each| each == finalizer)
+}
+
+pub fn post_params() -> api::PostParams {
+    api::PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() }
+}
