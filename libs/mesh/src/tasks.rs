@@ -39,6 +39,11 @@ impl Tasks {
         });
     }
 
+    /// Runs `task`, and drops it when the tasks stop.
+    pub fn spawn_until_stopped(&self, name: &'static str, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn(name, self.stop_token().run_until_cancelled_owned(task).map(|_| Ok(())));
+    }
+
     pub fn stop_token(&self) -> CancellationToken {
         self.stop.clone()
     }

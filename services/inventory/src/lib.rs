@@ -1,1 +1,113 @@
 //! The inventory service: hosts, their BMCs, power, inspection and provisioning.
+//!
+//! ```text
+//! grpc     validates and records what is wanted, and what agents report
+//! plan     decides, from the record, the facts and the time, and touches nothing
+//! execute  does one step against a BMC or the image service, and decides nothing
+//! ```
+
+mod agents;
+mod controller;
+mod execute;
+mod grpc;
+mod metrics;
+mod options;
+mod plan;
+mod record;
+mod rivals;
+mod secrets;
+mod step;
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::SystemTime;
+
+use anyhow::{Context as _, Result};
+use rackwright_bmc::Connector;
+use rackwright_mesh::{Api, Channel, Context, Role};
+use rackwright_proto::agent::v1::BootConfig;
+use rackwright_proto::agent::v1::agent_service_server::AgentServiceServer;
+use rackwright_proto::inventory::v1::host_service_server::HostServiceServer;
+use rackwright_proto::inventory::v1::secret_service_server::SecretServiceServer;
+use rackwright_store::reconcile::{self, Waker};
+use rackwright_store::{Collection, Store};
+
+pub use options::{Options, Timing};
+
+use crate::agents::Agents;
+use crate::controller::HostController;
+use crate::execute::Executor;
+use crate::record::HostRecord;
+use crate::secrets::SecretRecord;
+
+/// What the gRPC side and the reconcile loop both see.
+struct State {
+    hosts: Collection<HostRecord>,
+    secrets: Collection<SecretRecord>,
+    agents: Agents,
+    waker: Waker,
+    /// Whether the gateway has sent every host since this process started. It is not stored,
+    /// because a store may be a stale backup.
+    synced: AtomicBool,
+}
+
+/// Starts reconciling and listening for agents, and returns the API to serve.
+pub async fn start(options: Options, context: Context, image: Channel) -> Result<Api> {
+    let Context { data_dir, store_key_file, security, tasks } = context;
+    let store = Store::open(&data_dir, &store_key_file).await?;
+    let state = Arc::new(State {
+        hosts: store.collection().await?,
+        secrets: store.collection().await?,
+        agents: Agents::default(),
+        waker: Waker::default(),
+        synced: AtomicBool::new(false),
+    });
+
+    let listener =
+        rackwright_mesh::listen(options.agent_listen, &data_dir.join("agent.port")).await?;
+    let address = listener.local_addr()?;
+    let boot_config = BootConfig {
+        inventory_url: options.agent_url(address, security.scheme())?,
+        ca_pem: security.identity().map(|identity| identity.ca_pem.clone()).unwrap_or_default(),
+        server_name: Role::Inventory.server_name(),
+        ..BootConfig::default()
+    };
+    let agents = AgentServiceServer::new(grpc::AgentApi::new(state.clone(), tasks.stop_token()));
+    Api::default().with_open(agents).serve(listener, &security, &tasks).await?;
+    tracing::info!(%address, url = boot_config.inventory_url, "listening for agents");
+
+    let mut bmc = rackwright_bmc::Settings::default();
+    if let Some(path) = &options.bmc_ca_file {
+        bmc.extra_roots_pem =
+            fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    let connector = Connector::new(bmc)?;
+    let controller = HostController {
+        state: state.clone(),
+        executor: Executor { connector: connector.clone(), image, boot_config },
+        timing: options.timing,
+        started: SystemTime::now(),
+    };
+    let (hosts, waker) = (state.hosts.clone(), state.waker.clone());
+    let reconciling =
+        reconcile::run(controller, hosts, waker, options.parallel_steps.get(), tasks.stop_token());
+    tasks.spawn("the host loop", async move {
+        reconciling.await;
+        // A BMC has few session slots, and leaked ones lock everybody out.
+        connector.close_all().await;
+        Ok(())
+    });
+    tasks.spawn_until_stopped("the secret watch", secrets::wake_their_hosts(state.clone()));
+    tasks.spawn_until_stopped("the host count", metrics::count_hosts(state.hosts.clone()));
+
+    Ok(Api::default()
+        .with(
+            SecretServiceServer::new(grpc::SecretApi::new(&state, tasks.stop_token())),
+            &[Role::Gateway],
+        )
+        .with(
+            HostServiceServer::new(grpc::HostApi::new(state, tasks.stop_token())),
+            &[Role::Gateway],
+        ))
+}

@@ -9,11 +9,11 @@ macro_rules! resource_service {
     (
         impl $service:path, for $server:ty;
         fields: $one:ident, $many:ident;
-        $apply:ident($apply_request:ty) -> $apply_response:path;
-        $get:ident($get_request:ty) -> $get_response:path;
-        $list:ident($list_request:ty) -> $list_response:path;
-        $delete:ident($delete_request:ty) -> $delete_response:path;
-        $watch:ident($watch_request:ty) -> $stream:ident<$watch_response:path>;
+        $apply:ident($apply_request:ty) -> $apply_response:ident;
+        $get:ident($get_request:ty) -> $get_response:ident;
+        $list:ident($list_request:ty) -> $list_response:ident;
+        $delete:ident($delete_request:ty) -> $delete_response:ident;
+        $watch:ident($watch_request:ty) -> $stream:ident<$watch_response:ident>;
         $($more:tt)*
     ) => {
         #[tonic::async_trait]

@@ -1,0 +1,106 @@
+//! From an applied host to its record, and back.
+
+use std::time::SystemTime;
+
+use rackwright_mesh::status;
+use rackwright_proto::inventory::v1::{Host, HostState, HostStatus};
+use rackwright_proto::meta::v1::Metadata;
+use rackwright_store::Proto;
+use rackwright_store::api::{Kind, Reader};
+use tonic::Status;
+
+use crate::record::{Checkpoint, HostRecord, Work};
+
+pub struct Hosts;
+
+impl Kind for Hosts {
+    type Record = HostRecord;
+    type Message = Host;
+
+    const FINALIZED: bool = true;
+
+    fn admit(
+        &self,
+        metadata: Metadata,
+        sent: &Host,
+        current: Option<&HostRecord>,
+        _: SystemTime,
+    ) -> Result<HostRecord, Status> {
+        let sent = Host { metadata: Some(metadata.clone()), ..sent.clone() };
+        let mut violations = rackwright_rules::check_host(&sent);
+        let mut host =
+            HostRecord { metadata: Proto(metadata), ..current.cloned().unwrap_or_default() };
+
+        if host.is_from_kubernetes() {
+            // Refusing would not undo the object. The plan reports it, and guards its own invariants.
+            host.inbox.violations = violations.iter().map(ToString::to_string).collect();
+            host.inbox.recorded = sent.status.as_ref().and_then(Checkpoint::of);
+        } else {
+            if let Some(current) = current {
+                let old = Host {
+                    metadata: Some(current.metadata.0.clone()),
+                    ..self.view(current, Reader::Author)
+                };
+                violations.extend(rackwright_rules::check_host_update(&old, &sent));
+            }
+            if !violations.is_empty() {
+                return Err(status::invalid_fields(
+                    violations.into_iter().map(|each| (each.field, each.message)),
+                ));
+            }
+        }
+
+        host.spec = Proto(sent.spec.unwrap_or_default());
+        if let Some(mac) = rackwright_rules::normal_mac(&host.spec.boot_mac_address) {
+            host.spec.boot_mac_address = mac;
+        }
+        if current.is_none_or(|current| {
+            current.spec != host.spec || current.metadata.annotations != host.metadata.annotations
+        }) {
+            host.inbox.edition += 1;
+        }
+        if let Some(status) = sent.status.filter(|status| knows_better(status, current)) {
+            adopt(&mut host, status)?;
+        }
+        Ok(host)
+    }
+
+    fn same_spec(a: &HostRecord, b: &HostRecord) -> bool {
+        a.spec == b.spec
+    }
+
+    fn view(&self, host: &HostRecord, _: Reader) -> Host {
+        Host {
+            metadata: None,
+            spec: Some(host.spec.0.clone()),
+            status: Some(host.status.0.clone()),
+        }
+    }
+}
+
+/// Kubernetes only has what it was given, so a later status there means that the store is a stale copy.
+fn knows_better(sent: &HostStatus, current: Option<&HostRecord>) -> bool {
+    let updated = |status: &HostStatus| status.update_time.map(|time| time.seconds);
+    match current {
+        _ if sent.state == i32::from(HostState::Unspecified) => false,
+        Some(current) if current.status.state() != HostState::Unspecified => {
+            current.is_from_kubernetes() && updated(sent) > updated(&current.status)
+        }
+        _ => true,
+    }
+}
+
+fn adopt(host: &mut HostRecord, status: HostStatus) -> Result<(), Status> {
+    use HostState::{Deprovisioning, Provisioned, Provisioning};
+    let state = HostState::try_from(status.state)
+        .map_err(|_| status::invalid("status.state", "is not a known state"))?;
+    host.inbox.awaits_retry = matches!(state, Provisioning | Deprovisioning);
+    host.work = Work {
+        dirty: matches!(state, Provisioning | Provisioned | Deprovisioning),
+        ..Work::default()
+    };
+    // Whether an earlier order was carried out is unknown now, and once too few is the safer side.
+    host.inbox.reboots.clear();
+    host.status = Proto(HostStatus { activity: None, released: false, ..status });
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! `HostService`.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use rackwright_mesh::{Caller, Role, status};
+use rackwright_proto::inventory::v1::host_service_server::HostService;
+use rackwright_proto::inventory::v1::*;
+use rackwright_store::api::Verbs;
+use rackwright_store::{Key, Proto, resource_service};
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Result};
+
+use super::admit::Hosts;
+use crate::State;
+use crate::record::HostRecord;
+
+/// An order that is sent again is recognised until this many others have followed it.
+const ORDERS_KEPT: usize = 32;
+const LONGEST_ORDER_ID: usize = 128;
+
+pub struct HostApi {
+    verbs: Verbs<Hosts>,
+    state: Arc<State>,
+}
+
+impl HostApi {
+    pub fn new(state: Arc<State>, stop: CancellationToken) -> Self {
+        Self { verbs: Verbs::new(Hosts, state.hosts.clone(), stop), state }
+    }
+}
+
+resource_service! {
+    impl HostService, for HostApi;
+    fields: host, hosts;
+    apply_host(ApplyHostRequest) -> ApplyHostResponse;
+    get_host(GetHostRequest) -> GetHostResponse;
+    list_hosts(ListHostsRequest) -> ListHostsResponse;
+    delete_host(DeleteHostRequest) -> DeleteHostResponse;
+    watch_hosts(WatchHostsRequest) -> WatchHostsStream<WatchHostsResponse>;
+
+    async fn power_host(&self, request: Request<PowerHostRequest>) -> Result<Response<PowerHostResponse>> {
+        let order = request.get_ref();
+        let key = Key::new(&order.namespace, &order.name);
+        let host = self.verbs.edit(&key, |host| match order.action() {
+            PowerAction::On => set_online(host, true),
+            PowerAction::Off => set_online(host, false),
+            PowerAction::Reboot => order_reboot(host, &order.order_id, order.hard),
+            PowerAction::Unspecified => Err(status::invalid("action", "is required")),
+        });
+        Ok(Response::new(PowerHostResponse { host: Some(host.await?) }))
+    }
+
+    async fn retry_host(&self, request: Request<RetryHostRequest>) -> Result<Response<RetryHostResponse>> {
+        let order = request.get_ref();
+        let key = Key::new(&order.namespace, &order.name);
+        let host = self.verbs.edit(&key, |host| order_retry(host, &order.order_id)).await?;
+        Ok(Response::new(RetryHostResponse { host: Some(host) }))
+    }
+
+    async fn report_sync(&self, request: Request<ReportSyncRequest>) -> Result<Response<ReportSyncResponse>> {
+        Caller::of(&request).require(Role::Gateway)?;
+        if request.get_ref().store_id != self.state.hosts.store().id() {
+            return Err(status::unmet("store_id", "the hosts were sent to another store"));
+        }
+        if !self.state.synced.swap(true, Ordering::AcqRel) {
+            self.state.waker.wake_all();
+        }
+        Ok(Response::new(ReportSyncResponse {}))
+    }
+}
+
+fn set_online(host: &mut HostRecord, online: bool) -> Result<()> {
+    if host.is_from_kubernetes() {
+        return Err(status::unmet(
+            "metadata.origin",
+            format!("{} comes from Kubernetes; set spec.online there", host.key()),
+        ));
+    }
+    require_managed(host)?;
+    if !online && host.spec.disable_power_off {
+        return Err(status::unmet(
+            "spec.disable_power_off",
+            format!("{} may not be powered off", host.key()),
+        ));
+    }
+    if host.spec.online != online {
+        host.spec.online = online;
+        host.metadata.generation += 1;
+        host.inbox.edition += 1;
+    }
+    Ok(())
+}
+
+fn order_reboot(host: &mut HostRecord, id: &str, hard: bool) -> Result<()> {
+    use HostState::{Available, ExternallyProvisioned, Provisioned};
+    check_order_id(id)?;
+    if host.reboots().any(|reboot| reboot.id == id) {
+        return Ok(());
+    }
+    require_managed(host)?;
+    if !matches!(host.status.state(), Available | Provisioned | ExternallyProvisioned) {
+        let cause =
+            format!("{} can be rebooted only once it is available or provisioned", host.key());
+        return Err(status::unmet("status.state", cause));
+    }
+    remember(
+        &mut host.inbox.reboots,
+        Proto(Reboot { id: id.into(), hold: false, hard, force: true }),
+    );
+    host.inbox.edition += 1;
+    Ok(())
+}
+
+fn order_retry(host: &mut HostRecord, id: &str) -> Result<()> {
+    check_order_id(id)?;
+    if !host.inbox.retries.iter().any(|known| known == id) {
+        remember(&mut host.inbox.retries, id.into());
+        host.inbox.awaits_retry = false;
+        host.inbox.edition += 1;
+    }
+    Ok(())
+}
+
+/// An order to a host that is left alone would be carried out at some surprising later time.
+fn require_managed(host: &HostRecord) -> Result<()> {
+    match (host.spec.paused, host.spec.detach) {
+        (true, _) => Err(status::unmet("spec.paused", format!("{} is paused", host.key()))),
+        (_, Some(_)) => Err(status::unmet("spec.detach", format!("{} is detached", host.key()))),
+        _ => Ok(()),
+    }
+}
+
+fn check_order_id(id: &str) -> Result<()> {
+    if (1..=LONGEST_ORDER_ID).contains(&id.len()) {
+        Ok(())
+    } else {
+        Err(status::invalid("order_id", format!("must be 1 to {LONGEST_ORDER_ID} bytes")))
+    }
+}
+
+fn remember<T>(orders: &mut Vec<T>, order: T) {
+    orders.push(order);
+    orders.drain(..orders.len().saturating_sub(ORDERS_KEPT));
+}

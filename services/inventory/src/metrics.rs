@@ -1,0 +1,46 @@
+//! The service's own metrics.
+
+use std::collections::HashMap;
+use std::ops::Bound::Unbounded;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use prometheus::{IntCounterVec, IntGaugeVec};
+use rackwright_mesh::metrics;
+use rackwright_store::Collection;
+
+use crate::record::HostRecord;
+
+const COUNT_EVERY: Duration = Duration::from_secs(5);
+
+pub static EVENTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    metrics::counter(
+        "rackwright_host_events_total",
+        "Events of hosts, failures included.",
+        &["reason"],
+    )
+});
+
+static HOSTS: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    metrics::gauge("rackwright_hosts", "Hosts in each state.", &["state", "status"])
+});
+
+pub async fn count_hosts(hosts: Collection<HostRecord>) {
+    let mut counts = HashMap::<_, i64>::new();
+    loop {
+        // Combinations that have emptied stay, as zero.
+        counts.values_mut().for_each(|count| *count = 0);
+        for host in hosts.scan(Unbounded, usize::MAX, |_| true) {
+            *counts
+                .entry((host.record.status.state(), host.record.status.operational_status()))
+                .or_default() += 1;
+        }
+        for ((state, status), count) in &counts {
+            let state = state.as_str_name().trim_start_matches("HOST_STATE_").to_lowercase();
+            let status =
+                status.as_str_name().trim_start_matches("OPERATIONAL_STATUS_").to_lowercase();
+            HOSTS.with_label_values(&[state, status]).set(*count);
+        }
+        tokio::time::sleep(COUNT_EVERY).await;
+    }
+}

@@ -1,0 +1,111 @@
+//! The service's settings.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use rackwright_store::Backoff;
+use tonic::transport::Uri;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Inventory")]
+pub struct Options {
+    /// Where to listen for agents
+    #[arg(
+        long,
+        env = "RACKWRIGHT_AGENT_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:0"
+    )]
+    pub agent_listen: SocketAddr,
+
+    /// How agents reach that listener, such as https://192.0.2.1:7701 [default: its address]
+    #[arg(long, env = "RACKWRIGHT_AGENT_URL", value_name = "URL")]
+    pub agent_url: Option<Uri>,
+
+    /// PEM certificates to trust for BMCs, besides the system's
+    #[arg(long, env = "RACKWRIGHT_BMC_CA_FILE", value_name = "FILE")]
+    pub bmc_ca_file: Option<PathBuf>,
+
+    /// How many hosts may have a step under way at once
+    #[arg(long, env = "RACKWRIGHT_PARALLEL_STEPS", value_name = "N", default_value = "4096")]
+    pub parallel_steps: NonZeroUsize,
+
+    #[command(flatten)]
+    pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[group(skip)]
+pub struct Timing {
+    /// How often the power of a settled host is read
+    #[arg(long, env = "RACKWRIGHT_POLL_INTERVAL", value_name = "TIME", default_value = "60s", value_parser = duration)]
+    pub poll_interval: Duration,
+
+    /// How long an operating system gets to shut down before its power is cut
+    #[arg(long, env = "RACKWRIGHT_SOFT_OFF_TIMEOUT", value_name = "TIME", default_value = "180s", value_parser = duration)]
+    pub soft_off_timeout: Duration,
+
+    /// How long a BMC gets to carry out any other power change
+    #[arg(long, env = "RACKWRIGHT_POWER_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = duration)]
+    pub power_timeout: Duration,
+
+    /// How long a host gets from power-on until its agent calls
+    #[arg(long, env = "RACKWRIGHT_BOOT_TIMEOUT", value_name = "TIME", default_value = "30m", value_parser = duration)]
+    pub boot_timeout: Duration,
+
+    /// How long a running agent may be silent
+    #[arg(long, env = "RACKWRIGHT_AGENT_TIMEOUT", value_name = "TIME", default_value = "5m", value_parser = duration)]
+    pub agent_timeout: Duration,
+
+    /// How long an image's download, or one task of an agent, may take
+    #[arg(long, env = "RACKWRIGHT_TASK_TIMEOUT", value_name = "TIME", default_value = "3h", value_parser = duration)]
+    pub task_timeout: Duration,
+
+    /// The longest pause after a host's first failure; it doubles with each further one
+    #[arg(long, env = "RACKWRIGHT_FIRST_BACKOFF", value_name = "TIME", default_value = "10s", value_parser = duration)]
+    pub first_backoff: Duration,
+
+    /// The longest pause after any failure
+    #[arg(long, env = "RACKWRIGHT_LONGEST_BACKOFF", value_name = "TIME", default_value = "10m", value_parser = duration)]
+    pub longest_backoff: Duration,
+
+    /// The least time for which a deleted host's cleaning and power-off are tried
+    #[arg(long, env = "RACKWRIGHT_DELETION_PATIENCE", value_name = "TIME", default_value = "5m", value_parser = duration)]
+    pub deletion_patience: Duration,
+}
+
+impl Options {
+    pub(crate) fn agent_url(&self, listening: SocketAddr, scheme: &str) -> Result<String> {
+        let Some(url) = &self.agent_url else {
+            ensure!(
+                !listening.ip().is_unspecified(),
+                "--agent-url is needed, because agents cannot dial {listening}"
+            );
+            return Ok(format!("{scheme}://{listening}"));
+        };
+        ensure!(
+            url.scheme_str() == Some(scheme) && url.path() == "/",
+            "--agent-url must have the form {scheme}://HOST:PORT, and is {url}"
+        );
+        Ok(url.to_string())
+    }
+}
+
+impl Timing {
+    pub(crate) fn backoff(&self) -> Backoff {
+        Backoff { first: self.first_backoff, longest: self.longest_backoff }
+    }
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    let duration = humantime::parse_duration(text)?;
+    ensure!(
+        !duration.is_zero() && duration <= Duration::from_hours(24 * 365),
+        "must be above zero and at most a year"
+    );
+    Ok(duration)
+}

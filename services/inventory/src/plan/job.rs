@@ -1,0 +1,112 @@
+//! Taking a job through its stages.
+
+use std::ops::ControlFlow::Continue;
+
+use rackwright_store::Proto;
+
+use super::Flow;
+use super::draft::Draft;
+use crate::record::Stage::*;
+use crate::record::{Job, Purpose, Stage};
+
+const BOOT_AGENT: &[Stage] =
+    &[PublishBootMedium, PowerOff, InsertMedia, BootFromMedia, PowerOn, AwaitAgent];
+const RELEASE: &[Stage] = &[Halt, EjectMedia, BootFromDisk, Withdraw];
+
+impl Purpose {
+    /// What can fail without touching the machine comes before what restarts it.
+    fn stages(self) -> impl Iterator<Item = Stage> {
+        let parts: &[&[Stage]] = match self {
+            Self::InspectByBmc => &[&[ReadInventory]],
+            Self::InspectByAgent => &[BOOT_AGENT, &[RunTask]],
+            Self::Deploy => &[
+                &[FetchImage, PublishConfigDrive, AwaitRecord],
+                BOOT_AGENT,
+                &[RunTask],
+                RELEASE,
+                &[Start],
+            ],
+            Self::BootLiveIso => &[&[AwaitRecord, PowerOff, InsertMedia, BootFromMedia, Start]],
+            Self::Clean => &[&[AwaitRecord], BOOT_AGENT, &[RunTask]],
+            Self::Release => &[RELEASE],
+        };
+        parts.iter().copied().flatten().copied()
+    }
+}
+
+impl Draft<'_> {
+    pub fn is_running(&self, purpose: Purpose) -> bool {
+        self.host.work.job.as_ref().is_some_and(|job| job.purpose == purpose)
+    }
+
+    /// Starts or resumes the job of this purpose, and continues once it is finished.
+    pub fn run(&mut self, purpose: Purpose) -> Flow {
+        if !self.is_running(purpose) {
+            self.host.work.job = None;
+        }
+        let resumed = self.host.work.job.as_ref().map(|job| job.stage);
+        let mut skip_boot = false;
+        for stage in purpose.stages().filter(|stage| Some(*stage) >= resumed) {
+            if Some(stage) != resumed {
+                skip_boot |= stage == PublishBootMedium && self.agent_is_alive();
+                if skip_boot && BOOT_AGENT.contains(&stage) {
+                    continue;
+                }
+                self.begin(purpose, stage);
+            }
+            self.run_stage(stage)?;
+            self.note_progress(stage);
+        }
+        self.host.work.job = None;
+        Continue(())
+    }
+
+    fn begin(&mut self, purpose: Purpose, stage: Stage) {
+        let since = self.facts.now;
+        let image = Proto(self.host.image().cloned().unwrap_or_default());
+        let was_dirty = self.host.work.dirty;
+        self.host.work.job = Some(match self.host.work.job.take() {
+            Some(job) => Job { stage, since, task: None, ..job },
+            None => Job {
+                purpose,
+                stage,
+                since,
+                image,
+                cached_image: None,
+                config_drive: None,
+                task: None,
+                was_dirty,
+            },
+        });
+
+        self.outcome = None;
+        match stage {
+            PublishBootMedium => self.issue_agent(),
+            // Whatever ran until now loses its power, and must not be trusted with another task.
+            Halt => self.host.work.agent = None,
+            PowerOff if purpose == Purpose::BootLiveIso => self.host.work.agent = None,
+            _ => {}
+        }
+    }
+
+    /// Clears the error once the job has got further than it did when it failed.
+    pub fn note_progress(&mut self, stage: Stage) {
+        if self.host.work.failure.as_ref().is_none_or(|failure| failure.stage <= Some(stage)) {
+            self.clear_error();
+        }
+    }
+
+    pub fn fail_job<T>(&mut self, message: impl Into<String>) -> Flow<T> {
+        let flow = self.fail(message);
+        self.abandon_job();
+        flow
+    }
+
+    /// Makes the job start over, with fresh URLs and the latest spec. One whose task is finished
+    /// keeps its place instead, so that a write is never repeated because of what follows it.
+    pub fn abandon_job(&mut self) {
+        if self.host.work.job.take_if(|job| job.stage <= RunTask).is_some() {
+            self.outcome = None;
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a host does next.
+//!
+//! [`plan`] is a pure function. It walks the checks below in order, editing a [`Draft`] of the
+//! record, until one of them breaks off with a step to do or a time to wait for.
+
+mod access;
+mod agent;
+mod deletion;
+mod draft;
+mod job;
+mod lifecycle;
+mod power;
+mod stages;
+mod steady;
+#[cfg(test)]
+mod tests;
+mod wishes;
+
+use std::convert::Infallible;
+use std::ops::ControlFlow::{self, Break};
+use std::time::SystemTime;
+
+use rackwright_proto::inventory::v1::{HostState, Step as Shown};
+use rackwright_store::reconcile::{Next, Plan};
+use uuid::Uuid;
+
+use self::draft::Draft;
+use crate::Timing;
+use crate::agents::Call;
+use crate::record::HostRecord;
+use crate::secrets::Secrets;
+use crate::step::{Outcome, Sight, Step};
+
+/// Everything outside the record that the plan may depend on.
+pub struct Facts {
+    pub now: SystemTime,
+    /// When this process started. Nobody is blamed for silence before that.
+    pub started: SystemTime,
+    /// For the one token, ID or jitter that a plan may need.
+    pub random: Uuid,
+    pub timing: Timing,
+    /// Whether the gateway has sent all of its hosts.
+    pub synced: bool,
+    pub secrets: Secrets,
+    /// Why the machine belongs to another host, if it does.
+    pub rival: Option<String>,
+    pub connected: bool,
+    pub sight: Option<Sight>,
+    pub image_asked: Option<SystemTime>,
+    pub call: Option<Call>,
+}
+
+/// `Continue` when a matter is settled, `Break` with what must happen first.
+type Flow<T = ()> = ControlFlow<Next<Step>, T>;
+
+/// `outcome` is what came of the step that the previous plan asked for.
+pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan<HostRecord, Step> {
+    if host.spec.paused {
+        return Plan { record: host.clone(), next: Next::Rest(None) };
+    }
+    let mut draft = Draft::new(host, facts, outcome);
+    if host.is_from_kubernetes() && !facts.synced {
+        // Other hosts' statuses are left as they are, or each restart would rewrite them all.
+        if host.status.state() != HostState::Unspecified {
+            return Plan {
+                record: host.clone(),
+                next: Next::Wait(facts.now + facts.timing.poll_interval),
+            };
+        }
+        draft.show(Shown::Waiting, "waiting for the gateway to send all hosts");
+        return Plan {
+            record: draft.finish(),
+            next: Next::Wait(facts.now + facts.timing.poll_interval),
+        };
+    }
+    let Break(next) = draft.decide();
+    Plan { record: draft.finish(), next }
+}
+
+impl Draft<'_> {
+    fn decide(&mut self) -> Flow<Infallible> {
+        self.take_in_observations();
+        self.take_in_failure()?;
+        loop {
+            self.follow_deletion()?;
+            self.follow_detachment()?;
+            self.require_management()?;
+            self.sit_out_backoff()?;
+            self.require_access()?;
+            self.work_in_state()?;
+        }
+    }
+}

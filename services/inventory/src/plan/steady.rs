@@ -1,0 +1,112 @@
+//! The power of a host that is otherwise settled: `online`, reboots, holds and polling.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::ControlFlow::{Break, Continue};
+
+use rackwright_bmc::{Power, Reset};
+use rackwright_proto::inventory::v1::{HostState, Reboot, Step as Shown};
+use rackwright_store::reconcile::Next;
+
+use super::Flow;
+use super::draft::{Draft, ask_bmc};
+use crate::record::PowerRequest;
+use crate::step::BmcStep;
+
+impl Draft<'_> {
+    /// The reboots and holds that count in the current state.
+    pub fn pending_reboots(&self) -> impl Iterator<Item = &Reboot> {
+        let installed =
+            matches!(self.state(), HostState::Provisioned | HostState::ExternallyProvisioned);
+        let open = move |reboot: &&Reboot| {
+            reboot.hold || !self.host.status.completed_reboots.contains(&reboot.id)
+        };
+        self.host.reboots().filter(move |reboot| installed || reboot.force).filter(open)
+    }
+
+    pub fn complete_reboots(&mut self) {
+        let ids = self
+            .host
+            .reboots()
+            .filter(|reboot| !reboot.hold)
+            .map(|reboot| reboot.id.clone())
+            .collect();
+        self.host.status.completed_reboots = ids;
+    }
+
+    pub fn keep_power<T>(&mut self) -> Flow<T> {
+        let waiting_for = self.host.status.activity.take();
+        let hard =
+            self.pending_reboots().any(|reboot| reboot.hard) || self.host.status.error_count > 0;
+        let off = if hard { PowerRequest::HardOff } else { PowerRequest::SoftOff };
+        if self.pending_reboots().any(|reboot| !reboot.hold) {
+            self.begin_reboot(off)?;
+        }
+
+        let holds: Vec<_> = self.pending_reboots().map(|hold| hold.id.clone()).collect();
+        let on = self.host.spec.online && holds.is_empty();
+        let work = &self.host.work;
+        // Any new order gets a fresh reading: a fencing client acts on the `powered_on` that follows it.
+        let doubtful = work.power_checked != self.host.inbox.edition
+            || work.power.is_some()
+            || self.host.status.error_count > 0;
+        if !on && self.host.spec.disable_power_off {
+            self.settle_power();
+        } else if doubtful || on != self.host.status.powered_on {
+            self.drive_power(if on { PowerRequest::On } else { off })?;
+            self.settle_power();
+        }
+
+        self.host.status.activity = waiting_for;
+        if !holds.is_empty() {
+            let effect = if self.host.spec.disable_power_off {
+                "disablePowerOff overrides"
+            } else {
+                "held off by"
+            };
+            self.show(Shown::Waiting, format!("{effect} {}", holds.join(", ")));
+        }
+        self.poll()
+    }
+
+    /// A reboot is done once the host is seen off, and that is saved before it is powered on again.
+    fn begin_reboot(&mut self, off: PowerRequest) -> Flow {
+        if !self.host.spec.disable_power_off {
+            self.drive_power(off)?;
+            self.complete_reboots();
+            return Continue(());
+        }
+        // A restart leaves nothing to look at afterwards, so it is marked done first and never repeated.
+        let running = self.fresh_sight()?.reading.power != Power::Off;
+        self.complete_reboots();
+        if !running {
+            return Continue(());
+        }
+        self.event("Restart", "Restarting, because the host may not be powered off");
+        ask_bmc(BmcStep::Reset(if off == PowerRequest::HardOff {
+            Reset::HardRestart
+        } else {
+            Reset::SoftRestart
+        }))
+    }
+
+    fn settle_power(&mut self) {
+        self.host.work.power_checked = self.host.inbox.edition;
+        self.host.status.error_count = 0;
+        self.clear_error();
+    }
+
+    /// Reads the system once per interval. After a restart each host takes its own place in the
+    /// first interval, so that the BMCs see no burst of logins.
+    pub fn poll<T>(&self) -> Flow<T> {
+        let interval = self.facts.timing.poll_interval;
+        let due = match &self.facts.sight {
+            Some(sight) => sight.at + interval,
+            None => {
+                let mut hasher = DefaultHasher::new();
+                self.host.key().hash(&mut hasher);
+                self.facts.started + interval.mul_f64((hasher.finish() % 1000) as f64 / 1000.0)
+            }
+        };
+        if self.facts.now < due { Break(Next::Rest(Some(due))) } else { ask_bmc(BmcStep::Read) }
+    }
+}

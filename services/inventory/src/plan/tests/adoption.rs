@@ -1,0 +1,106 @@
+//! What Kubernetes has recorded keeps a lost store from doing harm.
+
+use rackwright_proto::inventory::v1::ErrorType;
+use rackwright_proto::inventory::v1::HostState::*;
+
+use super::world::{MINUTE, World, image};
+
+#[test]
+fn a_provisioned_host_is_adopted_untouched() {
+    let mut world = World::provisioned();
+    world.machine.resets.clear();
+    world.lose_store();
+    world.machine.unreachable = true;
+    assert_eq!(
+        (world.run(MINUTE), world.host.status.error_type()),
+        (Provisioned, ErrorType::ProvisionedRegistration)
+    );
+    world.machine.unreachable = false;
+    assert_eq!((world.run(10 * MINUTE), world.error()), (Provisioned, ""));
+    assert_eq!((world.machine.resets.len(), world.machine.writes, world.machine.cleans), (0, 1, 0));
+}
+
+#[test]
+fn losing_the_store_at_any_moment_never_writes_twice() {
+    for plans in 1.. {
+        let mut world = World::new();
+        world.change(|spec| spec.image = image("one"));
+        if world.run_until(MINUTE, |world| world.saves >= plans) == Provisioned {
+            assert!(plans > 15);
+            break;
+        }
+        let (state, resets) = (world.host.status.state(), world.machine.resets.len());
+        let writes = world.machine.writes;
+        world.lose_store();
+        if state == Provisioning {
+            assert_eq!(
+                (world.run(20 * MINUTE), world.activity()),
+                (Provisioning, "waiting for rackwright retry")
+            );
+            assert_eq!((world.machine.writes, world.machine.resets.len()), (writes, resets));
+            world.host.inbox.awaits_retry = false;
+        }
+        assert_eq!(
+            (world.run(2 * MINUTE), world.machine.writes),
+            (Provisioned, writes + 1),
+            "after {plans} saves"
+        );
+    }
+}
+
+#[test]
+fn deleting_a_host_that_was_adopted_in_mid_write_erases_nothing() {
+    let mut world = World::new();
+    world.change(|spec| spec.image = image("one"));
+    world.run_until(MINUTE, |world| world.machine.writes == 1);
+    world.lose_store();
+    world.delete();
+    assert_eq!((world.run(60 * MINUTE), world.machine.cleans), (Deprovisioning, 0));
+    assert!(world.error().ends_with("rackwright retry -n rack node"));
+}
+
+#[test]
+fn no_disk_is_touched_until_kubernetes_records_the_operation() {
+    let mut world = World::new();
+    world.gateway_up = false;
+    world.change(|spec| spec.image = image("one"));
+    assert_eq!((world.run(20 * MINUTE), world.machine.writes), (Provisioning, 0));
+    world.gateway_up = true;
+    assert_eq!(world.run(MINUTE), Provisioned);
+
+    world.gateway_up = false;
+    world.change(|spec| spec.image = None);
+    assert_eq!(
+        (world.run(20 * MINUTE), world.machine.cleans, world.machine.on),
+        (Deprovisioning, 0, true)
+    );
+}
+
+#[test]
+fn nothing_happens_before_the_first_sync() {
+    let mut world = World::new();
+    world.facts.synced = false;
+    assert_eq!((world.run(10 * MINUTE), world.steps), (Unspecified, 0));
+}
+
+#[test]
+fn a_stale_backup_yields_to_the_status_in_kubernetes() {
+    let mut world = World::new();
+    world.run(MINUTE);
+    let backup = world.host.clone();
+    world.change(|spec| spec.image = image("one"));
+    world.run(MINUTE);
+
+    let latest = std::mem::replace(&mut world.host, backup);
+    world.restart();
+    world.apply(latest.spec.0, Some(latest.status.0), true);
+    assert_eq!((world.run(10 * MINUTE), world.machine.writes), (Provisioned, 1));
+}
+
+#[test]
+fn a_status_without_an_image_is_no_reason_to_erase() {
+    let mut world = World::provisioned();
+    world.host.status.image = None;
+    world.lose_store();
+    assert_eq!((world.run(10 * MINUTE), world.machine.cleans), (Provisioned, 0));
+}

@@ -1,0 +1,356 @@
+use rackwright_proto::agent::v1::task;
+use rackwright_proto::image::v1::ImageFormat;
+use rackwright_proto::inventory::v1::HostState::*;
+use rackwright_proto::inventory::v1::*;
+use rackwright_proto::meta::v1::Origin;
+
+use super::world::{MAC, MINUTE, World, image};
+
+fn reference(name: &str) -> Option<SecretReference> {
+    Some(SecretReference { name: name.into(), namespace: String::new() })
+}
+
+fn hostname(world: &World) -> &str {
+    &world.host.status.hardware.as_ref().unwrap().hostname
+}
+
+#[test]
+fn one_boot_of_the_agent_inspects_and_installs() {
+    let world = World::provisioned();
+    let machine = &world.machine;
+    assert_eq!((machine.boots, machine.writes, machine.on), (2, 1, true));
+    assert_eq!((&machine.booted, &machine.media), (&None, &None));
+    assert_eq!(
+        (hostname(&world), world.activity(), &world.host.status.image),
+        ("from the agent", "", &image("one"))
+    );
+    let expected = "Registered ProfileSet BMCAccessValidated InspectionStarted InspectionComplete \
+                    ProvisioningStarted ProvisioningComplete";
+    assert_eq!(world.events().join(" "), expected);
+
+    let task = machine.last_task.clone().unwrap();
+    let Some(task::Work::Deploy(deploy)) = task.work else { panic!("not a deploy") };
+    assert_eq!(
+        (deploy.root_device_hints.unwrap().device_name.as_str(), deploy.clean_first),
+        ("/dev/sda", true)
+    );
+    assert_eq!(task.expected_machine.unwrap().known_macs, [MAC]);
+}
+
+#[test]
+fn without_a_boot_image_or_virtual_media_inspection_boots_nothing() {
+    let mut no_image = World::new();
+    no_image.boot_image = false;
+    let mut no_media = World::new();
+    no_media.change(|spec| spec.bmc.as_mut().unwrap().address = "redfish://192.0.2.3".into());
+    for mut world in [no_image, no_media] {
+        world.change(|spec| spec.online = false);
+        assert_eq!((world.run(MINUTE), hostname(&world)), (Available, "from the BMC"));
+        assert_eq!(world.machine.resets, []);
+    }
+}
+
+#[test]
+fn an_agent_that_is_not_needed_again_is_removed() {
+    let mut world = World::new();
+    world.change(|spec| (spec.online, spec.image) = (false, image("one")));
+    assert_eq!(world.run(MINUTE), Available);
+    assert_eq!((world.machine.on, world.machine.writes, &world.machine.media), (false, 0, &None));
+    assert!(world.host.work.agent.is_none());
+}
+
+#[test]
+fn an_inspection_order_is_taken_once() {
+    let mut world = World::new();
+    world.run(MINUTE);
+    world.boot_image = false;
+    world.change(|spec| spec.inspection_order_id = "again".into());
+    assert_eq!((world.run(MINUTE), hostname(&world)), (Available, "from the BMC"));
+    assert_eq!(world.events().iter().filter(|event| **event == "InspectionStarted").count(), 2);
+}
+
+#[test]
+fn credential_errors_come_in_order_and_heal() {
+    let mut world = World::new();
+    let good = world.host.spec.bmc.clone().unwrap();
+    let expect = |world: &mut World, start: &str| {
+        assert_eq!(
+            (world.run(MINUTE), world.host.status.error_type()),
+            (Registering, ErrorType::Registration)
+        );
+        assert!(world.error().starts_with(start), "{}", world.error());
+    };
+    world.change(|spec| spec.bmc = Some(Bmc { credentials_name: String::new(), ..good.clone() }));
+    expect(&mut world, "No BMC CredentialsName defined");
+    world
+        .change(|spec| spec.bmc = Some(Bmc { credentials_name: "other".into(), ..Bmc::default() }));
+    expect(&mut world, "BMC CredentialsName secret doesn't exist");
+    world.set_secret("other", &[("username", " ")]);
+    expect(&mut world, "Empty BMC address");
+    world.change(|spec| spec.bmc = Some(Bmc { credentials_name: "other".into(), ..good.clone() }));
+    expect(&mut world, "Validation error with BMC credentials: 'username'");
+    world.set_secret("other", &[("username", "admin")]);
+    expect(&mut world, "Validation error with BMC credentials: 'password'");
+    assert_eq!((world.steps, world.events()), (0, vec!["BMCCredentialError"; 5]));
+    world.set_secret("other", &[("username", "admin"), ("password", "wrong")]);
+    expect(&mut world, "wrong password");
+
+    world.set_secret("other", &[("username", "admin"), ("password", "right\r\n")]);
+    assert_eq!(
+        (world.run(MINUTE / 6), world.error(), world.host.status.error_count),
+        (Available, "", 0)
+    );
+    assert_eq!(world.host.status.good_credentials, world.host.status.tried_credentials);
+}
+
+#[test]
+fn a_host_without_a_bmc_is_unmanaged() {
+    let mut world = World::new();
+    world.change(|spec| spec.bmc = None);
+    assert_eq!(
+        (world.run(MINUTE), world.host.status.operational_status()),
+        (Unmanaged, OperationalStatus::Discovered)
+    );
+}
+
+#[test]
+fn failures_back_off_and_a_change_tries_at_once() {
+    let mut world = World::new();
+    world.machine.unreachable = true;
+    world.run(60 * MINUTE);
+    assert!((10..=19).contains(&world.steps), "{} attempts in an hour", world.steps);
+    world.machine.unreachable = false;
+    world.change(|spec| spec.description = "mended".into());
+    assert_eq!(world.run(MINUTE / 6), Available);
+}
+
+#[test]
+fn a_wrong_checksum_or_hint_leaves_the_disks_alone() {
+    let mut world = World::new();
+    world.run(MINUTE);
+    let boots = world.machine.boots;
+    world.change(|spec| {
+        spec.image = Some(Image { checksum: "f".repeat(64), ..image("one").unwrap() })
+    });
+    assert_eq!(
+        (world.run(10 * MINUTE), world.error(), world.machine.boots),
+        (Provisioning, "wrong checksum", boots)
+    );
+
+    world.machine.refuses_tasks = true;
+    world.change(|spec| spec.image = image("one"));
+    assert_eq!((world.run(60 * MINUTE), world.error()), (Provisioning, "no disk matches"));
+    assert_eq!(world.machine.boots, boots + 1, "the agent is kept for the next attempt");
+
+    world.machine.refuses_tasks = false;
+    world.change(|spec| spec.image = None);
+    assert_eq!((world.run(MINUTE), world.machine.writes, world.machine.cleans), (Available, 0, 0));
+}
+
+#[test]
+fn a_boot_that_times_out_says_whether_the_iso_was_fetched() {
+    let mut world = World::new();
+    world.machine.never_boots = true;
+    assert_eq!((world.run(29 * MINUTE), world.error()), (Inspecting, ""));
+    world.run(2 * MINUTE);
+    assert!(
+        world.error().contains("within 30m: the boot ISO was never fetched"),
+        "{}",
+        world.error()
+    );
+    world.machine.never_boots = false;
+    world.change(|spec| {
+        spec.reboots.push(Reboot { id: "now".into(), force: true, ..Reboot::default() })
+    });
+    assert_eq!(world.run(MINUTE), Available);
+}
+
+#[test]
+fn an_agent_that_dies_is_booted_again() {
+    let mut world = World::new();
+    world.change(|spec| spec.image = image("one"));
+    world.run_until(MINUTE, |world| {
+        world.host.status.state() == Provisioning && world.activity() == "working"
+    });
+    assert_eq!(world.host.status.activity.as_ref().unwrap().percent, Some(50));
+    world.machine.cut_power();
+    world.run_until(6 * MINUTE, |world| !world.error().is_empty());
+    assert_eq!(world.error(), "the agent fell silent for 5m while writing the image");
+    assert_eq!((world.run(MINUTE), world.machine.writes), (Provisioned, 1));
+}
+
+#[test]
+fn only_a_new_url_reinstalls() {
+    let mut world = World::provisioned();
+    world.change(|spec| {
+        spec.image.as_mut().unwrap().checksum = "1".repeat(64);
+        (spec.root_device_hints, spec.user_data) = (Some(Default::default()), reference("missing"));
+    });
+    assert_eq!((world.run(MINUTE), world.machine.boots), (Provisioned, 2));
+    world.change(|spec| (spec.image, spec.user_data) = (image("two"), None));
+    assert_eq!((world.run(MINUTE), &world.host.status.image), (Provisioned, &image("two")));
+    assert_eq!((world.machine.cleans, world.machine.writes, world.machine.boots), (1, 2, 4));
+}
+
+#[test]
+fn deprovisioning_finishes_while_offline_and_cleans_only_if_asked() {
+    for (mode, cleans) in [(CleaningMode::Unspecified, 1), (CleaningMode::Disabled, 0)] {
+        let mut world = World::provisioned();
+        world.change(|spec| {
+            (spec.image, spec.online, spec.cleaning_mode) = (None, false, mode.into())
+        });
+        assert_eq!((world.run(MINUTE), &world.host.status.image), (Available, &None));
+        assert_eq!(
+            (world.machine.cleans, world.machine.on, &world.machine.media),
+            (cleans, false, &None)
+        );
+    }
+}
+
+#[test]
+fn a_live_iso_is_booted_every_time_and_nothing_is_written() {
+    let mut world = World::new();
+    world.machine.forgets_boot = true;
+    let iso = Image {
+        url: "http://192.0.2.2/live.iso".into(),
+        format: ImageFormat::LiveIso.into(),
+        ..Image::default()
+    };
+    world.change(|spec| spec.image = Some(iso.clone()));
+    assert_eq!((world.run(MINUTE), world.machine.booted.as_ref()), (Provisioned, Some(&iso.url)));
+    world.machine.cut_power();
+    world.run(2 * MINUTE);
+    assert_eq!((world.machine.booted.as_ref(), world.machine.writes), (Some(&iso.url), 0));
+}
+
+#[test]
+fn the_config_drive_waits_for_its_secrets() {
+    let mut world = World::new();
+    world.change(|spec| {
+        (spec.image, spec.user_data, spec.meta_data) =
+            (image("one"), reference("user"), reference("meta"));
+        spec.preprovisioning_network_data_name = "net".into();
+    });
+    world.set_secret(
+        "net",
+        &[("networkData", "\u{feff}links:\r\n- ethernet_mac_address: 52:54:00:12:34:56\r\n")],
+    );
+    world.set_secret("meta", &[("value", "name: [hunter2")]);
+    assert_eq!((world.run(MINUTE), world.error()), (Provisioning, ""));
+    assert_eq!(
+        world.activity(),
+        "waiting: secret meta does not hold a YAML or JSON mapping (line 1)"
+    );
+    world.set_secret("meta", &[("metaData", "name: other\nzone: 3")]);
+    world.run(5 * MINUTE);
+    assert_eq!(world.error(), "the userData secret rack/user does not exist");
+
+    world.set_secret("user", &[("value", "#cloud-config\r\n")]);
+    assert_eq!(world.run(MINUTE), Provisioned);
+    let drive = world.config_drive.unwrap();
+    assert_eq!(drive.user_data, b"#cloud-config\r\n");
+    assert_eq!(drive.network_data, br#"{"links":[{"ethernet_mac_address":"52:54:00:12:34:56"}]}"#);
+    let expected = serde_json::json!({"uuid": "the-uid", "metal3-namespace": "rack", "metal3-name": "node",
+        "name": "other", "local-hostname": "node", "local_hostname": "node", "zone": 3});
+    assert_eq!(serde_json::from_slice::<serde_json::Value>(&drive.meta_data).unwrap(), expected);
+}
+
+#[test]
+fn what_cannot_be_done_is_an_error_and_writes_nothing() {
+    let raid = Raid {
+        software: Some(SoftwareRaid { volumes: vec![SoftwareRaidVolume::default()] }),
+        hardware: None,
+    };
+    let cases: [(&dyn Fn(&mut HostSpec), &str); 7] = [
+        (&|spec| spec.set_boot_mode(BootMode::Legacy), "only bootMode UEFI"),
+        (&|spec| spec.custom_deploy_method = "install_coreos".into(), "customDeploy"),
+        (&|spec| spec.raid = Some(raid.clone()), "RAID"),
+        (&|spec| spec.architecture = "aarch64".into(), "no agent for aarch64"),
+        (&|spec| spec.hardware_profile = "hp".into(), "hardware profile \"hp\""),
+        (&|spec| spec.unreadable_settings = vec!["annotation x".into()], "annotation x"),
+        (&|spec| spec.image.as_mut().unwrap().checksum.clear(), "checksum"),
+    ];
+    for (spoil, cause) in cases {
+        let mut world = World::new();
+        world.change(|spec| spec.image = image("one"));
+        world.change(spoil);
+        world.run(MINUTE);
+        assert!(world.error().contains(cause), "{:?} lacks {cause:?}", world.error());
+        assert_eq!(world.machine.writes, 0);
+    }
+}
+
+#[test]
+fn deletion_cleans_and_powers_off() {
+    for origin in [Origin::Kubernetes, Origin::Direct] {
+        let mut world = World::provisioned();
+        world.host.metadata.set_origin(origin);
+        world.delete();
+        assert_eq!(
+            (world.run(MINUTE), world.machine.cleans, world.machine.on),
+            (Deleting, 1, false)
+        );
+        assert_eq!((world.host.status.released, world.removed), (true, origin == Origin::Direct));
+    }
+}
+
+#[test]
+fn deletion_gives_up_on_a_dead_bmc_but_not_quickly() {
+    let mut world = World::provisioned();
+    world.machine.unreachable = true;
+    world.delete();
+    assert_eq!(world.run(4 * MINUTE), Deprovisioning);
+    assert_eq!(world.run(15 * MINUTE), Deleting);
+    assert!(
+        world.events().contains(&"CleaningAbandoned")
+            && world.events().contains(&"PowerOffAbandoned")
+    );
+}
+
+#[test]
+fn some_deletions_touch_nothing() {
+    let cases: [&dyn Fn(&mut World); 3] = [
+        &|world| world.change(|spec| spec.detach = Some(Detach::default())),
+        &|world| world.facts.secrets.0.clear(),
+        &|world| world.facts.rival = Some("the server belongs to host rack/other".into()),
+    ];
+    for prepare in cases {
+        let mut world = World::provisioned();
+        let steps = world.steps;
+        prepare(&mut world);
+        world.delete();
+        assert_eq!((world.run(MINUTE), world.steps), (Deleting, steps));
+    }
+}
+
+#[test]
+fn a_provisioned_host_is_protected_from_a_removed_image_by() {
+    let guards: [&dyn Fn(&mut HostSpec); 5] = [
+        &|spec| spec.paused = true,
+        &|spec| spec.detach = Some(Detach::default()),
+        &|spec| spec.externally_provisioned = true,
+        &|spec| spec.unreadable_settings = vec!["annotation x".into()],
+        &|spec| spec.bmc.as_mut().unwrap().address = "redfish-virtualmedia://192.0.2.99".into(),
+    ];
+    for guard in guards {
+        let mut world = World::provisioned();
+        world.change(|spec| spec.image = None);
+        world.change(guard);
+        assert!(matches!(world.run(60 * MINUTE), Provisioned | ExternallyProvisioned));
+        assert_eq!((world.machine.cleans, world.machine.boots, world.machine.on), (0, 2, true));
+    }
+}
+
+#[test]
+fn a_detached_host_is_let_go_and_taken_back() {
+    let mut world = World::provisioned();
+    world.change(|spec| spec.detach = Some(Detach { delay_deletion: true, force: false }));
+    world.delete();
+    assert_eq!(
+        (world.run(MINUTE), world.host.status.operational_status()),
+        (Provisioned, OperationalStatus::Detached)
+    );
+    assert!(!world.facts.connected);
+    world.change(|spec| spec.detach = None);
+    assert_eq!((world.run(MINUTE), world.machine.cleans), (Deleting, 1));
+}
