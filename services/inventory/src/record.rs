@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{rivals, secrets};
 
-/// RPCs write `metadata`, `spec` and `inbox`. Only the plan writes `status` and `work`, adoption aside.
+/// RPCs fill `metadata`, `spec` and `inbox`. Adoption aside, only the plan writes `status` and `work`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct HostRecord {
     pub metadata: Proto<Metadata>,

@@ -14,16 +14,14 @@ use crate::step::{BmcStep, Fault, FaultKind, Outcome, Step};
 impl Draft<'_> {
     /// Turns a failed step into the host's error.
     pub fn take_in_failure(&mut self) {
-        let Some(Outcome::Failed(Fault { kind, message, inputs })) = self.outcome else {
-            return Continue(());
-        };
+        let Some(Outcome::Failed(Fault { kind, message, inputs })) = self.outcome else { return };
         self.outcome = None;
         if *kind == FaultKind::Refused
             && let Some(change @ PowerChange { request: PowerRequest::SoftOff, accepted: None }) =
                 &mut self.host.work.power
         {
             change.request = PowerRequest::HardOff;
-            return Continue(());
+            return;
         }
         if *kind == FaultKind::Unauthorized {
             self.host.work.verified = None;
@@ -36,7 +34,7 @@ impl Draft<'_> {
         if let Some(failure) = &mut self.host.work.failure {
             failure.inputs.clone_from(inputs);
         }
-        Continue(())
+        self.host.status.activity = None;
     }
 
     pub fn follow_detachment(&mut self) -> Flow {

@@ -80,7 +80,7 @@ pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan
 impl Draft<'_> {
     fn decide(&mut self) -> Flow<Infallible> {
         self.take_in_observations();
-        self.take_in_failure()?;
+        self.take_in_failure();
         loop {
             self.follow_deletion()?;
             self.follow_detachment()?;

@@ -6,6 +6,8 @@ use rackwright_proto::meta::v1::Origin;
 
 use super::world::{MAC, MINUTE, World, image};
 
+type SpecChange<'a> = &'a dyn Fn(&mut HostSpec);
+
 fn reference(name: &str) -> Option<SecretReference> {
     Some(SecretReference { name: name.into(), namespace: String::new() })
 }
@@ -169,11 +171,10 @@ fn a_boot_that_times_out_says_whether_the_iso_was_fetched() {
 fn an_agent_that_dies_is_booted_again() {
     let mut world = World::new();
     world.change(|spec| spec.image = image("one"));
-    world.run_until(MINUTE, |world| {
-        world.host.status.state() == Provisioning && world.activity() == "working"
-    });
-    assert_eq!(world.host.status.activity.as_ref().unwrap().percent, Some(50));
+    world.run_until(MINUTE, |world| world.host.work.dirty);
     world.machine.cut_power();
+    world.run(MINUTE);
+    assert_eq!(world.host.status.activity.as_ref().unwrap().percent, Some(50));
     world.run_until(6 * MINUTE, |world| !world.error().is_empty());
     assert_eq!(world.error(), "the agent fell silent for 5m while writing the image");
     assert_eq!((world.run(MINUTE), world.machine.writes), (Provisioned, 1));
@@ -261,7 +262,7 @@ fn what_cannot_be_done_is_an_error_and_writes_nothing() {
         software: Some(SoftwareRaid { volumes: vec![SoftwareRaidVolume::default()] }),
         hardware: None,
     };
-    let cases: [(&dyn Fn(&mut HostSpec), &str); 7] = [
+    let cases: [(SpecChange, &str); 7] = [
         (&|spec| spec.set_boot_mode(BootMode::Legacy), "only bootMode UEFI"),
         (&|spec| spec.custom_deploy_method = "install_coreos".into(), "customDeploy"),
         (&|spec| spec.raid = Some(raid.clone()), "RAID"),
@@ -325,7 +326,7 @@ fn some_deletions_touch_nothing() {
 
 #[test]
 fn a_provisioned_host_is_protected_from_a_removed_image_by() {
-    let guards: [&dyn Fn(&mut HostSpec); 5] = [
+    let guards: [SpecChange; 5] = [
         &|spec| spec.paused = true,
         &|spec| spec.detach = Some(Detach::default()),
         &|spec| spec.externally_provisioned = true,
