@@ -23,7 +23,7 @@ pub fn check(expected: &ExpectedMachine, hardware: &Hardware) -> Result<()> {
     Ok(())
 }
 
-pub fn normalize(mac: &str) -> String {
+fn normalize(mac: &str) -> String {
     mac.trim().to_ascii_lowercase().replace('-', ":")
 }
 

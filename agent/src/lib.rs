@@ -1,6 +1,6 @@
 //! Runs on a host in the boot image: inspects it, writes its disk and cleans it.
 //!
-//! [`run`] is the whole agent, on any [`Machine`].
+//! [`run`] is the whole agent, on any [`Machine`]. [`init`] makes a real machine ready for it.
 
 mod backoff;
 mod check_in;
@@ -13,11 +13,14 @@ mod disk;
 mod download;
 mod guard;
 mod hints;
+pub mod init;
 mod job;
 mod layout;
 mod machine;
 mod run;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use check_in::run;
 pub use machine::{BlockDevice, Machine};

@@ -31,9 +31,11 @@ impl Gpt {
             return Ok(None);
         }
         let offset = header.partition_entry_lba.saturating_mul(sector_size);
-        let mut array = Cursor::new(source.read_at(offset, u64::from(count * ENTRY_SIZE))?);
+        let mut array = source.read_at(offset, u64::from(count * ENTRY_SIZE))?;
+        // For each entry, gptman reads as many bytes as its type has in memory, which is more.
+        array.extend([0; size_of::<GPTPartitionEntry>()]);
         let from_start = GPTHeader { partition_entry_lba: 0, ..header.clone() };
-        let entries = from_start.read_partitions(&mut array, sector_size).ok();
+        let entries = from_start.read_partitions(&mut Cursor::new(array), sector_size).ok();
         Ok(entries.map(|entries| Self { header, entries, sector_size }))
     }
 

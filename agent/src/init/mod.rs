@@ -1,0 +1,67 @@
+//! The agent as process 1 of a real machine, with no other userland.
+
+mod console;
+mod hardware;
+mod machine;
+mod modules;
+mod network;
+mod sysfs;
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, panic, process, thread};
+
+use anyhow::{Context, Result, ensure};
+use prost::Message;
+use rackwright_proto::BOOT_CONFIG_PATH;
+use rackwright_proto::agent::v1::BootConfig;
+use rustix::mount::{MountFlags, mount};
+use tracing::{error, info};
+
+/// Takes over the machine. Returns only to refuse, having done nothing, if this process is not
+/// the init of a boot image.
+pub fn boot() -> Result<Infallible> {
+    // A container's first process is number 1 too, but finds /proc mounted.
+    let is_init = process::id() == 1 && !Path::new("/proc/self").exists();
+    ensure!(is_init, "this program runs only as /init of the boot image");
+
+    panic::set_hook(Box::new(|panic| error!("{panic}")));
+    let mounted = mount_kernel_file_systems();
+    console::start_logging();
+    match panic::catch_unwind(panic::AssertUnwindSafe(|| mounted.and_then(|()| work()))) {
+        Ok(Ok(())) => info!("idle until the host is restarted"),
+        Ok(Err(error)) => error!("cannot go on: {error:#}"),
+        Err(_) => error!("cannot go on after a crash"),
+    }
+    // If init ends, the kernel panics and scrolls the cause off the console.
+    loop {
+        thread::park();
+    }
+}
+
+fn mount_kernel_file_systems() -> Result<()> {
+    for (kind, path) in [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")] {
+        mount(kind, path, kind, MountFlags::NOSUID | MountFlags::NOEXEC, None)
+            .with_context(|| format!("cannot mount {path}"))?;
+    }
+    Ok(())
+}
+
+fn work() -> Result<()> {
+    info!("version {}", env!("CARGO_PKG_VERSION"));
+    let config = read_boot_config().with_context(|| format!("cannot read /{BOOT_CONFIG_PATH}"))?;
+    modules::load_drivers().context("cannot load drivers")?;
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let netlink = network::Netlink::connect().context("cannot open netlink")?;
+        let _network = network::start(&netlink, &config.network_data).await;
+        crate::run(config, Arc::new(machine::ThisMachine { netlink })).await;
+        Ok(())
+    })
+}
+
+fn read_boot_config() -> Result<BootConfig> {
+    Ok(BootConfig::decode(&*fs::read(Path::new("/").join(BOOT_CONFIG_PATH))?)?)
+}
