@@ -1,13 +1,121 @@
 //! The image service: boot media, config drives and the OS image cache.
+//!
+//! Inventory asks for each over gRPC, and gets a secret URL to hand to a BMC or an agent. The
+//! service calls nobody but the sources of OS images.
 
+mod config_drive;
+mod expiry;
+mod grpc;
+mod http;
+mod link;
+mod medium;
+mod metrics;
 mod options;
+mod os_image;
+#[cfg(test)]
+mod tests;
+mod volume;
 
-use rackwright_mesh::{Api, Context};
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use rackwright_mesh::{Api, Context, Tasks};
+use rackwright_store::api::Verbs;
+use rackwright_store::reconcile::{self, Controller, Waker};
+use rackwright_store::{Collection, Store};
 
 pub use options::Options;
 
+use config_drive::Drives;
+use expiry::Expiry;
+use link::BaseUrl;
+use medium::{Media, Medium, Template};
+use os_image::{Cache, Downloader, Fetcher, Images, Timing};
+
+/// Steps only wait for others. The downloads behind them have a bound of their own.
+const MOST_STEPS: usize = 256;
+
 /// Starts the HTTP server and the background work, and returns the gRPC services.
-pub async fn start(options: Options, context: Context) -> anyhow::Result<Api> {
-    rackwright_mesh::listen(options.image_listen, &context.data_dir.join("http.port")).await?;
-    Ok(Api::default())
+pub async fn start(options: Options, context: Context) -> Result<Api> {
+    start_with(options, context, Timing::STANDARD).await
+}
+
+async fn start_with(options: Options, context: Context, timing: Timing) -> Result<Api> {
+    let Context { data_dir, store_key_file, tasks, .. } = context;
+    // First, because its lock also guards the rest of the directory.
+    let store = Store::open(&data_dir, &store_key_file).await?;
+    let (media, drives, images) =
+        (store.collection().await?, store.collection().await?, store.collection().await?);
+
+    let listener =
+        rackwright_mesh::listen(options.image_listen, &data_dir.join("http.port")).await?;
+    let address = listener.local_addr()?;
+    let (for_bmcs, for_agents) = BaseUrl::of(&options, address)?;
+
+    let templates_dir = data_dir.join("templates");
+    let template = prepare_template(options.boot_image, &templates_dir, &media).await?;
+    let cache_dir = data_dir.join("cache");
+    let cache = Cache::open(&cache_dir, options.image_cache_size, images.clone())
+        .map(Arc::new)
+        .with_context(|| format!("cannot open the image cache in {}", cache_dir.display()))?;
+    let downloader = Arc::new(Downloader::new(cache.clone(), timing.stall)?);
+
+    let stop = tasks.stop_token();
+    let server = http::Server {
+        media: media.clone(),
+        drives: drives.clone(),
+        images: images.clone(),
+        templates_dir: templates_dir.clone(),
+        cache: cache.clone(),
+        stop: stop.clone(),
+    };
+    tasks.spawn("the image server", server.run(listener));
+    spawn_loop(&tasks, "the boot medium loop", Expiry(PhantomData), &media);
+    spawn_loop(&tasks, "the config drive loop", Expiry(PhantomData), &drives);
+    spawn_loop(&tasks, "the OS image loop", Fetcher { cache: cache.clone(), downloader }, &images);
+    tracing::info!(%address, url = for_bmcs.origin(), "serving images over HTTP");
+
+    let lifetime = options.url_lifetime;
+    let media_kind = Media { template, templates_dir, base_url: for_bmcs, lifetime };
+    Ok(grpc::api(
+        Verbs::new(media_kind, media, stop.clone()),
+        Verbs::new(Drives { base_url: for_agents.clone(), lifetime }, drives, stop.clone()),
+        Verbs::new(Images { cache, base_url: for_agents, lifetime, timing }, images, stop),
+    ))
+}
+
+/// Builds the template for new media, and removes the ones that no medium uses any more.
+async fn prepare_template(
+    boot_image: Option<PathBuf>,
+    directory: &Path,
+    media: &Collection<Medium>,
+) -> Result<Option<Template>> {
+    let (directory, (media, _)) = (directory.to_owned(), media.snapshot());
+    let prepare = move || {
+        let build = |boot_image: PathBuf| {
+            Template::build(&boot_image, &directory)
+                .with_context(|| format!("cannot use the boot image in {}", boot_image.display()))
+        };
+        let template = boot_image.map(build).transpose()?;
+        let in_use = media.iter().map(|medium| &medium.record.template).chain(&template);
+        Template::prune(&directory, in_use)
+            .with_context(|| format!("cannot tidy {}", directory.display()))?;
+        Ok(template)
+    };
+    tokio::task::spawn_blocking(prepare).await?
+}
+
+fn spawn_loop<C: Controller>(
+    tasks: &Tasks,
+    name: &'static str,
+    controller: C,
+    records: &Collection<C::Record>,
+) {
+    let (records, stop) = (records.clone(), tasks.stop_token());
+    tasks.spawn(name, async move {
+        reconcile::run(controller, records, Waker::default(), MOST_STEPS, stop).await;
+        Ok(())
+    });
 }

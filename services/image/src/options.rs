@@ -1,13 +1,13 @@
 //! The service's command-line options.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use url::Url;
 
-const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+const LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 const CACHE_GIB: u64 = 50;
 const LIFETIME_HOURS: u64 = 4;
 const LONGEST_LIFETIME: Duration = Duration::from_hours(365 * 24);

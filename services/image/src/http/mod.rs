@@ -1,0 +1,188 @@
+//! The HTTP server for BMCs and agents. Paths are secrets: nothing here logs or traces one.
+
+mod content;
+mod range;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::header::{
+    ACCEPT_RANGES, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE,
+};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use futures::{StreamExt, TryStreamExt};
+use rackwright_store::{Collection, Edit, Record, Stored};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::config_drive::Drive;
+use crate::link::Linked;
+use crate::medium::Medium;
+use crate::metrics;
+use crate::os_image::{Cache, Image};
+use content::Content;
+use range::Wanted;
+
+pub struct Server {
+    pub media: Collection<Medium>,
+    pub drives: Collection<Drive>,
+    pub images: Collection<Image>,
+    pub templates_dir: PathBuf,
+    pub cache: Arc<Cache>,
+    pub stop: CancellationToken,
+}
+
+impl Server {
+    pub async fn run(self, listener: TcpListener) -> anyhow::Result<()> {
+        let stop = self.stop.clone();
+        let router = Router::new()
+            .route("/boot/{file}", get(boot_medium))
+            .route("/config/{file}", get(config_drive))
+            .route("/os/{token}/{file}", get(os_image))
+            .with_state(Arc::new(self));
+        // A BMC reads a few sectors at a time, and would wait out a delayed ACK on each read.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        Ok(axum::serve(listener, router).with_graceful_shutdown(stop.cancelled_owned()).await?)
+    }
+
+    fn respond<R: Record>(&self, request: &Parts, found: Result<Content, StatusCode>) -> Response {
+        let response = match found {
+            Ok(content) => self.send(R::KIND, request, content),
+            Err(code) => code.into_response(),
+        };
+        metrics::REQUESTS.with_label_values(&[R::KIND, response.status().as_str()]).inc();
+        response
+    }
+
+    fn send(&self, kind: &str, request: &Parts, content: Content) -> Response {
+        let size = content.size;
+        let header = request.headers.get(RANGE).and_then(|value| value.to_str().ok());
+        let (code, range, content_range) = match Wanted::of(header, size) {
+            Wanted::Whole => (StatusCode::OK, 0..size, None),
+            Wanted::Part(part) => {
+                let described = format!("bytes {}-{}/{size}", part.start, part.end - 1);
+                (StatusCode::PARTIAL_CONTENT, part, Some(described))
+            }
+            Wanted::Unsatisfiable => {
+                (StatusCode::RANGE_NOT_SATISFIABLE, 0..0, Some(format!("bytes */{size}")))
+            }
+        };
+        let headers = [
+            (ACCEPT_RANGES, "bytes".to_owned()),
+            (CACHE_CONTROL, "no-store".to_owned()),
+            (CONTENT_TYPE, "application/octet-stream".to_owned()),
+            (CONTENT_LENGTH, (range.end - range.start).to_string()),
+        ];
+        let sent = metrics::SENT_BYTES.with_label_values(&[kind]);
+        let chunks = content
+            .stream(range)
+            .inspect_ok(move |chunk| sent.inc_by(chunk.len() as u64))
+            .inspect_err(|error| tracing::error!(%error, "cannot read an image"))
+            // Clients resume with a range, so a shutdown need not wait for them.
+            .take_until(self.stop.clone().cancelled_owned());
+        let content_range = AppendHeaders(content_range.map(|value| (CONTENT_RANGE, value)));
+        (code, headers, content_range, Body::from_stream(chunks)).into_response()
+    }
+
+    async fn open_medium(&self, medium: &Stored<Medium>) -> Result<Content, StatusCode> {
+        let template = &medium.record.template;
+        let open = async {
+            let file = tokio::fs::File::open(template.path(&self.templates_dir)).await?;
+            let content = Content::on_disk(file.into_std().await, template.size);
+            Ok(content.overlaid(template.slot_offset, medium.record.initramfs()?))
+        };
+        open.await.map_err(|error| unreadable(medium, &error))
+    }
+
+    async fn open_image(&self, token: &str, file: &str) -> Result<Content, StatusCode> {
+        let image = find(&self.images, Some(token))?;
+        let blob = file
+            .strip_suffix(".raw")
+            .and_then(|sha256| image.record.serving(sha256, SystemTime::now()))
+            .ok_or(StatusCode::NOT_FOUND)?;
+        match self.cache.read(blob) {
+            Ok(Some(file)) => Ok(Content::on_disk(file, blob.size)),
+            Ok(None) => {
+                // Agents wait out a 503, by when the image may be back.
+                amend(&self.images, &image, |image| image.lose(blob)).await;
+                Err(StatusCode::SERVICE_UNAVAILABLE)
+            }
+            Err(error) => Err(unreadable(&image, &error)),
+        }
+    }
+}
+
+async fn boot_medium(
+    State(server): State<Arc<Server>>,
+    Path(file): Path<String>,
+    request: Parts,
+) -> Response {
+    let medium = match find(&server.media, file.strip_suffix(".iso")) {
+        Ok(medium) => medium,
+        Err(code) => return server.respond::<Medium>(&request, Err(code)),
+    };
+    let response = server.respond::<Medium>(&request, server.open_medium(&medium).await);
+    let fetched = request.method == Method::GET && response.status().is_success();
+    if fetched && medium.record.first_fetch.is_none() {
+        let now = SystemTime::now();
+        amend(&server.media, &medium, |it| it.first_fetch = it.first_fetch.or(Some(now))).await;
+    }
+    response
+}
+
+async fn config_drive(
+    State(server): State<Arc<Server>>,
+    Path(file): Path<String>,
+    request: Parts,
+) -> Response {
+    let drive = find(&server.drives, file.strip_suffix(".iso"));
+    server.respond::<Drive>(&request, drive.map(|drive| Content::in_memory(drive.record.volume())))
+}
+
+async fn os_image(
+    State(server): State<Arc<Server>>,
+    Path((token, file)): Path<(String, String)>,
+    request: Parts,
+) -> Response {
+    server.respond::<Image>(&request, server.open_image(&token, &file).await)
+}
+
+fn find<R: Linked>(
+    records: &Collection<R>,
+    token: Option<&str>,
+) -> Result<Arc<Stored<R>>, StatusCode> {
+    let token = token.ok_or(StatusCode::NOT_FOUND)?;
+    // A record may have other terms than its token.
+    let opens = |stored: &Arc<Stored<R>>| {
+        stored.record.link().token == token && stored.record.link().is_live(SystemTime::now())
+    };
+    records.find(token).into_iter().find(opens).ok_or(StatusCode::NOT_FOUND)
+}
+
+/// Notes what a request has shown, unless the record has moved on to another link.
+async fn amend<R: Linked>(records: &Collection<R>, seen: &Stored<R>, change: impl Fn(&mut R)) {
+    let decide = |current: Option<&R>| {
+        let same = current.filter(|record| record.link().token == seen.record.link().token);
+        Ok::<_, rackwright_store::Error>(same.cloned().map_or(Edit::Keep, |mut record| {
+            change(&mut record);
+            Edit::Put(record)
+        }))
+    };
+    if let Err(error) = records.update(&seen.key, decide).await {
+        tracing::error!(kind = R::KIND, key = %seen.key, %error, "cannot save");
+    }
+}
+
+fn unreadable<R: Record>(stored: &Stored<R>, error: &io::Error) -> StatusCode {
+    tracing::error!(kind = R::KIND, key = %stored.key, %error, "cannot open an image");
+    StatusCode::INTERNAL_SERVER_ERROR
+}

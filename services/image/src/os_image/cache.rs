@@ -1,0 +1,276 @@
+//! Verified images on disk.
+//!
+//! ```text
+//! images/<sha256>-<size>   complete and verified; its modification time is its last use
+//! checksums/<hex>          a link to the image that has this MD5, SHA-256 or SHA-512
+//! partial/                 downloads under way, emptied at start
+//! ```
+//!
+//! The directory is its own index, so a crash or a removed file leaves nothing to reconcile.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use rackwright_store::Collection;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::Image;
+use super::checksum::Checksum;
+use super::failure::Failure;
+use crate::metrics;
+
+/// A file in the cache.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blob {
+    pub sha256: String,
+    pub size: u64,
+}
+
+impl Blob {
+    fn file_name(&self) -> String {
+        format!("{}-{}", self.sha256, self.size)
+    }
+
+    fn at(path: &Path) -> Option<Self> {
+        let (sha256, size) = path.file_name()?.to_str()?.split_once('-')?;
+        Some(Self { sha256: sha256.to_owned(), size: size.parse().ok()? })
+    }
+}
+
+/// Keeps a file from eviction until a record does.
+pub struct Pinned(Arc<Blob>);
+
+impl Pinned {
+    pub fn blob(&self) -> &Blob {
+        &self.0
+    }
+}
+
+type Pins = Vec<Weak<Blob>>;
+
+pub struct Cache {
+    images: PathBuf,
+    checksums: PathBuf,
+    partial: PathBuf,
+    capacity: u64,
+    records: Collection<Image>,
+    /// Locked for every change to the directory.
+    pins: Mutex<Pins>,
+    /// Bytes promised to downloads under way.
+    reserved: AtomicU64,
+}
+
+impl Cache {
+    pub fn open(directory: &Path, capacity: u64, records: Collection<Image>) -> io::Result<Self> {
+        let cache = Self {
+            images: directory.join("images"),
+            checksums: directory.join("checksums"),
+            partial: directory.join("partial"),
+            capacity,
+            records,
+            pins: Mutex::default(),
+            reserved: AtomicU64::default(),
+        };
+        if_present(fs::remove_dir_all(&cache.partial))?;
+        cache.make_directories()?;
+        cache.shrink_to(capacity, &Pins::new())?;
+        cache.tidy()?;
+        Ok(cache)
+    }
+
+    /// Does work that may wait for the disk, off the async threads.
+    pub(super) async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let cache = self.clone();
+        tokio::task::spawn_blocking(move || work(&cache)).await?
+    }
+
+    pub(super) fn contains(&self, blob: &Blob) -> bool {
+        self.path(blob).metadata().is_ok_and(|file| file.len() == blob.size)
+    }
+
+    /// Opens a file and notes its use. `None` if it has vanished or been cut short.
+    pub fn read(&self, blob: &Blob) -> io::Result<Option<File>> {
+        match if_present(File::open(self.path(blob)))? {
+            Some(file) if file.metadata()?.len() == blob.size => {
+                // A disk that takes no more writes can still be served from.
+                let _ = file.set_modified(SystemTime::now());
+                Ok(Some(file))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn find(&self, checksum: &Checksum) -> io::Result<Option<Pinned>> {
+        let mut pins = self.pins.lock();
+        let target = if_present(fs::read_link(self.checksums.join(&checksum.hex)))?;
+        let Some(blob) = target.as_deref().and_then(Blob::at) else { return Ok(None) };
+        Ok(self.read(&blob)?.map(|_| pin(&mut pins, blob)))
+    }
+
+    pub(super) fn stage(self: &Arc<Self>) -> io::Result<Partial> {
+        self.make_directories()?;
+        let file = NamedTempFile::new_in(&self.partial)?;
+        Ok(Partial { cache: self.clone(), file, written: 0, reserved: 0 })
+    }
+
+    /// Removes those of `blobs` that nothing uses.
+    pub(super) fn discard(&self, blobs: &[Blob]) -> io::Result<()> {
+        let pins = self.pins.lock();
+        for blob in blobs.iter().filter(|blob| !self.is_in_use(blob, &pins)) {
+            if_present(fs::remove_file(self.path(blob)))?;
+        }
+        self.tidy()
+    }
+
+    fn reserve(&self, bytes: u64) -> Result<(), Failure> {
+        let pins = self.pins.lock();
+        let promised = self.reserved.load(Ordering::SeqCst).saturating_add(bytes);
+        let in_use = self.list()?.into_iter().filter(|blob| self.is_in_use(blob, &pins));
+        // Nothing is evicted for an image that would not fit anyway.
+        if promised.saturating_add(in_use.map(|blob| blob.size).sum()) > self.capacity {
+            return Err(Failure::CacheInUse(self.capacity));
+        }
+        self.shrink_to(self.capacity - promised, &pins)?;
+        self.reserved.fetch_add(bytes, Ordering::SeqCst);
+        Ok(())
+    }
+
+    /// Evicts unused images, least recently used first, until the rest fit in `size`.
+    fn shrink_to(&self, size: u64, pins: &Pins) -> io::Result<()> {
+        let blobs = self.list()?;
+        let mut total: u64 = blobs.iter().map(|blob| blob.size).sum();
+        for blob in blobs {
+            if total > size && !self.is_in_use(&blob, pins) {
+                if_present(fs::remove_file(self.path(&blob)))?;
+                total -= blob.size;
+                metrics::EVICTIONS.inc();
+                tracing::info!(sha256 = blob.sha256, "evicted an image");
+                self.tidy()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks at the pins first: one is released only after its record is saved.
+    fn is_in_use(&self, blob: &Blob, pins: &Pins) -> bool {
+        pins.iter().filter_map(Weak::upgrade).any(|pinned| *pinned == *blob)
+            || !self.records.find(&blob.sha256).is_empty()
+    }
+
+    /// Every image, least recently used first.
+    fn list(&self) -> io::Result<Vec<Blob>> {
+        let mut blobs = Vec::new();
+        for entry in fs::read_dir(&self.images)? {
+            let entry = entry?;
+            let last_use = entry.metadata()?.modified()?;
+            blobs.extend(Blob::at(&entry.path()).map(|blob| (last_use, blob)));
+        }
+        blobs.sort_by_key(|(last_use, _)| *last_use);
+        Ok(blobs.into_iter().map(|(_, blob)| blob).collect())
+    }
+
+    /// Brings the links and the gauge in line with the images.
+    fn tidy(&self) -> io::Result<()> {
+        for link in fs::read_dir(&self.checksums)? {
+            let link = link?.path();
+            if !link.try_exists()? {
+                fs::remove_file(link)?;
+            }
+        }
+        metrics::CACHE_BYTES.set(self.list()?.iter().map(|blob| blob.size.cast_signed()).sum());
+        Ok(())
+    }
+
+    fn make_directories(&self) -> io::Result<()> {
+        [&self.images, &self.checksums, &self.partial].into_iter().try_for_each(fs::create_dir_all)
+    }
+
+    fn path(&self, blob: &Blob) -> PathBuf {
+        self.images.join(blob.file_name())
+    }
+}
+
+/// A download under way. Dropping it removes its file and frees its room.
+pub struct Partial {
+    cache: Arc<Cache>,
+    file: NamedTempFile,
+    written: u64,
+    reserved: u64,
+}
+
+impl Partial {
+    /// Makes room for the file to grow to `size`.
+    pub fn reserve(&mut self, size: u64) -> Result<(), Failure> {
+        if size > self.cache.capacity {
+            return Err(Failure::LargerThanCache(self.cache.capacity));
+        }
+        if size > self.reserved {
+            self.cache.reserve(size - self.reserved)?;
+            self.reserved = size;
+        }
+        Ok(())
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        self.written += bytes.len() as u64;
+        self.reserve(self.written)?;
+        let written = self.file.as_file().write_all(bytes);
+        if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::StorageFull) {
+            // The disk is smaller than the cache. Without this, no later attempt would fit either.
+            self.cache.shrink_to(0, &self.cache.pins.lock())?;
+        }
+        Ok(written?)
+    }
+
+    /// Moves the file, which has been verified, into the cache.
+    pub fn commit(mut self, sha256: String, checksum: &Checksum) -> io::Result<Pinned> {
+        let blob = Blob { sha256, size: self.written };
+        self.file.as_file().sync_all()?;
+
+        let cache = self.cache.clone();
+        let mut pins = cache.pins.lock();
+        fs::rename(self.file.path(), cache.path(&blob))?;
+        self.release();
+        for hex in [&blob.sha256, &checksum.hex] {
+            let link = cache.checksums.join(hex);
+            if_present(fs::remove_file(&link))?;
+            symlink(Path::new("../images").join(blob.file_name()), link)?;
+        }
+        cache.tidy()?;
+        Ok(pin(&mut pins, blob))
+    }
+
+    fn release(&mut self) {
+        self.cache.reserved.fetch_sub(std::mem::take(&mut self.reserved), Ordering::SeqCst);
+    }
+}
+
+impl Drop for Partial {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+fn pin(pins: &mut Pins, blob: Blob) -> Pinned {
+    let blob = Arc::new(blob);
+    pins.retain(|pin| pin.strong_count() > 0);
+    pins.push(Arc::downgrade(&blob));
+    Pinned(blob)
+}
+
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,118 @@
+//! What an Apply does to an OS image, and what readers see of one.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use rackwright_mesh::status;
+use rackwright_proto::agent::v1::Download;
+use rackwright_proto::image::v1::{OsImage, OsImagePhase, OsImageStatus};
+use rackwright_proto::meta::v1::Metadata;
+use rackwright_store::Proto;
+use rackwright_store::api::{Kind, Reader};
+use tonic::Status;
+
+use super::record::State;
+use super::source::{self, Expected, Refusal, Source};
+use super::{Cache, Image, Timing};
+use crate::link::{BaseUrl, Link, Linked};
+
+pub struct Images {
+    pub cache: Arc<Cache>,
+    pub base_url: BaseUrl,
+    pub lifetime: Duration,
+    pub timing: Timing,
+}
+
+impl Images {
+    fn is_due_again(&self, image: &Image, source: &Source, now: SystemTime) -> bool {
+        match &image.state {
+            State::Resolving | State::Downloading { .. } => false,
+            State::Failed { since, .. } => {
+                now >= *since + self.timing.retry.pause(image.failures, u16::MAX)
+            }
+            State::Ready { blob, since } => {
+                let listed = matches!(source.expected, Expected::Listed { .. });
+                listed && now >= *since + self.timing.recheck || !self.cache.contains(blob)
+            }
+        }
+    }
+}
+
+impl Kind for Images {
+    type Record = Image;
+    type Message = OsImage;
+
+    const FINALIZED: bool = true;
+
+    fn admit(
+        &self,
+        metadata: Metadata,
+        sent: &OsImage,
+        current: Option<&Image>,
+        now: SystemTime,
+    ) -> Result<Image, Status> {
+        let spec = sent.spec.as_ref().ok_or_else(|| status::invalid("spec", "is required"))?;
+        if metadata.delete_time.is_some() {
+            return Err(Status::unavailable("the image is being deleted"));
+        }
+        let same = current.filter(|image| *image.spec == *spec && image.link.is_live(now));
+        let (metadata, link) =
+            (Proto(metadata), Link::following(same.map(Image::link), self.lifetime, now)?);
+        let mut image = match same {
+            Some(image) => Image { metadata, link, ..image.clone() },
+            None => Image {
+                metadata,
+                spec: Proto(spec.clone()),
+                link,
+                state: State::Resolving,
+                failures: 0,
+                mismatch: None,
+                served: Vec::new(),
+            },
+        };
+        match Source::of(spec) {
+            Ok(source) if self.is_due_again(&image, &source, now) => image.state = State::Resolving,
+            Err(Refusal::Invalid { field, cause }) => return Err(status::invalid(field, cause)),
+            Err(Refusal::Unsupported(message)) if same.is_none() => {
+                image.state = State::Failed { message, since: now };
+            }
+            Ok(_) | Err(Refusal::Unsupported(_)) => {}
+        }
+        image.serve_if_ready();
+        Ok(image)
+    }
+
+    fn same_spec(a: &Image, b: &Image) -> bool {
+        a.spec == b.spec
+    }
+
+    fn view(&self, image: &Image, reader: Reader) -> OsImage {
+        let mut status = OsImageStatus::default();
+        status.set_phase(OsImagePhase::Fetching);
+        match &image.state {
+            State::Resolving => {}
+            State::Downloading { percent, .. } => status.percent = *percent,
+            State::Failed { message, .. } => {
+                status.set_phase(OsImagePhase::Failed);
+                status.error_message = message.clone();
+            }
+            State::Ready { blob, .. } => {
+                let sha256 = blob.sha256.clone();
+                let url = match reader {
+                    Reader::Author => {
+                        self.base_url.join(&format!("/os/{}/{sha256}.raw", image.link.token))
+                    }
+                    Reader::Anyone => String::new(),
+                };
+                status.set_phase(OsImagePhase::Ready);
+                status.percent = 100;
+                status.download = Some(Download { url, size_bytes: blob.size, sha256 });
+            }
+        }
+        OsImage {
+            metadata: None,
+            spec: Some(source::redact_spec(&image.spec)),
+            status: Some(status),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A spec, checked.
+
+use rackwright_proto::image::v1::{ChecksumType, ImageFormat, OsImageSpec};
+use url::Url;
+
+use super::checksum::{Algorithm, Checksum};
+
+const LONGEST_URL: usize = 8192;
+
+pub struct Source {
+    pub url: Url,
+    pub expected: Expected,
+}
+
+pub enum Expected {
+    Given(Checksum),
+    Listed { file: Url, algorithm: Option<Algorithm> },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    /// The spec makes no sense.
+    #[error("{field}: {cause}")]
+    Invalid { field: &'static str, cause: String },
+    /// The spec is sound, but asks for what this service does not do.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+fn invalid(field: &'static str, cause: impl Into<String>) -> Refusal {
+    Refusal::Invalid { field, cause: cause.into() }
+}
+
+impl Source {
+    pub fn of(spec: &OsImageSpec) -> Result<Self, Refusal> {
+        let url = parse_url("spec.url", &spec.url, &["http", "https", "oci"])?;
+        if url.scheme() == "oci" {
+            let message = "oci:// images are not supported: serve a raw image over HTTP or HTTPS";
+            return Err(Refusal::Unsupported(message.into()));
+        }
+        check_format(spec)?;
+        Ok(Self { url, expected: expected(spec)? })
+    }
+}
+
+fn check_format(spec: &OsImageSpec) -> Result<(), Refusal> {
+    let format = match spec.format.try_into().map_err(|_| invalid("spec.format", "is unknown"))? {
+        ImageFormat::Unspecified | ImageFormat::Raw => return Ok(()),
+        ImageFormat::Qcow2 => "qcow2",
+        ImageFormat::Vdi => "vdi",
+        ImageFormat::Vmdk => "vmdk",
+        ImageFormat::LiveIso => "live-iso",
+    };
+    let message = format!("the image format is {format}, and only raw disk images are supported");
+    Err(Refusal::Unsupported(message))
+}
+
+fn expected(spec: &OsImageSpec) -> Result<Expected, Refusal> {
+    let declared = spec.checksum_type.try_into();
+    let algorithm = match declared.map_err(|_| invalid("spec.checksum_type", "is unknown"))? {
+        ChecksumType::Unspecified | ChecksumType::Auto => None,
+        ChecksumType::Md5 => Some(Algorithm::Md5),
+        ChecksumType::Sha256 => Some(Algorithm::Sha256),
+        ChecksumType::Sha512 => Some(Algorithm::Sha512),
+    };
+    if spec.checksum.contains("://") {
+        let file = parse_url("spec.checksum", &spec.checksum, &["http", "https"])?;
+        return Ok(Expected::Listed { file, algorithm });
+    }
+    let checksum = Checksum::from_hex(spec.checksum.trim()).ok_or_else(|| {
+        invalid("spec.checksum", "must be 32, 64 or 128 hex digits, or the URL of a checksum file")
+    })?;
+    match algorithm {
+        Some(declared) if declared != checksum.algorithm => Err(invalid(
+            "spec.checksum_type",
+            format!("is {declared}, but the checksum has the length of {}", checksum.algorithm),
+        )),
+        _ => Ok(Expected::Given(checksum)),
+    }
+}
+
+fn parse_url(field: &'static str, text: &str, schemes: &[&str]) -> Result<Url, Refusal> {
+    if text.len() > LONGEST_URL {
+        return Err(invalid(field, "is over the limit of 8 KiB"));
+    }
+    let url = Url::parse(text).map_err(|cause| invalid(field, format!("is not a URL: {cause}")))?;
+    if !schemes.contains(&url.scheme()) {
+        return Err(invalid(field, "must be an http or https URL"));
+    }
+    Ok(url)
+}
+
+/// The URL without the parts that may be secret.
+pub fn redact(url: &Url) -> String {
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}://{}{port}{}", url.scheme(), url.host_str().unwrap_or_default(), url.path())
+}
+
+pub fn redact_spec(spec: &OsImageSpec) -> OsImageSpec {
+    let shown = |text: &str| match Url::parse(text) {
+        Ok(url) if url.has_host() => redact(&url),
+        _ if Checksum::from_hex(text.trim()).is_some() => text.to_owned(),
+        _ => String::new(),
+    };
+    OsImageSpec { url: shown(&spec.url), checksum: shown(&spec.checksum), ..*spec }
+}
