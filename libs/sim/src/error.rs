@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::Status;
+use crate::{HoldPoint, Status};
 
 /// An error of the simulator itself. Simulated failures are [`crate::Fault`]s.
 #[derive(Debug, thiserror::Error)]
@@ -28,4 +28,6 @@ pub enum Error {
     Recording { path: PathBuf, source: io::Error },
     #[error("{} did not get there within {limit:?}: {last:?}", last.name)]
     Timeout { limit: Duration, last: Box<Status> },
+    #[error("nothing got to {point:?} within {limit:?}")]
+    NotReached { point: HoldPoint, limit: Duration },
 }

@@ -1,7 +1,11 @@
 //! Stops a server at a chosen point, so that a test can crash a service exactly there.
 
+use std::time::Duration;
+
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+
+use crate::Error;
 
 /// A kind of Redfish write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,14 +36,16 @@ pub enum HoldPoint {
 /// Holds the next thing that gets to a [`HoldPoint`], and only that. Dropping it releases.
 #[must_use = "dropping a hold releases it"]
 pub struct Hold {
+    point: HoldPoint,
     reached: CancellationToken,
     discard: oneshot::Sender<()>,
 }
 
 impl Hold {
     /// Waits until something is being held.
-    pub async fn reached(&self) {
-        self.reached.cancelled().await;
+    pub async fn reached(&self, limit: Duration) -> Result<(), Error> {
+        let reached = tokio::time::timeout(limit, self.reached.cancelled()).await;
+        reached.map_err(|_| Error::NotReached { point: self.point, limit })
     }
 
     /// Lets it go on, even if its sender has died in the meantime.
@@ -81,7 +87,7 @@ impl Gates {
         let reached = CancellationToken::new();
         let (sender, receiver) = oneshot::channel();
         self.0.push(Gate { point, reached: reached.clone(), discard: receiver });
-        Hold { reached, discard: sender }
+        Hold { point, reached, discard: sender }
     }
 
     pub fn take(&mut self, point: HoldPoint) -> Option<Gate> {
