@@ -1,1 +1,170 @@
+//! The service through real gRPC and HTTP, with its output checked by other people's tools.
 
+mod cache;
+mod drives;
+mod images;
+mod media;
+mod source;
+mod start;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use rackwright_mesh::{Channel, Context, Role, Security, Tasks};
+use rackwright_proto::meta::v1::Metadata;
+use rackwright_store::Backoff;
+use reqwest::{Client, Response};
+use tempfile::TempDir;
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::Options;
+use crate::os_image::Timing;
+
+const HOUR: Duration = Duration::from_hours(1);
+/// Nothing is tried again or given up on within a test.
+const PATIENT: Timing =
+    Timing { stall: HOUR, retry: Backoff { first: HOUR, longest: HOUR }, recheck: HOUR };
+const SOON: Duration = Duration::from_millis(100);
+const RETRYING: Timing = Timing { retry: Backoff { first: SOON, longest: HOUR }, ..PATIENT };
+
+struct Service {
+    directory: TempDir,
+    options: Options,
+    timing: Timing,
+    channel: Channel,
+    process: Process,
+}
+
+/// A runtime of the service's own. Dropping it ends every task where it stands.
+struct Process(Option<Runtime>);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+impl Service {
+    async fn start(options: Options, timing: Timing) -> Self {
+        Self::start_in(TempDir::new().unwrap(), options, timing).await
+    }
+
+    async fn start_in(directory: TempDir, options: Options, timing: Timing) -> Self {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let (context, handle) = (context(directory.path()), runtime.handle().clone());
+        let process = Process(Some(runtime));
+        let wanted = options.clone();
+        let serve = async move {
+            // The store of a killed service stays locked until its last task has been dropped.
+            let api = eventually(|| {
+                let started = crate::start_with(wanted.clone(), context.clone(), timing);
+                async move {
+                    match started.await {
+                        Err(error) if error.to_string().contains("another process") => None,
+                        started => Some(started.unwrap()),
+                    }
+                }
+            });
+            let (api, listener) = (api.await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+            let address = listener.local_addr().unwrap();
+            api.serve(listener, &context.security, &context.tasks).await.unwrap();
+            address
+        };
+        let address = handle.spawn(serve).await.unwrap().to_string();
+        let channel = rackwright_mesh::connect(&address, Role::Image, &Security::Plaintext);
+        Self { directory, options, timing, channel: channel.unwrap(), process }
+    }
+
+    /// Kills the service, does `meanwhile` to its data directory, and starts it again.
+    async fn restart_after(mut self, meanwhile: impl FnOnce(&Path)) -> Self {
+        let runtime = self.process.0.take();
+        tokio::task::spawn_blocking(|| drop(runtime)).await.unwrap();
+        meanwhile(self.directory.path());
+        Self::start_in(self.directory, self.options, self.timing).await
+    }
+
+    async fn restart(self) -> Self {
+        self.restart_after(|_| {}).await
+    }
+
+    fn files(&self, directory: &str) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.directory.path().join(directory)).unwrap();
+        entries.map(|entry| entry.unwrap().path()).collect()
+    }
+}
+
+fn context(directory: &Path) -> Context {
+    Context {
+        data_dir: directory.to_owned(),
+        store_key_file: directory.join("store.key"),
+        security: Security::Plaintext,
+        tasks: Tasks::default(),
+    }
+}
+
+/// On an address that nothing else takes ports from, so that a restart finds its port free.
+fn options() -> Options {
+    Options { image_listen: "127.0.0.78:0".parse().unwrap(), ..Options::default() }
+}
+
+fn named(name: &str) -> Option<Metadata> {
+    Some(Metadata { name: name.into(), ..Metadata::default() })
+}
+
+async fn eventually<T, F: Future<Output = Option<T>>>(mut look: impl FnMut() -> F) -> T {
+    let poll = async {
+        let mut ticks = tokio::time::interval(Duration::from_millis(10));
+        loop {
+            ticks.tick().await;
+            if let Some(found) = look().await {
+                return found;
+            }
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), poll).await.expect("it never happened")
+}
+
+fn client() -> Client {
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = rustls::ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(rustls::RootCertStore::empty())
+        .with_no_client_auth();
+    Client::builder().tls_backend_preconfigured(tls).no_proxy().build().unwrap()
+}
+
+async fn get(url: &str) -> Response {
+    client().get(url).send().await.unwrap()
+}
+
+async fn fetch(url: &str) -> Vec<u8> {
+    get(url).await.error_for_status().unwrap().bytes().await.unwrap().into()
+}
+
+/// Bytes that differ from place to place, and from seed to seed.
+fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}
+
+/// Runs a command, whose arguments hold no spaces, and returns all that it printed.
+fn run(directory: &Path, command: &str) -> String {
+    let words: Vec<_> = command.split(' ').collect();
+    let output = Command::new(words[0]).args(&words[1..]).current_dir(directory).output();
+    let output = output.unwrap_or_else(|error| panic!("this test needs {}: {error}", words[0]));
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{command} failed: {printed}");
+    printed
+}
