@@ -25,7 +25,7 @@ pub static DOWNLOADED_BYTES: LazyLock<IntCounter> = LazyLock::new(|| {
 });
 
 pub static EVICTIONS: LazyLock<IntCounter> = LazyLock::new(|| {
-    counter("rackwright_image_evictions_total", "OS images removed from the cache.", NO_LABELS)
+    counter("rackwright_image_evictions_total", "OS images removed to make room.", NO_LABELS)
         .with_label_values(NO_LABELS)
 });
 

@@ -109,7 +109,7 @@ async fn a_file_goes_with_the_last_name_that_is_deleted() {
 }
 
 #[tokio::test]
-async fn downloads_wait_for_a_slot_and_a_deleted_one_gives_its_up() {
+async fn downloads_wait_for_a_slot_and_a_deleted_one_frees_its_own() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
     let held = source.put("held", Page::Held(noise(1, SIZE)));
     for name in ["a", "b", "c", "d"] {
