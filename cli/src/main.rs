@@ -1,1 +1,22 @@
-fn main() {}
+//! The `rackwright` command: the client, and the launcher of each part.
+
+mod arguments;
+mod client;
+mod commands;
+mod data_dir;
+mod kinds;
+mod launch;
+mod output;
+
+use std::process::ExitCode;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match arguments::parse().run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::report(&error);
+            ExitCode::FAILURE
+        }
+    }
+}

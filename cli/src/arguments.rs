@@ -1,0 +1,151 @@
+//! The command line.
+
+use std::env;
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+use crate::commands::{apply, check, crds, delete, describe, get, power, probe, retry, wait};
+use crate::launch::{demo, pki, serve, sim, up};
+use crate::output;
+
+/// Takes servers from a BMC address to a running operating system
+#[derive(Parser)]
+#[command(name = "rackwright", version, max_term_width = 100)]
+#[command(after_help = "A command's options may also come before its name, as in \
+    `rackwright --server ADDR get hosts`. Each has a RACKWRIGHT_* variable.")]
+#[allow(clippy::large_enum_variant)]
+pub enum Command {
+    /// Provision a simulated rack, to see how it all works
+    Demo(demo::Demo),
+    /// Run every service in one process
+    Up(up::Up),
+    /// Run one service
+    #[command(subcommand)]
+    Serve(serve::Serve),
+    /// Carry a cluster's custom resources to the services, and their status back
+    Gateway(serve::Gateway),
+    /// Make certificates for parts that run as separate processes
+    #[command(subcommand)]
+    Pki(pki::Pki),
+    /// Run simulated servers behind Redfish
+    Sim(sim::Sim),
+    /// Print the custom resource definitions
+    Crds(crds::Crds),
+    /// Validate manifests, without a server
+    Check(check::Check),
+    /// Create or change what manifests describe
+    Apply(apply::Apply),
+    /// Deprovision and remove hosts, or remove other objects
+    Delete(delete::Delete),
+    /// List or watch objects
+    Get(get::Get),
+    /// Show all that is known of objects
+    Describe(describe::Describe),
+    /// Wait until objects reach a state
+    Wait(wait::Wait),
+    /// Power a host on or off, or reboot it
+    Power(power::Power),
+    /// End a host's back-off, and let it repeat a write or erase that was interrupted
+    Retry(retry::Retry),
+    /// Show what a BMC supports, changing nothing
+    Probe(probe::Probe),
+    /// Print a shell's completion script
+    Completions { shell: Shell },
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        match self {
+            Self::Demo(command) => command.run().await,
+            Self::Up(command) => command.run().await,
+            Self::Serve(command) => command.run().await,
+            Self::Gateway(command) => command.run().await,
+            Self::Pki(command) => command.run().await,
+            Self::Sim(command) => command.run().await,
+            Self::Crds(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Apply(command) => command.run().await,
+            Self::Delete(command) => command.run().await,
+            Self::Get(command) => command.run().await,
+            Self::Describe(command) => command.run().await,
+            Self::Wait(command) => command.run().await,
+            Self::Power(command) => command.run().await,
+            Self::Retry(command) => command.run().await,
+            Self::Probe(command) => command.run().await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "rackwright", &mut script);
+                output::print_script(&script)
+            }
+        }
+    }
+}
+
+pub fn parse() -> Command {
+    Command::parse_from(command_first(env::args_os().collect()))
+}
+
+/// Moves the command's name ahead of the options that were typed before it. Global options would
+/// do the same, but would show up, and be ignored, in commands that have no use for them.
+fn command_first(mut words: Vec<OsString>) -> Vec<OsString> {
+    let root = Command::command();
+    let takes_value = |word: &str| {
+        let options = root.get_subcommands().flat_map(clap::Command::get_arguments);
+        options.filter(|option| option.get_action().takes_values()).any(|option| {
+            option.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))
+                && !option.is_require_equals_set()
+                || option.get_short().is_some_and(|short| word == format!("-{short}"))
+        })
+    };
+    let mut at = 1;
+    while let Some(option) =
+        words.get(at).and_then(|word| word.to_str()).filter(|w| w.starts_with('-'))
+    {
+        at += if takes_value(option) { 2 } else { 1 };
+    }
+    if words.get(at).is_some_and(|name| root.find_subcommand(name).is_some()) {
+        words[1..=at].rotate_right(1);
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_option_has_a_variable_and_help() {
+        fn walk(command: &clap::Command) -> usize {
+            let options: Vec<_> = command.get_arguments().filter(|a| !a.is_positional()).collect();
+            for option in &options {
+                let name = format!("{} --{}", command.get_name(), option.get_long().unwrap());
+                let variable = option.get_env().and_then(|variable| variable.to_str());
+                assert!(variable.is_some_and(|v| v.starts_with("RACKWRIGHT_")), "{name}");
+                assert!(option.get_help().is_some(), "{name}");
+                let sharing = options.iter().filter(|other| other.get_env() == option.get_env());
+                assert_eq!(sharing.count(), 1, "{name} shares its variable");
+            }
+            options.len() + command.get_subcommands().map(walk).sum::<usize>()
+        }
+        Command::command().debug_assert();
+        assert!(walk(&Command::command()) > 100);
+    }
+
+    #[test]
+    fn options_may_precede_the_command() {
+        for (typed, meant) in [
+            ("rw --server a:1 --insecure get bmh", "rw get --server a:1 --insecure bmh"),
+            ("rw -n delete -A get bmh", "rw get -n delete -A bmh"),
+            ("rw -nrack --server=a:1 get bmh", "rw get -nrack --server=a:1 bmh"),
+            ("rw get bmh -n wait", "rw get bmh -n wait"),
+            ("rw --server", "rw --server"),
+            ("rw --version", "rw --version"),
+        ] {
+            let words = command_first(typed.split(' ').map(OsString::from).collect());
+            assert_eq!(words.join(" ".as_ref()), meant);
+        }
+    }
+}

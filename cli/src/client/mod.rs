@@ -1,0 +1,128 @@
+//! Reaching the services.
+
+mod follow;
+mod pursue;
+mod selection;
+
+use anyhow::{Result, anyhow};
+use rackwright_mesh::{Channel, Role, Security, SecurityOptions, connect, status};
+use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
+use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
+use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
+use tonic::{Code, Status};
+
+pub use follow::{Follower, Update};
+pub use pursue::{Goal, Pursuit, Seen, Targets};
+pub use selection::{Namespace, Query, Selection, Selector, Subject};
+
+use crate::data_dir::DataDirOption;
+
+pub const DEFAULT_SERVER: &str = "127.0.0.1:7700";
+
+/// How many calls a command has under way at once. Enough for the store to commit them in batches.
+pub const CONCURRENT_CALLS: usize = 64;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+#[command(mut_arg("tls_dir", |option| option.help(
+    "Directory with ca.crt, tls.crt and tls.key [default: pki/admin in the data directory]"
+)))]
+pub struct Connection {
+    /// Where the services listen
+    #[arg(long, env = "RACKWRIGHT_SERVER", value_name = "ADDR", default_value = DEFAULT_SERVER)]
+    server: String,
+
+    #[command(flatten)]
+    security: SecurityOptions,
+
+    #[command(flatten)]
+    data_dir: DataDirOption,
+}
+
+impl Connection {
+    pub fn open(&self) -> Result<Server> {
+        Server::new(&self.server, &self.data_dir.security(&self.security, Role::Admin)?)
+    }
+}
+
+/// Lets a script pass the same options to every client command, even one that needs no server.
+#[derive(clap::Args)]
+#[command(mut_args(|option| match option.get_help_heading() {
+    Some("Connection") => option.hide(true),
+    _ => option,
+}))]
+pub struct Offline {
+    #[command(flatten)]
+    _unused: Connection,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    address: String,
+    plaintext: bool,
+    inventory: Channel,
+    image: Channel,
+}
+
+impl Server {
+    pub fn new(address: &str, security: &Security) -> Result<Self> {
+        Ok(Self {
+            address: address.to_owned(),
+            plaintext: security.identity().is_none(),
+            inventory: connect(address, Role::Inventory, security)?,
+            image: connect(address, Role::Image, security)?,
+        })
+    }
+
+    pub fn hosts(&self) -> HostServiceClient<Channel> {
+        HostServiceClient::new(self.inventory.clone())
+    }
+
+    pub fn secrets(&self) -> SecretServiceClient<Channel> {
+        SecretServiceClient::new(self.inventory.clone())
+    }
+
+    pub fn images(&self) -> OsImageServiceClient<Channel> {
+        OsImageServiceClient::new(self.image.clone())
+    }
+
+    /// A failed call in one line, with what to try if it never reached a service.
+    pub fn explain(&self, failure: Status) -> anyhow::Error {
+        let (address, cause) = (&self.address, status::describe(&failure));
+        let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
+        let advice = match failure.code() {
+            Code::Unavailable if mentions(&["tcp connect error", "dns error", "timed out"]) => {
+                "is `rackwright up` running there? --server names another address"
+            }
+            Code::Unimplemented | Code::Unavailable
+                if mentions(&["no such service", "not valid for name"]) =>
+            {
+                "another service listens there; point --server at the one that has this kind"
+            }
+            Code::Unavailable if self.plaintext => {
+                "if the server uses TLS, leave out --insecure and give its --data-dir or --tls-dir"
+            }
+            Code::Unavailable if mentions(&["ertificate", "UnknownCA"]) => {
+                "point --tls-dir or --data-dir at certificates from this server's authority"
+            }
+            Code::Unavailable => "if the server runs with --insecure, add --insecure here too",
+            _ => return anyhow!(cause),
+        };
+        anyhow!("cannot reach {address}: {cause}; {advice}")
+    }
+}
+
+/// Whether a call failed for a reason that is not about its object, so that all others would too.
+pub fn is_general(failure: &Status) -> bool {
+    use Code::{DeadlineExceeded, PermissionDenied, Unauthenticated, Unavailable, Unimplemented};
+    [Unavailable, DeadlineExceeded, PermissionDenied, Unauthenticated, Unimplemented]
+        .contains(&failure.code())
+}
+
+/// Turns NOT_FOUND into `None`.
+pub fn found<T>(reply: Result<T, Status>) -> Result<Option<T>, Status> {
+    match reply {
+        Err(failure) if failure.code() == Code::NotFound => Ok(None),
+        reply => reply.map(Some),
+    }
+}

@@ -1,0 +1,157 @@
+//! Which objects a command is about.
+
+use anyhow::{Result, ensure};
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
+use rackwright_proto::DEFAULT_NAMESPACE;
+use rackwright_store::Key;
+
+use super::Server;
+use crate::kinds::{self, Item, Kind};
+use crate::output::Failures;
+
+#[derive(clap::Args)]
+pub struct Namespace {
+    /// The namespace [default: default]
+    #[arg(short, long, env = "RACKWRIGHT_NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
+    pub namespace: Option<String>,
+}
+
+impl Namespace {
+    pub fn name(&self) -> &str {
+        self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)
+    }
+
+    /// The key of a host that is given as `NAME` or `KIND/NAME`.
+    pub fn host(&self, word: &str) -> Result<Key> {
+        let Some((kind, name)) = word.split_once('/') else {
+            return Ok(Key::new(self.name(), word));
+        };
+        ensure!(kinds::find(kind)? == &kinds::HOST, "{word} is not a host");
+        Ok(Key::new(self.name(), name))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selector {
+    /// Only objects with these labels, such as "rack=a,role in (worker,storage)"
+    #[arg(short = 'l', long, env = "RACKWRIGHT_SELECTOR", value_name = "LABELS")]
+    selector: Option<String>,
+}
+
+impl Selector {
+    /// Empty if it selects everything.
+    pub fn text(&self) -> &str {
+        self.selector.as_deref().unwrap_or_default().trim()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// A kind (host, hardwaredata, secret or image) and names, or KIND/NAME for each object
+    #[arg(value_name = "KIND [NAME]")]
+    pub words: Vec<String>,
+
+    #[command(flatten)]
+    pub namespace: Namespace,
+
+    /// Look in every namespace
+    #[arg(short = 'A', long, env = "RACKWRIGHT_ALL_NAMESPACES")]
+    #[arg(value_parser = BoolishValueParser::new())]
+    all_namespaces: bool,
+
+    #[command(flatten)]
+    pub selector: Selector,
+}
+
+impl Selection {
+    pub fn resolve(&self) -> Result<Subject> {
+        let (kind, names) = kind_and_names(&self.words)?;
+        let selector = self.selector.text().to_owned();
+        ensure!(names.is_empty() || selector.is_empty(), "give names or --selector, not both");
+        ensure!(
+            names.is_empty() || !self.all_namespaces,
+            "a name needs its --namespace, not --all-namespaces"
+        );
+        let namespace = if self.all_namespaces { "" } else { self.namespace.name() };
+        let mut keys: Vec<Key> = Vec::new();
+        for key in names.into_iter().map(|name| Key::new(namespace, name)) {
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+        let query = Query { namespace: namespace.to_owned(), name: String::new(), selector };
+        Ok(Subject { kind, keys, query })
+    }
+}
+
+fn kind_and_names(words: &[String]) -> Result<(&'static Kind, Vec<&str>)> {
+    let first = words.first().map_or("", String::as_str);
+    let (kind, names) = match first.split_once('/') {
+        None => (kinds::find(first)?, words[1..].iter().map(String::as_str).collect()),
+        Some((kind, _)) => {
+            let (kind, mut names) = (kinds::find(kind)?, Vec::new());
+            for word in words {
+                let (other, name) = word.split_once('/').unwrap_or((kind.name, word));
+                ensure!(kinds::find(other)? == kind, "give objects of one kind at a time");
+                names.push(name);
+            }
+            (kind, names)
+        }
+    };
+    ensure!(!names.contains(&""), "a name cannot be empty");
+    Ok((kind, names))
+}
+
+/// What List and Watch filter by. Whatever is empty matches everything.
+#[derive(Clone, Default)]
+pub struct Query {
+    pub namespace: String,
+    pub name: String,
+    pub selector: String,
+}
+
+impl Query {
+    /// The narrowest query that finds all of `keys`.
+    pub fn covering(keys: &[Key]) -> Self {
+        let shared = |part: fn(&Key) -> &String| {
+            let first = keys.first().map(part);
+            first.filter(|first| keys.iter().all(|key| part(key) == *first)).cloned()
+        };
+        Self {
+            namespace: shared(|key| &key.namespace).unwrap_or_default(),
+            name: shared(|key| &key.name).unwrap_or_default(),
+            selector: String::new(),
+        }
+    }
+}
+
+/// The objects with these keys or, if there are none, all that the query finds.
+pub struct Subject {
+    pub kind: &'static Kind,
+    pub keys: Vec<Key>,
+    pub query: Query,
+}
+
+impl Subject {
+    /// Those that exist, and an error for each name that does not.
+    pub async fn fetch(&self, server: &Server) -> Result<(Vec<Item>, Failures)> {
+        if self.keys.is_empty() {
+            return Ok((self.kind.list(server, &self.query).await?, Failures::default()));
+        }
+        let (mut items, mut missing) = (Vec::new(), Failures::default());
+        for key in &self.keys {
+            match self.kind.verbs.get(server, key).await.map_err(|e| server.explain(e))? {
+                Some(item) => items.push(item),
+                None => missing.push(self.kind.not_found(key)),
+            }
+        }
+        Ok((items, missing))
+    }
+
+    pub fn none_found(&self) -> String {
+        match &*self.query.namespace {
+            "" => "No resources found".into(),
+            namespace => format!("No resources found in {namespace} namespace."),
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! `rackwright apply`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use futures::{StreamExt, stream};
+use rackwright_manifests::kubernetes::secret_to_proto;
+use rackwright_manifests::metal3::{BareMetalHost, HardwareData, host_to_proto, manifest_field};
+use rackwright_manifests::{Document, Manifest};
+use rackwright_mesh::status;
+use rackwright_proto::hardware::v1::Hardware;
+use rackwright_proto::inventory::v1::{
+    ApplyHostRequest, ApplySecretRequest, GetHostRequest, Host, Secret,
+};
+use rackwright_proto::meta::v1::{Effect, Origin};
+use rackwright_store::Key;
+use tonic::Status;
+use tonic_types::StatusExt;
+
+use super::files::{Files, Purpose, about, key, warn_not_served};
+use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, found, is_general};
+use crate::kinds::{HARDWARE_DATA, HOST, SECRET, WITHHELD_ANNOTATION};
+use crate::output::{self, Failures};
+
+#[derive(clap::Args)]
+#[command(mut_arg("filename", |option| option.required(true)))]
+pub struct Apply {
+    #[command(flatten)]
+    files: Files,
+
+    /// Have the server check everything and say what would change, but change nothing
+    #[arg(long, env = "RACKWRIGHT_DRY_RUN", value_parser = dry_run)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(default_value_t = false, hide_default_value = true, value_name = "BOOL")]
+    #[arg(action = clap::ArgAction::Set)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    namespace: Namespace,
+
+    #[command(flatten)]
+    selector: Selector,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// Also takes kubectl's words.
+fn dry_run(word: &str) -> Result<bool, &'static str> {
+    match word {
+        "true" | "1" | "client" | "server" => Ok(true),
+        "false" | "0" | "none" => Ok(false),
+        _ => Err("expected true or false"),
+    }
+}
+
+impl Apply {
+    pub async fn run(self) -> Result<()> {
+        let documents = self.files.read(&self.namespace, &self.selector, Purpose::Create)?;
+        let batch = Batch::of(&documents)?;
+        let server = self.connection.open()?;
+        let suffix = if self.dry_run { " (dry run)" } else { "" };
+        let tell = |line| output::print(format!("{line}{suffix}"));
+        batch.apply(&server, self.dry_run, tell).await
+    }
+}
+
+/// What some manifests ask for.
+pub struct Batch<'a> {
+    /// Sent first, so that no host is ever seen without them.
+    secrets: Vec<Change<'a>>,
+    hosts: Vec<Change<'a>>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn of(documents: &'a [Document]) -> Result<Self> {
+        let inventories = documents.iter().filter_map(|document| match &document.manifest {
+            Manifest::HardwareData(data) => Some((key(document), (document, &**data))),
+            _ => None,
+        });
+        let mut inventories: BTreeMap<_, _> = inventories.collect();
+        let (mut secrets, mut hosts, mut failures) = (Vec::new(), Vec::new(), Failures::default());
+        for document in documents {
+            match &document.manifest {
+                Manifest::Secret(secret) => {
+                    let annotations = secret.metadata.annotations.as_ref();
+                    if annotations.is_some_and(|all| all.contains_key(WITHHELD_ANNOTATION)) {
+                        let cause = "was printed without its values, and would empty the Secret";
+                        failures.push(about(document, cause));
+                    }
+                    let intent = Intent::Secret(secret_to_proto(secret, Origin::Direct).into());
+                    secrets.push(Change { document, intent });
+                }
+                Manifest::Host(host) => {
+                    let data = inventories.remove(&key(document)).map(|(_, data)| data);
+                    hosts.push(Change { document, intent: Intent::Host(Some(host), data) });
+                }
+                Manifest::HardwareData(_) => {}
+                Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(document),
+            }
+        }
+        for (document, data) in inventories.into_values() {
+            hosts.push(Change { document, intent: Intent::Host(None, Some(data)) });
+        }
+        failures.into_result()?;
+        ensure!(secrets.len() + hosts.len() > 0, "there is nothing to apply");
+        Ok(Self { secrets, hosts })
+    }
+
+    /// Changes nothing unless the server accepts every object.
+    pub async fn apply(
+        &self,
+        server: &Server,
+        dry_run: bool,
+        mut tell: impl FnMut(String) -> Result<()>,
+    ) -> Result<()> {
+        let mut previews = Vec::new();
+        let everything = self.secrets.iter().chain(&self.hosts);
+        run_all(server, everything.map(|change| (change, change.send(server, true))), |outcome| {
+            previews.push(outcome);
+            Ok(())
+        })
+        .await?;
+
+        let mut previews = previews.into_iter();
+        for changes in [&self.secrets, &self.hosts] {
+            let calls = changes.iter().zip(&mut previews).map(|(change, preview)| {
+                let call = async move {
+                    let needed = !dry_run && preview.effect != Effect::Unchanged;
+                    if needed { change.send(server, false).await } else { Ok(preview) }
+                };
+                (change, call)
+            });
+            run_all(server, calls, |outcome| outcome.lines.into_iter().try_for_each(&mut tell))
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+/// Runs the calls side by side, and hands on their outcomes in order.
+async fn run_all<'a>(
+    server: &Server,
+    calls: impl Iterator<Item = (&'a Change<'a>, impl Future<Output = Result<Outcome, Status>>)>,
+    mut take: impl FnMut(Outcome) -> Result<()>,
+) -> Result<()> {
+    let calls = calls.map(|(change, call)| async move { (change.document, call.await) });
+    let mut replies = stream::iter(calls).buffered(CONCURRENT_CALLS);
+    let mut failures = Failures::default();
+    while let Some((document, reply)) = replies.next().await {
+        match reply {
+            Ok(outcome) => take(outcome)?,
+            Err(failure) if is_general(&failure) => return Err(server.explain(failure)),
+            Err(refusal) => causes(&refusal).iter().for_each(|c| failures.push(about(document, c))),
+        }
+    }
+    failures.into_result()
+}
+
+/// A refusal, with its fields spelt as in a manifest.
+fn causes(refusal: &Status) -> Vec<String> {
+    let Some(request) = refusal.get_details_bad_request() else {
+        return vec![status::describe(refusal)];
+    };
+    let violations = request.field_violations.into_iter();
+    violations.map(|it| format!("{}: {}", manifest_field(&it.field), it.description)).collect()
+}
+
+struct Change<'a> {
+    document: &'a Document,
+    intent: Intent<'a>,
+}
+
+enum Intent<'a> {
+    Secret(Box<Secret>),
+    /// A host and its HardwareData are one record. The half that is not given stays as stored.
+    Host(Option<&'a BareMetalHost>, Option<&'a HardwareData>),
+}
+
+struct Outcome {
+    effect: Effect,
+    lines: Vec<String>,
+}
+
+impl Change<'_> {
+    async fn send(&self, server: &Server, validate_only: bool) -> Result<Outcome, Status> {
+        let key = key(self.document);
+        match &self.intent {
+            Intent::Secret(secret) => {
+                let request = ApplySecretRequest { secret: Some(*secret.clone()), validate_only };
+                let effect = server.secrets().apply_secret(request).await?.get_ref().effect();
+                Ok(Outcome { effect, lines: vec![line(SECRET.reference(&key), effect)] })
+            }
+            Intent::Host(host, data) => send_host(server, &key, *host, *data, validate_only).await,
+        }
+    }
+}
+
+async fn send_host(
+    server: &Server,
+    key: &Key,
+    manifest: Option<&BareMetalHost>,
+    data: Option<&HardwareData>,
+    validate_only: bool,
+) -> Result<Outcome, Status> {
+    let Key { namespace, name } = key.clone();
+    let stored = found(server.hosts().get_host(GetHostRequest { namespace, name }).await)?;
+    let stored = stored.and_then(|reply| reply.into_inner().host);
+    let before = stored.as_ref().and_then(|host| host.spec.as_ref()?.supplied_hardware.clone());
+
+    let mut host = match (manifest, stored) {
+        (Some(manifest), _) => host_to_proto(manifest, data, Origin::Direct),
+        // Its UID and generation go along, so that a change made meanwhile is not undone.
+        (None, Some(stored)) => Host { status: None, ..stored },
+        (None, None) => return Err(Status::not_found("there is no host of this name")),
+    };
+    let given = data.and_then(|data| data.spec.hardware.as_ref()).map(Hardware::from);
+    let supplied = &mut host.spec.get_or_insert_default().supplied_hardware;
+    match data {
+        Some(_) if manifest.is_none() => *supplied = given,
+        None if supplied.is_none() => supplied.clone_from(&before),
+        _ => {}
+    }
+    let data_effect = match before {
+        _ if before == *supplied => Effect::Unchanged,
+        None => Effect::Created,
+        Some(_) => Effect::Updated,
+    };
+
+    let request = ApplyHostRequest { host: Some(host), validate_only };
+    let effect = server.hosts().apply_host(request).await?.get_ref().effect();
+    let lines = [
+        manifest.map(|_| line(HOST.reference(key), effect)),
+        data.map(|_| line(HARDWARE_DATA.reference(key), data_effect)),
+    ];
+    Ok(Outcome { effect, lines: lines.into_iter().flatten().collect() })
+}
+
+fn line(object: String, effect: Effect) -> String {
+    match effect {
+        Effect::Created => object + " created",
+        Effect::Unchanged => object + " unchanged",
+        Effect::Updated | Effect::Unspecified => object + " configured",
+    }
+}

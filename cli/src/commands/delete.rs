@@ -1,0 +1,175 @@
+//! `rackwright delete`.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
+use futures::{StreamExt, stream};
+use rackwright_manifests::Manifest;
+use rackwright_mesh::status;
+use rackwright_store::Key;
+
+use super::files::{Files, Purpose, key, warn_not_served};
+use crate::client::{
+    CONCURRENT_CALLS, Connection, Goal, Pursuit, Query, Selection, Server, Targets, is_general,
+};
+use crate::kinds::{HARDWARE_DATA, HOST, Kind, SECRET, as_host, secrets_of};
+use crate::output::{self, Failures};
+
+#[derive(clap::Args)]
+pub struct Delete {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    files: Files,
+
+    /// Wait until the objects are gone
+    #[arg(long, env = "RACKWRIGHT_WAIT", value_name = "BOOL", default_value_t = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
+    wait: bool,
+
+    /// How long to wait; 0 sets no limit
+    #[arg(long, env = "RACKWRIGHT_TIMEOUT", value_name = "DURATION", default_value = "1h")]
+    #[arg(value_parser = humantime::parse_duration)]
+    timeout: Duration,
+
+    /// Take an object that does not exist as deleted
+    #[arg(long, env = "RACKWRIGHT_IGNORE_NOT_FOUND", value_name = "BOOL", default_value_t = false)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
+    ignore_not_found: bool,
+
+    /// Drop the records at once, and leave the servers and their disks as they are
+    #[arg(long, env = "RACKWRIGHT_FORGET", value_parser = BoolishValueParser::new())]
+    forget: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// Objects of one kind.
+type Group = (&'static Kind, Vec<Key>);
+
+impl Delete {
+    pub async fn run(self) -> Result<()> {
+        let by_name = !self.selection.words.is_empty();
+        ensure!(by_name == self.files.filename.is_empty(), "give either -f FILE or KIND NAME...");
+        let server = self.connection.open()?;
+        let groups = if by_name { vec![self.named(&server).await?] } else { self.in_files()? };
+
+        let mut failures = Failures::default();
+        for (kind, mut keys) in groups {
+            if kind == &SECRET && !self.forget {
+                self.hold_back_needed(&server, &mut keys, &mut failures).await?;
+            }
+            if !self.delete(&server, kind, keys, &mut failures).await? {
+                break;
+            }
+        }
+        failures.into_result()
+    }
+
+    async fn named(&self, server: &Server) -> Result<Group> {
+        let subject = self.selection.resolve()?;
+        if !subject.keys.is_empty() {
+            return Ok((subject.kind, subject.keys));
+        }
+        ensure!(!subject.query.selector.is_empty(), "give names, or --selector");
+        let items = subject.kind.list(server, &subject.query).await?;
+        if items.is_empty() {
+            output::note(subject.none_found());
+        }
+        Ok((subject.kind, items.iter().map(|item| item.key()).collect()))
+    }
+
+    /// Hosts come before the Secrets that it takes to deprovision them.
+    fn in_files(&self) -> Result<Vec<Group>> {
+        let Selection { namespace, selector, .. } = &self.selection;
+        let (mut hosts, mut inventories, mut secrets) = (Vec::new(), Vec::new(), Vec::new());
+        for document in self.files.read(namespace, selector, Purpose::Identify)? {
+            match document.manifest {
+                Manifest::Host(_) => hosts.push(key(&document)),
+                Manifest::HardwareData(_) => inventories.push(key(&document)),
+                Manifest::Secret(_) => secrets.push(key(&document)),
+                Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(&document),
+            }
+        }
+        let with_their_host: HashSet<&Key> = hosts.iter().collect();
+        inventories.retain(|key| !with_their_host.contains(key));
+        let mut groups = vec![(&HOST, hosts), (&SECRET, secrets), (&HARDWARE_DATA, inventories)];
+        groups.retain(|(_, keys)| !keys.is_empty());
+        ensure!(!groups.is_empty(), "there is nothing to delete");
+        Ok(groups)
+    }
+
+    /// Without its Secrets, a host that is being deleted could be neither erased nor powered off.
+    async fn hold_back_needed(
+        &self,
+        server: &Server,
+        secrets: &mut Vec<Key>,
+        failures: &mut Failures,
+    ) -> Result<()> {
+        let query = Query { name: String::new(), ..Query::covering(secrets) };
+        let mut users = HashMap::new();
+        for item in HOST.list(server, &query).await? {
+            if let Some(host) = as_host(&*item).filter(|_| item.metadata().delete_time.is_some()) {
+                users.extend(secrets_of(host).into_iter().map(|secret| (secret, item.key())));
+            }
+        }
+        for secret in secrets.extract_if(.., |secret| users.contains_key(secret)) {
+            let (secret, host) = (SECRET.reference(&secret), HOST.reference(&users[&secret]));
+            let message = format!("{secret} is kept: {host} needs it until its deletion ends");
+            if self.wait {
+                failures.push(message);
+            } else {
+                output::note(format_args!("warning: {message}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// False if an object stays, in which case what it depends on must stay too.
+    async fn delete(
+        &self,
+        server: &Server,
+        kind: &'static Kind,
+        keys: Vec<Key>,
+        failures: &mut Failures,
+    ) -> Result<bool> {
+        let calls = keys.iter().map(|key| kind.verbs.delete(server, key, self.forget));
+        let mut replies = stream::iter(calls).buffered(CONCURRENT_CALLS).zip(stream::iter(&keys));
+        let (mut going, mut all_accepted) = (Vec::new(), true);
+        while let Some((reply, key)) = replies.next().await {
+            match reply {
+                Ok(Some(gone)) => {
+                    output::print(format!("{} {:?} deleted", kind.name, key.name))?;
+                    going.extend((self.wait && !gone).then(|| key.clone()));
+                }
+                Ok(None) if self.ignore_not_found => {}
+                Ok(None) => failures.push(kind.not_found(key)),
+                Err(failure) if is_general(&failure) => return Err(server.explain(failure)),
+                Err(refusal) => {
+                    all_accepted = false;
+                    failures.push(format!(
+                        "{}: {}",
+                        kind.reference(key),
+                        status::describe(&refusal)
+                    ));
+                }
+            }
+        }
+        let timeout = if self.timeout.is_zero() { Duration::MAX } else { self.timeout };
+        let targets = Targets::Named(going);
+        let pursuit = Pursuit { kind, targets, goal: Goal::Deleted, words: "gone", timeout };
+        match pursuit.run(server, |_| Ok(())).await {
+            Ok(()) => Ok(all_accepted),
+            Err(error) => {
+                failures.absorb(error);
+                Ok(false)
+            }
+        }
+    }
+}

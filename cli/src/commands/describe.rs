@@ -1,0 +1,30 @@
+//! `rackwright describe`.
+
+use anyhow::Result;
+
+use crate::client::{Connection, Selection};
+use crate::{kinds, output};
+
+#[derive(clap::Args)]
+pub struct Describe {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Describe {
+    pub async fn run(self) -> Result<()> {
+        let subject = self.selection.resolve()?;
+        let (items, missing) = subject.fetch(&self.connection.open()?).await?;
+        let sheets: Vec<_> =
+            items.iter().map(|item| kinds::describe(&**item)).collect::<Result<_>>()?;
+        if !sheets.is_empty() {
+            output::print(sheets.join("\n\n\n"))?;
+        } else if missing.is_empty() {
+            output::note(subject.none_found());
+        }
+        missing.into_result()
+    }
+}

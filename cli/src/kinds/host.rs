@@ -1,0 +1,202 @@
+//! Hosts, shown as BareMetalHosts.
+
+use std::any::Any;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use rackwright_manifests::Spelling;
+use rackwright_manifests::metal3::{host_from_proto, keys, status_from_proto};
+use rackwright_proto::inventory::v1::{Activity, Health, Host, HostSpec, HostState, HostStatus};
+use rackwright_proto::meta::v1::Metadata;
+use rackwright_store::Key;
+use serde_json::Value;
+
+use super::Column::{Always, Wide};
+use super::verbs::Service;
+use super::{Kind, Object, describe_hardware, metadata_of};
+use crate::output::{Progress, Sheet, age, time};
+
+pub static HOST: Kind = Kind {
+    name: "baremetalhost.metal3.io",
+    aliases: &["host", "hosts", "bmh", "bmhost", "baremetalhost", "baremetalhosts"],
+    group: "metal3.io",
+    columns: &[
+        Wide("STATUS"),
+        Always("STATE"),
+        Always("CONSUMER"),
+        Wide("BMC"),
+        Always("ONLINE"),
+        Wide("POWER"),
+        Always("ERROR"),
+        Wide("STEP"),
+    ],
+    states: || {
+        let written = HostState::WORDS.iter().filter(|(word, state)| state.spelling() == *word);
+        written.map(|(word, _)| *word).collect()
+    },
+    conditions: &[
+        keys::MANAGEABLE_CONDITION,
+        keys::AVAILABLE_CONDITION,
+        keys::PROVISIONED_CONDITION,
+        keys::READY_CONDITION,
+        keys::PROGRESSING_CONDITION,
+        keys::HEALTHY_CONDITION,
+    ],
+    verbs: &Service::<Host>(|host| Some(Rc::new(host))),
+};
+
+pub fn as_host(object: &dyn Object) -> Option<&Host> {
+    (object as &dyn Any).downcast_ref()
+}
+
+/// The Secrets that `host` refers to.
+pub fn secrets_of(host: &Host) -> Vec<Key> {
+    let spec = spec(host);
+    let data = [&spec.user_data, &spec.network_data, &spec.meta_data];
+    (data.into_iter().flatten().map(|secret| &secret.name))
+        .chain(spec.bmc.iter().map(|bmc| &bmc.credentials_name))
+        .chain([&spec.preprovisioning_network_data_name])
+        .map(|name| Key::new(&metadata_of(host).namespace, name))
+        .collect()
+}
+
+fn spec(host: &Host) -> &HostSpec {
+    static BLANK: LazyLock<HostSpec> = LazyLock::new(HostSpec::default);
+    host.spec.as_ref().unwrap_or(&BLANK)
+}
+
+fn status(host: &Host) -> &HostStatus {
+    static BLANK: LazyLock<HostStatus> = LazyLock::new(HostStatus::default);
+    host.status.as_ref().unwrap_or(&BLANK)
+}
+
+impl Object for Host {
+    fn metadata(&self) -> &Metadata {
+        metadata_of(self)
+    }
+
+    fn manifest(&self) -> Result<Value> {
+        Ok(serde_json::to_value(host_from_proto(self))?)
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let (spec, status) = (spec(self), status(self));
+        let step = status.activity.as_ref().map(|activity| Progress {
+            words: activity.step().spelling().into(),
+            percent: activity.percent,
+        });
+        vec![
+            status.operational_status().spelling().into(),
+            self.state().into(),
+            spec.consumer.as_ref().map(|consumer| consumer.name.clone()).unwrap_or_default(),
+            spec.bmc.as_ref().map(|bmc| bmc.address.clone()).unwrap_or_default(),
+            spec.online.to_string(),
+            power(status).into(),
+            status.error_type().spelling().into(),
+            step.unwrap_or_default().to_string(),
+        ]
+    }
+
+    fn describe(&self, sheet: &mut Sheet) -> Result<()> {
+        let status = status(self);
+        sheet.tree("Spec", &self.manifest()?["spec"]);
+        sheet.section("Status", |sheet| describe_status(status, sheet));
+        if let Some(hardware) = &status.hardware {
+            sheet.section("Hardware", |sheet| describe_hardware(hardware, sheet));
+        }
+        let conditions = status_from_proto(status, None).conditions.into_iter();
+        sheet.table(
+            "Conditions",
+            ["TYPE", "STATUS", "REASON"],
+            conditions.map(|it| [it.type_, it.status.as_str().into(), it.reason]),
+        );
+        sheet.table(
+            "Events",
+            ["AGE", "REASON", "MESSAGE"],
+            status.events.iter().map(|it| [age(it.time), it.reason.clone(), it.message.clone()]),
+        );
+        Ok(())
+    }
+
+    fn state(&self) -> &'static str {
+        status(self).state().spelling()
+    }
+
+    fn is_current(&self) -> bool {
+        status(self).observed_generation >= metadata_of(self).generation
+    }
+
+    fn progress(&self) -> Progress {
+        let (spec, status) = (spec(self), status(self));
+        let state = Some(self.state()).filter(|state| !state.is_empty()).unwrap_or("new");
+        let idle = match status.state() {
+            _ if spec.paused => "it is paused",
+            _ if !self.is_current() => "its latest change has not been looked at yet",
+            _ if spec.detach.is_some() => "it is detached",
+            HostState::Unmanaged => "it has no BMC",
+            HostState::Available if spec.image.is_none() => "it has no image",
+            HostState::Available if !spec.online => "it is not online",
+            _ => "nothing is under way",
+        };
+        let activity = status.activity.as_ref().filter(|_| !spec.paused);
+        let mut words = format!("{state}: {}", activity.map_or(idle, activity_words));
+        if !status.error_message.is_empty() {
+            words += &format!("; {}: {}", status.error_type().spelling(), status.error_message);
+        }
+        Progress { words, percent: activity.and_then(|activity| activity.percent) }
+    }
+}
+
+fn activity_words(activity: &Activity) -> &str {
+    if activity.message.is_empty() { activity.step().spelling() } else { &activity.message }
+}
+
+/// Empty until the BMC has answered, for unknown is not off.
+fn power(status: &HostStatus) -> &'static str {
+    match status.state() {
+        _ if status.powered_on => "on",
+        HostState::Unspecified | HostState::Unmanaged | HostState::Registering => "",
+        _ => "off",
+    }
+}
+
+fn describe_status(status: &HostStatus, sheet: &mut Sheet) {
+    let health = match status.health() {
+        Health::Unspecified => "",
+        Health::Ok => "OK",
+        Health::Warning => "warning",
+        Health::Critical => "critical",
+    };
+    sheet.field("State", status.state().spelling());
+    sheet.field("Operational status", status.operational_status().spelling());
+    sheet.field("Power", power(status)).field("Health", health);
+    sheet.field("Image", status.image.as_ref().map_or("", |image| &image.url));
+    sheet.field("Updated", time(status.update_time));
+    if let Some(activity) = &status.activity {
+        sheet.section("Step", |sheet| {
+            let words = activity_words(activity).into();
+            sheet.field("Name", activity.step().spelling());
+            sheet.field("Progress", Progress { words, percent: activity.percent });
+            sheet.field("Since", time(activity.start_time));
+            sheet.field("Deadline", time(activity.deadline));
+        });
+    }
+    if !status.error_message.is_empty() {
+        sheet.section("Error", |sheet| {
+            sheet.field("Type", status.error_type().spelling());
+            sheet.field("Message", &status.error_message).field("Count", status.error_count);
+        });
+    }
+    let history = status.history.unwrap_or_default();
+    let operations = [
+        ("register", history.register),
+        ("inspect", history.inspect),
+        ("provision", history.provision),
+        ("deprovision", history.deprovision),
+    ];
+    let rows = operations.into_iter().filter_map(|(operation, interval)| {
+        Some([operation.into(), time(interval?.start_time), time(interval?.end_time)])
+    });
+    sheet.table("History", ["OPERATION", "START", "END"], rows);
+}

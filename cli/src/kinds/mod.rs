@@ -1,0 +1,178 @@
+//! The kinds of object that the client knows. To add one, write its module and list it in [`KINDS`].
+
+mod hardware_data;
+mod host;
+mod image;
+mod secret;
+mod verbs;
+
+use std::any::Any;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_store::Key;
+use serde_json::Value;
+
+pub use hardware_data::{HARDWARE_DATA, describe_hardware};
+pub use host::{HOST, as_host, secrets_of};
+pub use secret::{SECRET, WITHHELD_ANNOTATION};
+pub use verbs::{Notice, Notices, Verbs};
+
+use crate::client::{Query, Server};
+use crate::output::{self, Progress, Sheet};
+
+static KINDS: [&Kind; 4] = [&HOST, &HARDWARE_DATA, &SECRET, &image::IMAGE];
+
+pub struct Kind {
+    /// As kubectl prints it.
+    pub name: &'static str,
+    /// What users may type. The first is the one to suggest.
+    aliases: &'static [&'static str],
+    /// May follow an alias, after a dot.
+    group: &'static str,
+    /// Those between NAME and AGE.
+    pub columns: &'static [Column],
+    /// What [`Object::state`] can return.
+    pub states: fn() -> Vec<&'static str>,
+    /// The types of the conditions in its status.
+    pub conditions: &'static [&'static str],
+    pub verbs: &'static dyn Verbs,
+}
+
+pub enum Column {
+    Always(&'static str),
+    Wide(&'static str),
+}
+
+pub fn find(word: &str) -> Result<&'static Kind> {
+    let lower = word.to_lowercase();
+    let (alias, group) = lower.split_once('.').unwrap_or((&lower, ""));
+    let group = group.strip_prefix("v1alpha1.").unwrap_or(group);
+    let found = KINDS
+        .into_iter()
+        .find(|kind| kind.aliases.contains(&alias) && (group.is_empty() || group == kind.group));
+    found.with_context(|| {
+        let known = KINDS.map(|kind| kind.aliases[0]).join(", ");
+        match word {
+            "" => format!("name a kind: one of {known}"),
+            _ => format!("there is no kind {word:?}; the kinds are {known}"),
+        }
+    })
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Kind {
+    /// Such as `baremetalhost.metal3.io/n1`.
+    pub fn reference(&self, key: &Key) -> String {
+        format!("{}/{}", self.name, key.name)
+    }
+
+    pub fn not_found(&self, key: &Key) -> String {
+        format!("{} {:?} not found in namespace {}", self.name, key.name, key.namespace)
+    }
+
+    pub async fn list(&self, server: &Server, query: &Query) -> Result<Vec<Item>> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let page = self.verbs.page(server, query, token).await;
+            let (more, next) = page.map_err(|failure| server.explain(failure))?;
+            items.extend(more);
+            if next.is_empty() {
+                return Ok(items);
+            }
+            token = next;
+        }
+    }
+}
+
+pub type Item = Rc<dyn Object>;
+
+/// One object, of any kind.
+pub trait Object: Any {
+    fn metadata(&self) -> &Metadata;
+
+    /// As Kubernetes would show it.
+    fn manifest(&self) -> Result<Value>;
+
+    /// One for each of its kind's columns.
+    fn cells(&self) -> Vec<String>;
+
+    /// Adds all but the metadata.
+    fn describe(&self, sheet: &mut Sheet) -> Result<()>;
+
+    fn state(&self) -> &'static str {
+        ""
+    }
+
+    /// False while its status is about an earlier spec.
+    fn is_current(&self) -> bool {
+        true
+    }
+
+    fn progress(&self) -> Progress {
+        Progress { words: "it exists".into(), percent: None }
+    }
+
+    fn key(&self) -> Key {
+        Key::of(self.metadata())
+    }
+}
+
+pub fn describe(object: &dyn Object) -> Result<String> {
+    let (metadata, mut sheet) = (object.metadata(), Sheet::default());
+    let origin = if metadata.origin() == Origin::Kubernetes { "Kubernetes" } else { "direct" };
+    sheet.field("Name", &metadata.name).field("Namespace", &metadata.namespace);
+    sheet.field("UID", &metadata.uid).field("Origin", origin);
+    sheet.field("Created", output::time(metadata.create_time));
+    sheet.field("Deletion asked", output::time(metadata.delete_time));
+    sheet.tree("Labels", &serde_json::to_value(&metadata.labels)?);
+    sheet.tree("Annotations", &object.manifest()?["metadata"]["annotations"]);
+    object.describe(&mut sheet)?;
+    Ok(sheet.text())
+}
+
+/// A server leaves out no metadata, but its messages cannot promise that.
+fn metadata_of(message: &impl rackwright_proto::Named) -> &Metadata {
+    static BLANK: LazyLock<Metadata> = LazyLock::new(Metadata::default);
+    message.metadata().unwrap_or(&BLANK)
+}
+
+/// The metadata of a manifest, for the kinds that have no custom resource to convert to.
+fn plain_metadata(metadata: &Metadata) -> Value {
+    let mut plain = serde_json::json!({
+        "name": metadata.name,
+        "namespace": metadata.namespace,
+        "uid": metadata.uid,
+        "creationTimestamp": output::time(metadata.create_time),
+    });
+    if !metadata.labels.is_empty() {
+        plain["labels"] = metadata.labels.clone().into_iter().collect();
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_go_by_the_names_that_kubectl_takes() {
+        let hosts = "host hosts bmh bmhost BareMetalHost baremetalhosts.metal3.io bmh.metal3.io \
+                     baremetalhosts.v1alpha1.metal3.io";
+        for word in hosts.split(' ') {
+            assert!(find(word).unwrap() == &HOST, "{word}");
+        }
+        for kind in KINDS {
+            assert!(find(kind.name).unwrap() == kind, "{}", kind.name);
+        }
+        let refusal = find("secret.metal3.io").err().unwrap().to_string();
+        assert!(refusal.ends_with("the kinds are host, hardwaredata, secret, image"), "{refusal}");
+    }
+}

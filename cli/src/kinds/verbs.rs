@@ -1,0 +1,174 @@
+//! Get, List, Delete and Watch, with the type of the message taken out.
+
+use futures::future::LocalBoxFuture;
+use futures::stream::LocalBoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt, future};
+use rackwright_proto::Named;
+use rackwright_proto::image::v1 as image;
+use rackwright_proto::inventory::v1 as inventory;
+use rackwright_proto::meta::v1::{Change, Origin};
+use rackwright_store::Key;
+use tonic::Status;
+
+use super::{Item, metadata_of};
+use crate::client::{Query, Server, found};
+
+pub enum Notice {
+    Put(Item),
+    Removed(Key),
+    Synced,
+}
+
+pub type Notices = LocalBoxStream<'static, Result<Notice, Status>>;
+type Reply<'a, T> = LocalBoxFuture<'a, Result<T, Status>>;
+
+pub trait Verbs: Sync {
+    fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>>;
+
+    /// One page, and the token of the next.
+    fn page(&self, server: &Server, query: &Query, token: String)
+    -> Reply<'_, (Vec<Item>, String)>;
+
+    fn watch(&self, server: &Server, query: &Query) -> Reply<'_, Notices>;
+
+    /// Whether the object is gone already, or `None` if there was none.
+    fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>>;
+}
+
+/// The verbs of the service of `M`. The function finds the object in a message, if it holds one.
+pub(super) struct Service<M>(pub fn(M) -> Option<Item>);
+
+fn notice<M: Named>(
+    change: Change,
+    message: Option<M>,
+    object: fn(M) -> Option<Item>,
+) -> Option<Notice> {
+    if change == Change::Synced {
+        return Some(Notice::Synced);
+    }
+    let message = message?;
+    let removed = Notice::Removed(Key::of(metadata_of(&message)));
+    match change {
+        Change::Put => Some(object(message).map_or(removed, Notice::Put)),
+        Change::Removed => Some(removed),
+        _ => None,
+    }
+}
+
+macro_rules! service {
+    (
+        $package:ident::$message:ident by $client:ident, fields: $one:ident, $many:ident;
+        $get:ident($get_request:ident), $list:ident($list_request:ident),
+        $watch:ident($watch_request:ident), $delete:ident($delete_request:ident)
+    ) => {
+        impl Verbs for Service<$package::$message> {
+            fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>> {
+                let (mut client, Key { namespace, name }) = (server.$client(), key.clone());
+                async move {
+                    let reply =
+                        found(client.$get($package::$get_request { namespace, name }).await)?;
+                    Ok(reply.and_then(|reply| self.0(reply.into_inner().$one?)))
+                }
+                .boxed_local()
+            }
+
+            fn page(
+                &self,
+                server: &Server,
+                query: &Query,
+                page_token: String,
+            ) -> Reply<'_, (Vec<Item>, String)> {
+                let (mut client, Query { namespace, selector, .. }) =
+                    (server.$client(), query.clone());
+                let request = $package::$list_request {
+                    namespace,
+                    label_selector: selector,
+                    page_size: 0,
+                    page_token,
+                };
+                async move {
+                    let page = client.$list(request).await?.into_inner();
+                    Ok((page.$many.into_iter().filter_map(self.0).collect(), page.next_page_token))
+                }
+                .boxed_local()
+            }
+
+            fn watch(&self, server: &Server, query: &Query) -> Reply<'_, Notices> {
+                let (mut client, Query { namespace, name, selector }) =
+                    (server.$client(), query.clone());
+                let request = $package::$watch_request {
+                    namespace,
+                    name,
+                    label_selector: selector,
+                    after: None,
+                };
+                let object = self.0;
+                async move {
+                    let replies = client.$watch(request).await?.into_inner();
+                    let notices = replies.try_filter_map(move |reply| {
+                        future::ok(notice(reply.change(), reply.$one, object))
+                    });
+                    Ok(notices.boxed_local())
+                }
+                .boxed_local()
+            }
+
+            fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>> {
+                let (mut client, Key { namespace, name }) = (server.$client(), key.clone());
+                let (uid, origin) = (String::new(), Origin::Direct.into());
+                let request = $package::$delete_request { namespace, name, uid, origin, forget };
+                async move {
+                    Ok(found(client.$delete(request).await)?.map(|reply| reply.get_ref().gone))
+                }
+                .boxed_local()
+            }
+        }
+    };
+}
+
+service! {
+    inventory::Host by hosts, fields: host, hosts;
+    get_host(GetHostRequest), list_hosts(ListHostsRequest),
+    watch_hosts(WatchHostsRequest), delete_host(DeleteHostRequest)
+}
+
+service! {
+    inventory::Secret by secrets, fields: secret, secrets;
+    get_secret(GetSecretRequest), list_secrets(ListSecretsRequest),
+    watch_secrets(WatchSecretsRequest), delete_secret(DeleteSecretRequest)
+}
+
+service! {
+    image::OsImage by images, fields: os_image, os_images;
+    get_os_image(GetOsImageRequest), list_os_images(ListOsImagesRequest),
+    watch_os_images(WatchOsImagesRequest), delete_os_image(DeleteOsImageRequest)
+}
+
+/// The verbs of a kind that is only a view of another, whose objects it must not delete.
+pub(super) struct Derived<V> {
+    pub from: V,
+    pub refusal: &'static str,
+}
+
+impl<V: Verbs> Verbs for Derived<V> {
+    fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>> {
+        self.from.get(server, key)
+    }
+
+    fn page(
+        &self,
+        server: &Server,
+        query: &Query,
+        token: String,
+    ) -> Reply<'_, (Vec<Item>, String)> {
+        self.from.page(server, query, token)
+    }
+
+    fn watch(&self, server: &Server, query: &Query) -> Reply<'_, Notices> {
+        self.from.watch(server, query)
+    }
+
+    fn delete(&self, _: &Server, _: &Key, _: bool) -> Reply<'_, Option<bool>> {
+        future::err(Status::failed_precondition(self.refusal)).boxed_local()
+    }
+}

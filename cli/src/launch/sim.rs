@@ -1,0 +1,152 @@
+//! `rackwright sim`: simulated servers to point the services at.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use rackwright_mesh::files;
+use rackwright_sim::{
+    Fault, FileServer, OsImage, Rack, RackOptions, Replay, Vendor, write_boot_image,
+};
+
+use super::{ProcessOptions, socket_address};
+use crate::output::{self, count};
+
+#[derive(clap::Args)]
+pub struct Sim {
+    /// How many servers
+    #[arg(long, env = "RACKWRIGHT_HOSTS", value_name = "N", default_value_t = 3)]
+    hosts: usize,
+
+    /// Where all their BMCs answer
+    #[arg(long, env = "RACKWRIGHT_SIM_LISTEN", value_name = "ADDR")]
+    #[arg(default_value = "127.0.0.1:0", value_parser = socket_address)]
+    listen: SocketAddr,
+
+    /// Where to write their BareMetalHosts and Secrets, once they are listening
+    #[arg(long, env = "RACKWRIGHT_MANIFESTS", value_name = "FILE")]
+    manifests: PathBuf,
+
+    /// Write a stand-in boot image here, for `up --boot-image`, and serve a sample OS image
+    #[arg(long, env = "RACKWRIGHT_SIM_BOOT_IMAGE", value_name = "DIR")]
+    boot_image: Option<PathBuf>,
+
+    /// Whose quirks the BMCs have
+    #[arg(long, env = "RACKWRIGHT_VENDOR", default_value_t = Vendor::default())]
+    #[arg(value_parser = PossibleValuesParser::new(Vendor::ALL.iter().map(|it| it.name()))
+        .try_map(|name| name.parse::<Vendor>()))]
+    vendor: Vendor,
+
+    /// Serve HTTPS with a self-signed certificate
+    #[arg(long, env = "RACKWRIGHT_SIM_TLS", value_parser = BoolishValueParser::new())]
+    tls: bool,
+
+    /// Delay every request
+    #[arg(long, env = "RACKWRIGHT_LATENCY", value_name = "DURATION", default_value = "0s")]
+    #[arg(value_parser = humantime::parse_duration)]
+    latency: Duration,
+
+    /// How long a server takes to power on or off
+    #[arg(long, env = "RACKWRIGHT_POWER_TIME", value_name = "DURATION", default_value = "0s")]
+    #[arg(value_parser = humantime::parse_duration)]
+    power_time: Duration,
+
+    /// How long its firmware runs before it boots anything
+    #[arg(long, env = "RACKWRIGHT_BOOT_TIME", value_name = "DURATION", default_value = "0s")]
+    #[arg(value_parser = humantime::parse_duration)]
+    boot_time: Duration,
+
+    /// Make every server misbehave in this way; may be repeated
+    #[arg(long, env = "RACKWRIGHT_FAULT", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(Fault::ALL.iter().map(|it| it.name()))
+        .try_map(|name| name.parse::<Fault>()))]
+    fault: Vec<Fault>,
+
+    /// Keep the disks here, as sparse files [default: a temporary directory]
+    #[arg(long, env = "RACKWRIGHT_DISK_DIR", value_name = "DIR")]
+    disk_dir: Option<PathBuf>,
+
+    /// Also serve a recorded BMC (JSON: path to body) on a free port, as host replay-N; may be
+    /// repeated
+    #[arg(long, env = "RACKWRIGHT_REPLAY", value_name = "FILE")]
+    replay: Vec<PathBuf>,
+
+    #[command(flatten)]
+    process: ProcessOptions,
+}
+
+impl Sim {
+    pub async fn run(self) -> Result<()> {
+        let mut running = None;
+        let start = async |_: &_| {
+            running = Some(self.start().await?);
+            Ok(())
+        };
+        self.process.run("sim", start).await
+    }
+
+    /// The servers answer until what this returns is dropped.
+    async fn start(&self) -> Result<(Rack, Vec<Replay>, Option<Samples>)> {
+        let rack = Rack::start(RackOptions {
+            hosts: self.hosts,
+            listen: self.listen,
+            tls: self.tls,
+            vendor: self.vendor,
+            disk_dir: self.disk_dir.clone(),
+            latency: self.latency,
+            faults: self.fault.clone(),
+            power_time: self.power_time,
+            boot_time: self.boot_time,
+            ..RackOptions::default()
+        })
+        .await?;
+        output::print(format!("redfish: {} ({})", rack.url(), count(self.hosts, "host")))?;
+
+        let (mut manifests, mut replays) = (rack.manifests(), Vec::new());
+        for (index, recording) in self.replay.iter().enumerate() {
+            let (name, replay) = (format!("replay-{index}"), Replay::start(recording).await?);
+            output::print(format!("{name}: {} ({})", replay.url(), recording.display()))?;
+            manifests += &replay.manifests(&name, None);
+            replays.push(replay);
+        }
+        let mut samples = None;
+        if let Some(directory) = &self.boot_image {
+            let Samples { url, image, .. } = samples.insert(Samples::start(directory).await?);
+            output::print(format!("boot image: {}", directory.display()))?;
+            output::print(format!("image url: {url}\nimage checksum: {}", image.sha256))?;
+        }
+        files::write_private(&self.manifests, manifests.as_bytes())
+            .with_context(|| format!("cannot write {}", self.manifests.display()))?;
+        output::print(format!("manifests: {}", self.manifests.display()))?;
+        Ok((rack, replays, samples))
+    }
+}
+
+/// What it takes to provision a simulated server.
+pub(super) struct Samples {
+    pub image: OsImage,
+    pub url: String,
+    files: FileServer,
+}
+
+impl Samples {
+    const FILE: &str = "sample.raw";
+
+    pub async fn start(boot_image: &Path) -> Result<Self> {
+        place_boot_image(boot_image)
+            .with_context(|| format!("cannot write a boot image to {}", boot_image.display()))?;
+        let (files, image) = (FileServer::start().await?, OsImage::generate(Self::FILE)?);
+        Ok(Self { url: files.put(Self::FILE, image.bytes.clone()), image, files })
+    }
+
+    pub fn downloads(&self) -> u64 {
+        self.files.downloads(Self::FILE)
+    }
+}
+
+/// Leaves a boot image that is there already, which may be a real one.
+fn place_boot_image(directory: &Path) -> std::io::Result<()> {
+    if directory.join("vmlinuz").try_exists()? { Ok(()) } else { write_boot_image(directory) }
+}

@@ -1,0 +1,115 @@
+//! `rackwright up`: every service in one process.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use anyhow::Result;
+use clap::builder::BoolishValueParser;
+use rackwright_mesh::pki::Authority;
+use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
+
+use super::{ProcessOptions, Storage, StoreOptions, announce, bind, socket_address};
+use crate::client::DEFAULT_SERVER;
+
+#[derive(clap::Args)]
+pub struct Up {
+    /// Where to serve gRPC
+    #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_SERVER, value_parser = socket_address)]
+    listen: SocketAddr,
+
+    /// Use plaintext, on loopback only
+    #[arg(long, env = "RACKWRIGHT_INSECURE", value_parser = BoolishValueParser::new())]
+    insecure: bool,
+
+    #[command(flatten)]
+    store: StoreOptions,
+
+    #[command(flatten)]
+    services: Services,
+
+    #[command(flatten, next_help_heading = "Gateway (runs only with --kubeconfig)")]
+    gateway: rackwright_gateway::Options,
+
+    #[command(flatten)]
+    process: ProcessOptions,
+}
+
+impl Up {
+    pub async fn run(self) -> Result<()> {
+        let start = async |tasks: &Tasks| {
+            let storage = self.store.resolve()?;
+            let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
+            if self.gateway.kubeconfig.is_some() {
+                let inventory = mesh.connect(Role::Gateway, Role::Inventory)?;
+                rackwright_gateway::start(self.gateway, inventory, tasks).await?;
+            }
+            announce(mesh.address, &mesh.identity(Role::Admin)?)
+        };
+        self.process.run("up", start).await
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Services {
+    #[command(flatten)]
+    inventory: rackwright_inventory::Options,
+
+    #[command(flatten, next_help_heading = "Image")]
+    image: rackwright_image::Options,
+}
+
+impl Services {
+    pub(super) async fn start(
+        self,
+        listen: SocketAddr,
+        insecure: bool,
+        storage: &Storage,
+        tasks: &Tasks,
+    ) -> Result<Mesh> {
+        let listener = bind(listen, insecure).await?;
+        let authority =
+            (!insecure).then(|| Authority::open(&storage.data_dir.pki())).transpose()?;
+        let mut front = Security::Plaintext;
+        if let Some(authority) = &authority {
+            front = authority.issue_for_all_services()?.into();
+            // Issued at each start, which also renews them.
+            for user in [Role::Admin, Role::Viewer] {
+                authority.issue(user)?.save(&storage.data_dir.identity(user))?;
+            }
+        }
+        let mesh = Mesh { address: listener.local_addr()?, authority };
+        let context = |service| storage.context(service, mesh.identity(service)?, tasks);
+
+        let image = rackwright_image::start(self.image, context(Role::Image)?).await?;
+        let images = mesh.connect(Role::Inventory, Role::Image)?;
+        let inventory =
+            rackwright_inventory::start(self.inventory, context(Role::Inventory)?, images).await?;
+        image.merge(inventory).serve(listener, &front, tasks).await?;
+        Ok(mesh)
+    }
+}
+
+/// The services behind one port. Each part still calls the others there, under its own role.
+pub(super) struct Mesh {
+    pub address: SocketAddr,
+    authority: Option<Authority>,
+}
+
+impl Mesh {
+    pub fn identity(&self, role: Role) -> Result<Security> {
+        match &self.authority {
+            Some(authority) => Ok(authority.issue(role)?.into()),
+            None => Ok(Security::Plaintext),
+        }
+    }
+
+    fn connect(&self, caller: Role, service: Role) -> Result<Channel> {
+        let mut address = self.address;
+        match address {
+            _ if !address.ip().is_unspecified() => {}
+            SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+            SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        }
+        connect(&address.to_string(), service, &self.identity(caller)?)
+    }
+}

@@ -1,0 +1,6 @@
+//! End-to-end tests: the built `rackwright` binary, as real processes, against simulated servers.
+
+#![allow(clippy::unwrap_used)]
+
+mod cli;
+mod support;

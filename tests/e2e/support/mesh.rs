@@ -1,0 +1,237 @@
+//! The services, as real processes.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use rackwright_mesh::pki::Identity;
+use rackwright_mesh::{Channel, Role, Security, connect};
+use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
+use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
+use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
+use rackwright_proto::inventory::v1::{GetHostRequest, Host, HostState, HostStatus};
+use tempfile::TempDir;
+
+use super::{Lab, Port, Process, Run, eventually, rackwright};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Inventory,
+    Image,
+    Gateway,
+}
+
+/// By default `rackwright up --insecure`, with no boot image and no gateway.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    separate: bool,
+    tls: bool,
+    kubeconfig: Option<PathBuf>,
+    flags: Vec<(Part, OsString)>,
+    variables: Vec<(String, OsString)>,
+}
+
+impl Builder {
+    /// A process for each part.
+    pub fn separate(self) -> Self {
+        Self { separate: true, ..self }
+    }
+
+    pub fn tls(self) -> Self {
+        Self { tls: true, ..self }
+    }
+
+    /// Runs the gateway too.
+    pub fn kubeconfig(self, file: impl Into<PathBuf>) -> Self {
+        Self { kubeconfig: Some(file.into()), ..self }
+    }
+
+    pub fn boot_image(self, lab: &Lab) -> Self {
+        self.flags(Part::Image, [Path::new("--boot-image"), lab.boot_image()])
+    }
+
+    /// More arguments for the process that runs `part`.
+    pub fn flags(mut self, part: Part, flags: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.flags.extend(flags.into_iter().map(|flag| (part, flag.as_ref().into())));
+        self
+    }
+
+    /// A variable for every process, such as RACKWRIGHT_OTLP_ENDPOINT.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    pub async fn start(self) -> Mesh {
+        let mut mesh = Mesh {
+            processes: Vec::new(),
+            directory: TempDir::new().unwrap(),
+            inventory_port: Port::reserve(),
+            image_port: Port::reserve(),
+            agent_port: Port::reserve(),
+            http_port: Port::reserve(),
+            setup: self,
+        };
+        if mesh.setup.separate {
+            if mesh.setup.tls {
+                rackwright(["pki", "init"]).arg(mesh.data_dir().join("pki")).succeeds().await;
+            }
+            let (inventory, image) = (mesh.address(Role::Inventory), mesh.address(Role::Image));
+            mesh.launch(&["serve", "image", "--listen", &image], &[Part::Image]).await;
+            let serve = ["serve", "inventory", "--listen", &inventory, "--image-server", &image];
+            mesh.launch(&serve, &[Part::Inventory]).await;
+            if mesh.setup.kubeconfig.is_some() {
+                let gateway = mesh.another_gateway().await;
+                mesh.processes.push((&[Part::Gateway], gateway));
+            }
+        } else {
+            let up = ["up", "--listen", &mesh.address(Role::Inventory)];
+            mesh.launch(&up, &[Part::Inventory, Part::Image, Part::Gateway]).await;
+        }
+        mesh
+    }
+}
+
+/// Every address and directory stays the same when a process is restarted.
+pub struct Mesh {
+    processes: Vec<(&'static [Part], Process)>,
+    setup: Builder,
+    directory: TempDir,
+    inventory_port: Port,
+    image_port: Port,
+    /// Where agents call the inventory service.
+    pub agent_port: Port,
+    /// Where the image service serves HTTP.
+    pub http_port: Port,
+}
+
+impl Mesh {
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Holds `inventory/`, `image/`, `store.key` and `pki/`.
+    pub fn data_dir(&self) -> &Path {
+        self.directory.path()
+    }
+
+    pub fn tls_dir(&self, role: Role) -> PathBuf {
+        self.data_dir().join("pki").join(role.name())
+    }
+
+    /// Where `service` serves gRPC.
+    pub fn address(&self, service: Role) -> String {
+        let own_port = self.setup.separate && service == Role::Image;
+        if own_port { &self.image_port } else { &self.inventory_port }.to_string()
+    }
+
+    /// The process that runs `part`; under `up` that is the same one for all.
+    pub fn process(&mut self, part: Part) -> &mut Process {
+        &mut self.processes.iter_mut().find(|(parts, _)| parts.contains(&part)).unwrap().1
+    }
+
+    /// The logs of all processes.
+    pub fn logs(&self) -> String {
+        self.processes.iter().map(|(_, process)| process.log()).collect()
+    }
+
+    /// Starts one more gateway process.
+    pub async fn another_gateway(&self) -> Process {
+        let gateway = ["gateway", "--inventory-server", &self.address(Role::Inventory)];
+        Process::launch(self.launcher(&gateway, &[Part::Gateway])).await
+    }
+
+    /// A client command, as the admin.
+    pub fn cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.common(rackwright(arguments)).env("RACKWRIGHT_SERVER", self.address(Role::Inventory))
+    }
+
+    /// Runs `rackwright apply`, which must succeed, and returns what it printed.
+    pub async fn apply(&self, manifests: &str) -> String {
+        self.cli(["apply", "-f", "-"]).stdin(manifests).succeeds().await
+    }
+
+    pub fn channel(&self, caller: Role, service: Role) -> Channel {
+        let identity = self.setup.tls.then(|| Identity::load(&self.tls_dir(caller)).unwrap());
+        let security = identity.map_or(Security::Plaintext, Security::from);
+        connect(&self.address(service), service, &security).unwrap()
+    }
+
+    pub fn hosts(&self) -> HostServiceClient<Channel> {
+        HostServiceClient::new(self.channel(Role::Admin, Role::Inventory))
+    }
+
+    pub fn secrets(&self) -> SecretServiceClient<Channel> {
+        SecretServiceClient::new(self.channel(Role::Admin, Role::Inventory))
+    }
+
+    pub fn images(&self) -> OsImageServiceClient<Channel> {
+        OsImageServiceClient::new(self.channel(Role::Admin, Role::Image))
+    }
+
+    /// The host `NAME` or `NAMESPACE/NAME`, if it exists.
+    pub async fn host(&self, name: &str) -> Option<Host> {
+        match self.hosts().get_host(request_for(name)).await {
+            Err(status) if status.code() == tonic::Code::NotFound => None,
+            reply => reply.unwrap().into_inner().host,
+        }
+    }
+
+    /// Waits until the host exists and its status satisfies `is_met`. A state that passes quickly
+    /// can be missed.
+    pub async fn wait_for(&self, name: &str, is_met: impl Fn(&HostStatus) -> bool) -> HostStatus {
+        let (mut hosts, mut last) = (self.hosts(), LastSeen(name, None));
+        eventually(&format!("the status of {name}"), async || {
+            last.1 = hosts.get_host(request_for(name)).await.ok()?.into_inner().host?.status;
+            last.1.clone().filter(&is_met)
+        })
+        .await
+    }
+
+    pub async fn wait_for_state(&self, name: &str, state: HostState) -> HostStatus {
+        self.wait_for(name, |status| status.state() == state).await
+    }
+
+    async fn launch(&mut self, command: &[&str], parts: &'static [Part]) {
+        let process = Process::launch(self.launcher(command, parts)).await;
+        self.processes.push((parts, process));
+    }
+
+    fn launcher(&self, command: &[&str], parts: &[Part]) -> Run {
+        // Variables, so that a test's own flags override them.
+        let mut run = self
+            .common(rackwright(command))
+            .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
+            .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());
+        if let Some(file) = &self.setup.kubeconfig {
+            run = run.env("RACKWRIGHT_KUBECONFIG", file);
+        }
+        for (name, value) in &self.setup.variables {
+            run = run.env(name, value);
+        }
+        let flags = self.setup.flags.iter().filter(|(part, _)| parts.contains(part));
+        run.args(flags.map(|(_, flag)| flag))
+    }
+
+    fn common(&self, run: Run) -> Run {
+        run.env("RACKWRIGHT_DATA_DIR", self.data_dir())
+            .env("RACKWRIGHT_INSECURE", (!self.setup.tls).to_string())
+    }
+}
+
+fn request_for(name: &str) -> GetHostRequest {
+    let (namespace, name) = name.split_once('/').unwrap_or(("", name));
+    GetHostRequest { namespace: namespace.into(), name: name.into() }
+}
+
+/// Shows how far a host had come, if the wait for it fails.
+struct LastSeen<'a>(&'a str, Option<HostStatus>);
+
+impl Drop for LastSeen<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let status = self.1.take().map(|status| HostStatus { hardware: None, ..status });
+            eprintln!("--- {} was last seen as {status:?}", self.0);
+        }
+    }
+}
