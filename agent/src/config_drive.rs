@@ -70,7 +70,18 @@ fn to_fat(iso: &[u8], sector_size: u64) -> Result<Vec<u8>> {
     let fat = FileSystem::new(Cursor::new(&mut volume), FsOptions::new())?;
     copy_directory(iso, &joliet[156..], &fat.root_dir(), DEEPEST_DIRECTORY)?;
     fat.unmount()?;
+    volume.chunks_exact_mut(sector_size as usize).for_each(mend_dot_entries);
     Ok(volume)
+}
+
+/// A directory must begin with `.` and `..`, but fatfs puts a long name before each.
+fn mend_dot_entries(cluster: &mut [u8]) {
+    const DELETED: u8 = 0xe5;
+    let [first, second, third, fourth, ..] = cluster.as_chunks_mut::<32>().0 else { return };
+    if second.starts_with(b".          \x10") && fourth.starts_with(b"..         \x10") {
+        (*first, *second) = (*second, *fourth);
+        (third[0], fourth[0]) = (DELETED, DELETED);
+    }
 }
 
 /// Copies what a Joliet directory record points to.

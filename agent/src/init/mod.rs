@@ -8,9 +8,11 @@ mod network;
 mod sysfs;
 
 use std::convert::Infallible;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::{fs, panic, process, thread};
+use std::{panic, process, thread};
 
 use anyhow::{Context, Result, ensure};
 use prost::Message;
@@ -52,6 +54,7 @@ fn work() -> Result<()> {
     info!("version {}", env!("CARGO_PKG_VERSION"));
     let config = read_boot_config().with_context(|| format!("cannot read /{BOOT_CONFIG_PATH}"))?;
     modules::load_drivers().context("cannot load drivers")?;
+    seed_random_numbers().context("cannot read /dev/random")?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
@@ -60,6 +63,12 @@ fn work() -> Result<()> {
         crate::run(config, Arc::new(machine::ThisMachine { netlink })).await;
         Ok(())
     })
+}
+
+/// A read makes the kernel gather entropy. The libraries behind TLS and DHCP only poll for it,
+/// which never ends on an idle machine without a hardware generator.
+fn seed_random_numbers() -> io::Result<()> {
+    File::open("/dev/random")?.read_exact(&mut [0])
 }
 
 fn read_boot_config() -> Result<BootConfig> {

@@ -33,8 +33,9 @@ impl Netlink {
     /// The addresses that reach beyond their link, each with the index of its interface.
     pub async fn addresses(&self) -> Result<Vec<(u32, IpAddr)>> {
         let messages: Vec<_> = self.handle.address().get().execute().try_collect().await?;
+        let local = [AddressScope::Host, AddressScope::Link];
         let mut addresses = Vec::new();
-        for message in messages.iter().filter(|it| it.header.scope == AddressScope::Universe) {
+        for message in messages.iter().filter(|it| !local.contains(&it.header.scope)) {
             for attribute in &message.attributes {
                 if let AddressAttribute::Address(ip) = attribute {
                     addresses.push((message.header.index, *ip));
