@@ -1,0 +1,41 @@
+# docker build -f deploy/Dockerfile -t rackwright:0.1.0 .
+#
+# --target slim                   leaves the boot image out
+# --build-context boot-image=DIR  takes one that scripts/build-boot-image made
+# --build-context binary=DIR      takes DIR/rackwright instead of compiling it
+ARG BUILD_IMAGE=rust:1.95-bookworm
+ARG RUNTIME_IMAGE=debian:bookworm-slim
+
+FROM ${BUILD_IMAGE} AS toolchain
+WORKDIR /src
+ENV CARGO_HOME=/cache/cargo CARGO_TARGET_DIR=/cache/target
+
+FROM toolchain AS build-binary
+ARG PROFILE=release
+COPY . .
+RUN --mount=type=cache,id=rackwright,target=/cache \
+    cargo install --locked --path cli --bin rackwright --profile "$PROFILE" --root /out
+
+FROM toolchain AS build-boot-image
+RUN apt-get update && apt-get install -y --no-install-recommends cpio file kmod xz-utils zstd
+COPY . .
+# The lists of the cached layer above may name a kernel that the mirror has since replaced.
+RUN --mount=type=cache,id=rackwright-boot-image,target=/cache \
+    apt-get update && scripts/build-boot-image /out
+
+FROM scratch AS binary
+COPY --from=build-binary /out/bin/ /
+
+FROM scratch AS boot-image
+COPY --from=build-boot-image /out/ /
+
+FROM ${RUNTIME_IMAGE} AS slim
+# For BMCs and image sources with public certificates.
+COPY --from=toolchain /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=binary /rackwright /usr/local/bin/
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/rackwright"]
+
+FROM slim
+COPY --from=boot-image / /usr/share/rackwright/boot-image/
+ENV RACKWRIGHT_BOOT_IMAGE=/usr/share/rackwright/boot-image

@@ -1,0 +1,41 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gateway
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rackwright-gateway
+rules:
+  - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [get, list, watch, patch]}
+  - {apiGroups: [metal3.io], resources: [baremetalhosts/status], verbs: [update]}
+  - {apiGroups: [metal3.io], resources: [hardwaredata], verbs: [list, watch, create, update, patch]}
+  # A host may name any Secret of its own namespace.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rackwright-gateway
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rackwright-gateway}
+subjects:
+  - {kind: ServiceAccount, name: gateway}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gateway
+rules:
+  # Kubernetes cannot limit a create to one name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rackwright-gateway], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gateway
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gateway}
+subjects:
+  - {kind: ServiceAccount, name: gateway}

@@ -1,0 +1,47 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: gateway
+spec:
+  # One leads, and the other stands by.
+  replicas: 2
+  template:
+    spec:
+      serviceAccountName: gateway
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: gateway}
+      containers:
+        - name: rackwright
+          image: rackwright
+          args:
+            - gateway
+            - --inventory-server=inventory:7700
+            - --metrics-listen=0.0.0.0:9090
+            - --tls-dir=/etc/rackwright/tls
+          envFrom:
+            - configMapRef: {name: settings}
+          ports:
+            - {name: metrics, containerPort: 9090}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 1Gi}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/rackwright/tls, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: rackwright-tls-gateway, defaultMode: 0440}
