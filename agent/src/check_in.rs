@@ -36,18 +36,15 @@ pub async fn run(config: BootConfig, machine: Arc<dyn Machine>) {
     loop {
         let began = Instant::now();
         // Taken before the report, so that an end between the two is not missed.
-        let mut task_ends = Box::pin(tasks.current_ends());
+        let task_ends = tasks.current_ends();
         let request = CheckInRequest {
             namespace: config.namespace.clone(),
             name: config.name.clone(),
             token: config.token.clone(),
             report: tasks.report(),
         };
-        let reply = tokio::select! {
-            reply = client.check_in(request) => reply,
-            () = &mut task_ends => continue,
-        };
-        match reply {
+        // Never abandoned for a newer report, which could then overtake this one.
+        match client.check_in(request).await {
             Ok(reply) => {
                 let reply = reply.into_inner();
                 backoff = Backoff::default();
