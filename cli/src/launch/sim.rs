@@ -21,7 +21,7 @@ pub struct Sim {
     hosts: usize,
 
     /// Where all their BMCs answer
-    #[arg(long, env = "RACKWRIGHT_SIM_LISTEN", value_name = "ADDR")]
+    #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR")]
     #[arg(default_value = "127.0.0.1:0", value_parser = socket_address)]
     listen: SocketAddr,
 

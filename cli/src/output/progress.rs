@@ -62,9 +62,9 @@ impl Bars {
         self.rows.resize_with(pending.len(), || self.screen.add(ProgressBar::new(100)));
         for (bar, (name, progress)) in self.rows.iter().zip(pending) {
             bar.set_style(style(if progress.percent.is_some() { MEASURED } else { UNMEASURED }));
+            bar.set_position(progress.percent.unwrap_or(0).into());
             bar.set_prefix(one_line(&name));
             bar.set_message(one_line(&progress.words));
-            bar.set_position(progress.percent.unwrap_or(0).into());
         }
     }
 

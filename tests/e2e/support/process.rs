@@ -62,6 +62,10 @@ impl Process {
         process
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Like `kill -9`.
     pub fn kill(&mut self) {
         self.child.kill().unwrap();
@@ -76,7 +80,7 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(Pid::from_raw(self.id().cast_signed()).unwrap(), signal).unwrap();
     }
 
     /// Sends SIGTERM, and waits for the end.
@@ -108,6 +112,7 @@ impl Process {
 
     /// What a launcher serves at `/metrics`.
     pub async fn metrics(&self) -> String {
+        #[allow(deprecated, reason = "ring is the one provider of the workspace")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let url = format!("http://{}/metrics", self.metrics.as_ref().unwrap());

@@ -1,0 +1,149 @@
+//! `demo`, `up`, `serve`, `pki` and `sim`.
+
+use std::fs;
+
+use rackwright_mesh::Role;
+use rackwright_proto::image::v1::ListOsImagesRequest;
+use rackwright_proto::inventory::v1::HostState;
+use tempfile::TempDir;
+
+use super::{assert_mentions, unmanaged, words};
+use crate::support::{Lab, Mesh, Part, Port, rackwright};
+
+#[tokio::test]
+async fn the_demo_provisions_twelve_hosts_whatever_the_services_variables_say() {
+    let demo = rackwright(words("demo --hosts 12")).env("RACKWRIGHT_BOOT_TIMEOUT", "nonsense");
+    let printed = demo.succeeds().await;
+    let rows = printed.lines().skip_while(|line| !line.starts_with("NAME")).map(words);
+    assert_eq!(rows.filter(|row| row.get(1) == Some(&"provisioned")).count(), 12);
+    assert_mentions(&printed, &["12 hosts provisioned", "12 image writes and 1 download"]);
+}
+
+#[tokio::test]
+async fn the_commands_that_a_kept_demo_suggests_work() {
+    let mut demo = rackwright(words("demo --hosts 1 --keep")).spawn();
+    let exports = demo.line_after("export ").await;
+    let program = format!("{} ", env!("CARGO_BIN_EXE_rackwright"));
+    let log = demo.log();
+    let suggested: Vec<_> =
+        log.lines().filter_map(|line| line.trim().strip_prefix(&program)).collect();
+    assert_eq!(suggested.len(), 4, "{log}");
+    for line in suggested {
+        let variables = words(&exports).into_iter().filter_map(|pair| pair.split_once('='));
+        let run =
+            variables.fold(rackwright(words(line)), |run, (name, value)| run.env(name, value));
+        assert_mentions(&run.succeeds().await, &["host-0"]);
+    }
+    assert!(demo.terminate().await.success());
+    assert!(!fs::exists(exports.rsplit_once('=').unwrap().1).unwrap(), "its directory stays");
+}
+
+#[tokio::test]
+async fn sim_and_up_provision_by_hand_with_their_defaults() {
+    let home = TempDir::new().unwrap();
+    let (file, boot) = (home.path().join("hosts.yaml"), home.path().join("boot"));
+    let user = |line| rackwright(words(line)).env("XDG_DATA_HOME", home.path());
+
+    let sim = user("sim --hosts 1 --vendor dell --tls --latency 1ms --manifests").arg(&file);
+    let mut sim = sim.arg("--boot-image").arg(&boot).spawn();
+    let (url, checksum) =
+        (sim.line_after("image url: ").await, sim.line_after("image checksum: ").await);
+    sim.line_after("manifests: ").await;
+    let mut up = user("up --listen 127.0.0.1:0 --boot-image").arg(&boot).spawn();
+    let address = up.line_after("grpc: ").await;
+
+    let client = |line| user(line).args(["--server", words(&address)[0]]);
+    let image = format!("  image: {{url: '{url}', checksum: '{checksum}'}}\n");
+    client("apply -f -").stdin(fs::read_to_string(&file).unwrap() + &image).succeeds().await;
+    client("wait host host-0 --for=state=provisioned --timeout 2m").succeeds().await;
+
+    for kept in words("inventory image store.key pki/admin/tls.key pki/viewer/tls.key") {
+        assert!(home.path().join("rackwright").join(kept).exists(), "{kept}");
+    }
+    assert!(up.terminate().await.success() && sim.terminate().await.success());
+}
+
+#[tokio::test]
+async fn sim_replays_a_recording() {
+    let directory = TempDir::new().unwrap();
+    let (recording, file) =
+        (directory.path().join("bmc.json"), directory.path().join("hosts.yaml"));
+    let bodies = serde_json::json!({
+        "/redfish/v1": { "Systems": { "@odata.id": "/redfish/v1/Systems" } },
+        "/redfish/v1/Systems": { "Members": [{ "@odata.id": "/redfish/v1/Systems/1" }] },
+        "/redfish/v1/Systems/1": { "Id": "1", "PowerState": "On", "Model": "Recorded 9000" },
+    });
+    fs::write(&recording, bodies.to_string()).unwrap();
+    let sim = rackwright(words("sim --hosts 0 --replay")).arg(recording);
+    let mut sim = sim.arg("--manifests").arg(&file).spawn();
+    sim.line_after("manifests: ").await;
+
+    let mesh = Mesh::builder().start().await;
+    mesh.cli(["apply", "-f"]).arg(file).succeeds().await;
+    let hardware = mesh.wait_for_state("replay-0", HostState::Available).await.hardware.unwrap();
+    assert_eq!(hardware.system_vendor.unwrap().product_name, "Recorded 9000");
+}
+
+#[tokio::test]
+async fn separate_processes_provision_over_mutual_tls() {
+    let lab = Lab::start(1).await;
+    let mut mesh = Mesh::builder().separate().tls().boot_image(&lab).start().await;
+    mesh.apply(&lab.manifests_with_image()).await;
+    mesh.wait_for_state("host-0", HostState::Provisioned).await;
+    assert!(lab.rack.host(0).disk(0).holds(&lab.image).unwrap());
+    assert!(!mesh.logs().contains(&lab.rack.host(0).password()));
+    let cached = mesh.images().list_os_images(ListOsImagesRequest::default()).await.unwrap();
+    assert_eq!(cached.get_ref().os_images.len(), 1);
+    assert_mentions(&mesh.process(Part::Image).metrics().await, &["ApplyOsImage"]);
+
+    let images = mesh.cli(words("get images -A"));
+    assert_mentions(&images.clone().fails().await, &["another service listens there"]);
+    let listed = images.args(["--server", &mesh.address(Role::Image)]).succeeds().await;
+    assert_mentions(&listed, &[&lab.image_url()]);
+}
+
+#[tokio::test]
+async fn up_keeps_its_authority_and_records_and_a_viewer_only_reads() {
+    let mut mesh = Mesh::builder().tls().start().await;
+    mesh.apply(&unmanaged("n1")).await;
+    let earlier = mesh.data_dir().join("earlier-viewer");
+    fs::rename(mesh.tls_dir(Role::Viewer), &earlier).unwrap();
+    mesh.process(Part::Inventory).restart().await;
+
+    let viewer = |line| mesh.cli(words(line)).arg("--tls-dir").arg(&earlier);
+    viewer("get host n1").succeeds().await;
+    assert_mentions(&viewer("delete host n1").fails().await, &["the viewer role may not"]);
+}
+
+#[tokio::test]
+async fn plaintext_is_refused_beyond_loopback_before_anything_is_made() {
+    let directory = TempDir::new().unwrap();
+    for launcher in ["up", "serve inventory", "serve image"] {
+        let run = rackwright(words(launcher)).args(words("--insecure --listen 0.0.0.0:0"));
+        assert_mentions(
+            &run.arg("--data-dir").arg(directory.path()).fails().await,
+            &["loopback only"],
+        );
+    }
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_failure_to_connect_says_what_to_try() {
+    let (secure, plain) = tokio::join!(Mesh::builder().tls().start(), Mesh::builder().start());
+    let (unused, strangers) = (Port::reserve(), TempDir::new().unwrap());
+    rackwright(["pki", "init"]).arg(strangers.path()).succeeds().await;
+    let get = || secure.cli(words("get hosts"));
+    let failures = [
+        (get().args(["--server", &unused.to_string()]), "is `rackwright up` running"),
+        (get().arg("--insecure"), "leave out --insecure"),
+        (get().args(["--server", &plain.address(Role::Inventory)]), "add --insecure"),
+        (get().arg("--tls-dir").arg(strangers.path().join("admin")), "this server's authority"),
+        (get().arg("--data-dir").arg(strangers.path()), "no TLS identity"),
+    ];
+    let checks = failures.map(async |(run, advice)| {
+        let error = run.fails().await;
+        assert!(error.contains(advice) && error.lines().count() == 1, "{error}");
+    });
+    futures::future::join_all(checks).await;
+}
