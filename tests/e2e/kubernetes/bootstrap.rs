@@ -1,0 +1,56 @@
+//! `rackwright pki bootstrap`.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, ResourceExt};
+use rackwright_mesh::Role;
+use rackwright_store::StoreKey;
+
+use super::site::{grant, new_namespace};
+use crate::support::{Cluster, eventually, rackwright};
+
+#[tokio::test]
+async fn bootstrap_makes_what_is_missing_and_changes_nothing() {
+    let cluster = Cluster::shared().await;
+    let namespace = new_namespace(&cluster).await;
+    grant(&cluster, &namespace, "--role=rackwright-bootstrap", "bootstrap").await;
+    eventually("the binding to count", async || {
+        let may = format!("auth can-i create secrets --as=bootstrap -n {namespace}");
+        cluster.kubectl(&may).output().await.code.filter(|code| *code == 0)
+    })
+    .await;
+    let bootstrap = || {
+        rackwright(["pki", "bootstrap", "--namespace", &namespace, "--kubeconfig"])
+            .arg(cluster.kubeconfig("bootstrap"))
+    };
+    let secrets = Api::<Secret>::namespaced(cluster.client().await, &namespace);
+    let contents = async || -> BTreeMap<_, _> {
+        let all = secrets.list(&Default::default()).await.unwrap().into_iter();
+        all.map(|secret| (secret.name_any(), secret.data.unwrap())).collect()
+    };
+    let delete = async |name| drop(secrets.delete(name, &Default::default()).await.unwrap());
+
+    tokio::join!(bootstrap().succeeds(), bootstrap().succeeds());
+    let mut first = contents().await;
+    assert_eq!(first.len(), Role::ALL.len() + 2);
+    for role in Role::ALL {
+        let trusted = &first[&format!("rackwright-tls-{role}")]["ca.crt"].0;
+        assert!(first["rackwright-ca"]["authority.pem"].0.starts_with(trusted));
+    }
+    let key_file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&key_file, &first["rackwright-store-key"]["store.key"].0).unwrap();
+    StoreKey::open(key_file.path()).unwrap();
+
+    delete("rackwright-tls-image").await;
+    bootstrap().succeeds().await;
+    let mut second = contents().await;
+    let [old, new] =
+        [&mut first, &mut second].map(|all| all.remove("rackwright-tls-image").unwrap());
+    assert!(old["tls.key"] != new["tls.key"] && old["ca.crt"] == new["ca.crt"]);
+    assert!(first == second);
+
+    delete("rackwright-tls-image").await;
+    delete("rackwright-ca").await;
+    assert!(bootstrap().fails().await.contains("does not trust"));
+}

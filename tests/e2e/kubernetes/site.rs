@@ -1,0 +1,247 @@
+//! One test's namespace, servers and mesh.
+
+use std::fmt::Debug;
+use std::fs;
+use std::sync::Arc;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+use kube::{Api, Client, Resource};
+use rackwright_manifests::metal3::BareMetalHost;
+use rackwright_manifests::metal3::keys::PROGRESSING_CONDITION;
+use rackwright_proto::inventory::v1::{
+    Host, HostStatus, ListHostsRequest, ListSecretsRequest, Step,
+};
+use rackwright_sim::{Counts, Running};
+use serde::de::DeserializeOwned;
+
+use super::collector::Collector;
+use crate::support::{Cluster, Lab, Mesh, Part, Process, eventually};
+
+const MANUAL: &str = include_str!("../../../docs/kubernetes.md");
+
+pub struct Site {
+    /// Dropping it is `kill -9`.
+    pub gateway: Option<Process>,
+    pub mesh: Mesh,
+    pub lab: Lab,
+    pub traces: Collector,
+    pub namespace: String,
+    pub cluster: Arc<Cluster>,
+    client: Client,
+}
+
+impl Site {
+    /// In the shared cluster, with a gateway that has rights in its namespace only.
+    pub async fn start() -> Self {
+        let cluster = Cluster::shared().await;
+        let namespace = new_namespace(&cluster).await;
+        grant(&cluster, &namespace, "--clusterrole=rackwright-gateway", "gateway").await;
+        Self::with(cluster, &namespace, &namespace, &namespace).await
+    }
+
+    pub async fn serving_all_of(cluster: Arc<Cluster>) -> Self {
+        let (namespace, home) = (new_namespace(&cluster).await, new_namespace(&cluster).await);
+        let bind = "create clusterrolebinding all --clusterrole=rackwright-gateway --user=gateway";
+        cluster.kubectl(bind).succeeds().await;
+        Self::with(cluster, &namespace, "", &home).await
+    }
+
+    async fn with(cluster: Arc<Cluster>, namespace: &str, watched: &str, home: &str) -> Self {
+        grant(&cluster, home, "--role=rackwright-lease", "gateway").await;
+        let (lab, traces) = (Lab::start(2).await, Collector::start());
+        let mesh = Mesh::builder()
+            .separate()
+            .tls()
+            .boot_image(&lab)
+            .flags(Part::Inventory, ["--poll-interval", "500ms"])
+            .env("RACKWRIGHT_KUBECONFIG", cluster.kubeconfig("gateway"))
+            .env("RACKWRIGHT_WATCH_NAMESPACE", watched)
+            .env("RACKWRIGHT_LEASE_NAMESPACE", home)
+            .env("RACKWRIGHT_LEASE_DURATION", "5s")
+            .env("RACKWRIGHT_OTLP_ENDPOINT", &traces.url)
+            .env("OTEL_BSP_SCHEDULE_DELAY", "250")
+            .start()
+            .await;
+        let (gateway, client) = (Some(mesh.another_gateway().await), cluster.client().await);
+        Self { gateway, mesh, lab, traces, namespace: namespace.into(), cluster, client }
+    }
+
+    pub fn gateway(&self) -> &Process {
+        self.gateway.as_ref().unwrap()
+    }
+
+    pub async fn start_gateway(&mut self) {
+        self.gateway = Some(self.mesh.another_gateway().await);
+    }
+
+    pub async fn stop_gateway(&mut self) {
+        assert!(self.gateway.take().unwrap().terminate().await.success());
+    }
+
+    /// Kills inventory, and starts it again without its data.
+    pub async fn replace_store(&mut self) {
+        self.mesh.process(Part::Inventory).kill();
+        fs::remove_dir_all(self.mesh.data_dir().join("inventory")).unwrap();
+        self.mesh.process(Part::Inventory).restart().await;
+    }
+
+    pub async fn kubectl(&self, line: &str) -> String {
+        self.cluster.kubectl(line).args(["-n", &self.namespace]).succeeds().await
+    }
+
+    pub async fn apply(&self, manifests: &str) {
+        let apply = self.cluster.kubectl("apply -f -").args(["-n", &self.namespace]);
+        apply.stdin(manifests).succeeds().await;
+    }
+
+    /// A server's Secret and host, as YAML that ends inside the host's spec.
+    pub fn manifests(&self, index: usize) -> String {
+        self.lab.rack.host(index).manifests().replace("  namespace: default\n", "")
+    }
+
+    /// The same, with one annotation on the host.
+    pub fn annotated_manifests(&self, index: usize, key: &str, value: &str) -> String {
+        let annotations = serde_json::json!({key: value});
+        self.manifests(index)
+            .replace("\nspec:\n", &format!("\n  annotations: {annotations}\nspec:\n"))
+    }
+
+    pub async fn enrol(&self, index: usize, more_spec: &str) {
+        self.apply(&(self.manifests(index) + more_spec)).await;
+    }
+
+    /// Returns once the server runs its operating system.
+    pub async fn provision(&self, index: usize) -> BareMetalHost {
+        self.enrol(index, &self.lab.image_yaml()).await;
+        let server = self.lab.rack.host(index);
+        self.host_where(index, "provisioned and running", |host| {
+            state(host) == "provisioned"
+                && is_on(host)
+                && server.status().running == Running::OperatingSystem
+        })
+        .await
+    }
+
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    pub async fn host_where(
+        &self,
+        index: usize,
+        what: &str,
+        is_met: impl Fn(&BareMetalHost) -> bool,
+    ) -> BareMetalHost {
+        let name = format!("host-{index}");
+        eventually(&format!("{name} to be {what}"), async || {
+            self.api().get_opt(&name).await.unwrap().filter(&is_met)
+        })
+        .await
+    }
+
+    pub async fn state(&self, index: usize, wanted: &str) -> BareMetalHost {
+        self.host_where(index, wanted, |host| state(host) == wanted).await
+    }
+
+    pub async fn gone<K>(&self, name: &str)
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+        K: Clone + Debug + DeserializeOwned,
+    {
+        eventually(&format!("{} {name} to go", K::kind(&())), async || {
+            self.api::<K>().get_opt(name).await.unwrap().is_none().then_some(())
+        })
+        .await;
+    }
+
+    /// The events with this reason, once there is one.
+    pub async fn events(&self, reason: &str) -> Vec<Event> {
+        let wanted = ListParams::default().fields(&format!("reason={reason}"));
+        eventually(&format!("the event {reason}"), async || {
+            Some(self.api().list(&wanted).await.unwrap().items).filter(|found| !found.is_empty())
+        })
+        .await
+    }
+
+    /// The host as inventory has it.
+    pub async fn stored(&self, index: usize) -> Option<Host> {
+        self.mesh.host(&format!("{}/host-{index}", self.namespace)).await
+    }
+
+    pub async fn stored_where(&self, index: usize, is_met: impl Fn(&HostStatus) -> bool) {
+        self.mesh.wait_for(&format!("{}/host-{index}", self.namespace), is_met).await;
+    }
+
+    pub async fn stored_secrets(&self) -> Vec<String> {
+        let page = self.mesh.secrets().list_secrets(ListSecretsRequest::default()).await.unwrap();
+        page.into_inner().secrets.into_iter().map(|secret| secret.metadata.unwrap().name).collect()
+    }
+
+    pub async fn inventory_empties(&self) {
+        eventually("inventory to be empty", async || {
+            let page = self.mesh.hosts().list_hosts(ListHostsRequest::default()).await.unwrap();
+            (page.get_ref().hosts.is_empty() && self.stored_secrets().await.is_empty())
+                .then_some(())
+        })
+        .await;
+    }
+
+    /// What has been done to a server, apart from talking to its BMC.
+    pub fn effects(&self, index: usize) -> Counts {
+        Counts { requests: 0, logins: 0, ..self.lab.rack.host(index).counts() }
+    }
+
+    /// Waits until inventory has looked at a server often enough to have done what it meant to.
+    pub async fn polled(&self, index: usize) {
+        let requests = || self.lab.rack.host(index).counts().requests;
+        let idle = |status: &HostStatus| {
+            status.activity.as_ref().is_none_or(|it| it.step() == Step::Waiting)
+        };
+        for _ in 0..3 {
+            self.stored_where(index, idle).await;
+            let before = requests();
+            eventually("a poll", async || (requests() > before).then_some(())).await;
+        }
+    }
+
+    /// The gateway's writes so far, events aside.
+    pub async fn writes(&self) -> u32 {
+        let metrics = self.gateway().metrics().await;
+        let writes = metrics.lines().filter(|line| {
+            line.starts_with("rackwright_gateway_writes_total") && !line.contains("Event")
+        });
+        writes.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum()
+    }
+}
+
+pub fn state(host: &BareMetalHost) -> &str {
+    host.status.as_ref().map_or("", |status| status.provisioning.state.as_str())
+}
+
+pub fn is_on(host: &BareMetalHost) -> bool {
+    host.status.as_ref().is_some_and(|status| status.powered_on)
+}
+
+pub fn progress(host: &BareMetalHost) -> &str {
+    let mut conditions = host.status.iter().flat_map(|status| &status.conditions);
+    conditions.find(|it| it.type_ == PROGRESSING_CONDITION).map_or("", |it| &it.message)
+}
+
+/// A namespace with the roles of the manual, which are thereby shown to be enough.
+pub async fn new_namespace(cluster: &Cluster) -> String {
+    let name = format!("test-{}", uuid::Uuid::new_v4().simple());
+    let roles = MANUAL.split("```").find_map(|block| block.strip_prefix("yaml")).unwrap();
+    let manifests =
+        format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {name}}}\n---{roles}");
+    let apply = cluster.kubectl(&format!("apply --server-side -n {name} -f -"));
+    apply.stdin(manifests).succeeds().await;
+    name
+}
+
+pub async fn grant(cluster: &Cluster, namespace: &str, role: &str, user: &str) {
+    let name = role.rsplit('=').next().unwrap();
+    let bind = format!("create rolebinding {name} {role} --user={user} -n {namespace}");
+    cluster.kubectl(&bind).succeeds().await;
+}

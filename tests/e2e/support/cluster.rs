@@ -1,0 +1,157 @@
+//! A real etcd and kube-apiserver on loopback, with the controllers that collect garbage.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+use std::{env, fs};
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use rackwright_mesh::Role;
+use rackwright_mesh::pki::Authority;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::sync::Mutex;
+
+use super::{Port, Process, Run, eventually, rackwright, tool};
+
+/// The first may do anything, and the others what a test binds them to.
+const USERS: [&str; 3] = ["admin", "gateway", "bootstrap"];
+
+pub struct Cluster {
+    controllers: OnceLock<Process>,
+    daemons: Vec<Process>,
+    directory: TempDir,
+    ports: [Port; 3],
+}
+
+impl Cluster {
+    /// A cluster with Rackwright's CRDs, shared by the tests that run at the same time.
+    pub async fn shared() -> Arc<Self> {
+        // Weak, because a static is never dropped, and its processes would outlive the tests.
+        static SHARED: Mutex<Weak<Cluster>> = Mutex::const_new(Weak::new());
+        let mut shared = SHARED.lock().await;
+        if let Some(cluster) = shared.upgrade() {
+            return cluster;
+        }
+        let cluster = Self::private().await;
+        *shared = Arc::downgrade(&cluster);
+        cluster
+    }
+
+    /// A cluster with Rackwright's CRDs, for one test alone.
+    pub async fn private() -> Arc<Self> {
+        let cluster = Self::start().await;
+        cluster.install_crds(&rackwright(["crds"]).succeeds().await).await;
+        cluster
+    }
+
+    /// A cluster with no CRDs.
+    pub async fn start() -> Arc<Self> {
+        let mut cluster = Self {
+            controllers: OnceLock::new(),
+            daemons: Vec::new(),
+            directory: TempDir::new().unwrap(),
+            ports: [(); 3].map(|()| Port::reserve()),
+        };
+        let [etcd, peers, api] = &cluster.ports;
+        let authority = Authority::from_pem(&Authority::generate_pem().unwrap()).unwrap();
+        // Any service's certificate is good for loopback.
+        authority.issue(Role::Inventory).unwrap().save(cluster.directory.path()).unwrap();
+        cluster.write_users(api);
+
+        let store = format!(
+            "--listen-client-urls=http://{etcd} --advertise-client-urls=http://{etcd} \
+             --listen-peer-urls=http://{peers} --initial-advertise-peer-urls=http://{peers} \
+             --initial-cluster=default=http://{peers}"
+        );
+        let server = format!(
+            "--etcd-servers=http://{etcd} --bind-address=127.0.0.1 --secure-port={} \
+             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none \
+             --authorization-mode=RBAC --service-cluster-ip-range=192.0.2.0/24 \
+             --service-account-issuer=https://127.0.0.1",
+            api.address().port()
+        );
+        let files = [
+            ("--tls-cert-file", "tls.crt"),
+            ("--tls-private-key-file", "tls.key"),
+            ("--service-account-key-file", "tls.crt"),
+            ("--service-account-signing-key-file", "tls.key"),
+            ("--token-auth-file", "tokens"),
+        ];
+        let with_file = |run: Run, (flag, file)| run.arg(flag).arg(cluster.path(file));
+        cluster.daemons = vec![
+            with_file(program("etcd", &store), ("--data-dir", "etcd")).spawn(),
+            files.into_iter().fold(program("kube-apiserver", &server), with_file).spawn(),
+        ];
+
+        let client = cluster.client().await;
+        eventually("the API server", async || {
+            client.request_text(http::Request::get("/readyz").body(Vec::new()).unwrap()).await.ok()
+        })
+        .await;
+        Arc::new(cluster)
+    }
+
+    /// Also starts the controllers, which are slow to notice a CRD that comes after them.
+    pub async fn install_crds(&self, manifests: &str) {
+        self.kubectl("create -f -").stdin(manifests).succeeds().await;
+        self.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+        let flags = "--secure-port=0 --leader-elect=false \
+                     --controllers=garbagecollector,namespace --kubeconfig";
+        let controllers = program("kube-controller-manager", flags).arg(self.kubeconfig("admin"));
+        self.controllers.get_or_init(|| controllers.spawn());
+    }
+
+    pub fn api_server(&self) -> &Process {
+        &self.daemons[1]
+    }
+
+    pub fn kubeconfig(&self, user: &str) -> PathBuf {
+        self.path(&format!("{user}.kubeconfig"))
+    }
+
+    pub async fn client(&self) -> Client {
+        let file = Kubeconfig::read_from(self.kubeconfig("admin")).unwrap();
+        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        Client::try_from(config.unwrap()).unwrap()
+    }
+
+    /// kubectl as the admin, with the words of `line` as its arguments.
+    pub fn kubectl(&self, line: &str) -> Run {
+        program("kubectl", line)
+            .env("KUBECONFIG", self.kubeconfig("admin"))
+            .env("KUBECACHEDIR", self.path("cache"))
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    fn write_users(&self, api: &Port) {
+        let mut tokens = String::new();
+        for user in USERS {
+            let token = uuid::Uuid::new_v4().to_string();
+            let group = if user == USERS[0] { "system:masters" } else { "rackwright" };
+            tokens += &format!("{token},{user},{user},{group}\n");
+            let server = format!("https://{api}");
+            let cluster = json!({"server": server, "certificate-authority": self.path("ca.crt")});
+            let kubeconfig = json!({
+                "apiVersion": "v1",
+                "kind": "Config",
+                "clusters": [{"name": "test", "cluster": cluster}],
+                "users": [{"name": user, "user": {"token": token}}],
+                "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
+                "current-context": "test",
+            });
+            fs::write(self.kubeconfig(user), kubeconfig.to_string()).unwrap();
+        }
+        fs::write(self.path("tokens"), tokens).unwrap();
+    }
+}
+
+/// From KUBEBUILDER_ASSETS if it is there, and otherwise from the PATH.
+fn program(name: &str, line: &str) -> Run {
+    let asset = env::var_os("KUBEBUILDER_ASSETS").map(|folder| PathBuf::from(folder).join(name));
+    let asset = asset.filter(|path| path.is_file());
+    tool(asset.as_ref().and_then(|path| path.to_str()).unwrap_or(name), line.split_whitespace())
+}
