@@ -1,0 +1,128 @@
+//! The manifests in `deploy/` on a real API server, and the Tiltfile.
+
+mod kubelet;
+mod tilt;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use self::kubelet::Kubelet;
+use crate::support::{Cluster, Lab, rackwright};
+
+const NAMESPACE: &str = "rackwright";
+const KUSTOMIZATIONS: [&str; 2] = ["deploy", "deploy/simulator"];
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no string"))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A cluster that took every manifest with no warning, of Pod Security or anything else.
+async fn install() -> Arc<Cluster> {
+    let cluster = Cluster::start().await;
+    for folder in KUSTOMIZATIONS {
+        let apply = cluster.kubectl("apply --server-side -k").arg(project(folder));
+        assert_eq!(apply.exits_with(0).await.stderr, "", "{folder}");
+    }
+    cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+    cluster
+}
+
+async fn objects(cluster: &Cluster, kinds: &str) -> Vec<Value> {
+    let list = cluster.kubectl(&format!("-n {NAMESPACE} get {kinds} -o json")).json().await;
+    items(&list["items"]).cloned().collect()
+}
+
+#[tokio::test]
+async fn the_shipped_crds_are_current() {
+    let shipped = fs::read_to_string(project("deploy/crds/generated.yaml")).unwrap();
+    assert!(
+        shipped == rackwright(["crds"]).succeeds().await,
+        "run: cargo run -- crds > deploy/crds/generated.yaml"
+    );
+}
+
+#[tokio::test]
+async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work() {
+    let cluster = install().await;
+    // That there was no warning means something only if a careless pod is noticed.
+    let careless = format!("-n {NAMESPACE} create deployment any --image=any --dry-run=server");
+    let warning = cluster.kubectl(&careless).exits_with(0).await.stderr;
+    assert!(warning.contains(r#"would violate PodSecurity "restricted"#), "{warning}");
+    // A second apply would change nothing.
+    cluster.kubectl("diff --server-side -k").arg(project("deploy")).succeeds().await;
+
+    for (account, request) in [
+        ("gateway", "delete baremetalhosts -n default"),
+        ("gateway", "create baremetalhosts -n default"),
+        ("gateway", "create secrets -n default"),
+        ("gateway", "delete secrets -n default"),
+        ("gateway", "create pods -n rackwright"),
+        ("gateway", "update leases/another -n rackwright"),
+        ("gateway", "create leases -n kube-system"),
+        ("bootstrap", "get secrets -n default"),
+        ("bootstrap", "list secrets -n rackwright"),
+        ("bootstrap", "update secrets/rackwright-ca -n rackwright"),
+        ("bootstrap", "delete secrets/rackwright-store-key -n rackwright"),
+        ("inventory", "get secrets -n rackwright"),
+        ("inventory", "get baremetalhosts -n default"),
+        ("image", "get secrets -n rackwright"),
+    ] {
+        let question =
+            format!("auth can-i {request} --as system:serviceaccount:{NAMESPACE}:{account}");
+        let answer = cluster.kubectl(&question).exits_with(1).await;
+        assert_eq!((answer.stdout.trim(), answer.stderr.trim()), ("no", ""), "{question}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
+    let (cluster, lab) = tokio::join!(install(), Lab::start(1));
+    let kubelet = Kubelet::new(&cluster, lab.boot_image()).await;
+    assert_eq!(kubelet.token_holders(), ["bootstrap", "gateway"]);
+    // Twice, as each upgrade runs them again.
+    kubelet.run_jobs().await;
+    kubelet.run_jobs().await;
+    let mut pods = kubelet.start_deployments().await;
+
+    let kubectl = async |line: &str| cluster.kubectl(line).succeeds().await;
+    let wait = async |object: &str, field: &str, value: &str| {
+        kubectl(&format!("wait {object} --timeout=2m --for=jsonpath={{{field}}}={value}")).await
+    };
+    let (host, state) = ("baremetalhost/host-0", ".status.provisioning.state");
+    cluster.kubectl("apply -f -").stdin(lab.rack.manifests()).succeeds().await;
+    wait(host, state, "available").await;
+
+    kubectl("wait hardwaredata/host-0 --timeout=2m --for=create").await;
+    kubectl(
+        r#"patch hardwaredata/host-0 --type=merge -p {"spec":{"hardware":{"cpu":{"count":1}}}}"#,
+    )
+    .await;
+    kubectl(&format!("annotate {host} inspect.metal3.io=")).await;
+    wait("hardwaredata/host-0", ".spec.hardware.cpu.count", "32").await;
+
+    cluster.kubectl("apply -f -").stdin(lab.manifests_with_image()).succeeds().await;
+    wait(host, state, "provisioned").await;
+    assert!(lab.rack.host(0).disk(0).holds(&lab.image).unwrap());
+
+    // Each ends only once the gateway has taken its finalizer off.
+    for object in [host, "hardwaredata/host-0", "secret/host-0-bmc"] {
+        kubectl(&format!("delete {object} --ignore-not-found --timeout=2m")).await;
+    }
+    assert!(kubectl("get events").await.contains("ProvisioningComplete"));
+
+    for pod in &mut pods {
+        assert!(pod.terminate().await.success(), "{}", pod.log());
+        assert!(!pod.log().to_lowercase().contains("forbidden"), "{}", pod.log());
+    }
+}
