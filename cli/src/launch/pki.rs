@@ -20,10 +20,10 @@ pub enum Pki {
     /// Keep the authority, the certificates and the store key in a cluster's Secrets
     Bootstrap {
         #[command(flatten)]
-        options: rackwright_gateway::BootstrapOptions,
+        options: Box<rackwright_gateway::BootstrapOptions>,
 
         #[command(flatten)]
-        telemetry: TelemetryOptions,
+        telemetry: Box<TelemetryOptions>,
     },
 }
 
@@ -40,7 +40,7 @@ impl Pki {
             }
             Self::Bootstrap { options, telemetry } => {
                 let telemetry = Telemetry::start("bootstrap", &telemetry)?;
-                let outcome = rackwright_gateway::bootstrap(options).await;
+                let outcome = rackwright_gateway::bootstrap(*options).await;
                 telemetry.finish().await;
                 outcome
             }
