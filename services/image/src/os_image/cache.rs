@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! images/<sha256>-<size>   complete and verified; its modification time is its last use
-//! checksums/<hex>          a link to the image that has this MD5, SHA-256 or SHA-512
+//! sources/<proof>          a link to the image that one URL gave, with one checksum
 //! partial/                 downloads under way, emptied at start
 //! ```
 //!
@@ -18,8 +18,10 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use rackwright_store::Collection;
+use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
+use url::Url;
 
 use super::Image;
 use super::checksum::Checksum;
@@ -44,6 +46,17 @@ impl Blob {
     }
 }
 
+/// Stands for "this URL has this checksum". A checksum alone would find the old image when somebody
+/// changes the URL and forgets the checksum, and would open a private image to whoever knows its digest.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Proof(String);
+
+impl Proof {
+    pub fn new(url: &Url, checksum: &Checksum) -> Self {
+        Self(hex::encode(digest(&SHA256, format!("{} {url}", checksum.hex).as_bytes())))
+    }
+}
+
 /// Keeps a file from eviction until a record does.
 pub struct Pinned(Arc<Blob>);
 
@@ -57,7 +70,7 @@ type Pins = Vec<Weak<Blob>>;
 
 pub struct Cache {
     images: PathBuf,
-    checksums: PathBuf,
+    sources: PathBuf,
     partial: PathBuf,
     capacity: u64,
     records: Collection<Image>,
@@ -71,7 +84,7 @@ impl Cache {
     pub fn open(directory: &Path, capacity: u64, records: Collection<Image>) -> io::Result<Self> {
         let cache = Self {
             images: directory.join("images"),
-            checksums: directory.join("checksums"),
+            sources: directory.join("sources"),
             partial: directory.join("partial"),
             capacity,
             records,
@@ -110,9 +123,9 @@ impl Cache {
         }
     }
 
-    pub(super) fn find(&self, checksum: &Checksum) -> io::Result<Option<Pinned>> {
+    pub(super) fn find(&self, proof: &Proof) -> io::Result<Option<Pinned>> {
         let mut pins = self.pins.lock();
-        let target = if_present(fs::read_link(self.checksums.join(&checksum.hex)))?;
+        let target = if_present(fs::read_link(self.sources.join(&proof.0)))?;
         let Some(blob) = target.as_deref().and_then(Blob::at) else { return Ok(None) };
         Ok(self.read(&blob)?.map(|_| pin(&mut pins, blob)))
     }
@@ -181,7 +194,7 @@ impl Cache {
 
     /// Brings the links and the gauge in line with the images.
     fn tidy(&self) -> io::Result<()> {
-        for link in fs::read_dir(&self.checksums)? {
+        for link in fs::read_dir(&self.sources)? {
             let link = link?.path();
             if !link.try_exists()? {
                 fs::remove_file(link)?;
@@ -192,7 +205,7 @@ impl Cache {
     }
 
     fn make_directories(&self) -> io::Result<()> {
-        [&self.images, &self.checksums, &self.partial].into_iter().try_for_each(fs::create_dir_all)
+        [&self.images, &self.sources, &self.partial].into_iter().try_for_each(fs::create_dir_all)
     }
 
     fn path(&self, blob: &Blob) -> PathBuf {
@@ -233,7 +246,7 @@ impl Partial {
     }
 
     /// Moves the file, which has been verified, into the cache.
-    pub fn commit(mut self, sha256: String, checksum: &Checksum) -> io::Result<Pinned> {
+    pub fn commit(mut self, sha256: String, proof: &Proof) -> io::Result<Pinned> {
         let blob = Blob { sha256, size: self.written };
         self.file.as_file().sync_all()?;
 
@@ -241,11 +254,9 @@ impl Partial {
         let mut pins = cache.pins.lock();
         fs::rename(self.file.path(), cache.path(&blob))?;
         self.release();
-        for hex in [&blob.sha256, &checksum.hex] {
-            let link = cache.checksums.join(hex);
-            if_present(fs::remove_file(&link))?;
-            symlink(Path::new("../images").join(blob.file_name()), link)?;
-        }
+        let link = cache.sources.join(&proof.0);
+        if_present(fs::remove_file(&link))?;
+        symlink(Path::new("../images").join(blob.file_name()), link)?;
         cache.tidy()?;
         Ok(pin(&mut pins, blob))
     }

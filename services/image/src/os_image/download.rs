@@ -13,7 +13,7 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use tokio::sync::{Semaphore, mpsc};
 use url::Url;
 
-use super::cache::{Partial, Pinned};
+use super::cache::{Partial, Pinned, Proof};
 use super::checksum::{Algorithm, Checksum, Hasher};
 use super::failure::Failure;
 use super::record::Mismatch;
@@ -31,11 +31,12 @@ pub struct Downloader {
     stall: Duration,
     cache: Arc<Cache>,
     slots: Semaphore,
-    flights: Mutex<HashMap<Checksum, Weak<Flight>>>,
+    flights: Mutex<HashMap<Proof, Weak<Flight>>>,
 }
 
-/// Everybody who wants one checksum. They take turns, so all but the first find it cached.
+/// Everybody who wants one URL with one checksum. They take turns, so all but the first find it cached.
 pub struct Flight {
+    proof: Proof,
     checksum: Checksum,
     turn: tokio::sync::Mutex<()>,
     percent: AtomicU32,
@@ -90,13 +91,19 @@ impl Downloader {
         Ok(Checksum::from_list(&String::from_utf8_lossy(&text), &name, declared)?)
     }
 
-    pub(super) fn flight(&self, checksum: &Checksum) -> Arc<Flight> {
+    pub(super) fn flight(&self, url: &Url, checksum: &Checksum) -> Arc<Flight> {
+        let proof = Proof::new(url, checksum);
         let mut flights = self.flights.lock();
         flights.retain(|_, flight| flight.strong_count() > 0);
-        flights.get(checksum).and_then(Weak::upgrade).unwrap_or_else(|| {
+        flights.get(&proof).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (turn, percent) = Default::default();
-            let flight = Arc::new(Flight { checksum: checksum.clone(), turn, percent });
-            flights.insert(checksum.clone(), Arc::downgrade(&flight));
+            let flight = Arc::new(Flight {
+                proof: proof.clone(),
+                checksum: checksum.clone(),
+                turn,
+                percent,
+            });
+            flights.insert(proof, Arc::downgrade(&flight));
             flight
         })
     }
@@ -109,8 +116,8 @@ impl Downloader {
         mismatch: Option<Mismatch>,
     ) -> Result<Pinned, Failure> {
         let _turn = flight.turn.lock().await;
-        let checksum = flight.checksum.clone();
-        if let Some(pinned) = self.cache.run(move |cache| cache.find(&checksum)).await? {
+        let proof = flight.proof.clone();
+        if let Some(pinned) = self.cache.run(move |cache| cache.find(&proof)).await? {
             metrics::FETCHES.with_label_values(&["cached"]).inc();
             return Ok(pinned);
         }
@@ -170,7 +177,8 @@ impl Downloader {
                 mismatch,
             });
         }
-        Ok(self.cache.run(move |_| partial.commit(sha256, &actual)).await?)
+        let proof = flight.proof.clone();
+        Ok(self.cache.run(move |_| partial.commit(sha256, &proof)).await?)
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Reply, Failure> {

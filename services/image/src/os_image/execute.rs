@@ -113,7 +113,7 @@ impl Fetcher {
     }
 
     fn start(&self, url: &Url, checksum: &Checksum, mismatch: Option<Mismatch>) -> Transfer {
-        let flight = self.downloader.flight(checksum);
+        let flight = self.downloader.flight(url, checksum);
         let fetch = self.downloader.clone().obtain(flight.clone(), url.clone(), mismatch);
         Transfer { flight, task: AbortOnDropHandle::new(tokio::spawn(fetch.in_current_span())) }
     }

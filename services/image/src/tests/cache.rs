@@ -103,9 +103,7 @@ async fn a_file_goes_with_the_last_name_that_is_deleted() {
     assert!(fetch(&second.url).await == noise(1, SIZE));
 
     service.delete("b", false).await;
-    assert!(
-        service.files("cache/images").is_empty() && service.files("cache/checksums").is_empty()
-    );
+    assert!(service.files("cache/images").is_empty() && service.files("cache/sources").is_empty());
 }
 
 #[tokio::test]

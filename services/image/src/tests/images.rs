@@ -70,6 +70,17 @@ async fn many_hosts_and_names_share_one_download() {
 }
 
 #[tokio::test]
+async fn a_new_url_with_the_old_checksum_does_not_get_the_old_image() {
+    let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
+    let (old, new) = (noise(1, SIZE), noise(2, SIZE));
+    service
+        .ready("old", &spec(&source.put("old.raw", Page::File(old.clone())), &sha256(&old)))
+        .await;
+    let forgotten = spec(&source.put("new.raw", Page::File(new)), &sha256(&old));
+    assert!(service.failure("new", &forgotten).await.contains("wrong checksum"));
+}
+
+#[tokio::test]
 async fn every_algorithm_verifies_and_gives_the_agent_a_sha256() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
     let image = noise(1, SIZE);
