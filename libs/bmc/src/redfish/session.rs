@@ -98,8 +98,16 @@ impl Account {
             expand_broken: false.into(),
         };
         let Some(sessions) = root["Links"]["Sessions"].link() else { return Ok(session) };
-        let Some(reply) = self.create_session(sessions, session.quirks).await? else {
-            return Ok(session);
+        let reply = match self.create_session(sessions, session.quirks).await {
+            Ok(Some(reply)) => reply,
+            Ok(None) => return Ok(session),
+            // Each crash leaves a session behind until it expires. Most BMCs need no slot for Basic.
+            Err(error) if error.fault().is_some_and(Fault::lacks_session_slot) => {
+                let probe = Request::get(session.systems.as_deref().unwrap_or(sessions));
+                let accepted = self.exchange(Some(&session.authorization), &probe).await.is_ok();
+                return if accepted { Ok(session) } else { Err(self.hold(error)) };
+            }
+            Err(error) => return Err(error),
         };
 
         let body = reply.json();
@@ -154,9 +162,7 @@ impl Account {
         match result {
             Ok(reply) => Ok(Some(reply)),
             Err(error) if error.kind() == ErrorKind::Unauthorized => Err(self.hold(error)),
-            Err(error) if error.fault().is_some_and(Fault::lacks_session_slot) => {
-                Err(self.hold(error))
-            }
+            Err(error) if error.fault().is_some_and(Fault::lacks_session_slot) => Err(error),
             Err(error) if error.is_refusal() => Ok(None),
             Err(error) => Err(error),
         }

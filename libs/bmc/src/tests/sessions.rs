@@ -141,8 +141,17 @@ async fn a_403_is_no_reason_to_log_in_again() {
 }
 
 #[tokio::test]
-async fn full_session_slots_are_left_alone_for_a_while() {
+async fn full_session_slots_give_way_to_basic_authentication() {
     let bmc = Bmc::start().await;
+    bmc.script("POST", SESSIONS, [fault(503, "SessionLimitExceeded", &[])]);
+    bmc.system().read().await.unwrap();
+    assert_eq!(bmc.calls("POST", SESSIONS).len(), 1);
+}
+
+#[tokio::test]
+async fn full_session_slots_are_otherwise_left_alone_for_a_while() {
+    let bmc = Bmc::start().await;
+    bmc.script("GET", "/systems", [fault(503, "RAC0218", &[])]);
     bmc.script("POST", SESSIONS, [fault(503, "RAC0218", &[])]);
     let system =
         bmc.system_with(Settings { busy_pause: Duration::from_secs(3600), ..settings() }, None);
