@@ -26,6 +26,18 @@ pub fn corpus(path: &str) -> PathBuf {
     PathBuf::from(env::var_os("RACKWRIGHT_CORPUS").expect("RACKWRIGHT_CORPUS is set")).join(path)
 }
 
+/// The names of the recorded machines in the corpus.
+pub fn recordings() -> Vec<String> {
+    let files =
+        std::fs::read_dir(corpus("redfish")).unwrap().map(|entry| entry.unwrap().file_name());
+    let mut names: Vec<_> = files
+        .filter_map(|file| Some(file.to_str()?.strip_suffix(".expected.json")?.to_owned()))
+        .collect();
+    names.sort();
+    assert!(names.len() >= 6, "the corpus lacks recordings");
+    names
+}
+
 /// A command line that has not been run yet.
 #[derive(Clone, Default)]
 #[must_use]

@@ -10,14 +10,22 @@
 //!
 //! The simulator runs on the test's own runtime, so nothing here blocks.
 
+mod cluster;
 mod command;
 mod lab;
 mod mesh;
 mod process;
 mod waiting;
 
-pub use command::{Output, Run, corpus, rackwright, tool};
+pub use cluster::Cluster;
+pub use command::{Run, corpus, rackwright, recordings, tool};
 pub use lab::Lab;
 pub use mesh::{Mesh, Part};
 pub use process::{Port, Process};
 pub use waiting::{DEADLINE, eventually, in_time, within};
+
+pub fn http_client() -> reqwest::Client {
+    #[allow(deprecated, reason = "ring is the one provider of the workspace")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().build().unwrap()
+}

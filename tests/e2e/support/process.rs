@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 use tokio::net::{TcpSocket, TcpStream};
 
-use super::{Run, eventually};
+use super::{Run, eventually, http_client};
 
 const LOG_LINES_SHOWN: usize = 150;
 
@@ -112,11 +112,8 @@ impl Process {
 
     /// What a launcher serves at `/metrics`.
     pub async fn metrics(&self) -> String {
-        #[allow(deprecated, reason = "ring is the one provider of the workspace")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let url = format!("http://{}/metrics", self.metrics.as_ref().unwrap());
-        client.get(url).send().await.unwrap().text().await.unwrap()
+        http_client().get(url).send().await.unwrap().text().await.unwrap()
     }
 
     /// A launcher opens its metrics port last.

@@ -1,0 +1,21 @@
+//! Benchmarks of the built binary. Only its CPU and memory are counted, not the simulator's.
+//!
+//! `cargo bench -p rackwright --bench fleet` runs them all, and `-- NAME` one.
+
+#![allow(clippy::unwrap_used)]
+
+mod enrol;
+#[allow(dead_code, unused_imports)]
+#[path = "../e2e/support/mod.rs"]
+mod support;
+mod usage;
+
+#[tokio::main]
+async fn main() {
+    let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted = |name: &str| only.is_empty() || only.iter().any(|it| it == name);
+    if wanted("enrol") {
+        enrol::small_hosts().await;
+        enrol::recorded_machines().await;
+    }
+}

@@ -1,0 +1,20 @@
+//! What a process has used, from /proc.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::Process;
+
+/// CPU time in all threads, past and present.
+pub fn cpu(process: &Process) -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
+    let user_and_system = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
+    TICK * user_and_system.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
+}
+
+pub fn peak_mebibytes(process: &Process) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let kibibytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    kibibytes.parse::<f64>().unwrap() / 1024.0
+}
