@@ -12,7 +12,8 @@ mod usage;
 
 #[tokio::main]
 async fn main() {
-    let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let only: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wanted = |name: &str| only.is_empty() || only.iter().any(|it| it == name);
     if wanted("enrol") {
         enrol::small_hosts().await;

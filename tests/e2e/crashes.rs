@@ -35,7 +35,7 @@ async fn provision_through_kills(point: fn(RedfishWrite) -> HoldPoint) {
         |write: Option<RedfishWrite>| server.hold(write.map_or(HoldPoint::DiskWrite, point));
     let mut hold = Some(hold_at(WRITES[0]));
     mesh.apply(&(manifests + &lab.image_yaml())).await;
-    for step in 0..WRITES.len() {
+    for (step, write) in WRITES.iter().enumerate() {
         let held = hold.take().unwrap();
         held.reached(DEADLINE).await.unwrap_or_else(|_| panic!("write {step} never came"));
         mesh.process(Part::Inventory).kill();
@@ -46,7 +46,7 @@ async fn provision_through_kills(point: fn(RedfishWrite) -> HoldPoint) {
         }
         hold = WRITES.get(step + 1).copied().map(hold_at);
         // A request is lost with its sender. The agent, which was not killed, goes on.
-        if WRITES[step].is_some() {
+        if write.is_some() {
             held.discard()
         } else {
             held.release()

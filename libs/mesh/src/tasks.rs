@@ -40,7 +40,11 @@ impl Tasks {
     }
 
     /// Runs `task`, and drops it when the tasks stop.
-    pub fn spawn_until_stopped(&self, name: &'static str, task: impl Future<Output = ()> + Send + 'static) {
+    pub fn spawn_until_stopped(
+        &self,
+        name: &'static str,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) {
         self.spawn(name, self.stop_token().run_until_cancelled_owned(task).map(|_| Ok(())));
     }
 

@@ -110,11 +110,12 @@ pub struct Secrets(pub BTreeMap<String, Arc<Stored<SecretRecord>>>);
 
 impl Secrets {
     pub fn of(host: &HostRecord, all: &Collection<SecretRecord>) -> Self {
-        Self(
-            used_by(host)
-                .filter_map(|key| all.get(&key).map(|secret| (key.name, secret)))
-                .collect(),
-        )
+        // Or whoever may create hosts in a namespace could use secrets that were never put there.
+        let same_origin = |secret: &Arc<Stored<SecretRecord>>| {
+            secret.record.metadata.origin == host.metadata.origin
+        };
+        let found = used_by(host).filter_map(|key| all.get(&key).filter(same_origin));
+        Self(found.map(|secret| (secret.key.name.clone(), secret)).collect())
     }
 
     /// Changes whenever something changes that might mend a failure.
