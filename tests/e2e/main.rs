@@ -3,4 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod cli;
+mod crashes;
+mod deploy;
+mod kubernetes;
+mod other_bmcs;
+mod provisioning;
+mod qemu;
 mod support;
