@@ -14,6 +14,8 @@ rules:
   # A host may name any Secret of its own namespace.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # To tell the removal of the CRD, which erases nothing, from the deletion of a host.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [baremetalhosts.metal3.io], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::ObjectMeta;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config, Resource};
+use kube::{Api, Client, Config, CustomResourceExt, Resource};
 use rackwright_store::Key;
 
 /// A kind whose objects live in namespaces.
@@ -39,6 +41,12 @@ impl Cluster {
 
     pub fn within<K: Namespaced>(&self, namespace: &str) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
+    }
+
+    /// The metadata of a kind's CRD, read live.
+    pub async fn crd_of<K: CustomResourceExt>(&self) -> kube::Result<Option<ObjectMeta>> {
+        let crds = Api::<CustomResourceDefinition>::all(self.client.clone());
+        Ok(crds.get_metadata_opt(K::crd_name()).await?.map(|crd| crd.metadata))
     }
 }
 

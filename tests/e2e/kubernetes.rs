@@ -7,3 +7,4 @@ mod losses;
 mod orders;
 mod secrets;
 mod site;
+mod uninstall;

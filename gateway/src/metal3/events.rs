@@ -25,6 +25,7 @@ pub enum Trouble {
     Refused,
     SecretRefused,
     Unreadable,
+    DeletionHeld,
 }
 
 /// Offers each event of one host once.
@@ -62,6 +63,7 @@ impl Announcer {
             Trouble::Refused => "HostRefused",
             Trouble::SecretRefused => "SecretRefused",
             Trouble::Unreadable => "HostUnreadable",
+            Trouble::DeletionHeld => "DeletionHeld",
         };
         let event = Event {
             type_: Some("Warning".into()),

@@ -76,14 +76,13 @@ impl Pass<'_> {
         };
         let released = self.memory.released.is_some() && self.memory.released == host.uid();
         match if released { Standing::Unclaimed } else { plan::standing(host) } {
+            Standing::Managed | Standing::Paused if self.goes_with_crd(host).await? => {
+                tracing::info!(host = %self.key, "the CRD is being removed; forgetting the host as it is");
+                self.abandon(host).await?;
+            }
             Standing::Managed => return self.manage(host).await,
             Standing::Paused => drop(self.send(host).await?),
-            Standing::Moved => {
-                self.forget().await?;
-                if plan::is_deleted(host) && !plan::is_paused(host) {
-                    self.let_go(host).await?;
-                }
-            }
+            Standing::Moved => self.abandon(host).await?,
             Standing::Unclaimed => {
                 self.forget().await?;
                 hardware_data::release(self.session, self.key).await?;
@@ -94,6 +93,33 @@ impl Pass<'_> {
             }
         }
         Ok(self.rest())
+    }
+
+    /// Removing the CRD deletes every host, and is no order to erase them. Inventory cannot take a
+    /// deletion back, so this is settled before it first hears of one.
+    async fn goes_with_crd(&mut self, host: &BareMetalHost) -> Result<bool> {
+        if !plan::is_deleted(host) {
+            return Ok(false);
+        }
+        let held = self.session.inventory.host_metadata(self.key).await?;
+        if held.is_some_and(|held| held.delete_time.is_some() && Some(held.uid) == host.uid()) {
+            return Ok(false);
+        }
+        let crd = self.session.cluster.crd_of::<BareMetalHost>().await.map_err(Error::from);
+        if let Err(cause) = &crd {
+            let message = format!("cannot tell whether the CRD is being removed: {cause}");
+            self.report(&host.metadata, Trouble::DeletionHeld, &message);
+        }
+        Ok(plan::went_with_crd(host, crd?.as_ref()))
+    }
+
+    /// Leaves the server as it is, and lets a deleted object go.
+    async fn abandon(&mut self, host: &BareMetalHost) -> Result<()> {
+        self.forget().await?;
+        if plan::is_deleted(host) && !plan::is_paused(host) {
+            self.let_go(host).await?;
+        }
+        Ok(())
     }
 
     async fn manage(&mut self, host: &BareMetalHost) -> Result<Next> {

@@ -88,9 +88,13 @@ impl Inventory {
 
     /// The UID of the Kubernetes object that inventory holds under `key`.
     pub async fn host_uid(&self, key: &Key) -> Result<Option<String>> {
+        Ok(self.host_metadata(key).await?.map(|metadata| metadata.uid))
+    }
+
+    pub async fn host_metadata(&self, key: &Key) -> Result<Option<Metadata>> {
         let Key { namespace, name } = key.clone();
         let reply = found(self.hosts().get_host(GetHostRequest { namespace, name }).await)?;
-        Ok(reply.and_then(|reply| Some(mirrored(&reply.host?)?.uid.clone())))
+        Ok(reply.and_then(|reply| mirrored(&reply.host?).cloned()))
     }
 
     /// Drops the record, and touches no hardware.

@@ -1,6 +1,7 @@
 //! What to do about a host. Nothing here has an effect.
 
 use kube::ResourceExt;
+use kube::api::ObjectMeta;
 use rackwright_manifests::metal3::keys::{
     HOST_FINALIZER, PAUSED_ANNOTATION, PROGRESSING_CONDITION,
 };
@@ -43,6 +44,17 @@ pub fn standing(host: &BareMetalHost) -> Standing {
 
 pub fn is_deleted(host: &BareMetalHost) -> bool {
     host.metadata.deletion_timestamp.is_some()
+}
+
+/// Whether a deleted host was deleted by the removal of its CRD, which is now `crd`.
+///
+/// The API server marks a CRD before it deletes the objects. If that removal is forced, they come
+/// back with the next CRD, still deleted.
+pub fn went_with_crd(host: &BareMetalHost, crd: Option<&ObjectMeta>) -> bool {
+    crd.is_none_or(|crd| {
+        crd.deletion_timestamp.is_some()
+            || crd.creation_timestamp >= host.metadata.deletion_timestamp
+    })
 }
 
 pub fn is_paused(host: &BareMetalHost) -> bool {

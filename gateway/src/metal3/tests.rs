@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::events::current_events;
 use super::hardware_data::{is_input, wanted};
 use super::objects::{HostObject, SecretMetadata, secrets_of};
-use super::plan::{Standing, Urgency, next_status, standing, status_for, tidy};
+use super::plan::{Standing, Urgency, next_status, standing, status_for, tidy, went_with_crd};
 use super::secret_plan::Users;
 use crate::cache::Cached;
 
@@ -79,6 +79,16 @@ fn only_a_deletion_that_waits_for_us_is_passed_on() {
     assert_eq!(standing(&unclaimed), Standing::Unclaimed);
     let garbled = annotated(host("a"), STATUS_ANNOTATION, "{");
     assert!(matches!(standing(&garbled), Standing::Unreadable(_)));
+}
+
+#[test]
+fn a_deletion_is_an_order_only_under_a_crd_that_was_there_and_stays() {
+    let (before, after) = ("2025-01-01T00:00:00Z", "2026-01-02T00:00:00Z");
+    let went = |crd: Value| went_with_crd(&deleted(host("a")), parse::<Option<_>>(crd).as_ref());
+    assert!(!went(json!({"creationTimestamp": before})));
+    assert!(went(json!({"creationTimestamp": before, "deletionTimestamp": after})));
+    assert!(went(json!({"creationTimestamp": after})));
+    assert!(went(Value::Null));
 }
 
 #[test]

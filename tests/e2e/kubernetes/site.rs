@@ -35,7 +35,10 @@ pub struct Site {
 impl Site {
     /// In the shared cluster, with a gateway that has rights in its namespace only.
     pub async fn start() -> Self {
-        let cluster = Cluster::shared().await;
+        Self::serving_one_namespace_of(Cluster::shared().await).await
+    }
+
+    pub async fn serving_one_namespace_of(cluster: Arc<Cluster>) -> Self {
         let namespace = new_namespace(&cluster).await;
         grant(&cluster, &namespace, "--clusterrole=rackwright-gateway", "gateway").await;
         Self::with(cluster, &namespace, &namespace, &namespace).await
@@ -50,6 +53,7 @@ impl Site {
 
     async fn with(cluster: Arc<Cluster>, namespace: &str, watched: &str, home: &str) -> Self {
         grant(&cluster, home, "--role=rackwright-lease", "gateway").await;
+        let_gateway_read_crd(&cluster, namespace).await;
         let (lab, traces) = (Lab::start(2).await, Collector::start());
         let mesh = Mesh::builder()
             .separate()
@@ -238,6 +242,11 @@ pub async fn new_namespace(cluster: &Cluster) -> String {
     let apply = cluster.kubectl(&format!("apply --server-side -n {name} -f -"));
     apply.stdin(manifests).succeeds().await;
     name
+}
+
+pub async fn let_gateway_read_crd(cluster: &Cluster, binding: &str) {
+    let role = "--clusterrole=rackwright-crd-reader --user=gateway";
+    cluster.kubectl(&format!("create clusterrolebinding {binding} {role}")).succeeds().await;
 }
 
 pub async fn grant(cluster: &Cluster, namespace: &str, role: &str, user: &str) {
