@@ -161,30 +161,42 @@ async fn each_fault_of_the_hardware_is_named_and_heals_by_itself() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_address_that_leads_to_another_server_writes_nothing() {
-    let lab = Lab::start(2).await;
-    let (owned, stranger) = (lab.rack.host(0), lab.rack.host(1));
+async fn an_address_that_leads_to_another_server_harms_nothing() {
+    let lab = Lab::start(3).await;
+    let [owned, running, idle] = [0, 1, 2].map(|index| lab.rack.host(index));
     let mesh = impatient_mesh(&lab, &[]).await;
     mesh.apply(&(owned.manifests() + &lab.image_yaml())).await;
     assert_provisioned(&mesh, owned, &lab.image).await;
-    let before = owned.counts();
+    running.power_on();
+    let disturbances =
+        || [owned, running].map(|server| (server.counts().boots, server.counts().power_offs));
+    let before = disturbances();
 
-    let copy =
-        owned.manifests().replace("\"host-0", "\"copy").replace(&owned.mac(), "02:00:00:00:99:98");
-    let misaddressed = stranger.manifests().replace(&stranger.mac(), "02:00:00:00:99:99")
-        + "  inspectionMode: disabled\n";
-    mesh.apply(&(copy + &lab.image_yaml() + &misaddressed + &lab.image_yaml())).await;
-    mesh.wait_for("copy", |status| status.error_message.contains("belongs to host default/host-0"))
+    let copy = |name: &str| {
+        owned.manifests().replace("\"host-0", &format!("\"{name}")).replace(&owned.mac(), "")
+    };
+    let without_mac = |manifests: String| manifests.replace("  bootMACAddress: \"\"\n", "");
+    let mistakes = [
+        without_mac(copy("copy")),
+        without_mac(copy("alias")).replace("127.0.0.1", "localhost"),
+        running.manifests().replace(&running.mac(), "02:00:00:00:99:98"),
+        idle.manifests().replace(&idle.mac(), "02:00:00:00:99:99") + "  inspectionMode: disabled\n",
+    ];
+    mesh.apply(&mistakes.map(|manifests| manifests + &lab.image_yaml()).concat()).await;
+    for name in ["copy", "alias"] {
+        mesh.wait_for(name, |status| {
+            status.error_message.contains("belongs to host default/host-0")
+        })
         .await;
-    error_naming(&mesh, stranger, "not the expected machine").await;
+    }
+    error_naming(&mesh, running, "does not list the boot MAC address").await;
+    error_naming(&mesh, idle, "not the expected machine").await;
 
-    mesh.cli(["delete", "host", "copy", "host-1"]).succeeds().await;
-    let after = owned.counts();
-    assert_eq!(
-        (after.boots, after.power_offs, after.disk_writes),
-        (before.boots, before.power_offs, 1)
-    );
-    assert_eq!(stranger.counts().disk_writes, 0);
+    mesh.cli(["delete", "host", "copy", "alias", "host-1"]).succeeds().await;
+    assert_eq!(disturbances(), before);
+    assert_eq!([owned, running, idle].map(|server| server.counts().disk_writes), [1, 0, 0]);
+    mesh.apply(&(idle.manifests() + &lab.image_yaml())).await;
+    assert_provisioned(&mesh, idle, &lab.image).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -258,9 +258,13 @@ impl<C: Controller> Worker<C> {
         memory: &mut C::Memory,
         cause: &TraceParent,
     ) -> Option<C::Outcome> {
-        let _slot = self.shared.slots.acquire().await;
-        // The wait for a slot can be long, and the step may no longer be wanted.
-        self.shared.records.get(&self.key).filter(|current| current.revision == revision)?;
+        let mut slot = self.shared.slots.try_acquire().ok();
+        if slot.is_none() {
+            slot = self.shared.slots.acquire().await.ok();
+            // The wait can be long, and the step may no longer be wanted.
+            self.shared.records.get(&self.key).filter(|current| current.revision == revision)?;
+        }
+        let _slot = slot;
 
         let span =
             tracing::info_span!(parent: None, "step", otel.name = C::name(step), key = %self.key);

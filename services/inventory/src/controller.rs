@@ -1,7 +1,7 @@
 //! Joins the plan and the executor to the reconcile loop.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 use std::time::SystemTime;
 
 use rackwright_store::Key;
@@ -39,7 +39,7 @@ impl Controller for HostController {
             started: self.started,
             random: uuid::Uuid::new_v4(),
             timing: self.timing,
-            synced: self.state.synced.load(Ordering::Acquire),
+            synced: self.state.heard.is_current(&host.key()),
             secrets: Secrets::of(host, &self.state.secrets),
             rival: rivals::find(&self.state.hosts, host),
             connected: memory.is_connected(),

@@ -10,6 +10,7 @@ mod agents;
 mod controller;
 mod execute;
 mod grpc;
+mod heard;
 mod metrics;
 mod options;
 mod plan;
@@ -20,7 +21,6 @@ mod step;
 
 use std::fs;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use anyhow::{Context as _, Result};
@@ -38,6 +38,7 @@ pub use options::{Options, Timing};
 use crate::agents::Agents;
 use crate::controller::HostController;
 use crate::execute::Executor;
+use crate::heard::Heard;
 use crate::record::HostRecord;
 use crate::secrets::SecretRecord;
 
@@ -47,9 +48,7 @@ struct State {
     secrets: Collection<SecretRecord>,
     agents: Agents,
     waker: Waker,
-    /// Whether the gateway has sent every host since this process started. It is not stored,
-    /// because a store may be a stale backup.
-    synced: AtomicBool,
+    heard: Arc<Heard>,
 }
 
 /// Starts reconciling and listening for agents, and returns the API to serve.
@@ -61,7 +60,7 @@ pub async fn start(options: Options, context: Context, image: Channel) -> Result
         secrets: store.collection().await?,
         agents: Agents::default(),
         waker: Waker::default(),
-        synced: AtomicBool::new(false),
+        heard: Arc::default(),
     });
 
     let listener =

@@ -53,6 +53,11 @@ pub struct Work {
     pub binding: Option<Binding>,
     /// The [`secrets::Access::stamp`] that the BMC last accepted.
     pub verified: Option<String>,
+    /// The machine's own MACs, once it is about to be booted. Empty if its BMC lists none.
+    pub macs: Option<Vec<String>>,
+    pub doubt: Option<Doubt>,
+    /// A user has said that this is the right machine, whatever its BMC lists.
+    pub vouched_for: bool,
     pub failure: Option<Failure>,
     pub job: Option<Job>,
     pub agent: Option<Agent>,
@@ -61,6 +66,8 @@ pub struct Work {
     pub power_checked: u64,
     /// The BMC forgets the boot source after each boot, so it is set before each power-on.
     pub renews_boot: bool,
+    /// A job has cut the power to boot something else, so giving up means tidying up.
+    pub taken_over: bool,
     /// The disks may hold something that cleaning should erase.
     pub dirty: bool,
 }
@@ -70,6 +77,14 @@ pub struct Work {
 pub struct Binding {
     pub address: String,
     pub system_path: String,
+}
+
+/// Why the machine may not be the intended one, and what was wanted at the time.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub message: String,
+    pub boot_mac: String,
+    pub last_retry: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -102,6 +117,8 @@ pub struct Job {
 pub enum Purpose {
     InspectByBmc,
     InspectByAgent,
+    /// Verifies a provisioned host's next image, while its present one is still there.
+    CheckNextImage,
     Deploy,
     BootLiveIso,
     Clean,
@@ -115,6 +132,7 @@ pub enum Stage {
     ReadInventory,
     FetchImage,
     PublishConfigDrive,
+    Identify,
     AwaitRecord,
     PublishBootMedium,
     PowerOff,
@@ -166,6 +184,15 @@ impl HostRecord {
         self.metadata.delete_time.is_some()
     }
 
+    /// Whether it has neither an operating system nor a part of one.
+    pub fn holds_nothing(&self) -> bool {
+        !self.work.dirty
+            && !matches!(
+                self.status.state(),
+                HostState::Provisioned | HostState::ExternallyProvisioned
+            )
+    }
+
     pub fn address(&self) -> &str {
         self.spec.bmc.as_ref().map_or("", |bmc| &bmc.address)
     }
@@ -188,6 +215,12 @@ impl HostRecord {
     /// The host's reboots and holds, wherever they were ordered.
     pub fn reboots(&self) -> impl Iterator<Item = &Reboot> {
         self.spec.reboots.iter().chain(self.inbox.reboots.iter().map(|reboot| &reboot.0))
+    }
+}
+
+impl PowerChange {
+    pub fn is_shutdown_under_way(&self) -> bool {
+        self.request == PowerRequest::SoftOff && self.accepted.is_some()
     }
 }
 

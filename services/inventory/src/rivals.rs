@@ -1,5 +1,7 @@
 //! Two hosts that name one machine. Only one of them may touch it.
 
+use std::collections::BTreeSet;
+
 use rackwright_proto::inventory::v1::HostState;
 use rackwright_store::{Collection, Key};
 
@@ -7,24 +9,44 @@ use crate::record::HostRecord;
 
 pub fn terms(host: &HostRecord) -> impl Iterator<Item = String> {
     let system = host.system().map(|(endpoint, path)| system_term(&endpoint, &path));
-    mac_term(host).into_iter().chain(system)
+    let nics = known_macs(host).into_iter().map(|mac| format!("nic:{mac}"));
+    mac_term(host).into_iter().chain(system).chain(nics)
 }
 
 /// Says which other host has the better claim to this host's machine, if one has.
 pub fn find(hosts: &Collection<HostRecord>, host: &HostRecord) -> Option<String> {
-    let better = |term: String| {
+    let better_where = |term: String, same: &dyn Fn(&HostRecord) -> bool| {
         // A host that has not reached its BMC yet may simply have the wrong address.
-        let others =
-            hosts.find(&term).into_iter().filter(|other| stake(&other.record) != Stake::Nothing);
+        let others = hosts
+            .find(&term)
+            .into_iter()
+            .filter(|other| other.key != host.key() && stake(&other.record) != Stake::Nothing);
         others
-            .filter(|other| rank(&other.record) < rank(host))
+            .filter(|other| rank(&other.record) < rank(host) && same(&other.record))
             .map(|other| other.key.clone())
             .next()
     };
+    let better = |term| better_where(term, &|_| true);
     if let Some(other) = mac_term(host).and_then(better) {
         return Some(format!(
             "the boot MAC address {} belongs to host {other}",
             host.spec.boot_mac_address
+        ));
+    }
+    // One BMC can have many names. Its machine has the same cards under each.
+    let mine: BTreeSet<_> = host.work.macs.iter().flatten().cloned().collect();
+    let same_cards = |other: &HostRecord| {
+        // One MAC in common proves nothing: some vendors give every machine's link to its BMC the same.
+        let theirs = known_macs(other);
+        mine.is_subset(&theirs)
+            || theirs.is_subset(&mine)
+            || mine.contains(&other.spec.boot_mac_address)
+    };
+    if let Some((mac, other)) =
+        mine.iter().find_map(|mac| Some((mac, better_where(format!("nic:{mac}"), &same_cards)?)))
+    {
+        return Some(format!(
+            "the server has the MAC address {mac}, so it belongs to host {other}"
         ));
     }
     // A host that names no system, and has not yet found out which it is, might be any of its BMC's.
@@ -32,6 +54,13 @@ pub fn find(hosts: &Collection<HostRecord>, host: &HostRecord) -> Option<String>
     let other =
         better(system_term(&endpoint, &path)).or_else(|| better(system_term(&endpoint, "")))?;
     Some(format!("the server at {endpoint}{path} belongs to host {other}"))
+}
+
+fn known_macs(host: &HostRecord) -> BTreeSet<String> {
+    let inspected =
+        host.status.hardware.iter().flat_map(|hardware| &hardware.nics).map(|nic| &nic.mac);
+    let all = inspected.chain(host.work.macs.iter().flatten()).chain([&host.spec.boot_mac_address]);
+    all.filter_map(|mac| rackwright_rules::normal_mac(mac)).collect()
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -40,6 +40,9 @@ pub trait Kind: Send + Sync + 'static {
         now: SystemTime,
     ) -> Result<Self::Record, Status>;
 
+    /// Told of each Apply once it is stored, also if it changed nothing.
+    fn applied(&self, _key: &Key) {}
+
     /// Whether two records ask for the same.
     fn same_spec(a: &Self::Record, b: &Self::Record) -> bool;
 
@@ -105,6 +108,7 @@ impl<K: Kind> Verbs<K> {
         let message = match (preview, stored) {
             (Some(record), _) => view(&*self.kind, &record, Revision::default(), Reader::Anyone),
             (None, Some(stored)) => {
+                self.kind.applied(&key);
                 view(&*self.kind, &stored.record, stored.revision, Reader::Author)
             }
             (None, None) => {

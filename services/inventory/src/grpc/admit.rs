@@ -1,17 +1,25 @@
 //! From an applied host to its record, and back.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use rackwright_mesh::status;
 use rackwright_proto::inventory::v1::{Host, HostState, HostStatus};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::Proto;
+use rackwright_rules::{Rule, Violation};
 use rackwright_store::api::{Kind, Reader};
+use rackwright_store::reconcile::Waker;
+use rackwright_store::{Key, Proto};
 use tonic::Status;
 
+use crate::heard::Heard;
 use crate::record::{Checkpoint, HostRecord, Work};
 
-pub struct Hosts;
+#[derive(Default)]
+pub struct Hosts {
+    pub heard: Arc<Heard>,
+    pub waker: Waker,
+}
 
 impl Kind for Hosts {
     type Record = HostRecord;
@@ -41,7 +49,15 @@ impl Kind for Hosts {
                     metadata: Some(current.metadata.0.clone()),
                     ..self.view(current, Reader::Author)
                 };
-                violations.extend(rackwright_rules::check_host_update(&old, &sent));
+                // A mistake that a host is failing on must be correctable while it holds nothing.
+                let correctable = current.holds_nothing() && current.status.error_count > 0;
+                let stands = |each: &Violation| {
+                    !(correctable
+                        && matches!(each.rule, Rule::BmcAddressImmutable | Rule::MacImmutable))
+                };
+                violations.extend(
+                    rackwright_rules::check_host_update(&old, &sent).into_iter().filter(stands),
+                );
             }
             if !violations.is_empty() {
                 return Err(status::invalid_fields(
@@ -65,6 +81,12 @@ impl Kind for Hosts {
         Ok(host)
     }
 
+    fn applied(&self, host: &Key) {
+        if self.heard.note(host) {
+            self.waker.wake(host);
+        }
+    }
+
     fn same_spec(a: &HostRecord, b: &HostRecord) -> bool {
         a.spec == b.spec
     }
@@ -84,7 +106,14 @@ fn knows_better(sent: &HostStatus, current: Option<&HostRecord>) -> bool {
     match current {
         _ if sent.state == i32::from(HostState::Unspecified) => false,
         Some(current) if current.status.state() != HostState::Unspecified => {
-            current.is_from_kubernetes() && updated(sent) > updated(&current.status)
+            // A restore writes the status a moment after the object, with its old time.
+            let installed =
+                matches!(sent.state(), HostState::Provisioned | HostState::ExternallyProvisioned);
+            let never_installed = current.holds_nothing()
+                && !current.is_deleted()
+                && current.status.history.is_none_or(|it| it.deprovision.is_none());
+            current.is_from_kubernetes()
+                && (updated(sent) > updated(&current.status) || installed && never_installed)
         }
         _ => true,
     }
@@ -95,12 +124,13 @@ fn adopt(host: &mut HostRecord, status: HostStatus) -> Result<(), Status> {
     let state = HostState::try_from(status.state)
         .map_err(|_| status::invalid("status.state", "is not a known state"))?;
     host.inbox.awaits_retry = matches!(state, Provisioning | Deprovisioning);
-    host.work = Work {
-        dirty: matches!(state, Provisioning | Provisioned | Deprovisioning),
-        ..Work::default()
-    };
+    let dirty = matches!(state, Provisioning | Provisioned | Deprovisioning);
+    host.work = Work { dirty, taken_over: dirty, ..Work::default() };
     // Whether an earlier order was carried out is unknown now, and once too few is the safer side.
     host.inbox.reboots.clear();
-    host.status = Proto(HostStatus { activity: None, released: false, ..status });
+    let completed_reboots =
+        host.spec.reboots.iter().filter(|it| !it.hold).map(|it| it.id.clone()).collect();
+    host.status =
+        Proto(HostStatus { activity: None, released: false, completed_reboots, ..status });
     Ok(())
 }

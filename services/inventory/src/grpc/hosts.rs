@@ -1,7 +1,6 @@
 //! `HostService`.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use rackwright_mesh::{Caller, Role, status};
 use rackwright_proto::inventory::v1::host_service_server::HostService;
@@ -26,7 +25,8 @@ pub struct HostApi {
 
 impl HostApi {
     pub fn new(state: Arc<State>, stop: CancellationToken) -> Self {
-        Self { verbs: Verbs::new(Hosts, state.hosts.clone(), stop), state }
+        let hosts = Hosts { heard: state.heard.clone(), waker: state.waker.clone() };
+        Self { verbs: Verbs::new(hosts, state.hosts.clone(), stop), state }
     }
 }
 
@@ -63,7 +63,7 @@ resource_service! {
         if request.get_ref().store_id != self.state.hosts.store().id() {
             return Err(status::unmet("store_id", "the hosts were sent to another store"));
         }
-        if !self.state.synced.swap(true, Ordering::AcqRel) {
+        if self.state.heard.note_sync() {
             self.state.waker.wake_all();
         }
         Ok(Response::new(ReportSyncResponse {}))

@@ -23,6 +23,12 @@ impl Draft<'_> {
             change.request = PowerRequest::HardOff;
             return;
         }
+        // Fencing relies on `false`, which a power-on that was accepted has made doubtful.
+        if let Some(PowerChange { request: PowerRequest::On, accepted: Some(_) }) =
+            self.host.work.power
+        {
+            self.host.status.powered_on = true;
+        }
         if *kind == FaultKind::Unauthorized {
             self.host.work.verified = None;
         }
@@ -52,8 +58,9 @@ impl Draft<'_> {
         }
         self.abandon_job();
         self.dismiss_agent();
-        (self.host.work.binding, self.host.work.verified, self.host.work.power) =
-            (None, None, None);
+        let work = &mut self.host.work;
+        (work.binding, work.verified, work.power, work.macs, work.vouched_for) =
+            (None, None, None, None, false);
         if self.facts.connected {
             return Break(Next::Do(Step::Disconnect));
         }
@@ -97,6 +104,13 @@ impl Draft<'_> {
         if let Some(refusal) = self.refusal() {
             self.host.work.verified = None;
             self.abandon_job();
+            if self.facts.rival.is_some()
+                && self.host.holds_nothing()
+                && self.state() != HostState::Registering
+            {
+                // There its address can be corrected, and deleting it touches nothing.
+                self.enter(HostState::Registering);
+            }
             return self.fail_as(ErrorType::Registration, refusal);
         }
         if self.host.work.verified.as_ref() == Some(&access.stamp) {
@@ -129,8 +143,7 @@ impl Draft<'_> {
             self.clear_error();
         }
         if self.host.system() != system_before {
-            // Only now is it known which system this is, so look again for a host that has it already.
-            return Break(Next::Wait(self.facts.now));
+            return self.look_for_rivals();
         }
         self.host.status.activity = None;
         Continue(())
@@ -158,9 +171,7 @@ impl Draft<'_> {
             .binding
             .as_ref()
             .filter(|binding| binding.address != self.host.address());
-        if let Some(Binding { address, .. }) =
-            moved.filter(|_| self.state() != HostState::Registering)
-        {
+        if let Some(Binding { address, .. }) = moved {
             return Some(format!(
                 "the BMC address changed from {address}; change it back, or detach the host to move it"
             ));

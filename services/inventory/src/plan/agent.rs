@@ -116,7 +116,14 @@ impl<'a> Draft<'a> {
         match report.and_then(|report| report.state.as_ref()) {
             Some(report::State::Success(success)) => {
                 return match (step, &success.hardware) {
-                    (Shown::Inspecting, Some(hardware)) => self.store_inventory(hardware),
+                    (Shown::Inspecting, Some(hardware)) => {
+                        if self.host.work.macs.as_ref().is_some_and(Vec::is_empty) {
+                            self.note_macs(hardware);
+                        }
+                        // The agent has found the boot MAC.
+                        self.host.work.vouched_for = true;
+                        self.store_inventory(hardware)
+                    }
                     (Shown::Inspecting, None) => self.fail_job("the agent sent no inventory"),
                     _ => Continue(()),
                 };

@@ -4,6 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::SystemTime;
 
 use rackwright_proto::inventory::v1::HostState::{self, *};
+use rackwright_proto::inventory::v1::Step as Shown;
 use rackwright_store::reconcile::Next;
 
 use super::Flow;
@@ -18,6 +19,18 @@ impl Draft<'_> {
             || self.host.spec.detach.is_some_and(|detach| detach.delay_deletion)
         {
             return Continue(());
+        }
+        // What cannot be read may have been meant to protect the server.
+        let at_stake = self.host.spec.detach.is_none()
+            && !matches!(self.state(), Unspecified | Unmanaged | Registering | Deleting);
+        if at_stake && !self.host.spec.unreadable_settings.is_empty() {
+            self.abandon_job();
+            let settings = self.host.spec.unreadable_settings.join("; ");
+            self.show(
+                Shown::Waiting,
+                format!("deletion waits until this is corrected: {settings}"),
+            );
+            return Break(Next::Rest(None));
         }
         while let Some(state) = self.next_towards_deletion() {
             if state == Deprovisioning { self.start_deprovisioning() } else { self.enter(state) }

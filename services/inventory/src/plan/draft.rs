@@ -93,8 +93,7 @@ impl<'a> Draft<'a> {
         self.host.status.set_state(state);
         self.restart_interval();
         self.host.status.activity = None;
-        self.host.status.error_count = 0;
-        self.clear_error();
+        self.forget_failures();
         self.host.work.job = None;
         self.outcome = None;
     }
@@ -160,6 +159,11 @@ impl<'a> Draft<'a> {
             HostState::Inspecting => ErrorType::Inspection,
             HostState::Preparing => ErrorType::Preparation,
             HostState::Provisioning | HostState::Deprovisioning => ErrorType::Provisioning,
+            HostState::Provisioned
+                if self.host.wants_deprovisioning() && self.host.work.power.is_none() =>
+            {
+                ErrorType::Provisioning
+            }
             _ => ErrorType::PowerManagement,
         };
         self.fail_as(kind, message)
@@ -189,7 +193,8 @@ impl<'a> Draft<'a> {
         let stage = self.host.work.job.as_ref().map(|job| job.stage);
         self.host.work.failure =
             Some(Failure { retry_at, inputs: self.facts.secrets.inputs(&self.host), stage });
-        self.host.work.power = None;
+        // A shutdown that is under way keeps the time that it was given.
+        self.host.work.power.take_if(|change| !change.is_shutdown_under_way());
         self.back_off(retry_at)
     }
 
@@ -197,6 +202,11 @@ impl<'a> Draft<'a> {
         self.host.status.set_operational_status(OperationalStatus::Error);
         self.host.status.set_error_type(kind);
         self.host.status.error_message = message;
+    }
+
+    pub fn forget_failures(&mut self) {
+        self.host.status.error_count = 0;
+        self.clear_error();
     }
 
     pub fn clear_error(&mut self) {

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
+use rackwright_proto::inventory::v1::HostState;
 use rackwright_store::Proto;
 
 use super::Flow;
@@ -18,15 +19,18 @@ impl Purpose {
     fn stages(self) -> impl Iterator<Item = Stage> {
         let parts: &[&[Stage]] = match self {
             Self::InspectByBmc => &[&[ReadInventory]],
-            Self::InspectByAgent => &[BOOT_AGENT, &[RunTask]],
+            Self::InspectByAgent => &[&[Identify], BOOT_AGENT, &[RunTask]],
+            Self::CheckNextImage => &[&[FetchImage]],
             Self::Deploy => &[
-                &[FetchImage, PublishConfigDrive, AwaitRecord],
+                &[FetchImage, PublishConfigDrive, Identify, AwaitRecord],
                 BOOT_AGENT,
                 &[RunTask],
                 RELEASE,
                 &[Start],
             ],
-            Self::BootLiveIso => &[&[AwaitRecord, PowerOff, InsertMedia, BootFromMedia, Start]],
+            Self::BootLiveIso => {
+                &[&[Identify, AwaitRecord, PowerOff, InsertMedia, BootFromMedia, Start]]
+            }
             Self::Clean => &[&[AwaitRecord], BOOT_AGENT, &[RunTask]],
             Self::Release => &[RELEASE],
         };
@@ -84,7 +88,13 @@ impl Draft<'_> {
             PublishBootMedium => self.issue_agent(),
             // Whatever ran until now loses its power, and must not be trusted with another task.
             Halt => self.host.work.agent = None,
-            PowerOff if purpose == Purpose::BootLiveIso => self.host.work.agent = None,
+            PowerOff => {
+                self.host.work.taken_over = true;
+                self.host.work.agent.take_if(|_| purpose == Purpose::BootLiveIso);
+            }
+            // A live ISO may well install something.
+            Start => self.host.work.dirty = true,
+            Withdraw if purpose == Purpose::Release => self.host.work.taken_over = false,
             _ => {}
         }
     }
@@ -97,6 +107,10 @@ impl Draft<'_> {
     }
 
     pub fn fail_job<T>(&mut self, message: impl Into<String>) -> Flow<T> {
+        let mut message = message.into();
+        if self.state() == HostState::Deprovisioning && self.host.work.dirty {
+            message += "; to go on without cleaning, set automatedCleaningMode to disabled";
+        }
         let flow = self.fail(message);
         self.abandon_job();
         flow

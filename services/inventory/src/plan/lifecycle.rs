@@ -16,13 +16,16 @@ impl Draft<'_> {
     /// Continues only after a move to another state.
     pub fn work_in_state(&mut self) -> Flow {
         match self.state() {
-            Unspecified | Unmanaged | Registering => self.finish_registration(),
+            Unspecified | Unmanaged | Registering => {
+                self.require_no_doubt()?;
+                self.finish_registration();
+            }
             Inspecting => self.inspect()?,
             Preparing => self.prepare()?,
             Available => self.be_available()?,
             Provisioning => self.provision()?,
             Provisioned => self.be_provisioned()?,
-            ExternallyProvisioned => return self.keep_power(),
+            ExternallyProvisioned => self.be_externally_provisioned()?,
             Deprovisioning => self.deprovision()?,
             PoweringOffBeforeDelete | Deleting if self.host.is_deleted() => {
                 self.power_off_before_delete()?
@@ -129,18 +132,8 @@ impl Draft<'_> {
         let (purpose, image) = match committed {
             Some(job) => (job.purpose, job.image.0.clone()),
             None => {
-                if job.is_some_and(|job| *job.image != wanted) {
-                    self.abandon_job();
-                }
-                let (purpose, obstacle) = match wanted.format() {
-                    ImageFormat::LiveIso => (Purpose::BootLiveIso, self.host.boot_obstacle()),
-                    _ => (Purpose::Deploy, self.host.agent_obstacle()),
-                };
-                if let Some(obstacle) = self.host.provisioning_obstacle().or(obstacle) {
-                    return self.fail_job(obstacle);
-                }
                 self.host.status.root_device_hints = self.host.root_device_hints();
-                (purpose, wanted)
+                (self.choose_installation()?, wanted)
             }
         };
         self.run(purpose)?;
@@ -156,14 +149,62 @@ impl Draft<'_> {
             self.enter(ExternallyProvisioned);
             return Continue(());
         }
-        if self.host.wants_deprovisioning() {
-            let Some(obstacle) = self.host.disk_obstacle() else {
-                self.start_deprovisioning();
-                return Continue(());
-            };
-            self.show(Shown::Waiting, obstacle);
+        if !self.host.wants_deprovisioning() {
+            self.host.work.job = None;
+            if self.host.status.error_type() == ErrorType::Provisioning {
+                self.forget_failures();
+            }
+            return self.keep_power();
         }
-        self.keep_power()
+        if let Some(obstacle) = self.host.disk_obstacle() {
+            self.follow_power_orders()?;
+            self.show(Shown::Waiting, obstacle);
+            return self.poll();
+        }
+        if self.host.has_payload() {
+            self.check_next_image()?;
+        }
+        self.start_deprovisioning();
+        Continue(())
+    }
+
+    fn be_externally_provisioned(&mut self) -> Flow {
+        self.follow_power_orders()?;
+        if !self.host.spec.externally_provisioned {
+            self.show(
+                Shown::Waiting,
+                "externallyProvisioned cannot be turned off; delete the host and create it again",
+            );
+        }
+        self.poll()
+    }
+
+    /// A mistyped URL or checksum must not cost a host the system that it has.
+    fn check_next_image(&mut self) -> Flow {
+        // Reboots and fencing go on meanwhile.
+        if self.host.work.job.is_some() || self.host.work.failure.is_some() {
+            self.follow_power_orders()?;
+        }
+        if self.choose_installation()? == Purpose::Deploy {
+            self.run(Purpose::CheckNextImage)?;
+        }
+        Continue(())
+    }
+
+    /// How the wanted image would be installed. A job for another image starts over.
+    fn choose_installation(&mut self) -> Flow<Purpose> {
+        let wanted = self.host.image().cloned().unwrap_or_default();
+        if self.host.work.job.as_ref().is_some_and(|job| *job.image != wanted) {
+            self.abandon_job();
+        }
+        let (purpose, obstacle) = match wanted.format() {
+            ImageFormat::LiveIso => (Purpose::BootLiveIso, self.host.boot_obstacle()),
+            _ => (Purpose::Deploy, self.host.agent_obstacle()),
+        };
+        match self.host.provisioning_obstacle().or(obstacle) {
+            Some(obstacle) => self.fail_job(obstacle),
+            None => Continue(purpose),
+        }
     }
 
     pub fn start_deprovisioning(&mut self) {
@@ -201,11 +242,11 @@ impl Draft<'_> {
             }
             return Continue(());
         }
-        let key = self.host.key();
+
         let message = format!(
             "the host was adopted in the middle of writing or erasing its disks, and the outcome is unknown; \
-             to do that again, run: rackwright retry -n {} {}",
-            key.namespace, key.name
+             to do that again, run: {}",
+            self.retry_command()
         );
         if self.host.status.error_message != message {
             self.event("ProvisioningError", &message);
@@ -217,8 +258,9 @@ impl Draft<'_> {
 
     fn power_off_before_delete(&mut self) -> Flow {
         if self.host.work.agent.is_some() || self.is_running(Purpose::Release) {
-            self.run(Purpose::Release)?;
-        } else if !self.host.spec.disable_power_off {
+            self.run(Purpose::Release)?
+        }
+        if !self.host.spec.disable_power_off {
             self.drive_power(PowerRequest::HardOff)?;
         }
         self.enter(Deleting);

@@ -7,6 +7,7 @@ mod access;
 mod agent;
 mod deletion;
 mod draft;
+mod identity;
 mod job;
 mod lifecycle;
 mod power;
@@ -39,7 +40,7 @@ pub struct Facts {
     /// For the one token, ID or jitter that a plan may need.
     pub random: Uuid,
     pub timing: Timing,
-    /// Whether the gateway has sent all of its hosts.
+    /// Whether the gateway has sent this host, and all others, since the process started.
     pub synced: bool,
     pub secrets: Secrets,
     /// Why the machine belongs to another host, if it does.
@@ -85,6 +86,7 @@ impl Draft<'_> {
             self.follow_deletion()?;
             self.follow_detachment()?;
             self.require_management()?;
+            self.follow_new_address();
             self.sit_out_backoff()?;
             self.require_access()?;
             self.work_in_state()?;

@@ -86,7 +86,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn fresh_sight(&self) -> Flow<&'a Sight> {
-        let just_read = matches!(self.outcome, Some(Outcome::Read));
+        // Setting the boot source comes between the reading and its power-on, however long it takes.
+        let just_read = matches!(self.outcome, Some(Outcome::Read | Outcome::BootSet(_)));
         let sight = self
             .facts
             .sight

@@ -27,8 +27,12 @@ impl Draft<'_> {
             Stage::ReadInventory => self.read_inventory(),
             Stage::FetchImage => self.fetch_image(),
             Stage::PublishConfigDrive => self.publish_config_drive(),
+            Stage::Identify => self.identify(),
             Stage::AwaitRecord => self.await_record(),
             Stage::PublishBootMedium => self.publish_boot_medium(),
+            Stage::Halt | Stage::EjectMedia | Stage::BootFromDisk if !self.host.work.taken_over => {
+                Continue(())
+            }
             Stage::Halt if self.host.spec.disable_power_off => Continue(()),
             Stage::PowerOff | Stage::Halt => self.drive_power(PowerRequest::HardOff),
             Stage::InsertMedia => self.insert_media(),
@@ -156,11 +160,7 @@ impl Draft<'_> {
         self.show(Shown::InsertingMedia, "inserting the virtual CD");
         let url = match &self.host.work.agent {
             Some(agent) => agent.medium_url.clone(),
-            None => {
-                // A live ISO may well install something.
-                self.host.work.dirty = true;
-                self.job().image.url.clone()
-            }
+            None => self.job().image.url.clone(),
         };
         ask_bmc(BmcStep::InsertMedia { url })
     }

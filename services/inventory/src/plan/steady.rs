@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow::{Break, Continue};
 
 use rackwright_bmc::{Power, Reset};
-use rackwright_proto::inventory::v1::{HostState, Reboot, Step as Shown};
+use rackwright_proto::inventory::v1::{ErrorType, HostState, Reboot, Step as Shown};
 use rackwright_store::reconcile::Next;
 
 use super::Flow;
@@ -34,9 +34,16 @@ impl Draft<'_> {
     }
 
     pub fn keep_power<T>(&mut self) -> Flow<T> {
-        let waiting_for = self.host.status.activity.take();
-        let hard =
-            self.pending_reboots().any(|reboot| reboot.hard) || self.host.status.error_count > 0;
+        self.follow_power_orders()?;
+        self.poll()
+    }
+
+    /// Continues once the power is as the spec and the reboots want it.
+    pub fn follow_power_orders(&mut self) -> Flow {
+        let shutting_down =
+            self.host.work.power.is_some_and(|change| change.is_shutdown_under_way());
+        let hard = self.pending_reboots().any(|reboot| reboot.hard)
+            || self.has_power_trouble() && !shutting_down;
         let off = if hard { PowerRequest::HardOff } else { PowerRequest::SoftOff };
         if self.pending_reboots().any(|reboot| !reboot.hold) {
             self.begin_reboot(off)?;
@@ -48,7 +55,7 @@ impl Draft<'_> {
         // Any new order gets a fresh reading: a fencing client acts on the `powered_on` that follows it.
         let doubtful = work.power_checked != self.host.inbox.edition
             || work.power.is_some()
-            || self.host.status.error_count > 0;
+            || self.has_power_trouble();
         if !on && self.host.spec.disable_power_off {
             self.settle_power();
         } else if doubtful || on != self.host.status.powered_on {
@@ -56,7 +63,7 @@ impl Draft<'_> {
             self.settle_power();
         }
 
-        self.host.status.activity = waiting_for;
+        self.host.status.activity = None;
         if !holds.is_empty() {
             let effect = if self.host.spec.disable_power_off {
                 "disablePowerOff overrides"
@@ -65,7 +72,12 @@ impl Draft<'_> {
             };
             self.show(Shown::Waiting, format!("{effect} {}", holds.join(", ")));
         }
-        self.poll()
+        Continue(())
+    }
+
+    /// A next image that cannot be had is an error too, but says nothing about the BMC.
+    fn has_power_trouble(&self) -> bool {
+        self.host.status.error_count > 0 && self.host.status.error_type() != ErrorType::Provisioning
     }
 
     /// A reboot is done once the host is seen off, and that is saved before it is powered on again.
@@ -91,8 +103,11 @@ impl Draft<'_> {
 
     fn settle_power(&mut self) {
         self.host.work.power_checked = self.host.inbox.edition;
-        self.host.status.error_count = 0;
-        self.clear_error();
+        if self.host.status.error_type() != ErrorType::Provisioning
+            || !self.host.wants_deprovisioning()
+        {
+            self.forget_failures();
+        }
     }
 
     /// Reads the system once per interval. After a restart each host takes its own place in the

@@ -1,7 +1,7 @@
 //! What Kubernetes has recorded keeps a lost store from doing harm.
 
-use rackwright_proto::inventory::v1::ErrorType;
 use rackwright_proto::inventory::v1::HostState::*;
+use rackwright_proto::inventory::v1::{ErrorType, Reboot};
 
 use super::world::{MINUTE, World, image};
 
@@ -56,7 +56,7 @@ fn deleting_a_host_that_was_adopted_in_mid_write_erases_nothing() {
     world.lose_store();
     world.delete();
     assert_eq!((world.run(60 * MINUTE), world.machine.cleans), (Deprovisioning, 0));
-    assert!(world.error().ends_with("rackwright retry -n rack node"));
+    assert!(world.error().contains("rackwright retry -n rack node"));
 }
 
 #[test]
@@ -103,4 +103,25 @@ fn a_status_without_an_image_is_no_reason_to_erase() {
     world.host.status.image = None;
     world.lose_store();
     assert_eq!((world.run(10 * MINUTE), world.machine.cleans), (Provisioned, 0));
+}
+
+#[test]
+fn a_status_that_is_restored_after_its_object_still_counts() {
+    let restored = World::provisioned().host;
+    let mut world = World::new();
+    world.facts.now += 60 * MINUTE;
+    world.change(|spec| spec.image = image("one"));
+    world.run_until(MINUTE, |world| world.host.status.state() == Inspecting);
+    world.apply(restored.spec.0, Some(restored.status.0), true);
+    assert_eq!((world.run(10 * MINUTE), world.machine.writes), (Provisioned, 0));
+}
+
+#[test]
+fn a_reboot_that_may_have_happened_is_not_repeated() {
+    let mut world = World::provisioned();
+    world.change(|spec| spec.reboots.push(Reboot { id: "once".into(), ..Reboot::default() }));
+    world.run(MINUTE);
+    world.lose_store();
+    world.run(MINUTE);
+    assert_eq!(world.machine.boots, 3);
 }

@@ -194,6 +194,53 @@ fn only_a_new_url_reinstalls() {
 }
 
 #[test]
+fn a_next_image_that_cannot_be_had_costs_nothing_and_fencing_still_works() {
+    let mut world = World::provisioned();
+    world.change(|spec| {
+        spec.image = Some(Image { checksum: "f".repeat(64), ..image("two").unwrap() })
+    });
+    assert_eq!((world.run(30 * MINUTE), world.error()), (Provisioned, "wrong checksum"));
+    assert_eq!((world.host.status.error_type(), world.machine.boots), (ErrorType::Provisioning, 2));
+
+    world.change(|spec| {
+        spec.reboots.push(Reboot { id: "fence".into(), hold: true, ..Reboot::default() })
+    });
+    world.run(MINUTE / 6);
+    assert_eq!((world.host.status.powered_on, world.error()), (false, "wrong checksum"));
+    world.change(|spec| (spec.image, spec.reboots) = (image("one"), Vec::new()));
+    assert_eq!((world.run(MINUTE), world.error(), world.machine.on), (Provisioned, "", true));
+    assert_eq!((world.machine.cleans, world.machine.writes), (0, 1));
+}
+
+#[test]
+fn a_running_server_without_the_boot_mac_is_not_restarted_until_somebody_decides() {
+    let decisions: [&dyn Fn(&mut World); 2] =
+        [&|world| world.change(|spec| spec.boot_mac_address = MAC.into()), &|world| {
+            world.host.inbox.retries.push("vouched".into());
+            world.host.inbox.edition += 1;
+        }];
+    for decide in decisions {
+        let mut world = World::new();
+        world.machine.on = true;
+        world.change(|spec| spec.boot_mac_address = "52:54:00:00:00:99".into());
+        world.run(MINUTE);
+        world.change(|spec| spec.description = "no cure".into());
+        assert_eq!((world.run(60 * MINUTE), world.machine.resets.len()), (Registering, 0));
+        assert!(world.error().contains("does not list the boot MAC address"), "{}", world.error());
+        decide(&mut world);
+        assert_eq!(world.run(MINUTE), Available);
+    }
+}
+
+#[test]
+fn a_host_that_holds_nothing_starts_over_at_a_new_address() {
+    let mut world = World::new();
+    world.run(MINUTE);
+    world.change(|spec| spec.bmc.as_mut().unwrap().address = "redfish://192.0.2.99".into());
+    assert_eq!((world.run(MINUTE), hostname(&world)), (Available, "from the BMC"));
+}
+
+#[test]
 fn deprovisioning_finishes_while_offline_and_cleans_only_if_asked() {
     for (mode, cleans) in [(CleaningMode::Unspecified, 1), (CleaningMode::Disabled, 0)] {
         let mut world = World::provisioned();
@@ -222,6 +269,22 @@ fn a_live_iso_is_booted_every_time_and_nothing_is_written() {
     world.machine.cut_power();
     world.run(2 * MINUTE);
     assert_eq!((world.machine.booted.as_ref(), world.machine.writes), (Some(&iso.url), 0));
+}
+
+#[test]
+fn a_live_iso_that_never_booted_is_withdrawn_without_cleaning() {
+    let mut world = World::new();
+    world.run(MINUTE);
+    let url = "http://192.0.2.2/typo.iso".into();
+    world.change(|spec| {
+        spec.image = Some(Image { url, format: ImageFormat::LiveIso.into(), ..Image::default() })
+    });
+    world.run_until(MINUTE, |world| world.machine.media.is_some());
+    world.change(|spec| spec.image = None);
+    assert_eq!(
+        (world.run(MINUTE), world.machine.cleans, &world.machine.media),
+        (Available, 0, &None)
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use rackwright_bmc::Reset::{self, *};
-use rackwright_proto::inventory::v1::{ErrorType, Reboot};
+use rackwright_proto::inventory::v1::{ErrorType, Image, Reboot};
 
-use super::world::{MINUTE, World, image};
+use super::world::{MINUTE, Mishap, World, image};
 
 fn settled() -> World {
     let mut world = World::provisioned();
@@ -119,4 +119,55 @@ fn a_lying_bmc_is_named() {
     world.run(5 * MINUTE);
     assert_eq!(world.error(), "the BMC agreed to power off, but after 1m the host is still on");
     assert!(world.host.status.powered_on);
+}
+
+#[test]
+fn a_failed_read_does_not_cut_a_shutdown_short() {
+    let mut world = settled();
+    world.machine.ignores_soft_off = true;
+    world.change(|spec| spec.online = false);
+    world.run(MINUTE / 6);
+    world.mishap = Some((world.steps, Mishap::FailBefore));
+    assert_eq!(resets(&mut world, 2), [SoftOff]);
+    assert_eq!(resets(&mut world, 2), [HardOff]);
+}
+
+#[test]
+fn a_host_that_may_have_come_on_does_not_read_as_off() {
+    let mut world = settled();
+    world.change(|spec| spec.online = false);
+    world.run(MINUTE);
+    world.change(|spec| spec.online = true);
+    world.run_until(MINUTE, |world| world.machine.on);
+    world.machine.unreachable = true;
+    world.run(MINUTE);
+    assert!(world.host.status.powered_on);
+}
+
+#[test]
+fn backing_out_before_anything_was_booted_leaves_the_power_alone() {
+    let mut waiting = World::new();
+    waiting.machine.on = true;
+    waiting.change(|spec| spec.preprovisioning_network_data_name = "missing".into());
+    waiting.run(MINUTE);
+    waiting.change(|spec| spec.externally_provisioned = true);
+    assert_eq!(resets(&mut waiting, 1), []);
+
+    let mut failing = World::new();
+    resets(&mut failing, 1);
+    failing.change(|spec| {
+        spec.image = image("one").map(|image| Image { checksum: "f".repeat(64), ..image })
+    });
+    failing.run(MINUTE);
+    failing.change(|spec| spec.image = None);
+    assert_eq!(resets(&mut failing, 1), []);
+}
+
+#[test]
+fn a_deletion_waits_for_a_setting_that_cannot_be_read() {
+    let mut world = settled();
+    world.change(|spec| spec.unreadable_settings = vec!["annotation detatched".into()]);
+    world.delete();
+    assert_eq!(resets(&mut world, 60), []);
+    assert!(world.activity().contains("detatched"));
 }

@@ -168,7 +168,7 @@ impl World {
     /// Applies the host as the gateway would, to a store that has it or not.
     pub fn apply(&mut self, spec: HostSpec, status: Option<HostStatus>, known: bool) {
         let sent = Host { metadata: None, spec: Some(spec), status };
-        self.host = Hosts
+        self.host = Hosts::default()
             .admit(self.host.metadata.0.clone(), &sent, known.then_some(&self.host), self.facts.now)
             .unwrap();
     }
