@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Messages that hold secrets, and get a `Debug` of their own in `redact.rs`.
-const SECRET_BEARING: [&str; 7] = [
+const SECRET_BEARING: [&str; 8] = [
     ".rackwright.agent.v1.BootConfig",
     ".rackwright.agent.v1.CheckInRequest",
     ".rackwright.agent.v1.Download",
@@ -13,6 +13,7 @@ const SECRET_BEARING: [&str; 7] = [
     ".rackwright.image.v1.ConfigDriveSpec",
     ".rackwright.image.v1.OsImageSpec",
     ".rackwright.inventory.v1.Secret",
+    ".rackwright.maintenance.v1.ClusterSpec",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -1,14 +1,19 @@
 //! Rackwright's gRPC API: generated types, clients and servers.
 
+mod claim;
 mod redact;
+mod selector;
 
 #[allow(unused_qualifications, clippy::large_enum_variant)]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/packages.rs"));
 }
 
-pub use generated::rackwright::{agent, hardware, image, inventory, meta};
-pub use prost_types::Timestamp;
+pub use generated::rackwright::{agent, hardware, image, inventory, maintenance, meta};
+pub use prost_types::{Duration as WireDuration, Timestamp};
+
+pub use crate::claim::claim_name;
+pub use crate::selector::Selector;
 
 /// The encoded descriptors of every file, with their comments, for server reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
@@ -47,5 +52,13 @@ named!(
     image::v1::ConfigDrive,
     image::v1::OsImage,
     inventory::v1::Host,
-    inventory::v1::Secret
+    inventory::v1::Secret,
+    maintenance::v1::Claim,
+    maintenance::v1::Cluster,
+    maintenance::v1::Entry,
+    maintenance::v1::Limit,
+    maintenance::v1::Node,
+    maintenance::v1::Policy,
+    maintenance::v1::Server,
+    maintenance::v1::Window
 );

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{agent, image, inventory};
+use crate::{agent, image, inventory, maintenance};
 
 macro_rules! debug_only {
     ($($module:ident::$message:ident { $($field:ident),* })*) => {$(
@@ -24,4 +24,5 @@ debug_only! {
     image::ConfigDriveSpec {}
     image::OsImageSpec { checksum_type, format }
     inventory::Secret { metadata, version }
+    maintenance::ClusterSpec {}
 }

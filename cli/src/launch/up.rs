@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
+use rackwright_maintenance::Home;
 use rackwright_mesh::pki::Authority;
 use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
 
@@ -35,7 +36,9 @@ pub struct Up {
 }
 
 impl Up {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
+        self.services.maintenance.home =
+            self.gateway.kubeconfig.clone().map_or(Home::None, Home::Kubeconfig);
         let start = async |tasks: &Tasks| {
             let storage = self.store.resolve()?;
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
@@ -56,6 +59,9 @@ pub(super) struct Services {
 
     #[command(flatten, next_help_heading = "Image")]
     image: rackwright_image::Options,
+
+    #[command(flatten, next_help_heading = "Maintenance")]
+    maintenance: rackwright_maintenance::Options,
 }
 
 impl Services {
@@ -84,7 +90,9 @@ impl Services {
         let images = mesh.connect(Role::Inventory, Role::Image)?;
         let inventory =
             rackwright_inventory::start(self.inventory, context(Role::Inventory)?, images).await?;
-        image.merge(inventory).serve(listener, &front, tasks).await?;
+        let maintenance =
+            rackwright_maintenance::start(self.maintenance, context(Role::Maintenance)?).await?;
+        image.merge(inventory).merge(maintenance).serve(listener, &front, tasks).await?;
         Ok(mesh)
     }
 }

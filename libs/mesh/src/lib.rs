@@ -5,6 +5,7 @@
 
 mod access;
 mod client;
+mod duration;
 pub mod files;
 mod listen;
 pub mod metrics;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 
 pub use access::Caller;
 pub use client::{Channel, connect};
+pub use duration::parse_duration;
 pub use listen::listen;
 pub use role::Role;
 pub use security::{Security, SecurityOptions};

@@ -11,14 +11,15 @@ pub enum Role {
     Gateway,
     Inventory,
     Image,
+    Maintenance,
 }
 
 impl Role {
-    pub const ALL: [Self; 5] =
-        [Self::Admin, Self::Viewer, Self::Gateway, Self::Inventory, Self::Image];
+    pub const ALL: [Self; 6] =
+        [Self::Admin, Self::Viewer, Self::Gateway, Self::Inventory, Self::Image, Self::Maintenance];
 
     /// The roles that serve gRPC.
-    pub const SERVICES: [Self; 2] = [Self::Inventory, Self::Image];
+    pub const SERVICES: [Self; 3] = [Self::Inventory, Self::Image, Self::Maintenance];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -27,6 +28,7 @@ impl Role {
             Self::Gateway => "gateway",
             Self::Inventory => "inventory",
             Self::Image => "image",
+            Self::Maintenance => "maintenance",
         }
     }
 

@@ -3,15 +3,23 @@
 //! The rules read API messages, so that a service and an offline check of a manifest give the same
 //! verdict. Each check reports every violation that it finds.
 
+mod amount;
+mod claim;
 mod host;
 mod host_update;
+mod hours;
 mod mac;
+mod policy;
 mod raid;
 #[cfg(test)]
 mod tests;
 mod violation;
 
+pub use amount::Amount;
+pub use claim::check_claim;
 pub use host::check_host;
 pub use host_update::check_host_update;
+pub use hours::Hours;
 pub use mac::{contains_mac, normal_mac};
+pub use policy::{Policy, Topology, read_policy};
 pub use violation::{Rule, Violation};

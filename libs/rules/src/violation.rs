@@ -10,6 +10,12 @@ pub struct Violation {
     pub rule: Rule,
 }
 
+impl Violation {
+    pub(crate) fn new(rule: Rule, field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into(), rule }
+    }
+}
+
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.field, self.message)
@@ -42,6 +48,7 @@ pub enum Rule {
     MacImmutable,
     ExternalIrreversible,
     ExternalNeedsAvailable,
+    InvalidValue,
 }
 
 #[derive(Default)]
@@ -49,7 +56,7 @@ pub(crate) struct Violations(pub Vec<Violation>);
 
 impl Violations {
     pub fn add(&mut self, rule: Rule, field: impl Into<String>, message: impl Into<String>) {
-        self.0.push(Violation { field: field.into(), message: message.into(), rule });
+        self.0.push(Violation::new(rule, field, message));
     }
 
     /// Protobuf lets any number through as an enum, and its getters read a strange one as the default.

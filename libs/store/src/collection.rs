@@ -61,12 +61,13 @@ impl<T: Record> Collection<T> {
         (tables.by_key.values().cloned().collect(), self.watch_after(tables.head))
     }
 
+    /// Tells that something changed, and not what.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.mirror.changed.subscribe()
+    }
+
     pub fn watch_after(&self, revision: Revision) -> Watch<T> {
-        Watch {
-            mirror: self.mirror.clone(),
-            changed: self.mirror.changed.subscribe(),
-            position: revision,
-        }
+        Watch { mirror: self.mirror.clone(), changed: self.changes(), position: revision }
     }
 
     /// A write that replaces revision `expected`, or with `None` creates the record.

@@ -7,7 +7,7 @@ use rackwright_proto::agent::v1::Download;
 use rackwright_proto::image::v1::{ConfigDrive, ConfigDriveSpec, ConfigDriveStatus};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Proto;
-use rackwright_store::api::{Kind, Reader};
+use rackwright_store::api::{Kind, Reader, View};
 use rackwright_store::{Record, Resource};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
@@ -86,10 +86,24 @@ pub struct Drives {
     pub lifetime: Duration,
 }
 
-impl Kind for Drives {
+impl View for Drives {
     type Record = Drive;
     type Message = ConfigDrive;
 
+    fn view(&self, drive: &Drive, reader: Reader) -> ConfigDrive {
+        let url = match reader {
+            Reader::Author => self.base_url.join(&format!("/config/{}.iso", drive.link.token)),
+            Reader::Anyone => String::new(),
+        };
+        let status = ConfigDriveStatus {
+            download: Some(Download { url, size_bytes: drive.size, sha256: drive.sha256.clone() }),
+            expire_time: Some(drive.link.expires.into()),
+        };
+        ConfigDrive { status: Some(status), ..ConfigDrive::default() }
+    }
+}
+
+impl Kind for Drives {
     fn admit(
         &self,
         metadata: Metadata,
@@ -113,18 +127,6 @@ impl Kind for Drives {
 
     fn same_spec(a: &Drive, b: &Drive) -> bool {
         a.spec == b.spec
-    }
-
-    fn view(&self, drive: &Drive, reader: Reader) -> ConfigDrive {
-        let url = match reader {
-            Reader::Author => self.base_url.join(&format!("/config/{}.iso", drive.link.token)),
-            Reader::Anyone => String::new(),
-        };
-        let status = ConfigDriveStatus {
-            download: Some(Download { url, size_bytes: drive.size, sha256: drive.sha256.clone() }),
-            expire_time: Some(drive.link.expires.into()),
-        };
-        ConfigDrive { status: Some(status), ..ConfigDrive::default() }
     }
 }
 

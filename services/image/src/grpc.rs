@@ -34,9 +34,9 @@ resource_service! {
     impl BootMediumService, for Server<Media>;
     fields: boot_medium, boot_media;
     apply_boot_medium(ApplyBootMediumRequest) -> ApplyBootMediumResponse;
+    delete_boot_medium(DeleteBootMediumRequest) -> DeleteBootMediumResponse;
     get_boot_medium(GetBootMediumRequest) -> GetBootMediumResponse;
     list_boot_media(ListBootMediaRequest) -> ListBootMediaResponse;
-    delete_boot_medium(DeleteBootMediumRequest) -> DeleteBootMediumResponse;
     watch_boot_media(WatchBootMediaRequest) -> WatchBootMediaStream<WatchBootMediaResponse>;
 
     async fn get_boot_image(
@@ -51,9 +51,9 @@ resource_service! {
     impl ConfigDriveService, for Server<Drives>;
     fields: config_drive, config_drives;
     apply_config_drive(ApplyConfigDriveRequest) -> ApplyConfigDriveResponse;
+    delete_config_drive(DeleteConfigDriveRequest) -> DeleteConfigDriveResponse;
     get_config_drive(GetConfigDriveRequest) -> GetConfigDriveResponse;
     list_config_drives(ListConfigDrivesRequest) -> ListConfigDrivesResponse;
-    delete_config_drive(DeleteConfigDriveRequest) -> DeleteConfigDriveResponse;
     watch_config_drives(WatchConfigDrivesRequest) -> WatchConfigDrivesStream<WatchConfigDrivesResponse>;
 }
 
@@ -61,8 +61,8 @@ resource_service! {
     impl OsImageService, for Server<Images>;
     fields: os_image, os_images;
     apply_os_image(ApplyOsImageRequest) -> ApplyOsImageResponse;
+    delete_os_image(DeleteOsImageRequest) -> DeleteOsImageResponse;
     get_os_image(GetOsImageRequest) -> GetOsImageResponse;
     list_os_images(ListOsImagesRequest) -> ListOsImagesResponse;
-    delete_os_image(DeleteOsImageRequest) -> DeleteOsImageResponse;
     watch_os_images(WatchOsImagesRequest) -> WatchOsImagesStream<WatchOsImagesResponse>;
 }

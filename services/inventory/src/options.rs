@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rackwright_mesh::parse_duration;
 use rackwright_store::Backoff;
 use tonic::transport::Uri;
 
@@ -42,39 +43,39 @@ pub struct Options {
 #[group(skip)]
 pub struct Timing {
     /// How often the power of a settled host is read
-    #[arg(long, env = "RACKWRIGHT_POLL_INTERVAL", value_name = "TIME", default_value = "60s", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_POLL_INTERVAL", value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
     pub poll_interval: Duration,
 
     /// How long an operating system gets to shut down before its power is cut
-    #[arg(long, env = "RACKWRIGHT_SOFT_OFF_TIMEOUT", value_name = "TIME", default_value = "180s", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_SOFT_OFF_TIMEOUT", value_name = "TIME", default_value = "180s", value_parser = parse_duration)]
     pub soft_off_timeout: Duration,
 
     /// How long a BMC gets to carry out any other power change
-    #[arg(long, env = "RACKWRIGHT_POWER_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_POWER_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
     pub power_timeout: Duration,
 
     /// How long a host gets from power-on until its agent calls
-    #[arg(long, env = "RACKWRIGHT_BOOT_TIMEOUT", value_name = "TIME", default_value = "30m", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_BOOT_TIMEOUT", value_name = "TIME", default_value = "30m", value_parser = parse_duration)]
     pub boot_timeout: Duration,
 
     /// How long a running agent may be silent
-    #[arg(long, env = "RACKWRIGHT_AGENT_TIMEOUT", value_name = "TIME", default_value = "5m", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_AGENT_TIMEOUT", value_name = "TIME", default_value = "5m", value_parser = parse_duration)]
     pub agent_timeout: Duration,
 
     /// How long an image's download, or one task of an agent, may take
-    #[arg(long, env = "RACKWRIGHT_TASK_TIMEOUT", value_name = "TIME", default_value = "3h", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_TASK_TIMEOUT", value_name = "TIME", default_value = "3h", value_parser = parse_duration)]
     pub task_timeout: Duration,
 
     /// The longest pause after a host's first failure; it doubles with each further one
-    #[arg(long, env = "RACKWRIGHT_FIRST_BACKOFF", value_name = "TIME", default_value = "10s", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_FIRST_BACKOFF", value_name = "TIME", default_value = "10s", value_parser = parse_duration)]
     pub first_backoff: Duration,
 
     /// The longest pause after any failure
-    #[arg(long, env = "RACKWRIGHT_LONGEST_BACKOFF", value_name = "TIME", default_value = "10m", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_LONGEST_BACKOFF", value_name = "TIME", default_value = "10m", value_parser = parse_duration)]
     pub longest_backoff: Duration,
 
     /// The least time for which a deleted host's cleaning and power-off are tried
-    #[arg(long, env = "RACKWRIGHT_DELETION_PATIENCE", value_name = "TIME", default_value = "5m", value_parser = duration)]
+    #[arg(long, env = "RACKWRIGHT_DELETION_PATIENCE", value_name = "TIME", default_value = "5m", value_parser = parse_duration)]
     pub deletion_patience: Duration,
 }
 
@@ -99,13 +100,4 @@ impl Timing {
     pub(crate) fn backoff(&self) -> Backoff {
         Backoff { first: self.first_backoff, longest: self.longest_backoff }
     }
-}
-
-fn duration(text: &str) -> Result<Duration> {
-    let duration = humantime::parse_duration(text)?;
-    ensure!(
-        !duration.is_zero() && duration <= Duration::from_hours(24 * 365),
-        "must be above zero and at most a year"
-    );
-    Ok(duration)
 }

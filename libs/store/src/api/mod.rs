@@ -19,16 +19,27 @@ use tonic::Status;
 pub use selector::Filter;
 pub use watch::{Notice, NoticeStream};
 
-use crate::{Collection, Edit, Key, Record, Resource, Revision, Stored};
+use crate::{Collection, Edit, Error, Key, Record, Resource, Revision, Stored, Write};
 
 const DEFAULT_PAGE: usize = 500;
 /// Leaves room in a message for a status, and for the envelope of a reply.
 const LARGEST_RESOURCE: usize = MAX_MESSAGE_BYTES - (512 << 10);
 
-/// What is particular to one kind of resource.
-pub trait Kind: Send + Sync + 'static {
+/// What it takes to read one kind of resource. A derived kind has only this.
+pub trait View: Send + Sync + 'static {
     type Record: Resource;
     type Message: Named;
+
+    /// The record as `reader` may see it. Its metadata is filled in afterwards.
+    fn view(&self, record: &Self::Record, reader: Reader) -> Self::Message;
+}
+
+/// What it takes to apply and delete one kind of resource.
+pub trait Kind: View {
+    /// Fills in what a sender may leave out of the metadata.
+    fn complete(_sent: &mut Self::Message) -> Result<(), Status> {
+        Ok(())
+    }
 
     /// Validates `sent` and makes the record that follows `current`. `metadata` is already settled,
     /// and `current` is `None` unless it has the same UID.
@@ -46,9 +57,6 @@ pub trait Kind: Send + Sync + 'static {
     /// Whether two records ask for the same.
     fn same_spec(a: &Self::Record, b: &Self::Record) -> bool;
 
-    /// The record as `reader` may see it. Its metadata is filled in afterwards.
-    fn view(&self, record: &Self::Record, reader: Reader) -> Self::Message;
-
     /// Whether Delete only sets the delete time, and leaves the removal to a controller.
     const FINALIZED: bool = false;
 }
@@ -61,13 +69,13 @@ pub enum Reader {
 }
 
 /// The five verbs of one kind. [`crate::resource_service`] connects them to a generated server.
-pub struct Verbs<K: Kind> {
+pub struct Verbs<K: View> {
     kind: Arc<K>,
     records: Collection<K::Record>,
     stop: CancellationToken,
 }
 
-impl<K: Kind> Verbs<K> {
+impl<K: View> Verbs<K> {
     /// Watches end when `stop` is cancelled.
     pub fn new(kind: K, records: Collection<K::Record>, stop: CancellationToken) -> Self {
         Self { kind: Arc::new(kind), records, stop }
@@ -81,12 +89,93 @@ impl<K: Kind> Verbs<K> {
         &self.records
     }
 
+    pub fn get(&self, key: &Key) -> Result<K::Message, Status> {
+        self.records
+            .get(key)
+            .map(|stored| self.view(&stored))
+            .ok_or_else(|| status::not_found(K::Record::KIND, key))
+    }
+
+    /// Changes a record that exists, for the methods beyond the five verbs.
+    pub async fn edit(
+        &self,
+        key: &Key,
+        mut change: impl FnMut(&mut K::Record) -> Result<(), Status>,
+    ) -> Result<K::Message, Status> {
+        self.edit_with(key, |record| change(record).map(|()| Vec::new())).await
+    }
+
+    /// Like [`Self::edit`], where `change` returns further writes for the same transaction.
+    pub async fn edit_with(
+        &self,
+        key: &Key,
+        mut change: impl FnMut(&mut K::Record) -> Result<Vec<Write>, Status>,
+    ) -> Result<K::Message, Status> {
+        loop {
+            let current =
+                self.records.get(key).ok_or_else(|| status::not_found(K::Record::KIND, key))?;
+            let mut next = current.record.clone();
+            let mut writes = change(&mut next)?;
+            if next == current.record {
+                return Ok(self.view(&current));
+            }
+            writes.insert(0, self.records.put(key.clone(), Some(current.revision), next.clone())?);
+            match self.records.store().commit(writes).await {
+                Ok(revision) => return Ok(view(&*self.kind, &next, revision, Reader::Anyone)),
+                Err(Error::Conflict) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    /// One page, and the token of the next.
+    pub fn list(
+        &self,
+        filter: &Filter,
+        page_size: u32,
+        page_token: &str,
+    ) -> Result<(Vec<K::Message>, String), Status> {
+        let after = match page_token.split_once('/') {
+            Some((namespace, name)) => Some(Key::new(namespace, name)),
+            None if page_token.is_empty() => None,
+            None => return Err(status::invalid("page_token", "is not from a previous page")),
+        };
+        let page_size = if page_size == 0 { DEFAULT_PAGE } else { page_size as usize };
+        let from = after.as_ref().map_or(Unbounded, Excluded);
+        let found = self
+            .records
+            .scan(from, page_size + 1, |stored| filter.matches(stored.record.metadata()));
+
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        for stored in found.iter().take(page_size) {
+            let message = self.view(stored);
+            bytes += message.encoded_len();
+            if bytes > LARGEST_RESOURCE && !page.is_empty() {
+                break;
+            }
+            page.push(message);
+        }
+        let token = if page.len() < found.len() {
+            found[page.len() - 1].key.to_string()
+        } else {
+            String::new()
+        };
+        Ok((page, token))
+    }
+
+    fn view(&self, stored: &Stored<K::Record>) -> K::Message {
+        view(&*self.kind, &stored.record, stored.revision, Reader::Anyone)
+    }
+}
+
+impl<K: Kind> Verbs<K> {
     pub async fn apply(
         &self,
         caller: Caller,
-        sent: K::Message,
+        mut sent: K::Message,
         validate_only: bool,
     ) -> Result<(K::Message, Effect), Status> {
+        K::complete(&mut sent)?;
         let claimed = sent.metadata().ok_or_else(|| status::invalid("metadata", "is required"))?;
         identity::check(claimed, caller)?;
         if sent.encoded_len() > LARGEST_RESOURCE {
@@ -140,62 +229,6 @@ impl<K: Kind> Verbs<K> {
         Ok((next, if unchanged { Effect::Unchanged } else { Effect::Updated }))
     }
 
-    pub fn get(&self, key: &Key) -> Result<K::Message, Status> {
-        self.records
-            .get(key)
-            .map(|stored| self.view(&stored))
-            .ok_or_else(|| status::not_found(K::Record::KIND, key))
-    }
-
-    /// Changes a record that exists, for the methods beyond the five verbs.
-    pub async fn edit(
-        &self,
-        key: &Key,
-        mut change: impl FnMut(&mut K::Record) -> Result<(), Status>,
-    ) -> Result<K::Message, Status> {
-        let missing = || status::not_found(K::Record::KIND, key);
-        let decide = |current: Option<&K::Record>| {
-            let mut next = current.ok_or_else(missing)?.clone();
-            change(&mut next).map(|()| Edit::Put(next))
-        };
-        self.records.update(key, decide).await?.map(|stored| self.view(&stored)).ok_or_else(missing)
-    }
-
-    /// One page, and the token of the next.
-    pub fn list(
-        &self,
-        filter: &Filter,
-        page_size: u32,
-        page_token: &str,
-    ) -> Result<(Vec<K::Message>, String), Status> {
-        let after = match page_token.split_once('/') {
-            Some((namespace, name)) => Some(Key::new(namespace, name)),
-            None if page_token.is_empty() => None,
-            None => return Err(status::invalid("page_token", "is not from a previous page")),
-        };
-        let page_size = if page_size == 0 { DEFAULT_PAGE } else { page_size as usize };
-        let from = after.as_ref().map_or(Unbounded, Excluded);
-        let found = self
-            .records
-            .scan(from, page_size + 1, |stored| filter.matches(stored.record.metadata()));
-
-        let (mut page, mut bytes) = (Vec::new(), 0);
-        for stored in found.iter().take(page_size) {
-            let message = self.view(stored);
-            bytes += message.encoded_len();
-            if bytes > LARGEST_RESOURCE && !page.is_empty() {
-                break;
-            }
-            page.push(message);
-        }
-        let token = if page.len() < found.len() {
-            found[page.len() - 1].key.to_string()
-        } else {
-            String::new()
-        };
-        Ok((page, token))
-    }
-
     /// Returns whether the record is gone.
     pub async fn delete(
         &self,
@@ -217,13 +250,9 @@ impl<K: Kind> Verbs<K> {
         };
         Ok(self.records.update(key, decide).await?.is_none())
     }
-
-    fn view(&self, stored: &Stored<K::Record>) -> K::Message {
-        view(&*self.kind, &stored.record, stored.revision, Reader::Anyone)
-    }
 }
 
-fn view<K: Kind>(kind: &K, record: &K::Record, revision: Revision, reader: Reader) -> K::Message {
+fn view<K: View>(kind: &K, record: &K::Record, revision: Revision, reader: Reader) -> K::Message {
     let mut message = kind.view(record, reader);
     *message.metadata_mut() = Metadata { revision: revision.0, ..record.metadata().clone() };
     message

@@ -10,7 +10,7 @@ use rackwright_proto::Named;
 use rackwright_proto::meta::v1::{Change, Cursor, Metadata};
 use tonic::Status;
 
-use super::{Filter, Kind, Reader, Verbs, view};
+use super::{Filter, Reader, Verbs, View, view};
 use crate::{Error, Event, Key, Resource, Revision};
 
 /// One message of a watch, before it takes the type of its service.
@@ -22,7 +22,7 @@ pub struct Notice<M> {
 
 pub type NoticeStream<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
 
-impl<K: Kind> Verbs<K> {
+impl<K: View> Verbs<K> {
     pub fn watch<T: Send + 'static>(
         &self,
         filter: Filter,
@@ -74,7 +74,7 @@ struct Subscriber<K> {
     shown: HashSet<Key>,
 }
 
-impl<K: Kind> Subscriber<K> {
+impl<K: View> Subscriber<K> {
     /// While `catching_up`, the reader may hold anything from its earlier watch.
     fn notice(&mut self, event: Event<K::Record>, catching_up: bool) -> Option<Notice<K::Message>> {
         let cursor = self.cursor(event.revision());

@@ -11,14 +11,20 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
 use super::*;
-use crate::api::{Filter, Kind, Notice, NoticeStream, Reader, Verbs};
+use crate::api::{Filter, Kind, Notice, NoticeStream, Reader, Verbs, View};
 
 struct Notes;
 
-impl Kind for Notes {
+impl View for Notes {
     type Record = Note;
     type Message = Secret;
 
+    fn view(&self, record: &Note, _: Reader) -> Secret {
+        Secret { version: record.text.clone(), ..Secret::default() }
+    }
+}
+
+impl Kind for Notes {
     fn admit(
         &self,
         metadata: Metadata,
@@ -31,10 +37,6 @@ impl Kind for Notes {
 
     fn same_spec(a: &Note, b: &Note) -> bool {
         a.text == b.text
-    }
-
-    fn view(&self, record: &Note, _: Reader) -> Secret {
-        Secret { version: record.text.clone(), ..Secret::default() }
     }
 }
 

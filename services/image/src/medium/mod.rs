@@ -12,7 +12,7 @@ use rackwright_proto::BOOT_CONFIG_PATH;
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::image::v1::{BootMedium, BootMediumStatus};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::api::{Kind, Reader};
+use rackwright_store::api::{Kind, Reader, View};
 use rackwright_store::{Proto, Record, Resource};
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -77,10 +77,27 @@ pub struct Media {
     pub lifetime: Duration,
 }
 
-impl Kind for Media {
+impl View for Media {
     type Record = Medium;
     type Message = BootMedium;
 
+    fn view(&self, medium: &Medium, reader: Reader) -> BootMedium {
+        let url = match reader {
+            Reader::Author => self.base_url.join(&format!("/boot/{}.iso", medium.link.token)),
+            Reader::Anyone => String::new(),
+        };
+        let status = BootMediumStatus {
+            url,
+            base_url: self.base_url.origin(),
+            expire_time: Some(medium.link.expires.into()),
+            first_fetch_time: medium.first_fetch.map(Into::into),
+            size_bytes: medium.template.size,
+        };
+        BootMedium { status: Some(status), ..BootMedium::default() }
+    }
+}
+
+impl Kind for Media {
     fn admit(
         &self,
         metadata: Metadata,
@@ -113,20 +130,5 @@ impl Kind for Media {
 
     fn same_spec(a: &Medium, b: &Medium) -> bool {
         a.config == b.config
-    }
-
-    fn view(&self, medium: &Medium, reader: Reader) -> BootMedium {
-        let url = match reader {
-            Reader::Author => self.base_url.join(&format!("/boot/{}.iso", medium.link.token)),
-            Reader::Anyone => String::new(),
-        };
-        let status = BootMediumStatus {
-            url,
-            base_url: self.base_url.origin(),
-            expire_time: Some(medium.link.expires.into()),
-            first_fetch_time: medium.first_fetch.map(Into::into),
-            size_bytes: medium.template.size,
-        };
-        BootMedium { status: Some(status), ..BootMedium::default() }
     }
 }

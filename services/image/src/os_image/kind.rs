@@ -8,7 +8,7 @@ use rackwright_proto::agent::v1::Download;
 use rackwright_proto::image::v1::{OsImage, OsImagePhase, OsImageStatus};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Proto;
-use rackwright_store::api::{Kind, Reader};
+use rackwright_store::api::{Kind, Reader, View};
 use tonic::Status;
 
 use super::record::State;
@@ -38,10 +38,42 @@ impl Images {
     }
 }
 
-impl Kind for Images {
+impl View for Images {
     type Record = Image;
     type Message = OsImage;
 
+    fn view(&self, image: &Image, reader: Reader) -> OsImage {
+        let mut status = OsImageStatus::default();
+        status.set_phase(OsImagePhase::Fetching);
+        match &image.state {
+            State::Resolving => {}
+            State::Downloading { percent, .. } => status.percent = *percent,
+            State::Failed { message, .. } => {
+                status.set_phase(OsImagePhase::Failed);
+                status.error_message = message.clone();
+            }
+            State::Ready { blob, .. } => {
+                let sha256 = blob.sha256.clone();
+                let url = match reader {
+                    Reader::Author => {
+                        self.base_url.join(&format!("/os/{}/{sha256}.raw", image.link.token))
+                    }
+                    Reader::Anyone => String::new(),
+                };
+                status.set_phase(OsImagePhase::Ready);
+                status.percent = 100;
+                status.download = Some(Download { url, size_bytes: blob.size, sha256 });
+            }
+        }
+        OsImage {
+            metadata: None,
+            spec: Some(source::redact_spec(&image.spec)),
+            status: Some(status),
+        }
+    }
+}
+
+impl Kind for Images {
     const FINALIZED: bool = true;
 
     fn admit(
@@ -84,35 +116,5 @@ impl Kind for Images {
 
     fn same_spec(a: &Image, b: &Image) -> bool {
         a.spec == b.spec
-    }
-
-    fn view(&self, image: &Image, reader: Reader) -> OsImage {
-        let mut status = OsImageStatus::default();
-        status.set_phase(OsImagePhase::Fetching);
-        match &image.state {
-            State::Resolving => {}
-            State::Downloading { percent, .. } => status.percent = *percent,
-            State::Failed { message, .. } => {
-                status.set_phase(OsImagePhase::Failed);
-                status.error_message = message.clone();
-            }
-            State::Ready { blob, .. } => {
-                let sha256 = blob.sha256.clone();
-                let url = match reader {
-                    Reader::Author => {
-                        self.base_url.join(&format!("/os/{}/{sha256}.raw", image.link.token))
-                    }
-                    Reader::Anyone => String::new(),
-                };
-                status.set_phase(OsImagePhase::Ready);
-                status.percent = 100;
-                status.download = Some(Download { url, size_bytes: blob.size, sha256 });
-            }
-        }
-        OsImage {
-            metadata: None,
-            spec: Some(source::redact_spec(&image.spec)),
-            status: Some(status),
-        }
     }
 }

@@ -7,7 +7,7 @@ use rackwright_mesh::status;
 use rackwright_proto::inventory::v1::{Host, HostState, HostStatus};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_rules::{Rule, Violation};
-use rackwright_store::api::{Kind, Reader};
+use rackwright_store::api::{Kind, Reader, View};
 use rackwright_store::reconcile::Waker;
 use rackwright_store::{Key, Proto};
 use tonic::Status;
@@ -21,10 +21,20 @@ pub struct Hosts {
     pub waker: Waker,
 }
 
-impl Kind for Hosts {
+impl View for Hosts {
     type Record = HostRecord;
     type Message = Host;
 
+    fn view(&self, host: &HostRecord, _: Reader) -> Host {
+        Host {
+            metadata: None,
+            spec: Some(host.spec.0.clone()),
+            status: Some(host.status.0.clone()),
+        }
+    }
+}
+
+impl Kind for Hosts {
     const FINALIZED: bool = true;
 
     fn admit(
@@ -89,14 +99,6 @@ impl Kind for Hosts {
 
     fn same_spec(a: &HostRecord, b: &HostRecord) -> bool {
         a.spec == b.spec
-    }
-
-    fn view(&self, host: &HostRecord, _: Reader) -> Host {
-        Host {
-            metadata: None,
-            spec: Some(host.spec.0.clone()),
-            status: Some(host.status.0.clone()),
-        }
     }
 }
 

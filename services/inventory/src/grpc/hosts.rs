@@ -34,9 +34,9 @@ resource_service! {
     impl HostService, for HostApi;
     fields: host, hosts;
     apply_host(ApplyHostRequest) -> ApplyHostResponse;
+    delete_host(DeleteHostRequest) -> DeleteHostResponse;
     get_host(GetHostRequest) -> GetHostResponse;
     list_hosts(ListHostsRequest) -> ListHostsResponse;
-    delete_host(DeleteHostRequest) -> DeleteHostResponse;
     watch_hosts(WatchHostsRequest) -> WatchHostsStream<WatchHostsResponse>;
 
     async fn power_host(&self, request: Request<PowerHostRequest>) -> Result<Response<PowerHostResponse>> {

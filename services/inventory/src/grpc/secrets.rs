@@ -6,7 +6,7 @@ use rackwright_mesh::status;
 use rackwright_proto::inventory::v1::secret_service_server::SecretService;
 use rackwright_proto::inventory::v1::*;
 use rackwright_proto::meta::v1::{Metadata, Origin};
-use rackwright_store::api::{Kind, Reader, Verbs};
+use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Proto, resource_service};
 use tokio_util::sync::CancellationToken;
 use tonic::Result;
@@ -31,18 +31,25 @@ resource_service! {
     impl SecretService, for SecretApi;
     fields: secret, secrets;
     apply_secret(ApplySecretRequest) -> ApplySecretResponse;
+    delete_secret(DeleteSecretRequest) -> DeleteSecretResponse;
     get_secret(GetSecretRequest) -> GetSecretResponse;
     list_secrets(ListSecretsRequest) -> ListSecretsResponse;
-    delete_secret(DeleteSecretRequest) -> DeleteSecretResponse;
     watch_secrets(WatchSecretsRequest) -> WatchSecretsStream<WatchSecretsResponse>;
 }
 
 struct Secrets;
 
-impl Kind for Secrets {
+impl View for Secrets {
     type Record = SecretRecord;
     type Message = Secret;
 
+    fn view(&self, secret: &SecretRecord, _: Reader) -> Secret {
+        let data = secret.content.data.keys().map(|key| (key.clone(), Vec::new())).collect();
+        Secret { metadata: None, data, version: secret.version() }
+    }
+}
+
+impl Kind for Secrets {
     fn admit(
         &self,
         mut metadata: Metadata,
@@ -67,10 +74,5 @@ impl Kind for Secrets {
 
     fn same_spec(a: &SecretRecord, b: &SecretRecord) -> bool {
         a.content == b.content
-    }
-
-    fn view(&self, secret: &SecretRecord, _: Reader) -> Secret {
-        let data = secret.content.data.keys().map(|key| (key.clone(), Vec::new())).collect();
-        Secret { metadata: None, data, version: secret.version() }
     }
 }

@@ -1,0 +1,241 @@
+//! What the service stores.
+
+use std::time::{Duration, SystemTime};
+
+use rackwright_proto::maintenance::v1::*;
+use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_proto::{Timestamp, WireDuration};
+use rackwright_store::{Collection, Error, Key, Proto, Record, Resource, Store};
+use serde::{Deserialize, Serialize};
+
+const DEFAULT_LEASE: Duration = Duration::from_mins(10);
+
+macro_rules! records {
+    ($($(#[$doc:meta])* $name:ident in $collection:ident as $kind:literal { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+            #[serde(default)]
+            pub struct $name {
+                pub metadata: Proto<Metadata>,
+                $($(#[$field_doc])* pub $field: $type,)*
+            }
+
+            impl Record for $name {
+                const KIND: &'static str = $kind;
+            }
+
+            impl Resource for $name {
+                fn metadata(&self) -> &Metadata {
+                    &self.metadata
+                }
+
+                fn metadata_mut(&mut self) -> &mut Metadata {
+                    &mut self.metadata
+                }
+            }
+        )*
+
+        #[derive(Clone)]
+        pub struct Records {
+            $(pub $collection: Collection<$name>,)*
+        }
+
+        impl Records {
+            pub async fn open(store: &Store) -> Result<Self, Error> {
+                Ok(Self { $($collection: store.collection().await?,)* })
+            }
+        }
+    };
+}
+
+records! {
+    /// RPCs write the spec and inbox, and the scheduler the rest.
+    ClaimRecord in claims as "claim" {
+        spec: Proto<ClaimSpec>,
+        inbox: ClaimInbox,
+        status: Proto<ClaimStatus>,
+        /// Its place in the queue. 0 until the scheduler has seen it.
+        ticket: u64,
+        /// When its state last changed.
+        state_since: Option<SystemTime>,
+    }
+    /// The scheduler writes the participants and the sight, RPCs the inbox, and the window's plan the rest.
+    WindowRecord in windows as "window" {
+        spec: Proto<WindowSpec>,
+        status: Proto<WindowStatus>,
+        sight: Sight,
+        inbox: WindowInbox,
+        last_join: Option<SystemTime>,
+        /// When the drain stopped waiting for pods to finish by themselves.
+        evicting_since: Option<SystemTime>,
+        /// When the look at the node just before a reboot began.
+        recheck_since: Option<SystemTime>,
+        /// The last step did not get through, so the next waits a little.
+        stalled: bool,
+        /// The node has been Ready since the last reboot.
+        node_is_back: bool,
+        /// Its claims and the history have been told that it is done.
+        concluded: bool,
+    }
+    PolicyRecord in policies as "policy" {
+        spec: Proto<PolicySpec>,
+        status: Proto<PolicyStatus>,
+    }
+    LimitRecord in limits as "limit" {
+        spec: Proto<LimitSpec>,
+        status: Option<Proto<LimitStatus>>,
+    }
+    /// Its namespace is its cluster.
+    NodeRecord in nodes as "node" {
+        spec: Proto<NodeSpec>,
+    }
+    ClusterRecord in clusters as "cluster" {
+        spec: Proto<ClusterSpec>,
+        status: Proto<ClusterStatus>,
+    }
+    ServerRecord in servers as "server" {
+        spec: Proto<ServerSpec>,
+        /// The start of the last disruption that is in the history.
+        logged: Option<SystemTime>,
+    }
+    EntryRecord in history as "entry" {
+        entry: Proto<Entry>,
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClaimInbox {
+    pub renewed: Option<SystemTime>,
+    pub told: Option<Told>,
+    pub approved_by: Option<String>,
+    pub denied_because: Option<String>,
+    pub emergency_until: Option<SystemTime>,
+    /// The admission rules that a claim from Kubernetes breaks. It waits until they are mended.
+    pub violations: Vec<String>,
+}
+
+/// An owner's last report.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Told {
+    /// A [`Report`].
+    pub report: i32,
+    pub reboots: u32,
+    pub message: String,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WindowInbox {
+    /// The last checkpoint that the mirror is known to hold.
+    pub recorded: u64,
+    /// Why the window must fail.
+    pub doomed: Option<String>,
+    pub released: bool,
+}
+
+/// A window's node and host, as the scheduler last saw them.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sight {
+    pub gone: bool,
+    /// The node is Ready, if there is one, and no user has taken the host down.
+    pub up: bool,
+    pub cordoned_by_others: bool,
+    pub boot_id: String,
+    pub reboot_done: Option<Proto<RebootOrder>>,
+    pub reboot_obstacle: String,
+}
+
+impl ClaimRecord {
+    pub fn is_final(&self) -> bool {
+        use ClaimState::*;
+        matches!(self.status.state(), Done | Failed | Denied | Expired)
+    }
+
+    pub fn is_from_kubernetes(&self) -> bool {
+        self.metadata.origin() == Origin::Kubernetes
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.status.state(), ClaimState::Unspecified | ClaimState::Queued)
+    }
+
+    pub fn has_turn(&self) -> bool {
+        matches!(self.status.state(), ClaimState::Working | ClaimState::Verifying)
+    }
+
+    /// Kubernetes clients renew nothing, so their lease runs only from the start of their turn.
+    pub fn expiry(&self) -> Option<SystemTime> {
+        let since = match self.metadata.origin() {
+            _ if self.is_final() || self.spec.timing() == Timing::Never => return None,
+            Origin::Kubernetes if !self.has_turn() => return None,
+            Origin::Kubernetes => self.inbox.renewed.max(self.state_since)?,
+            _ => self.inbox.renewed?,
+        };
+        Some(since + duration(self.spec.lease).unwrap_or(DEFAULT_LEASE))
+    }
+}
+
+impl WindowRecord {
+    pub fn holds_slot(&self) -> bool {
+        !matches!(self.status.phase(), WindowPhase::Released | WindowPhase::Done)
+            && !self.sight.gone
+    }
+
+    pub fn target(&self) -> Target {
+        self.spec.target.clone().unwrap_or_default()
+    }
+
+    pub fn is_mirrored(&self) -> bool {
+        self.metadata.origin() == Origin::Kubernetes
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        !self.is_mirrored() || self.inbox.recorded >= self.status.checkpoint
+    }
+
+    pub fn reboot_id(&self) -> String {
+        format!("{}-{}", self.metadata.uid, self.status.reboots)
+    }
+
+    /// What inventory is to do. A step is ordered only once it is mirrored.
+    pub fn order(&self) -> Option<HostOrder> {
+        let step = match (self.status.reboot_step(), self.is_recorded()) {
+            (RebootStep::Unspecified, _) | (RebootStep::PowerOff, false) => return None,
+            (RebootStep::PowerOn, false) => RebootStep::PowerOff,
+            (step, true) => step,
+        };
+        let order = Some(RebootOrder { id: self.reboot_id(), step: step.into() });
+        Some(HostOrder {
+            host: Some(self.target().host?),
+            order,
+            window: self.metadata.name.clone(),
+        })
+    }
+
+    pub fn any_claim(&self, test: impl Fn(&ClaimSpec) -> bool) -> bool {
+        self.status
+            .participants
+            .iter()
+            .filter_map(|participant| participant.spec.as_ref())
+            .any(test)
+    }
+}
+
+pub fn node_key(node: &NodeName) -> Key {
+    Key::new(&node.cluster, &node.name)
+}
+
+pub fn host_key(host: &HostName) -> Key {
+    Key::new(&host.namespace, &host.name)
+}
+
+pub fn duration(wire: Option<WireDuration>) -> Option<Duration> {
+    wire?.try_into().ok()
+}
+
+pub fn time(wire: Option<Timestamp>) -> Option<SystemTime> {
+    wire?.try_into().ok()
+}

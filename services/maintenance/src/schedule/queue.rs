@@ -1,0 +1,318 @@
+//! Serving the waiting claims, in a fair order.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, DrainMode, Target, WindowPhase};
+use rackwright_store::Stored;
+
+use super::budgets::Budgets;
+use super::claims::{self, Standing};
+use super::fleet::{Fleet, UnitId};
+use super::policies::Policies;
+use super::windows::OpenWindows;
+use super::{Change, World};
+use crate::records::{ClaimRecord, WindowRecord, host_key, node_key};
+
+/// How long a direct claim that has ended stays for its owner to read.
+const KEEP_ENDED: Duration = Duration::from_hours(24);
+
+/// Why a claim cannot be served, whatever the budgets.
+#[derive(Debug, thiserror::Error)]
+pub enum Unfit {
+    #[error("waiting for the gateway to send everything")]
+    NotSynced,
+    #[error("cluster {0} cannot be reached: {1}")]
+    Unreachable(String, String),
+    #[error("{0} is not known")]
+    Unknown(String),
+    #[error("{0} cannot be rebooted: no managed host is linked to it")]
+    NoRebooter(String),
+    #[error("the node of {0} cannot be found; link it, or skip the drain")]
+    NoNode(String),
+}
+
+struct Waiting<'a> {
+    claim: &'a Stored<ClaimRecord>,
+    ticket: u64,
+    emergency: bool,
+    /// Its unit, if only others stand in its way.
+    eligible: Result<UnitId, String>,
+}
+
+/// Opens and joins windows, and returns the changes to the claims that got none.
+pub fn serve(
+    world: &World,
+    fleet: &Fleet<'_>,
+    policies: &Policies<'_>,
+    budgets: &mut Budgets<'_>,
+    windows: &mut OpenWindows<'_>,
+) -> Vec<Vec<Change>> {
+    let mut changes = Vec::new();
+    let mut queued = Vec::new();
+    for claim in world.claims.iter().filter(|claim| !windows.speaks_for(&claim.key)) {
+        match leave_queue(world, claim) {
+            Some(ending) => changes.push(ending),
+            None => queued.push(&**claim),
+        }
+    }
+    let mut queue: Vec<_> = tickets(world, queued)
+        .map(|(claim, ticket)| Waiting {
+            claim,
+            ticket,
+            emergency: claim.record.inbox.emergency_until.is_some_and(|until| world.now < until),
+            eligible: eligibility(world, fleet, policies, &claim.record),
+        })
+        .collect();
+    await_expected(world, fleet, windows, &mut queue);
+    let goes_last = |unit: &UnitId| {
+        world.own_node.is_some()
+            && fleet.units[*unit].node.map(|node| &node.key) == world.own_node.as_ref()
+            && !policies.covering(*unit).any(|policy| policy.spec.own_node_in_turn)
+    };
+    // The sort is stable, and `tickets` has put older claims first.
+    queue.sort_by_cached_key(|it| {
+        (
+            !it.claim.record.spec.already_granted,
+            !it.emergency,
+            it.eligible.as_ref().is_ok_and(goes_last),
+            it.ticket,
+        )
+    });
+
+    // Units on which an exclusive claim is next. Nobody behind it may prolong the open window.
+    let mut reserved = HashSet::new();
+    for Waiting { claim, ticket, emergency, eligible } in queue {
+        let spec = &claim.record.spec;
+        let mut wait = |message: &str| {
+            let standing =
+                Standing { ticket, ..Standing::of(&claim.record, ClaimState::Queued, message) };
+            changes.extend(standing.change(claim, world.now).map(|change| vec![change]));
+        };
+        let unit = match eligible {
+            Ok(unit) => unit,
+            Err(cause) => {
+                wait(&cause);
+                continue;
+            }
+        };
+        let closed = policies
+            .covering(unit)
+            .find_map(|policy| policy.closed.as_deref())
+            .filter(|_| !emergency);
+        match windows.of(unit) {
+            _ if spec.already_granted => {
+                windows.open(unit, &fleet.units[unit], policies.drain_options(unit));
+                budgets.take(unit);
+                windows.admit(unit, claim, ticket, vec!["already approved in Kubernetes".into()]);
+            }
+            Some(window) if can_join(window, spec) && !reserved.contains(&unit) => {
+                windows.admit(unit, claim, ticket, vec!["the window was open already".into()]);
+            }
+            Some(window) => {
+                let failed = if window.status.phase() == WindowPhase::Failed {
+                    ", which failed and keeps its slot"
+                } else {
+                    ""
+                };
+                wait(&format!("waiting for window {}{failed}", window.metadata.name));
+                reserved.extend(spec.exclusive.then_some(unit));
+            }
+            None if spec.passive => wait("waiting for a window that reboots"),
+            None => match closed
+                .or_else(|| budgets.obstacle(unit, spec, &claim.record.status.message))
+            {
+                Some(obstacle) => wait(obstacle),
+                None => {
+                    windows.open(unit, &fleet.units[unit], policies.drain_options(unit));
+                    budgets.take(unit);
+                    let mut limits = budgets.describe(unit, spec);
+                    limits.extend(emergency.then(|| "emergency priority".into()));
+                    windows.admit(unit, claim, ticket, limits);
+                }
+            },
+        }
+    }
+    changes.retain(|changes| !changes.is_empty());
+    changes
+}
+
+/// `None` for a claim that stays in the queue.
+fn leave_queue(world: &World, claim: &Stored<ClaimRecord>) -> Option<Vec<Change>> {
+    let record = &claim.record;
+    let end = |state, message| {
+        Some(Vec::from_iter(Standing::of(record, state, message).change(claim, world.now)))
+    };
+    if record.is_final() {
+        let stale = record.state_since.is_some_and(|since| since + KEEP_ENDED < world.now)
+            && !record.is_from_kubernetes();
+        Some(
+            stale
+                .then(|| Change::RemoveClaim(claim.key.clone(), claim.revision))
+                .into_iter()
+                .collect(),
+        )
+    } else if !record.is_queued() {
+        end(ClaimState::Failed, "its window is gone")
+    } else if let Some(reason) = &record.inbox.denied_because {
+        end(ClaimState::Denied, reason)
+    } else if record.spec.no_change {
+        end(ClaimState::Done, "there is nothing to do")
+    } else {
+        claims::has_expired(world, record)
+            .then(|| claims::expire(claim, record.spec.target.clone(), world.now))
+    }
+}
+
+/// Gives each new claim its place, oldest first. An owner's claims take consecutive numbers, and a
+/// newcomer starts from the number being served, so one owner's thousands do not starve another's one.
+fn tickets<'a>(
+    world: &World,
+    mut queued: Vec<&'a Stored<ClaimRecord>>,
+) -> impl Iterator<Item = (&'a Stored<ClaimRecord>, u64)> + use<'a> {
+    queued.sort_by_key(|claim| {
+        claim.record.metadata.create_time.map(|time| (time.seconds, time.nanos))
+    });
+    let group = |claim: &'a Stored<ClaimRecord>| {
+        claim
+            .record
+            .spec
+            .owner
+            .rsplit_once('/')
+            .map_or(claim.record.spec.owner.as_str(), |(group, _)| group)
+    };
+    let served = world
+        .claims
+        .iter()
+        .filter(|claim| !claim.record.status.window.is_empty())
+        .map(|claim| claim.record.ticket)
+        .max();
+    let next = queued.iter().filter_map(|claim| claim.record.ticket.checked_sub(1)).min();
+    let serving = served.max(next).unwrap_or(0);
+
+    let mut last = HashMap::<&str, u64>::new();
+    if queued.iter().any(|claim| claim.record.ticket == 0) {
+        for claim in &queued {
+            let last = last.entry(group(claim)).or_insert(serving);
+            *last = claim.record.ticket.max(*last);
+        }
+    }
+    queued.into_iter().map(move |claim| match claim.record.ticket {
+        0 => (claim, *last.entry(group(claim)).and_modify(|last| *last += 1).or_default()),
+        ticket => (claim, ticket),
+    })
+}
+
+/// Finds the claim's unit, and checks that it can have what the claim asks for.
+pub fn fit(world: &World, fleet: &Fleet<'_>, spec: &ClaimSpec) -> Result<UnitId, Unfit> {
+    static NOWHERE: Target = Target { node: None, host: None };
+    let target = spec.target.as_ref().unwrap_or(&NOWHERE);
+    if !world.synced {
+        return Err(Unfit::NotSynced);
+    }
+    let id = fleet.find(target);
+    let named_cluster = || target.node.as_ref().map(|node| node_key(node).namespace);
+    let state = match id {
+        Some(id) => {
+            fleet.units[id].cluster().and_then(|cluster| world.clusters.get_key_value(cluster))
+        }
+        None => named_cluster().and_then(|cluster| world.clusters.get_key_value(&cluster)),
+    };
+    if let Some((cluster, Err(cause))) = state {
+        return Err(Unfit::Unreachable(cluster.clone(), cause.clone()));
+    }
+    let id = id.ok_or_else(|| match (&target.node, &target.host) {
+        (None, Some(host)) => Unfit::Unknown(format!("the provisioned host {}", host_key(host))),
+        (node, _) => {
+            Unfit::Unknown(format!("node {}", node.as_ref().map_or("", |node| &node.name)))
+        }
+    })?;
+    let unit = &fleet.units[id];
+    if spec.reboot && unit.server.is_none() {
+        return Err(Unfit::NoRebooter(format!("node {}", unit.name())));
+    }
+    if unit.node.is_none()
+        && spec.drain.as_ref().is_none_or(|drain| drain.mode() != DrainMode::Skip)
+    {
+        return Err(Unfit::NoNode(unit.name().into()));
+    }
+    Ok(id)
+}
+
+fn eligibility(
+    world: &World,
+    fleet: &Fleet<'_>,
+    policies: &Policies<'_>,
+    claim: &ClaimRecord,
+) -> Result<UnitId, String> {
+    if !claim.inbox.violations.is_empty() {
+        return Err(format!("the claim is invalid: {}", claim.inbox.violations.join("; ")));
+    }
+    let unit = fit(world, fleet, &claim.spec).map_err(|unfit| unfit.to_string())?;
+    if claim.spec.already_granted {
+        return Ok(unit);
+    }
+    let host = fleet.units[unit]
+        .server
+        .filter(|host| claim.spec.reboot && !host.record.spec.reboot_obstacle.is_empty());
+    if let Some(host) = host {
+        return Err(format!(
+            "host {} cannot be rebooted: {}",
+            host.key, host.record.spec.reboot_obstacle
+        ));
+    }
+    policies.covering(unit).try_for_each(|policy| match &policy.stopped {
+        Some(cause) => Err(cause.clone()),
+        None if policy.spec.manual_approval && claim.inbox.approved_by.is_none() => {
+            Err(format!("waiting for approval, as policy {} asks", policy.name))
+        }
+        None => Ok(()),
+    })?;
+    Ok(unit)
+}
+
+/// Holds back the claims whose expected company is not ready to share their window.
+fn await_expected(
+    world: &World,
+    fleet: &Fleet<'_>,
+    windows: &OpenWindows<'_>,
+    queue: &mut [Waiting<'_>],
+) {
+    if queue.iter().all(|waiting| waiting.claim.record.spec.expected_owners.is_empty()) {
+        return;
+    }
+    let settled = world
+        .claims
+        .iter()
+        .filter(|claim| claim.record.spec.no_change || windows.speaks_for(&claim.key));
+    let settled = settled.filter_map(|claim| {
+        Some((fleet.find(claim.record.spec.target.as_ref()?)?, &claim.record.spec.owner))
+    });
+    let ready = queue
+        .iter()
+        .filter_map(|it| Some((*it.eligible.as_ref().ok()?, &it.claim.record.spec.owner)));
+    let present: HashSet<_> = settled.chain(ready).collect();
+    for waiting in queue {
+        let Ok(unit) = waiting.eligible else { continue };
+        let expected = waiting.claim.record.spec.expected_owners.iter();
+        let missing: Vec<_> = expected
+            .filter(|owner| !present.contains(&(unit, *owner)))
+            .map(String::as_str)
+            .collect();
+        if !missing.is_empty() {
+            waiting.eligible = Err(format!("waiting for the claims of {}", missing.join(", ")));
+        }
+    }
+}
+
+fn can_join(window: &WindowRecord, claim: &ClaimSpec) -> bool {
+    matches!(
+        window.status.phase(),
+        WindowPhase::Approved | WindowPhase::Draining | WindowPhase::Working
+    ) && window.inbox.doomed.is_none()
+        && !window.status.participants.is_empty()
+        && !claim.exclusive
+        && !window.any_claim(|other| other.exclusive)
+        && (!claim.reboot || window.target().host.is_some())
+        && (!claim.passive || window.any_claim(|other| other.reboot && !other.passive))
+}

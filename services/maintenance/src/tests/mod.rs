@@ -1,0 +1,6 @@
+//! The schedule and the windows' plan, run against a model of a fleet.
+
+mod budgets;
+mod model;
+mod properties;
+mod windows;

@@ -1,0 +1,249 @@
+//! What happens inside a window.
+
+use rackwright_proto::maintenance::v1::ClaimState::*;
+use rackwright_proto::maintenance::v1::*;
+
+use super::model::{MINUTE, Model, claim_on, key};
+
+fn rebooting(owner: &str, timing: Timing) -> ClaimSpec {
+    ClaimSpec { reboot: true, timing: timing.into(), ..claim_on("n0", owner) }
+}
+
+fn three_claims() -> Model {
+    let mut model = Model::new(2);
+    model.file("firmware", rebooting("firmware", Timing::BeforeReboot));
+    model.file("driver", rebooting("driver", Timing::AfterReboot));
+    model.file("kernel", rebooting("kernel", Timing::Never));
+    model
+}
+
+fn counts(model: &Model) -> [u32; 3] {
+    let machine = &model.machines["n0"];
+    [machine.cordons, machine.drains, machine.reboots]
+}
+
+fn finish(model: &mut Model) {
+    for _ in 0..6 {
+        model.do_turns();
+        model.pass(MINUTE);
+    }
+}
+
+#[test]
+fn three_claims_share_one_cordon_one_drain_and_one_reboot() {
+    let mut model = three_claims();
+    let states = |model: &Model| ["firmware", "driver", "kernel"].map(|name| model.state(name));
+    model.pass(MINUTE);
+    assert_eq!((states(&model), counts(&model)), ([Working, Waiting, Waiting], [1, 1, 0]));
+    assert_eq!(model.message("driver"), "waiting for firmware to stage");
+    model.do_turns();
+    model.settle();
+    assert_eq!((states(&model), counts(&model)), ([Verifying, Verifying, Waiting], [1, 1, 1]));
+
+    model.file("late", rebooting("late", Timing::Never));
+    model.settle();
+    assert!(model.message("late").starts_with("waiting for window n0-"));
+    model.release("late");
+    finish(&mut model);
+    assert_eq!((states(&model), counts(&model)), ([Done; 3], [1, 1, 1]));
+    assert!(model.windows.is_empty() && !model.node("n0").spec.unschedulable);
+}
+
+#[test]
+fn losing_every_store_at_any_moment_of_a_window_repeats_nothing() {
+    // Without boot IDs, only the two halves of the reboot tell what has happened.
+    for (moment, boot_ids) in (0..120).flat_map(|moment| [(moment, true), (moment, false)]) {
+        let mut model = three_claims();
+        for tick in 0..160 {
+            if !boot_ids {
+                model.node("n0").spec.boot_id.clear();
+            }
+            // Until the first mirror, nothing has happened and the claims are simply gone.
+            if tick == moment + 3 {
+                model.lose_stores();
+            }
+            model.now += MINUTE / 60;
+            match tick % 5 {
+                0 => _ = model.schedule(),
+                4 => model.do_turns(),
+                part => _ = model.advance(part - 1),
+            }
+        }
+        finish(&mut model);
+        assert_eq!((counts(&model), model.windows.len()), ([1, 1, 1], 0), "lost at {moment}");
+        assert!(model.claims.values().all(|claim| claim.status.state() == Done));
+        assert!(!model.node("n0").spec.unschedulable);
+    }
+}
+
+#[test]
+fn neither_a_drain_nor_a_reboot_starts_before_it_is_mirrored() {
+    let mut model = three_claims();
+    model.gateway_up = false;
+    model.pass(60 * MINUTE);
+    assert_eq!(
+        (counts(&model), model.message("kernel").as_str()),
+        ([0; 3], "waiting for Kubernetes to record the window")
+    );
+    model.gateway_up = true;
+    model.settle();
+    model.gateway_up = false;
+    finish(&mut model);
+    assert_eq!((counts(&model), model.machines["n0"].off), ([1, 1, 0], false));
+}
+
+#[test]
+fn a_blocked_drain_names_its_cause_and_fails_at_its_deadline() {
+    let mut model = three_claims();
+    model.machines.get_mut("n0").unwrap().blocked = true;
+    model.pass(59 * MINUTE);
+    assert_eq!(
+        (model.state("firmware"), model.message("firmware").as_str()),
+        (Waiting, "pod a/b is held by PodDisruptionBudget a/c")
+    );
+    model.pass(2 * MINUTE);
+    assert_eq!(
+        model.message("firmware"),
+        "the drain took over 1h: pod a/b is held by PodDisruptionBudget a/c"
+    );
+    assert_eq!(
+        (model.state("firmware"), counts(&model), model.node("n0").spec.unschedulable),
+        (Failed, [1, 0, 0], false)
+    );
+}
+
+#[test]
+fn a_cordon_that_was_lifted_is_put_back_before_the_reboot() {
+    let mut model = three_claims();
+    model.pass(MINUTE);
+    model.node("n0").spec.unschedulable = false;
+    model.machines.get_mut("n0").unwrap().has_pods = true;
+    finish(&mut model);
+    assert_eq!(counts(&model), [2, 2, 1]);
+}
+
+#[test]
+fn a_late_claim_waits_for_its_own_drain() {
+    let mut model = Model::new(1);
+    let cordon = Some(Drain { mode: DrainMode::Cordon.into(), ..Drain::default() });
+    model.file("light", ClaimSpec { drain: cordon, ..claim_on("n0", "light") });
+    model.settle();
+    model.machines.get_mut("n0").unwrap().blocked = true;
+    model.file("heavy", claim_on("n0", "heavy"));
+    model.pass(MINUTE);
+    assert_eq!([model.state("light"), model.state("heavy")], [Working, Waiting]);
+    model.machines.get_mut("n0").unwrap().blocked = false;
+    model.pass(MINUTE);
+    assert_eq!((model.state("heavy"), counts(&model)), (Working, [1, 1, 0]));
+}
+
+#[test]
+fn further_reboots_are_bounded() {
+    let mut model = Model::new(1);
+    model.file("a", rebooting("a", Timing::AfterReboot));
+    model.pass(MINUTE);
+    while model.state("a") == Verifying {
+        model.report("a", Report::RebootAgain);
+        model.settle();
+    }
+    assert_eq!(
+        (model.message("a").as_str(), counts(&model)),
+        ("another reboot was asked for after 4", [1, 1, 4])
+    );
+}
+
+#[test]
+fn a_failure_stops_the_reboot() {
+    let mut model = three_claims();
+    model.settle();
+    model.report("firmware", Report::Failed);
+    finish(&mut model);
+    assert_eq!(
+        (model.state("kernel"), model.message("kernel").as_str()),
+        (Failed, "firmware failed: it broke")
+    );
+    assert_eq!((counts(&model), model.held().len()), ([1, 1, 0], 0));
+}
+
+#[test]
+fn a_node_that_stays_down_keeps_its_slot_until_it_is_back_released_or_deleted() {
+    let ways_out: [fn(&mut Model); 3] = [
+        |model| model.node("n0").spec.set_readiness(Readiness::Ready),
+        |model| model.window().inbox.released = true,
+        |model| _ = model.nodes.remove(&key("n0")),
+    ];
+    for way_out in ways_out {
+        let mut model = Model::new(2);
+        model.limit(50, &[]);
+        model.machines.get_mut("n0").unwrap().never_returns = true;
+        model.file("a", rebooting("a", Timing::Never));
+        model.file("next", claim_on("n1", "b"));
+        model.pass(MINUTE);
+        model.pass(600 * MINUTE);
+        assert_eq!(model.message("a"), "gave up after 30m of waiting for the node to be Ready");
+        model.release("a");
+        model.pass(600 * MINUTE);
+        assert_eq!((model.held(), model.node("n0").spec.unschedulable), (vec!["n0".into()], true));
+        way_out(&mut model);
+        model.settle();
+        assert_eq!(model.held(), ["n1"]);
+    }
+}
+
+#[test]
+fn an_owner_that_vanishes_loses_its_claim_but_a_node_that_it_left_down_keeps_the_slot() {
+    for left_cordoned in [false, true] {
+        let mut model = Model::new(1);
+        let skip = Some(Drain { mode: DrainMode::Skip.into(), ..Drain::default() });
+        model.file("a", ClaimSpec { lease: None, drain: skip, ..claim_on("n0", "a") });
+        model.pass(9 * MINUTE);
+        model.node("n0").spec.unschedulable = left_cordoned;
+        assert_eq!(model.state("a"), Working);
+        model.pass(2 * MINUTE);
+        assert_eq!((model.state("a"), model.held().len()), (Expired, usize::from(left_cordoned)));
+        assert_eq!(model.node("n0").spec.unschedulable, left_cordoned);
+    }
+}
+
+#[test]
+fn a_passive_claim_only_joins_a_window_that_reboots() {
+    let mut model = Model::new(1);
+    model
+        .file("passive", ClaimSpec { passive: true, ..rebooting("passive", Timing::BeforeReboot) });
+    model.file("quiet", claim_on("n0", "quiet"));
+    finish(&mut model);
+    assert_eq!((model.state("passive"), counts(&model)), (Queued, [1, 1, 0]));
+    model.file("kernel", rebooting("kernel", Timing::Never));
+    finish(&mut model);
+    assert_eq!((model.state("passive"), counts(&model)), (Done, [2, 2, 1]));
+}
+
+#[test]
+fn a_claim_waits_for_the_owners_that_it_expects() {
+    let mut model = Model::new(1);
+    model.file(
+        "rollout",
+        ClaimSpec {
+            expected_owners: vec!["a".into(), "b".into()],
+            ..rebooting("rollout", Timing::Never)
+        },
+    );
+    model.file("b", ClaimSpec { no_change: true, ..claim_on("n0", "b") });
+    model.pass(MINUTE);
+    assert_eq!(model.message("rollout"), "waiting for the claims of a");
+    model.file("a", rebooting("a", Timing::BeforeReboot));
+    finish(&mut model);
+    assert_eq!((model.state("rollout"), counts(&model)), (Done, [1, 1, 1]));
+}
+
+#[test]
+fn a_claim_that_is_filed_anew_is_not_taken_for_the_old_one() {
+    let mut model = Model::new(1);
+    model.file("a", claim_on("n0", "a"));
+    model.settle();
+    model.do_turns();
+    model.settle();
+    model.file("a", claim_on("n0", "a"));
+    model.settle();
+    assert_eq!((model.state("a"), counts(&model)), (Working, [2, 2, 0]));
+}
