@@ -109,7 +109,7 @@ mod tests {
     }
 
     fn open_at<const N: usize>(hours: &Hours, times: [&str; N]) -> [bool; N] {
-        times.map(|time| hours.is_open(time.parse::<Timestamp>().unwrap().into()))
+        times.map(|time| hours.is_open(time.parse::<Timestamp>().unwrap().try_into().unwrap()))
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod host;
 mod host_update;
 mod hours;
 mod mac;
+mod node;
 mod policy;
 mod raid;
 #[cfg(test)]
@@ -21,5 +22,6 @@ pub use host::check_host;
 pub use host_update::check_host_update;
 pub use hours::Hours;
 pub use mac::{contains_mac, normal_mac};
+pub use node::split_node;
 pub use policy::{Policy, Topology, read_policy};
 pub use violation::{Rule, Violation};

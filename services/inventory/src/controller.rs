@@ -45,6 +45,7 @@ impl Controller for HostController {
             connected: memory.is_connected(),
             sight: memory.sight.clone(),
             image_asked: memory.image_asked,
+            order: self.state.orders.of(&host.key()),
             call: self.state.agents.last_call(&host.key()),
         };
         plan::plan(host, &facts, outcome)

@@ -26,8 +26,12 @@ impl Heard {
         !self.synced.swap(true, Ordering::AcqRel)
     }
 
+    pub fn is_synced(&self) -> bool {
+        self.synced.load(Ordering::Acquire)
+    }
+
     /// A host must have been sent itself, and so must every other that might own its machine.
     pub fn is_current(&self, host: &Key) -> bool {
-        self.synced.load(Ordering::Acquire) && self.hosts.lock().contains(host)
+        self.is_synced() && self.hosts.lock().contains(host)
     }
 }

@@ -11,6 +11,7 @@ mod controller;
 mod execute;
 mod grpc;
 mod heard;
+mod maintenance;
 mod metrics;
 mod options;
 mod plan;
@@ -39,6 +40,7 @@ use crate::agents::Agents;
 use crate::controller::HostController;
 use crate::execute::Executor;
 use crate::heard::Heard;
+use crate::maintenance::Orders;
 use crate::record::HostRecord;
 use crate::secrets::SecretRecord;
 
@@ -49,10 +51,16 @@ struct State {
     agents: Agents,
     waker: Waker,
     heard: Arc<Heard>,
+    orders: Orders,
 }
 
 /// Starts reconciling and listening for agents, and returns the API to serve.
-pub async fn start(options: Options, context: Context, image: Channel) -> Result<Api> {
+pub async fn start(
+    options: Options,
+    context: Context,
+    image: Channel,
+    maintenance: Channel,
+) -> Result<Api> {
     let Context { data_dir, store_key_file, security, tasks } = context;
     let store = Store::open(&data_dir, &store_key_file).await?;
     let state = Arc::new(State {
@@ -61,6 +69,7 @@ pub async fn start(options: Options, context: Context, image: Channel) -> Result
         agents: Agents::default(),
         waker: Waker::default(),
         heard: Arc::default(),
+        orders: Orders::default(),
     });
 
     let listener =
@@ -97,6 +106,10 @@ pub async fn start(options: Options, context: Context, image: Channel) -> Result
         connector.close_all().await;
         Ok(())
     });
+    tasks.spawn_until_stopped(
+        "the link to maintenance",
+        maintenance::keep_in_touch(state.clone(), maintenance),
+    );
     tasks.spawn_until_stopped("the secret watch", secrets::wake_their_hosts(state.clone()));
     tasks.spawn_until_stopped("the host count", metrics::count_hosts(state.hosts.clone()));
 

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use rackwright_bmc::{Address, Protocol};
 use rackwright_proto::agent::v1::{Download, Task};
 use rackwright_proto::inventory::v1::{HostSpec, HostState, HostStatus, Image, Reboot};
+use rackwright_proto::maintenance::v1::Disruption;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Key, Proto, Record, Resource};
 use serde::{Deserialize, Serialize};
@@ -64,6 +65,10 @@ pub struct Work {
     pub power: Option<PowerChange>,
     /// The edition for which the power state was last checked.
     pub power_checked: u64,
+    /// The last reboot that a maintenance window ordered.
+    pub window_reboot: Option<WindowReboot>,
+    /// The last time that a user took the host down.
+    pub disruption: Option<Proto<Disruption>>,
     /// The BMC forgets the boot source after each boot, so it is set before each power-on.
     pub renews_boot: bool,
     /// A job has cut the power to boot something else, so giving up means tidying up.
@@ -169,6 +174,19 @@ pub enum PowerRequest {
     On,
     SoftOff,
     HardOff,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct WindowReboot {
+    pub id: String,
+    pub stage: RebootStage,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum RebootStage {
+    PoweringOff,
+    Off { since: SystemTime },
+    Finished,
 }
 
 impl HostRecord {

@@ -15,6 +15,7 @@ mod stages;
 mod steady;
 #[cfg(test)]
 mod tests;
+mod window;
 mod wishes;
 
 use std::convert::Infallible;
@@ -28,6 +29,7 @@ use uuid::Uuid;
 use self::draft::Draft;
 use crate::Timing;
 use crate::agents::Call;
+use crate::maintenance::Order;
 use crate::record::HostRecord;
 use crate::secrets::Secrets;
 use crate::step::{Outcome, Sight, Step};
@@ -49,6 +51,7 @@ pub struct Facts {
     pub sight: Option<Sight>,
     pub image_asked: Option<SystemTime>,
     pub call: Option<Call>,
+    pub order: Order,
 }
 
 /// `Continue` when a matter is settled, `Break` with what must happen first.
@@ -74,7 +77,10 @@ pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan
             next: Next::Wait(facts.now + facts.timing.poll_interval),
         };
     }
+    // Before, for an order that this very plan completes; after, for what this plan begins or ends.
+    draft.note_disruption();
     let Break(next) = draft.decide();
+    draft.note_disruption();
     Plan { record: draft.finish(), next }
 }
 

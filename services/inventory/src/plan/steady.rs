@@ -49,6 +49,8 @@ impl Draft<'_> {
             self.begin_reboot(off)?;
         }
 
+        self.follow_window()?;
+
         let holds: Vec<_> = self.pending_reboots().map(|hold| hold.id.clone()).collect();
         let on = self.host.spec.online && holds.is_empty();
         let work = &self.host.work;
@@ -63,6 +65,7 @@ impl Draft<'_> {
             self.settle_power();
         }
 
+        self.finish_window_reboot();
         self.host.status.activity = None;
         if !holds.is_empty() {
             let effect = if self.host.spec.disable_power_off {

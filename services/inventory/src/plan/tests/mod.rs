@@ -4,4 +4,5 @@ mod adoption;
 mod interruptions;
 mod lifecycle;
 mod power;
+mod windows;
 mod world;

@@ -19,6 +19,7 @@ use rackwright_store::{Key, Proto, Revision, Stored};
 use crate::Timing;
 use crate::agents::Call;
 use crate::grpc::Hosts;
+use crate::maintenance::Order;
 use crate::plan::{Facts, plan};
 use crate::record::HostRecord;
 use crate::secrets::{SecretRecord, Secrets};
@@ -100,6 +101,7 @@ impl World {
             sight: None,
             image_asked: None,
             call: None,
+            order: Order::Nothing,
         };
         let mut world = Self {
             host: HostRecord::default(),
