@@ -18,7 +18,7 @@ use super::checksum::{Algorithm, Checksum, Hasher};
 use super::failure::Failure;
 use super::record::Mismatch;
 use super::source::redact;
-use super::{Cache, sniff};
+use super::{Cache, partitions, sniff};
 use crate::metrics;
 
 const MOST_DOWNLOADS: usize = 4;
@@ -146,6 +146,10 @@ impl Downloader {
         if let Some(format) = sniff::other_format(&batch) {
             return Err(Failure::NotRaw(format));
         }
+        let needed = partitions::end(&batch).ok_or(Failure::NoPartitions)?;
+        let check_size =
+            |size| if size < needed { Err(Failure::CutShort { size, needed }) } else { Ok(()) };
+        length.map(check_size).transpose()?;
 
         let (cache, algorithm) = (self.cache.clone(), flight.checksum.algorithm);
         let (batches, queue) = mpsc::channel(2);
@@ -160,11 +164,11 @@ impl Downloader {
                     () = batches.closed() => break,
                 };
             }
-            Ok::<_, Failure>(())
+            Ok::<_, Failure>(body.received)
         };
         let received = received.await;
         let (partial, hasher) = writer.await.map_err(io::Error::from)??;
-        received?;
+        check_size(received?)?;
 
         let (actual, sha256) = hasher.finish();
         if actual != flight.checksum {

@@ -27,6 +27,10 @@ pub enum Failure {
     List(#[from] ListError),
     #[error("it is {0}, and only raw disk images are supported")]
     NotRaw(&'static str),
+    #[error("it has no partition table, or an empty one, so it is not a whole-disk image")]
+    NoPartitions,
+    #[error("it is cut short: it has {size} bytes, but its partition table needs {needed}")]
+    CutShort { size: u64, needed: u64 },
     #[error("wrong checksum: its {} is {}, not {}", actual.algorithm, actual.hex, expected.hex)]
     WrongChecksum { expected: Checksum, actual: Checksum, mismatch: Option<Box<Mismatch>> },
     #[error("it is larger than the cache, which holds {} (see --image-cache-size)", ByteSize(*.0))]

@@ -16,6 +16,7 @@ mod download;
 mod execute;
 mod failure;
 mod kind;
+mod partitions;
 mod plan;
 mod record;
 mod sniff;

@@ -7,7 +7,7 @@ use super::source::{Page, Source};
 use super::*;
 
 fn offer(source: &Source, seed: u64) -> OsImageSpec {
-    let image = noise(seed, SIZE);
+    let image = disk(seed, SIZE);
     spec(&source.put(&seed.to_string(), Page::File(image.clone())), &sha256(&image))
 }
 
@@ -28,7 +28,7 @@ impl Service {
 #[tokio::test]
 async fn a_download_that_was_killed_starts_again_and_a_finished_one_does_not() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
-    let image = noise(1, 3 << 20);
+    let image = disk(1, 3 << 20);
     let spec = spec(&source.put("os.raw", Page::Held(image.clone())), &sha256(&image));
     service.ask_until("os", &spec, |it| it.percent > 0).await;
     // A process that is killed leaves its partial file behind.
@@ -56,7 +56,7 @@ async fn a_file_that_has_vanished_or_shrunk_is_fetched_again() {
     fs::write(&service.files("cache/images")[0], "short").unwrap();
     assert_eq!(get(&download.url).await.status(), 503);
     let back = eventually(async || get(&download.url).await.error_for_status().ok()).await;
-    assert!(back.bytes().await.unwrap() == noise(1, SIZE));
+    assert!(back.bytes().await.unwrap() == disk(1, SIZE));
     assert_eq!(source.requests("1").len(), 3);
 }
 
@@ -76,7 +76,7 @@ async fn the_least_recently_used_image_without_a_url_makes_room() {
     service.ready("4", &offer(&source, 4)).await;
 
     assert_eq!(service.files("cache/images").len(), 3);
-    assert!(fetch(&live.url).await == noise(1, SIZE));
+    assert!(fetch(&live.url).await == disk(1, SIZE));
     service.ready("2", &offer(&source, 2)).await;
     assert_eq!(source.requests("2").len(), 1);
 }
@@ -100,7 +100,7 @@ async fn a_file_goes_with_the_last_name_that_is_deleted() {
     let (first, second) = (service.ready("a", &spec).await, service.ready("b", &spec).await);
     service.delete("a", false).await;
     assert_eq!(get(&first.url).await.status(), 404);
-    assert!(fetch(&second.url).await == noise(1, SIZE));
+    assert!(fetch(&second.url).await == disk(1, SIZE));
 
     service.delete("b", false).await;
     assert!(service.files("cache/images").is_empty() && service.files("cache/sources").is_empty());
@@ -109,7 +109,7 @@ async fn a_file_goes_with_the_last_name_that_is_deleted() {
 #[tokio::test]
 async fn downloads_wait_for_a_slot_and_a_deleted_one_frees_its_own() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
-    let held = source.put("held", Page::Held(noise(1, SIZE)));
+    let held = source.put("held", Page::Held(disk(1, SIZE)));
     for name in ["a", "b", "c", "d"] {
         service.ask_until(name, &spec(&held, &name.repeat(64)), |it| it.percent > 0).await;
     }

@@ -54,7 +54,7 @@ impl Service {
 #[tokio::test]
 async fn many_hosts_and_names_share_one_download() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
-    let image = noise(1, 5 << 20);
+    let image = disk(1, 5 << 20);
     let spec = spec(&source.put("os.raw", Page::Held(image.clone())), &sha256(&image));
     let names = ["a", "b", "c"].repeat(8);
     join_all(names.iter().map(|name| service.ask_until(name, &spec, |it| it.percent >= 40))).await;
@@ -72,7 +72,7 @@ async fn many_hosts_and_names_share_one_download() {
 #[tokio::test]
 async fn a_new_url_with_the_old_checksum_does_not_get_the_old_image() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
-    let (old, new) = (noise(1, SIZE), noise(2, SIZE));
+    let (old, new) = (disk(1, SIZE), disk(2, SIZE));
     service
         .ready("old", &spec(&source.put("old.raw", Page::File(old.clone())), &sha256(&old)))
         .await;
@@ -83,7 +83,7 @@ async fn a_new_url_with_the_old_checksum_does_not_get_the_old_image() {
 #[tokio::test]
 async fn every_algorithm_verifies_and_gives_the_agent_a_sha256() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
-    let image = noise(1, SIZE);
+    let image = disk(1, SIZE);
     let moved = Page::Redirect(source.put("real", Page::WithoutLength(image.clone())));
     let url = source.put("my%20os.raw", moved) + "?signature=secret";
     let list = format!("{}  other.raw\n{} *my os.raw\n", sha256(b""), sha256(&image));
@@ -125,7 +125,7 @@ async fn a_failure_names_its_cause_and_no_secret() {
     let secret = |url: String| url.replace("://", "://user:secret@") + "?token=secret";
     let sum = sha256(b"something else");
     let page = |path, page| spec(&secret(source.put(path, page)), &sum);
-    let starting = |path, head: &[u8]| page(path, Page::File([head, &noise(1, SIZE)].concat()));
+    let starting = |path, head: &[u8]| page(path, Page::File([head, &disk(1, SIZE)].concat()));
     let listed = |path, list| spec(&source.url("os.raw"), &secret(source.put(path, list)));
     let declared = OsImageSpec { format: ImageFormat::Vmdk.into(), ..starting("raw", b"") };
 
@@ -135,9 +135,9 @@ async fn a_failure_names_its_cause_and_no_secret() {
         (starting("xz", b"\xfd7zXZ\0"), "compressed with xz"),
         (starting("login", b"\n<!DOCTYPE html>"), "an HTML or XML page"),
         (page("empty", Page::File(Vec::new())), "it is empty"),
-        (page("cut", Page::Truncated(noise(1, SIZE))), "truncated after 50000 bytes"),
-        (page("large", Page::File(noise(1, 3 * SIZE))), "larger than the cache"),
-        (page("endless", Page::WithoutLength(noise(1, 3 * SIZE))), "larger than the cache"),
+        (page("cut", Page::Truncated(disk(1, SIZE))), "truncated after 50000 bytes"),
+        (page("large", Page::File(disk(1, 3 * SIZE))), "larger than the cache"),
+        (page("endless", Page::WithoutLength(disk(1, 3 * SIZE))), "larger than the cache"),
         (page("loop", Page::Redirect(source.url("loop"))), "too many redirects"),
         (spec(&secret(source.url("missing")), &sum), "/missing: the server answered 404"),
         (listed("sums", Page::File(b"nothing".into())), "checksum for \"os.raw\""),
@@ -159,10 +159,35 @@ async fn a_failure_names_its_cause_and_no_secret() {
 }
 
 #[tokio::test]
+async fn the_right_checksum_does_not_make_a_disk_image() {
+    let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
+    let cut = disk(1, SIZE)[..60_000].to_vec();
+    let cases = [
+        (noise(1, SIZE), "it has no partition table"),
+        (noise(1, 100), "it has no partition table"),
+        (cut, "it has 60000 bytes, but its partition table needs 99840"),
+    ];
+    for (index, (image, cause)) in cases.into_iter().enumerate() {
+        for (name, page, format) in [
+            ("raw", Page::File(image.clone()), ImageFormat::Raw),
+            ("unset", Page::WithoutLength(image.clone()), ImageFormat::Unspecified),
+        ] {
+            let spec = OsImageSpec {
+                format: format.into(),
+                ..spec(&source.put(name, page), &sha256(&image))
+            };
+            let message = service.failure(&format!("{name}-{index}"), &spec).await;
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+    assert!(service.files("cache/images").is_empty());
+}
+
+#[tokio::test]
 async fn a_stalled_source_is_given_up() {
     let timing = Timing { stall: Duration::from_millis(300), ..PATIENT };
     let (service, source) = (Service::start(options(), timing).await, Source::start().await);
-    let spec = spec(&source.put("os.raw", Page::Held(noise(1, SIZE))), &sha256(b""));
+    let spec = spec(&source.put("os.raw", Page::Held(disk(1, SIZE))), &sha256(b""));
     let message = service.failure("os", &spec).await;
     assert!(message.ends_with("stalled for 300ms"), "{message}");
 }
@@ -170,9 +195,9 @@ async fn a_stalled_source_is_given_up() {
 #[tokio::test]
 async fn a_failure_stands_until_its_pause_is_over() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
-    let spec = spec(&source.url("os.raw"), &sha256(&noise(1, SIZE)));
+    let spec = spec(&source.url("os.raw"), &sha256(&disk(1, SIZE)));
     let message = service.failure("os", &spec).await;
-    source.put("os.raw", Page::File(noise(1, SIZE)));
+    source.put("os.raw", Page::File(disk(1, SIZE)));
     assert_eq!(service.failure("os", &spec).await, message);
 
     let service = Service { timing: RETRYING, ..service }.restart().await;
@@ -183,8 +208,8 @@ async fn a_failure_stands_until_its_pause_is_over() {
 #[tokio::test]
 async fn a_wrong_image_is_downloaded_again_only_once_it_has_changed() {
     let (service, source) = (Service::start(options(), RETRYING).await, Source::start().await);
-    let url = source.put("os.raw", Page::Tagged(noise(1, SIZE), "\"old\""));
-    let spec = spec(&url, &sha256(&noise(2, SIZE)));
+    let url = source.put("os.raw", Page::Tagged(disk(1, SIZE), "\"old\""));
+    let spec = spec(&url, &sha256(&disk(2, SIZE)));
     let retried = |it: &OsImageStatus| {
         it.error_message.contains("wrong checksum") && source.requests("os.raw").len() >= 3
     };
@@ -192,7 +217,7 @@ async fn a_wrong_image_is_downloaded_again_only_once_it_has_changed() {
     let retries = source.requests("os.raw").split_off(1);
     assert!(retries.iter().all(|head| head.contains("if-none-match: \"old\"")));
 
-    source.put("os.raw", Page::Tagged(noise(2, SIZE), "\"new\""));
+    source.put("os.raw", Page::Tagged(disk(2, SIZE), "\"new\""));
     service.ask_until("os", &spec, |it| it.phase() == OsImagePhase::Ready).await;
 }
 
@@ -201,21 +226,21 @@ async fn a_newer_checksum_file_brings_a_new_image_and_leaves_the_old_url_alone()
     let timing = Timing { recheck: Duration::from_secs(1), ..PATIENT };
     let (service, source) = (Service::start(options(), timing).await, Source::start().await);
     let release = |seed| {
-        let url = source.put("latest.raw", Page::File(noise(seed, SIZE)));
-        spec(&url, &source.put("sum", Page::File(sha256(&noise(seed, SIZE)).into())))
+        let url = source.put("latest.raw", Page::File(disk(seed, SIZE)));
+        spec(&url, &source.put("sum", Page::File(sha256(&disk(seed, SIZE)).into())))
     };
     let old = service.ready("os", &release(1)).await;
     let newer = |it: &OsImageStatus| it.download.as_ref().is_some_and(|new| *new != old);
     let new = service.ask_until("os", &release(2), newer).await.download.unwrap();
 
-    assert!(fetch(&new.url).await == noise(2, SIZE));
-    assert!(fetch(&old.url).await == noise(1, SIZE));
+    assert!(fetch(&new.url).await == disk(2, SIZE));
+    assert!(fetch(&old.url).await == disk(1, SIZE));
 }
 
 #[tokio::test]
 async fn a_watch_follows_an_image_but_shows_no_url() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
-    let spec = spec(&source.put("os.raw", Page::File(noise(1, SIZE))), &sha256(&noise(1, SIZE)));
+    let spec = spec(&source.put("os.raw", Page::File(disk(1, SIZE))), &sha256(&disk(1, SIZE)));
     let watch = service.images().watch_os_images(WatchOsImagesRequest::default()).await;
     let mut notices = watch.unwrap().into_inner();
     service.ask("os", &spec).await.unwrap();

@@ -77,6 +77,7 @@ async fn a_medium_holds_the_boot_image_and_its_hosts_config() {
 
         let check = run(here, "fsck.fat -n esp");
         assert_eq!(check.lines().count(), 2, "{check}");
+        assert_eq!(read("esp")[14..16], [1, 0], "reserved sectors");
         run(here, "mcopy -s -i esp ::* .");
         assert_eq!(read("EFI/BOOT/BOOTX64.EFI"), noise(1, 5000));
         assert_eq!(read("vmlinuz"), noise(2, 1));

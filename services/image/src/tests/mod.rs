@@ -155,6 +155,15 @@ fn noise(seed: u64, length: usize) -> Vec<u8> {
     bytes
 }
 
+/// Noise under an MBR, whose one partition reaches the last whole sector.
+fn disk(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = noise(seed, length);
+    bytes[446..510].fill(0);
+    (bytes[450], bytes[454], bytes[510], bytes[511]) = (0x83, 1, 0x55, 0xaa);
+    bytes[458..462].copy_from_slice(&(length as u32 / 512 - 1).to_le_bytes());
+    bytes
+}
+
 fn sha256(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }

@@ -9,6 +9,8 @@ use super::{File, Layout, Node, directories, put};
 
 const SECTOR: u32 = 512;
 const SECTORS_PER_TRACK: u32 = 32;
+/// Just the boot sector, as the specification advises for FAT12 and FAT16.
+const RESERVED_SECTORS: u32 = 1;
 const ENTRY: usize = 32;
 const ROOT_ENTRIES: u32 = 512;
 const ROOT_SECTORS: u32 = ROOT_ENTRIES * ENTRY as u32 / SECTOR;
@@ -44,7 +46,7 @@ pub fn layout(files: &[File]) -> Option<Layout> {
     put(&mut head, 0, &geometry.boot_sector());
     let table = geometry.pack(table);
     for copy in 0..2 {
-        let sector = geometry.reserved_sectors() + copy * geometry.table_sectors();
+        let sector = RESERVED_SECTORS + copy * geometry.table_sectors();
         put(&mut head, (sector * SECTOR) as usize, &table);
     }
 
@@ -83,8 +85,7 @@ impl Geometry {
         [4, 8, 16, 32, 64].into_iter().find_map(|sectors_per_cluster| {
             let empty = Self { sectors_per_cluster, clusters: 0 };
             let used = subdirectories + files.iter().map(|f| empty.clusters_for(f)).sum::<u32>();
-            // Whole tracks, which mtools insists on.
-            let clusters = match used.next_multiple_of(SECTORS_PER_TRACK) {
+            let clusters = match used {
                 few @ ..=MOST_FOR_FAT12 => few,
                 many => many.max(FEWEST_FOR_FAT16),
             };
@@ -101,20 +102,20 @@ impl Geometry {
         if self.clusters <= MOST_FOR_FAT12 { 12 } else { 16 }
     }
 
+    /// With room for the clusters that fill up the last track.
     fn table_sectors(&self) -> u32 {
-        ((FIRST_CLUSTER + self.clusters) * self.table_bits()).div_ceil(8 * SECTOR)
-    }
-
-    fn reserved_sectors(&self) -> u32 {
-        self.first_data_sector() - ROOT_SECTORS - 2 * self.table_sectors()
+        let spare = SECTORS_PER_TRACK / self.sectors_per_cluster;
+        ((FIRST_CLUSTER + self.clusters + spare) * self.table_bits()).div_ceil(8 * SECTOR)
     }
 
     fn first_data_sector(&self) -> u32 {
-        (1 + 2 * self.table_sectors() + ROOT_SECTORS).next_multiple_of(SECTORS_PER_TRACK)
+        RESERVED_SECTORS + 2 * self.table_sectors() + ROOT_SECTORS
     }
 
+    /// Whole tracks, which mtools insists on.
     fn sectors(&self) -> u32 {
-        self.first_data_sector() + self.clusters * self.sectors_per_cluster
+        let used = self.first_data_sector() + self.clusters * self.sectors_per_cluster;
+        used.next_multiple_of(SECTORS_PER_TRACK)
     }
 
     fn offset_of(&self, cluster: u32) -> u32 {
@@ -139,7 +140,7 @@ impl Geometry {
         put(&mut sector, 0, b"\xeb\x3c\x90MSWIN4.1");
         put(&mut sector, 11, &word(SECTOR));
         sector[13] = self.sectors_per_cluster as u8;
-        put(&mut sector, 14, &word(self.reserved_sectors()));
+        put(&mut sector, 14, &word(RESERVED_SECTORS));
         sector[16] = 2; // tables
         put(&mut sector, 17, &word(ROOT_ENTRIES));
         match u16::try_from(self.sectors()) {
