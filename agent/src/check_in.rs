@@ -60,7 +60,7 @@ pub async fn run(config: BootConfig, machine: Arc<dyn Machine>) {
                 }
             }
             Err(status) if status.code() == Code::Unauthenticated => {
-                return info!("this boot is over: {}", status.message());
+                return info!("checking in no more: {}", status.message());
             }
             Err(status) => {
                 let problem = connection::describe(&status);
