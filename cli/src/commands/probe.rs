@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use rackwright_bmc::{
-    Address, Capabilities, Connector, Credentials, Protocol, RedfishAddress, Settings, Trust,
+    Address, Capabilities, Connector, Credentials, ErrorKind, Overview, Protocol, RedfishAddress,
+    Settings, System, Trust,
 };
 use rackwright_manifests::metal3;
 use rackwright_proto::hardware::v1::Hardware;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::Offline;
 use crate::kinds::describe_hardware;
@@ -74,20 +75,36 @@ impl Probe {
         let trust = if self.disable_certificate_verification { Trust::Any } else { Trust::Verify };
         let system = Connector::new(settings)?.system(&address, credentials, trust);
         // A BMC has few session slots, so log out even after an interrupt.
-        let survey = async { Ok((system.probe().await?, system.inventory().await?)) };
-        let found = tokio::select! {
-            found = survey => found,
+        let outcome = tokio::select! {
+            outcome = self.survey(&system) => outcome,
             Ok(()) = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         };
         system.close().await;
+        outcome
+    }
 
-        let (capabilities, hardware) = found?;
+    async fn survey(&self, system: &System) -> Result<()> {
+        let capabilities = match system.probe().await {
+            // The address is of no use for a host, but the BMC can show how to mend it.
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                if let Ok(bmc) = system.overview().await {
+                    self.print(&bmc_sheet(&bmc), &json!({ "capabilities": bmc }))?;
+                }
+                return Err(error.into());
+            }
+            found => found?,
+        };
+        let hardware = system.inventory().await?;
         let document =
             json!({ "capabilities": capabilities, "hardware": metal3::Hardware::from(&hardware) });
+        self.print(&sheet(&capabilities, &hardware), &document)
+    }
+
+    fn print(&self, sheet: &Sheet, document: &Value) -> Result<()> {
         output::print(match self.output {
-            Format::Table => sheet(&capabilities, &hardware).text(),
-            Format::Json => Syntax::Json.render(&document)?,
-            Format::Yaml => Syntax::Yaml.render(&document)?,
+            Format::Table => sheet.text(),
+            Format::Json => Syntax::Json.render(document)?,
+            Format::Yaml => Syntax::Yaml.render(document)?,
         })
     }
 
@@ -127,9 +144,11 @@ fn redfish_address(text: &str) -> Result<RedfishAddress> {
     }
 }
 
-fn sheet(found: &Capabilities, hardware: &Hardware) -> Sheet {
-    let list =
-        |items: &[String]| if items.is_empty() { "none named".into() } else { items.join(", ") };
+fn list(items: &[String]) -> String {
+    if items.is_empty() { "none named".into() } else { items.join(", ") }
+}
+
+fn bmc_sheet(found: &Overview) -> Sheet {
     let mut sheet = Sheet::default();
     sheet.section("BMC", |sheet| {
         sheet.field("Vendor", &found.vendor).field("Redfish version", &found.redfish_version);
@@ -140,6 +159,11 @@ fn sheet(found: &Capabilities, hardware: &Hardware) -> Sheet {
         sheet.field("Expansion", found.expand.as_deref().unwrap_or("none"));
         sheet.field("Systems", list(&found.systems));
     });
+    sheet
+}
+
+fn sheet(found: &Capabilities, hardware: &Hardware) -> Sheet {
+    let mut sheet = bmc_sheet(&found.bmc);
     sheet.section("System", |sheet| {
         sheet.field("Path", &found.system).field("Power", format!("{:?}", found.power));
         sheet.field("Health", found.health.map(|it| format!("{it:?}")).unwrap_or_default());

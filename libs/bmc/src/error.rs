@@ -78,6 +78,22 @@ impl Error {
         matches!(self.status(), Some(404 | 405 | 410 | 501))
     }
 
+    /// Whether the BMC asked, by its status, to be tried again later.
+    pub(crate) fn is_postponement(&self) -> bool {
+        self.kind == ErrorKind::Busy && matches!(self.status(), Some(408 | 429 | 502..=504))
+    }
+
+    /// Keeps the failure of a collection's later page from passing for a missing collection.
+    pub(crate) fn of_later_page(self) -> Self {
+        let kind = match self.kind {
+            ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::Protocol => {
+                ErrorKind::Refused
+            }
+            kind => kind,
+        };
+        Self::new(kind, format!("the BMC gives only part of a list: {self}"))
+    }
+
     /// Whether the BMC turned down this form of a write, so that another may be tried.
     pub(crate) fn is_refusal(&self) -> bool {
         use ErrorKind::{NotFound, Refused, Unsupported};

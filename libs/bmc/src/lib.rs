@@ -21,6 +21,6 @@ pub use error::{Error, ErrorKind};
 pub use redfish::boot::{BootSource, Persistence};
 pub use redfish::connector::Connector;
 pub use redfish::power::{Health, Power, Reading, Reset};
-pub use redfish::probe::{AuthMethod, Capabilities, Manager, MediaSlot};
+pub use redfish::probe::{AuthMethod, Capabilities, Manager, MediaSlot, Overview};
 pub use redfish::system::System;
 pub use settings::{Credentials, Settings, Trust};

@@ -40,3 +40,14 @@ async fn probe_names_what_keeps_it_out() {
     std::fs::write(&pinned, lab.rack.certificate_pem().unwrap()).unwrap();
     with(&server.password()).arg("--bmc-ca-file").arg(pinned.path()).succeeds().await;
 }
+
+#[tokio::test]
+async fn probe_shows_the_systems_to_choose_from() {
+    let lab = Lab::start(1).await;
+    let server = lab.rack.host(0);
+    let address = server.bmc_address().replace(&server.system_path(), "/redfish/v1/Systems/Nope");
+    let probe = rackwright(["probe", &address, "--username", &server.username()]);
+    let printed = probe.env("RACKWRIGHT_BMC_PASSWORD", server.password()).exits_with(1).await;
+    assert_mentions(&printed.stdout, &["BMC:", "Redfish version:", &server.system_path()]);
+    assert_mentions(&printed.stderr, &["no system"]);
+}

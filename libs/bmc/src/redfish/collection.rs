@@ -5,15 +5,23 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
+use url::Url;
 
 use super::account::Account;
 use super::resource::{Json, Resource};
 use super::session::Session;
-use super::transport::Request;
+use super::transport::{Request, local_part};
 use crate::error::{Error, ErrorKind};
 
 const MAX_PAGES: usize = 1000;
 const MAX_MEMBERS: usize = 20_000;
+
+/// Any resource may have these, and some BMCs put them beside a link as a summary.
+const COMMON: [&str; 8] =
+    ["Id", "MemberId", "Name", "Description", "Status", "Oem", "Links", "Actions"];
+/// What a port, processor, memory module, drive, controller or media slot is read for.
+const ESSENTIAL: [&str; 7] =
+    ["MACAddress", "TotalCores", "CapacityMiB", "CapacityBytes", "Drives", "Devices", "MediaTypes"];
 
 pub enum Member {
     Expanded(Resource),
@@ -23,15 +31,11 @@ pub enum Member {
 impl Member {
     /// Reads an entry of `Members`, or of another array of links.
     pub fn new(entry: &Value) -> Option<Self> {
-        // Some BMCs put a name beside a bare link, so that alone proves nothing.
-        let has_substance = entry.as_object().is_some_and(|entry| {
-            entry.keys().any(|key| !key.starts_with('@') && key != "Id" && key != "Name")
-        });
         match entry.link() {
-            link if has_substance => {
-                Some(Self::Expanded(Resource::new(link.unwrap_or_default(), entry.clone())))
-            }
-            link => link.map(|link| Self::Link(link.to_owned())),
+            Some(link) if !is_whole(entry) => Some(Self::Link(link.to_owned())),
+            link => entry
+                .is_object()
+                .then(|| Self::Expanded(Resource::new(link.unwrap_or_default(), entry.clone()))),
         }
     }
 
@@ -41,6 +45,16 @@ impl Member {
             Self::Link(path) => path,
         }
     }
+}
+
+/// Whether an entry can stand for the resource that it links to. A wrong no costs one request,
+/// and a wrong yes loses a part.
+fn is_whole(entry: &Value) -> bool {
+    let Some(properties) = entry.as_object() else { return false };
+    let is_own = |key: &String| !key.contains('@') && !COMMON.contains(&key.as_str());
+    !entry.is_present()
+        || ESSENTIAL.iter().any(|key| properties.contains_key(*key))
+        || properties.contains_key("@odata.type") && properties.keys().any(is_own)
 }
 
 /// Drops members that were seen before.
@@ -121,14 +135,27 @@ impl Account {
                 break;
             }
             let next = page["Members@odata.nextLink"].text().or(page["@odata.nextLink"].text());
-            match next {
-                Some(next) if visited.is_new(next) => page = self.get(next).await?,
-                _ => return Ok(members),
-            }
+            let next = next.map(|next| self.beside(&page.path, next));
+            let Some(next) = next.filter(|next| visited.is_new(next)) else { return Ok(members) };
+            let announced = page["Members@odata.count"].positive();
+            let has_all = announced.is_some_and(|count| members.len() >= count as usize);
+            page = match self.get(&next).await {
+                Ok(page) => page,
+                Err(error) if error.is_absence() && has_all => return Ok(members),
+                Err(error) => return Err(error.of_later_page()),
+            };
         }
         let message = format!(
             "the BMC lists over {MAX_MEMBERS} members or {MAX_PAGES} pages in {collection}"
         );
         Err(Error::new(ErrorKind::Protocol, message))
+    }
+
+    /// Resolves a link such as `?$skip=50` against the page that holds it.
+    fn beside(&self, page: &str, link: &str) -> String {
+        let is_relative =
+            !link.starts_with('/') && !link.starts_with("redfish/") && Url::parse(link).is_err();
+        let base = self.origin().ok().filter(|_| is_relative).and_then(|it| it.join(page).ok());
+        base.and_then(|base| local_part(&base, link)).unwrap_or_else(|| link.to_owned())
     }
 }

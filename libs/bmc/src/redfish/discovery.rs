@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::account::Account;
 use super::quirks;
 use super::resource::{Json, Resource};
+use super::transport::local_part;
 use crate::error::{Error, ErrorKind, one_line};
 
 /// A BMC with more systems than this serves many hosts, not one host and its accessories.
@@ -54,17 +55,27 @@ pub fn is_system(document: &Resource) -> bool {
     }
 }
 
-pub async fn no_such_system(account: &Arc<Account>, path: &str) -> Error {
+/// How the BMC spells a `path` at which it has no system, if only a final slash differs.
+pub async fn respell(account: &Arc<Account>, path: &str) -> Result<String, Error> {
+    let is_meant = |listed: &&String| {
+        let local = account.origin().ok().and_then(|origin| local_part(origin, listed));
+        local.is_some_and(|it| it != path && it.trim_end_matches('/') == path.trim_end_matches('/'))
+    };
     let others = match system_paths(account).await {
         Ok(all) if all.is_empty() => "; it has no systems at all".to_owned(),
-        Ok(all) => format!("; it has {}", list(&all)),
-        Err(error) if error.kind() == ErrorKind::Unauthorized => return error,
+        Ok(all) => match all.iter().find(is_meant) {
+            Some(listed) => return Ok(listed.clone()),
+            None => format!("; it has {}", list(&all)),
+        },
+        Err(error) if error.kind() == ErrorKind::Unauthorized => return Err(error),
         Err(_) => String::new(),
     };
-    Error::new(
-        ErrorKind::NotFound,
-        format!("the BMC has no system {}{others}", one_line(path, 160)),
-    )
+    Err(no_such_system(path, &others))
+}
+
+pub fn no_such_system(path: &str, remark: &str) -> Error {
+    let message = format!("the BMC has no system {}{remark}", one_line(path, 160));
+    Error::new(ErrorKind::NotFound, message)
 }
 
 fn list(paths: &[String]) -> String {

@@ -4,18 +4,25 @@ use rackwright_proto::hardware::v1::{Bios, Disk, Hardware, Nic, SystemVendor};
 use serde_json::Value;
 
 use super::collection::{Member, Seen};
-use super::parts;
 use super::resource::{Json, Resource};
 use super::system::System;
 use super::transport::Request;
+use super::{parts, quirks};
 use crate::error::{Error, ErrorKind};
 
 /// From this many drives on, reading their controller again with `$expand` saves requests.
 const DRIVES_WORTH_EXPANDING: usize = 3;
 
+#[derive(PartialEq)]
+enum IfBusy {
+    /// For a part of the host: an inventory without it would be stored as if it were complete.
+    Fail,
+    LeaveOut,
+}
+
 impl System {
     /// What the BMC knows of the hardware. A resource that it cannot serve is left out; if the
-    /// BMC itself stops answering, this fails.
+    /// BMC is too busy for one, or stops answering, this fails.
     pub async fn inventory(&self) -> Result<Hardware, Error> {
         let system = self.recent().await?;
         Ok(Hardware {
@@ -48,7 +55,7 @@ impl System {
 
     async fn chassis(&self, system: &Resource) -> Result<Option<Resource>, Error> {
         let link = system["Links"]["Chassis"].links().next();
-        self.optional_resource(link).await
+        self.part(link).await
     }
 
     async fn ram_mebibytes(&self, system: &Resource) -> Result<u64, Error> {
@@ -94,16 +101,14 @@ impl System {
     }
 
     async fn drives(&self, storage: &Resource) -> Result<Vec<Member>, Error> {
-        let listed = |storage: &Value| {
-            storage["Drives"].items().iter().filter_map(Member::new).collect::<Vec<_>>()
-        };
-        let drives = listed(storage);
+        let drives = self.listed(&storage["Drives"]).await?;
         let bare = drives.iter().filter(|drive| matches!(drive, Member::Link(_))).count();
         if bare >= DRIVES_WORTH_EXPANDING
+            && storage["Drives"].is_array()
             && let Some(link) = self.account().session().await?.expanded(&storage.path)
             && let Ok(reply) = self.account().send(&Request::get(&link)).await
         {
-            let expanded = listed(&reply.json());
+            let expanded = self.listed(&reply.json()["Drives"]).await?;
             if expanded.len() >= drives.len() {
                 return Ok(expanded);
             }
@@ -111,11 +116,29 @@ impl System {
         Ok(drives)
     }
 
-    /// The members of the collection that `link` leads to, without empty slots.
-    async fn parts(&self, link: &Value) -> Result<Vec<Resource>, Error> {
-        let Some(link) = link.link() else { return Ok(Vec::new()) };
-        let members = self.optional(|| self.account().members(link)).await?;
-        self.load(members.unwrap_or_default()).await
+    /// The entries of an array, or the members of the collection that a link leads to.
+    async fn listed(&self, list: &Value) -> Result<Vec<Member>, Error> {
+        let Some(link) = list.link() else {
+            return Ok(list.items().iter().filter_map(Member::new).collect());
+        };
+        let read = || self.account().members(link);
+        Ok(self.tolerating(self.if_busy(link), read).await?.unwrap_or_default())
+    }
+
+    /// What `list` holds, without empty slots.
+    async fn parts(&self, list: &Value) -> Result<Vec<Resource>, Error> {
+        self.load(self.listed(list).await?).await
+    }
+
+    async fn part(&self, link: Option<&str>) -> Result<Option<Resource>, Error> {
+        let Some(link) = link else { return Ok(None) };
+        self.tolerating(self.if_busy(link), || self.account().get(link)).await
+    }
+
+    fn if_busy(&self, link: &str) -> IfBusy {
+        let is_anothers =
+            quirks::is_on_gpu_baseboard(link) && !self.path().is_some_and(quirks::is_gpu_baseboard);
+        if is_anothers { IfBusy::LeaveOut } else { IfBusy::Fail }
     }
 
     async fn load(&self, members: Vec<Member>) -> Result<Vec<Resource>, Error> {
@@ -123,7 +146,7 @@ impl System {
         for member in members {
             let part = match member {
                 Member::Expanded(part) => Some(part),
-                Member::Link(link) => self.optional_resource(Some(&link)).await?,
+                Member::Link(link) => self.part(Some(&link)).await?,
             };
             parts.extend(part.filter(|part| part.is_present()));
         }
@@ -140,6 +163,17 @@ impl System {
 
     /// Runs `read`, and gives None if the fault lies with that resource and not with the BMC.
     pub(super) async fn optional<T, F>(&self, read: impl Fn() -> F) -> Result<Option<T>, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        self.tolerating(IfBusy::LeaveOut, read).await
+    }
+
+    async fn tolerating<T, F>(
+        &self,
+        if_busy: IfBusy,
+        read: impl Fn() -> F,
+    ) -> Result<Option<T>, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
@@ -161,6 +195,9 @@ impl System {
             // only if it fails twice, and the system can be read after each time.
             self.fetch().await?;
             if std::mem::replace(&mut failed_before, true) {
+                if if_busy == IfBusy::Fail && error.is_postponement() {
+                    return Err(error);
+                }
                 tracing::warn!(%error, "leaving out a resource that the BMC cannot serve");
                 return Ok(None);
             }

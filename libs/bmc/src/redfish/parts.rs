@@ -124,6 +124,41 @@ pub fn disk(drive: &Value) -> Option<Disk> {
         vendor: drive["Manufacturer"].label(),
         model: drive["Model"].label(),
         serial_number: drive["SerialNumber"].label(),
-        ..Disk::default()
+        ..world_wide_name(drive)
     })
+}
+
+/// A disk with only its names, spelled as Linux does, so that they serve as root device hints.
+fn world_wide_name(drive: &Value) -> Disk {
+    let digits = |format: &str| {
+        let identifiers = drive["Identifiers"].items().iter();
+        identifiers.filter(|it| it["DurableNameFormat"].is(format)).find_map(|it| {
+            let name = it["DurableName"].text()?.to_ascii_lowercase().replace([':', '-'], "");
+            let name = ["0x", "naa.", "eui."]
+                .iter()
+                .fold(&*name, |name, prefix| name.trim_start_matches(prefix));
+            let valid = matches!(name.len(), 16 | 32)
+                && name.bytes().all(|digit| digit.is_ascii_hexdigit())
+                && name.bytes().any(|digit| digit != b'0');
+            valid.then(|| name.to_owned())
+        })
+    };
+    let Some(naa) = digits("NAA") else {
+        let eui = digits("NGUID").or_else(|| digits("EUI"));
+        return Disk {
+            wwn: eui.map(|eui| format!("eui.{eui}")).unwrap_or_default(),
+            ..Disk::default()
+        };
+    };
+    let (name, extension) = naa.split_at(16);
+    Disk {
+        wwn: format!("0x{name}"),
+        wwn_with_extension: format!("0x{naa}"),
+        wwn_vendor_extension: if extension.is_empty() {
+            String::new()
+        } else {
+            format!("0x{extension}")
+        },
+        ..Disk::default()
+    }
 }

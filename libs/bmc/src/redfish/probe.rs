@@ -7,29 +7,37 @@ use serde::Serialize;
 use super::power::{Health, Power, Reading};
 use super::quirks::Quirks;
 use super::resource::{Json, Resource};
-use super::session::SERVICE_ROOT;
+use super::session::Session;
 use super::system::System;
 use super::{boot, discovery, media};
 use crate::error::Error;
+
+/// What a BMC says of itself. Text and lists are empty where it does not say.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    /// The maker of the BMC, or failing that of the system.
+    pub vendor: String,
+    pub redfish_version: String,
+    /// The paths of all the BMC's systems.
+    pub systems: Vec<String>,
+    pub manager: Option<Manager>,
+    pub auth_method: AuthMethod,
+    /// The `$expand` query in use. None if there is none, or the BMC was seen to ignore it.
+    pub expand: Option<String>,
+}
 
 /// What a BMC offers for one system. Text and lists are empty where it does not say.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Capabilities {
-    /// The maker of the BMC, or failing that of the system.
-    pub vendor: String,
+    #[serde(flatten)]
+    pub bmc: Overview,
     pub model: String,
-    pub redfish_version: String,
-    /// The paths of all the BMC's systems.
-    pub systems: Vec<String>,
-    /// The path of the one that the rest describes.
+    /// The path of the system that the rest describes.
     pub system: String,
     pub power: Power,
     pub health: Option<Health>,
-    pub manager: Option<Manager>,
-    pub auth_method: AuthMethod,
-    /// The `$expand` query in use. None if there is none, or the BMC was seen to ignore it.
-    pub expand: Option<String>,
     pub reset_types: Vec<String>,
     pub boot_targets: Vec<String>,
     pub boot_persistence: Vec<String>,
@@ -69,11 +77,21 @@ pub struct MediaSlot {
 }
 
 impl System {
+    /// The part of a survey that needs no system, for an address that does not single one out.
+    pub async fn overview(&self) -> Result<Overview, Error> {
+        let account = self.account();
+        let session = account.session().await?;
+        let root = account.get(&session.root).await?;
+        let systems = discovery::system_paths(account).await?;
+        let managers = self.managers(&root).await.unwrap_or_default();
+        Ok(overview(&session, &root, systems, &managers))
+    }
+
     /// Surveys the BMC. Apart from logging in, this only reads.
     pub async fn probe(&self) -> Result<Capabilities, Error> {
         let account = self.account();
         let system = self.fetch().await?;
-        let root = account.get(SERVICE_ROOT).await?;
+        let root = account.get(&account.session().await?.root).await?;
         let quirks = self.quirks(&system).await?;
         let systems = self.optional(|| discovery::system_paths(account)).await?;
         let managers = self.optional(|| self.managers(&system)).await?.unwrap_or_default();
@@ -93,24 +111,13 @@ impl System {
             if root["Vendor"].text().is_some() { &root["Vendor"] } else { &system["Manufacturer"] };
         let model =
             if system["Model"].text().is_some() { &system["Model"] } else { &root["Product"] };
+        let bmc = overview(&session, &root, systems.unwrap_or_default(), &managers);
         Ok(Capabilities {
-            vendor: vendor.label(),
+            bmc: Overview { vendor: vendor.label(), ..bmc },
             model: model.label(),
-            redfish_version: root["RedfishVersion"].label(),
-            systems: systems.unwrap_or_default(),
             system: reading.path,
             power: reading.power,
             health: reading.health,
-            manager: managers.first().map(|manager| Manager {
-                path: manager.path.clone(),
-                model: manager["Model"].label(),
-                firmware_version: manager["FirmwareVersion"].label(),
-            }),
-            auth_method: if session.is_basic() { AuthMethod::Basic } else { AuthMethod::Session },
-            expand: session
-                .expand
-                .filter(|_| !session.expand_broken.load(Relaxed))
-                .map(str::to_owned),
             reset_types,
             boot_targets: allowed(boot::TARGET),
             boot_persistence: allowed(boot::ENABLED),
@@ -123,6 +130,26 @@ impl System {
             update_methods: updates.as_ref().map(update_methods).unwrap_or_default(),
             quirks: quirks.describe(),
         })
+    }
+}
+
+fn overview(
+    session: &Session,
+    root: &Resource,
+    systems: Vec<String>,
+    managers: &[Resource],
+) -> Overview {
+    Overview {
+        vendor: root["Vendor"].label(),
+        redfish_version: root["RedfishVersion"].label(),
+        systems,
+        manager: managers.first().map(|manager| Manager {
+            path: manager.path.clone(),
+            model: manager["Model"].label(),
+            firmware_version: manager["FirmwareVersion"].label(),
+        }),
+        auth_method: if session.is_basic() { AuthMethod::Basic } else { AuthMethod::Session },
+        expand: session.expand.filter(|_| !session.expand_broken.load(Relaxed)).map(str::to_owned),
     }
 }
 

@@ -122,3 +122,8 @@ pub fn is_old_idrac(manager: &Resource) -> bool {
     let major = manager["FirmwareVersion"].text().and_then(|version| version.split('.').next());
     matches!(major, Some("2" | "3" | "4" | "5"))
 }
+
+/// Whether this is a GPU baseboard or lies under one. It answers 503 for as long as it is off.
+pub fn is_on_gpu_baseboard(path: &str) -> bool {
+    path.split('/').any(is_gpu_baseboard)
+}

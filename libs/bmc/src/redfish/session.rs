@@ -19,7 +19,7 @@ use super::resource::{Json, Resource};
 use super::transport::{Reply, Request, local_part};
 use crate::error::{Error, ErrorKind};
 
-pub const SERVICE_ROOT: &str = "/redfish/v1/";
+const SERVICE_ROOT: &str = "/redfish/v1/";
 const TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
 
 /// The shortest `SessionTimeout` that Redfish allows.
@@ -30,6 +30,8 @@ pub struct Session {
     pub authorization: (HeaderName, HeaderValue),
     /// What to delete in order to log out.
     location: Option<String>,
+    /// The path at which the service root answered.
+    pub root: String,
     pub systems: Option<String>,
     pub managers: Option<String>,
     pub quirks: Quirks,
@@ -91,6 +93,7 @@ impl Account {
         let mut session = Session {
             authorization: basic,
             location: None,
+            root: root.path.clone(),
             systems: root["Systems"].link().map(str::to_owned),
             managers: root["Managers"].link().map(str::to_owned),
             quirks: Quirks::default().and(&root),
@@ -103,9 +106,20 @@ impl Account {
             Ok(None) => return Ok(session),
             // Each crash leaves a session behind until it expires. Most BMCs need no slot for Basic.
             Err(error) if error.fault().is_some_and(Fault::lacks_session_slot) => {
-                let probe = Request::get(session.systems.as_deref().unwrap_or(sessions));
-                let accepted = self.exchange(Some(&session.authorization), &probe).await.is_ok();
+                let accepted = self.try_basic(&session, sessions).await.is_ok();
                 return if accepted { Ok(session) } else { Err(self.hold(error)) };
+            }
+            // The session service may be broken for good.
+            Err(error) if error.kind() == ErrorKind::Refused && error.status() >= Some(500) => {
+                return match self.try_basic(&session, sessions).await {
+                    Ok(_) => Ok(session),
+                    // Each further try could count towards locking the account.
+                    Err(refusal) if refusal.status() == Some(401) => {
+                        let message = format!("{error}; and with Basic authentication, {refusal}");
+                        Err(self.hold(Error::new(ErrorKind::Refused, message)))
+                    }
+                    Err(_) => Err(error),
+                };
             }
             Err(error) => return Err(error),
         };
@@ -128,18 +142,24 @@ impl Account {
         Ok(session)
     }
 
+    async fn try_basic(&self, session: &Session, sessions: &str) -> Result<Reply, Error> {
+        let request = Request::get(session.systems.as_deref().unwrap_or(sessions));
+        self.exchange(Some(&session.authorization), &request).await
+    }
+
     async fn service_root(&self, basic: &(HeaderName, HeaderValue)) -> Result<Resource, Error> {
-        let request = Request::get(SERVICE_ROOT);
-        let mut result = self.exchange(None, &request).await;
-        if is_unauthorized(&result) {
-            result = self.exchange(Some(basic), &request).await;
+        let mut path = SERVICE_ROOT;
+        let mut result = self.read_root(path, basic).await;
+        if result.as_ref().is_err_and(Error::is_absence) {
+            path = path.trim_end_matches('/');
+            result = self.read_root(path, basic).await;
         }
         let not_redfish = |why: &str| {
             let message = format!("{} is not a Redfish service: {why}", self.endpoint);
             Error::new(ErrorKind::Protocol, message)
         };
         let root = match result {
-            Ok(reply) => Resource::from_reply(SERVICE_ROOT, &reply)?,
+            Ok(reply) => Resource::from_reply(path, &reply)?,
             Err(error) if error.status() == Some(401) => return Err(self.hold(error)),
             Err(error) if error.is_absence() => return Err(not_redfish("it has no /redfish/v1/")),
             Err(error) => return Err(error),
@@ -148,6 +168,16 @@ impl Account {
             return Err(not_redfish("its /redfish/v1/ is no service root"));
         }
         Ok(root)
+    }
+
+    async fn read_root(
+        &self,
+        path: &str,
+        basic: &(HeaderName, HeaderValue),
+    ) -> Result<Reply, Error> {
+        let request = Request::get(path);
+        let result = self.exchange(None, &request).await;
+        if is_unauthorized(&result) { self.exchange(Some(basic), &request).await } else { result }
     }
 
     /// None if the BMC turns out to have no session service.

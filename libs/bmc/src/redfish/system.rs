@@ -22,6 +22,8 @@ pub struct System {
     lease: Lease,
     /// Once found it never changes: another system must not take this one's place.
     path: OnceLock<String>,
+    /// The same path, with or without its final slash, if the BMC insists on that.
+    respelled: OnceLock<String>,
     last: Mutex<Option<LastRead>>,
     /// As last listed by the Reset action's `ActionInfo`.
     pub(super) reset_types: Mutex<Vec<String>>,
@@ -39,6 +41,7 @@ impl System {
         Self {
             lease,
             path: path.map(|path| OnceLock::from(path.to_owned())).unwrap_or_default(),
+            respelled: OnceLock::new(),
             last: Mutex::default(),
             reset_types: Mutex::default(),
         }
@@ -55,26 +58,39 @@ impl System {
 
     /// Reads the system's document from the BMC.
     pub(super) async fn fetch(&self) -> Result<Resource, Error> {
-        let path = match self.path.get() {
+        let path = match self.path() {
             Some(path) => path,
             None => {
                 let found = Box::pin(discovery::only_host(self.account())).await?;
                 self.path.get_or_init(|| found)
             }
         };
-        match self.account().read(&Request::get(path)).await {
-            Ok(reply) => {
-                let document = Resource::from_reply(path, &reply)?;
-                if discovery::is_system(&document) {
-                    *self.last.lock() =
-                        Some(LastRead { at: Instant::now(), body: reply.body.into() });
-                    return Ok(document);
-                }
-            }
-            Err(error) if error.is_absence() => {}
-            Err(error) => return Err(error),
+        if let Some(document) = self.fetch_at(path).await? {
+            return Ok(document);
         }
-        Err(Box::pin(discovery::no_such_system(self.account(), path)).await)
+        let listed = Box::pin(discovery::respell(self.account(), path)).await?;
+        let document = Box::pin(self.fetch_at(&listed)).await?;
+        let document = document.ok_or_else(|| discovery::no_such_system(path, ", yet lists it"))?;
+        self.respelled.get_or_init(|| listed);
+        Ok(document)
+    }
+
+    pub(super) fn path(&self) -> Option<&str> {
+        self.respelled.get().or(self.path.get()).map(String::as_str)
+    }
+
+    /// None if no system is there.
+    async fn fetch_at(&self, path: &str) -> Result<Option<Resource>, Error> {
+        let reply = match self.account().read(&Request::get(path)).await {
+            Err(error) if error.is_absence() => return Ok(None),
+            reply => reply?,
+        };
+        let document = Resource::from_reply(path, &reply)?;
+        if !discovery::is_system(&document) {
+            return Ok(None);
+        }
+        *self.last.lock() = Some(LastRead { at: Instant::now(), body: reply.body.into() });
+        Ok(Some(document))
     }
 
     /// The document, without a request if it has just been read.
@@ -94,7 +110,7 @@ impl System {
             .as_ref()
             .filter(|last| last.at.elapsed() < age)
             .and_then(|last| serde_json::from_str(&String::from_utf8_lossy(&last.body)).ok());
-        match self.path.get().zip(body) {
+        match self.path().zip(body) {
             Some((path, body)) => Ok(Resource::new(path, body)),
             None => self.fetch().await,
         }
@@ -128,11 +144,6 @@ impl System {
 
 impl std::fmt::Debug for System {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "System({}{})",
-            self.account().endpoint,
-            self.path.get().map_or("", String::as_str)
-        )
+        write!(f, "System({}{})", self.account().endpoint, self.path().unwrap_or_default())
     }
 }

@@ -15,6 +15,7 @@ use crate::error::{Error, ErrorKind, one_line};
 use crate::settings::{Settings, Trust};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const MAX_REDIRECTS: usize = 5;
 const MAX_SHOWN_PATH_CHARS: usize = 160;
 
@@ -243,6 +244,9 @@ async fn receive(
             return Err(too_large());
         }
         body.extend_from_slice(&chunk);
+    }
+    if body.starts_with(BYTE_ORDER_MARK) {
+        body.drain(..BYTE_ORDER_MARK.len());
     }
     Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
 }

@@ -52,6 +52,8 @@ pub fn system_at(
 pub struct Call {
     pub method: Method,
     pub path: String,
+    /// Whether the path ended in a slash.
+    pub slash: bool,
     pub query: String,
     pub headers: HeaderMap,
     pub body: Value,
@@ -249,6 +251,7 @@ impl Bmc {
             let call = Call {
                 method,
                 path: uri.path().trim_end_matches('/').to_owned(),
+                slash: uri.path().ends_with('/'),
                 query: uri.query().unwrap_or_default().to_owned(),
                 headers,
                 body: serde_json::from_slice(&body).unwrap_or_default(),

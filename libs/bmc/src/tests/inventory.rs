@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::assert_fails;
 use super::fake::*;
-use crate::ErrorKind::{Busy, Protocol, Unreachable};
+use crate::ErrorKind::{Busy, Protocol, Refused, Unreachable};
 use crate::{Power, Reset};
 
 fn expand_requests(bmc: &Bmc) -> usize {
@@ -68,7 +68,7 @@ async fn one_bad_resource_is_left_out() {
         || answer(400, Value::Null),
         || answer(403, Value::Null),
         || answer(500, Value::Null),
-        || answer(503, Value::Null),
+        || answer(501, Value::Null),
     ];
     for failure in failures {
         let bmc = Bmc::start().await;
@@ -157,5 +157,85 @@ async fn any_property_may_have_any_type() {
                 system.inventory().await.unwrap();
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn a_busy_part_fails_the_inspection_unless_it_is_a_gpu_baseboards() {
+    for path in ["/nics", "/nics/1", "/cpus", "/cpus/2", "/storage", "/storage/1", "/drives/1"] {
+        for status in [429, 503] {
+            let bmc = Bmc::start().await;
+            bmc.state().expands = false;
+            bmc.on("GET", path, move |_, _| Some(answer(status, Value::Null)));
+            assert_fails(bmc.system().inventory().await, Busy, path);
+        }
+    }
+    let (bmc, gpu) = (Bmc::start().await, "/systems/HGX_Baseboard_0/gpus/0");
+    bmc.edit("/cpus", collection(&["/cpus/1", gpu]));
+    bmc.on("GET", gpu, |_, _| Some(answer(503, Value::Null)));
+    assert_eq!(bmc.system().inventory().await.unwrap().cpu.unwrap().sockets, 1);
+}
+
+#[tokio::test]
+async fn a_next_link_may_be_relative_but_must_not_lose_members() {
+    for next in ["?$skip=1", "cpus?$skip=1"] {
+        let bmc = Bmc::start().await;
+        bmc.edit(SYSTEM, json!({"Processors": link("/systems/1/cpus")}));
+        bmc.on("GET", "/systems/1/cpus", move |call, _| {
+            let first = json!({"Members": [link("/cpus/1")], "Members@odata.nextLink": next});
+            Some(answer(
+                200,
+                if call.query == "$skip=1" { collection(&["/cpus/2"]) } else { first },
+            ))
+        });
+        assert_eq!(bmc.system().inventory().await.unwrap().cpu.unwrap().sockets, 2);
+    }
+    let bmc = Bmc::start().await;
+    bmc.edit("/cpus", json!({"Members@odata.count": 3, "Members@odata.nextLink": "/lost"}));
+    assert_fails(bmc.system().inventory().await, Refused, "only part of a list");
+    bmc.edit("/cpus", json!({"Members@odata.count": 2}));
+    assert_eq!(bmc.system().inventory().await.unwrap().cpu.unwrap().sockets, 2);
+}
+
+#[tokio::test]
+async fn a_summary_beside_a_link_is_not_taken_for_the_member() {
+    for mut member in [
+        json!({"Description": "nic"}),
+        json!({"InterfaceEnabled": true}),
+        json!({"@odata.type": "#EthernetInterface.EthernetInterface", "Status": {"Health": "OK"}}),
+    ] {
+        let bmc = Bmc::start().await;
+        bmc.state().expands = false;
+        member["@odata.id"] = "/nics/1".into();
+        bmc.edit("/nics", json!({"Members": [member]}));
+        assert_eq!(bmc.system().inventory().await.unwrap().nics.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn any_list_may_be_an_array_or_a_collection() {
+    let bmc = Bmc::start().await;
+    bmc.edit(SYSTEM, json!({"EthernetInterfaces": [link("/nics/1")]}));
+    bmc.edit("/storage/1", json!({"Drives": link("/drives")}));
+    bmc.edit("/drives", collection(&["/drives/1"]));
+    let hardware = bmc.system().inventory().await.unwrap();
+    assert_eq!((hardware.nics.len(), hardware.disks.len()), (1, 1));
+}
+
+#[tokio::test]
+async fn a_drive_is_named_as_linux_would() {
+    let bmc = Bmc::start().await;
+    let long = "0x6d0946606d2a1b002a5c3f1e0c9d8e7f";
+    for (format, name, expected) in [
+        ("NAA", "5000C500A0000001", ["0x5000c500a0000001", "", "0x5000c500a0000001"]),
+        ("NAA", long, ["0x6d0946606d2a1b00", "0x2a5c3f1e0c9d8e7f", long]),
+        ("EUI", "00:25:38:00:00:00:00:0A", ["eui.002538000000000a", "", ""]),
+        ("NAA", "0000000000000000", [""; 3]),
+        ("NAA", "not yet reported", [""; 3]),
+    ] {
+        let identifier = json!({"DurableNameFormat": format, "DurableName": name});
+        bmc.edit("/drives/1", json!({"Identifiers": [null, identifier]}));
+        let disk = bmc.system().inventory().await.unwrap().disks.remove(0);
+        assert_eq!([disk.wwn, disk.wwn_vendor_extension, disk.wwn_with_extension], expected);
     }
 }

@@ -10,6 +10,7 @@ mod power;
 mod protocol;
 mod recordings;
 mod sessions;
+mod sloppy;
 mod sushy;
 
 use std::path::Path;

@@ -30,6 +30,9 @@ async fn among_several_hosts_none_is_guessed() {
     bmc.edit("/systems/2", bmc.document(SYSTEM));
     let result = bmc.system_with(settings(), None).read().await;
     assert_fails(result, NotFound, "must name one: /systems/1, /systems/2");
+    let overview = bmc.system_with(settings(), None).overview().await.unwrap();
+    assert_eq!(overview.redfish_version, "1.15.0");
+    assert_eq!(overview.systems, [SYSTEM, "/systems/2"]);
 }
 
 #[tokio::test]
@@ -51,9 +54,10 @@ async fn what_is_not_redfish_never_sees_the_password() {
         answer(200, json!([])),
     ] {
         let bmc = Bmc::start().await;
-        bmc.script("GET", ROOT, [root]);
+        let spellings = if root.status() == 404 { 2 } else { 1 };
+        bmc.script("GET", ROOT, [root, answer(404, Value::Null)]);
         assert_fails(bmc.system().read().await, Protocol, "Redfish");
-        assert_eq!(bmc.requests(), 1);
+        assert_eq!(bmc.requests(), spellings);
     }
 }
 

@@ -82,8 +82,8 @@ async fn capabilities_are_as_expected() {
     for (machine, ..) in MACHINES {
         let (bmc, expected) = replay(machine).await;
         let found = bmc.system_with(settings(), None).probe().await.unwrap();
-        let (manager, slot) = (found.manager.unwrap(), &found.media_slots[0]);
-        let got = json!({"all_system_paths": found.systems, "reset_types": sorted(found.reset_types),
+        let (manager, slot) = (found.bmc.manager.unwrap(), &found.media_slots[0]);
+        let got = json!({"all_system_paths": found.bmc.systems, "reset_types": sorted(found.reset_types),
             "manager_path": manager.path, "bmc_version": manager.firmware_version,
             "virtual_cd_path": slot.path, "virtual_cd_insert_target": slot.insert_target,
             "bios_settings_target": found.bios_settings_object});
@@ -94,7 +94,7 @@ async fn capabilities_are_as_expected() {
                 "{key} of {machine}"
             );
         }
-        assert!(!found.update_methods.is_empty() && found.expand.is_some(), "{machine}");
+        assert!(!found.update_methods.is_empty() && found.bmc.expand.is_some(), "{machine}");
         let writes = bmc.state().calls.iter().filter(|call| call.method != "GET").count();
         assert_eq!(writes, 1, "only the login writes");
     }

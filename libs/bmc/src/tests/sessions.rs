@@ -102,7 +102,7 @@ async fn basic_is_used_without_a_session_service() {
         assert_fails(wrong.read().await, Unauthorized, "password");
     }
     assert_eq!(bmc.calls("GET", SYSTEM).len(), 1);
-    assert_eq!(bmc.system().probe().await.unwrap().auth_method, AuthMethod::Basic);
+    assert_eq!(bmc.system().probe().await.unwrap().bmc.auth_method, AuthMethod::Basic);
 }
 
 #[tokio::test]

@@ -49,7 +49,7 @@ async fn power_boot_and_media_work_against_sushy_tools() {
     }
     assert_eq!(images.calls("GET", ROOT).len(), 2);
     let found = system.probe().await.unwrap();
-    assert!(found.media_slots[0].inserted && found.auth_method == AuthMethod::Basic);
+    assert!(found.media_slots[0].inserted && found.bmc.auth_method == AuthMethod::Basic);
     system.eject_media().await.unwrap();
     assert!(!system.probe().await.unwrap().media_slots[0].inserted);
     let missing = system.insert_media(&format!("{}/unguessable-name", images.endpoint)).await;
