@@ -5,6 +5,7 @@ mod check;
 mod delete;
 mod grpcurl;
 mod launchers;
+mod leftovers;
 mod orders;
 mod probe;
 mod reading;

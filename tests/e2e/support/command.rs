@@ -109,7 +109,22 @@ impl Run {
     }
 
     pub fn command(&self) -> std::process::Command {
-        let mut command = std::process::Command::new(&self.program);
+        self.complete(std::process::Command::new(&self.program))
+    }
+
+    /// The same, but the program is killed when the thread that starts it ends.
+    pub(super) fn tethered(&self) -> std::process::Command {
+        // Otherwise only setpriv would know that it is missing.
+        let path = env::var_os("PATH").unwrap_or_default();
+        if !env::split_paths(&path).any(|folder| folder.join(&self.program).is_file()) {
+            self.missing(std::io::ErrorKind::NotFound.into());
+        }
+        let mut command = std::process::Command::new("setpriv");
+        command.args(["--pdeathsig", "KILL", &self.program]);
+        self.complete(command)
+    }
+
+    fn complete(&self, mut command: std::process::Command) -> std::process::Command {
         for (name, _) in env::vars_os() {
             if name == "KUBECONFIG" || name.to_string_lossy().starts_with("RACKWRIGHT_") {
                 command.env_remove(name);

@@ -1,9 +1,11 @@
 //! Programs that run in the background, and ports for them.
 
-use std::fmt;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::process::{Child, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
+use std::sync::mpsc::{Sender, channel};
+use std::{fmt, io};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
@@ -130,8 +132,26 @@ impl Process {
 
 fn child(run: &Run, log: &NamedTempFile) -> Child {
     let log = || File::options().append(true).open(log.path()).unwrap();
-    let spawned = run.command().stdin(Stdio::null()).stdout(log()).stderr(log()).spawn();
-    spawned.unwrap_or_else(|error| run.missing(error))
+    let mut command = run.tethered();
+    command.stdin(Stdio::null()).stdout(log()).stderr(log());
+    spawn_from_lasting_thread(command).expect("setpriv, of util-linux, is installed")
+}
+
+/// A tethered program dies with its parent thread, so that must be one which ends only with us.
+fn spawn_from_lasting_thread(command: Command) -> io::Result<Child> {
+    type Order = (Command, Sender<io::Result<Child>>);
+    static PARENT: LazyLock<Sender<Order>> = LazyLock::new(|| {
+        let (orders, queue) = channel::<Order>();
+        std::thread::spawn(move || {
+            for (mut command, reply) in queue {
+                reply.send(command.spawn()).unwrap();
+            }
+        });
+        orders
+    });
+    let (reply, spawned) = channel();
+    PARENT.send((command, reply)).unwrap();
+    spawned.recv().unwrap()
 }
 
 impl Drop for Process {
