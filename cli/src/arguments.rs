@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
@@ -85,7 +86,17 @@ impl Command {
 }
 
 pub fn parse() -> Command {
-    Command::parse_from(command_first(env::args_os().collect()))
+    let words = command_first(env::args_os().collect());
+    Command::try_parse_from(&words).unwrap_or_else(|error| {
+        // Clap's own tip would be --all-namespaces.
+        let is_all = matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if it == "--all");
+        let tip = match words.get(1).and_then(|command| command.to_str()) {
+            Some("delete") if is_all => "delete has no --all, since deleting a host erases its disks; give names, or -l LABELS\n",
+            Some("get" | "describe") if is_all => "there is no --all; give no name to see every object\n",
+            _ => error.exit(),
+        };
+        clap::Error::raw(error.kind(), tip).exit()
+    })
 }
 
 /// Moves the command's name ahead of the options that were typed before it. Global options would

@@ -1,6 +1,6 @@
 //! Which objects a command is about.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use rackwright_proto::DEFAULT_NAMESPACE;
 use rackwright_store::Key;
@@ -65,7 +65,19 @@ pub struct Selection {
 
 impl Selection {
     pub fn resolve(&self) -> Result<Subject> {
-        let (kind, names) = kind_and_names(&self.words)?;
+        let mut subjects = self.resolve_each()?;
+        let only = subjects.pop().filter(|_| subjects.is_empty());
+        only.context("give objects of one kind at a time")
+    }
+
+    /// A subject for each kind, of which there is at least one.
+    pub fn resolve_each(&self) -> Result<Vec<Subject>> {
+        let groups = kinds_and_names(&self.words)?.into_iter();
+        groups.map(|(kind, names)| self.subject(kind, names)).collect()
+    }
+
+    fn subject(&self, kind: &'static Kind, names: Vec<&str>) -> Result<Subject> {
+        ensure!(!names.contains(&""), "a name cannot be empty");
         let selector = self.selector.text().to_owned();
         ensure!(names.is_empty() || selector.is_empty(), "give names or --selector, not both");
         ensure!(
@@ -84,22 +96,26 @@ impl Selection {
     }
 }
 
-fn kind_and_names(words: &[String]) -> Result<(&'static Kind, Vec<&str>)> {
+/// Reads `KIND[,KIND...] [NAME...]` or `KIND/NAME...`.
+fn kinds_and_names(words: &[String]) -> Result<Vec<(&'static Kind, Vec<&str>)>> {
     let first = words.first().map_or("", String::as_str);
-    let (kind, names) = match first.split_once('/') {
-        None => (kinds::find(first)?, words[1..].iter().map(String::as_str).collect()),
-        Some((kind, _)) => {
-            let (kind, mut names) = (kinds::find(kind)?, Vec::new());
-            for word in words {
-                let (other, name) = word.split_once('/').unwrap_or((kind.name, word));
-                ensure!(kinds::find(other)? == kind, "give objects of one kind at a time");
-                names.push(name);
-            }
-            (kind, names)
-        }
+    let words = words.iter().map(String::as_str);
+    let typed: Vec<(&str, Vec<&str>)> = match first.split_once('/') {
+        None => first.split(',').map(|kind| (kind, words.clone().skip(1).collect())).collect(),
+        Some((usual, _)) => words
+            .map(|word| word.split_once('/').unwrap_or((usual, word)))
+            .map(|(kind, name)| (kind, vec![name]))
+            .collect(),
     };
-    ensure!(!names.contains(&""), "a name cannot be empty");
-    Ok((kind, names))
+    let mut groups: Vec<(&'static Kind, Vec<&str>)> = Vec::new();
+    for (kind, names) in typed {
+        let kind = kinds::find(kind)?;
+        match groups.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, earlier)) => earlier.extend(names),
+            None => groups.push((kind, names)),
+        }
+    }
+    Ok(groups)
 }
 
 /// What List and Watch filter by. Whatever is empty matches everything.

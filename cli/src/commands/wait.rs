@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use jsonpath_rust::parser::model::JpQuery;
-use jsonpath_rust::parser::parse_json_path;
 use jsonpath_rust::query::js_path_process;
 use serde_json::Value;
 
@@ -95,8 +94,7 @@ impl Test {
             "" => None,
             rest => Some(rest.strip_prefix('=').context("expected = and a value after the path")?),
         };
-        let path = parse_json_path(&format!("${}", path.trim_start_matches('$')))
-            .map_err(|_| anyhow!("{path:?} is not a JSONPath; write odd keys as ['a.b/c']"))?;
+        let path = output::json_path(path)?;
         Ok(Self::Path { path, value: value.map(|value| value.trim_matches(['\'', '"']).into()) })
     }
 

@@ -28,6 +28,7 @@ pub static HARDWARE_DATA: Kind = Kind {
         Always("NICS"),
         Always("DISKS"),
     ],
+    widest: |_| String::new(),
     states: Vec::new,
     conditions: &[],
     verbs: &Derived {

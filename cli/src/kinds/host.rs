@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use rackwright_manifests::Spelling;
 use rackwright_manifests::metal3::{host_from_proto, keys, status_from_proto};
-use rackwright_proto::inventory::v1::{Activity, Health, Host, HostSpec, HostState, HostStatus};
+use rackwright_proto::inventory::v1::{
+    Activity, ErrorType, Health, Host, HostSpec, HostState, HostStatus, OperationalStatus, Step,
+};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Key;
 use serde_json::Value;
@@ -31,6 +33,13 @@ pub static HOST: Kind = Kind {
         Always("ERROR"),
         Wide("STEP"),
     ],
+    widest: |title| match title {
+        "STATUS" => longest::<OperationalStatus>(),
+        "STATE" => longest::<HostState>(),
+        "ERROR" => longest::<ErrorType>(),
+        "STEP" => Progress { words: longest::<Step>(), percent: Some(100) }.to_string(),
+        _ => String::new(),
+    },
     states: || {
         let written = HostState::WORDS.iter().filter(|(word, state)| state.spelling() == *word);
         written.map(|(word, _)| *word).collect()
@@ -45,6 +54,10 @@ pub static HOST: Kind = Kind {
     ],
     verbs: &Service::<Host>(|host| Some(Rc::new(host))),
 };
+
+fn longest<T: Spelling>() -> String {
+    T::WORDS.iter().map(|(word, _)| *word).max_by_key(|word| word.len()).unwrap_or_default().into()
+}
 
 pub fn as_host(object: &dyn Object) -> Option<&Host> {
     (object as &dyn Any).downcast_ref()

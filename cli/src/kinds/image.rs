@@ -24,6 +24,11 @@ pub static IMAGE: Kind = Kind {
     aliases: &["image", "images", "osimage", "osimages"],
     group: "rackwright.io",
     columns: &[Always("STATE"), Always("SIZE"), Always("URL"), Wide("ERROR")],
+    widest: |title| match title {
+        "STATE" => "fetching (100%)".into(),
+        "SIZE" => size(1023 << 20),
+        _ => String::new(),
+    },
     states: || PHASES.map(|(_, word)| word).into(),
     conditions: &[],
     verbs: &Service::<OsImage>(|image| Some(Rc::new(image))),

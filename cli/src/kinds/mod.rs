@@ -34,6 +34,8 @@ pub struct Kind {
     group: &'static str,
     /// Those between NAME and AGE.
     pub columns: &'static [Column],
+    /// The widest that the cell under this title can become, if it is one of a few words.
+    pub widest: fn(&str) -> String,
     /// What [`Object::state`] can return.
     pub states: fn() -> Vec<&'static str>,
     /// The types of the conditions in its status.

@@ -20,6 +20,7 @@ pub static SECRET: Kind = Kind {
     aliases: &["secret", "secrets"],
     group: "",
     columns: &[Always("KEYS"), Wide("VERSION")],
+    widest: |_| String::new(),
     states: Vec::new,
     conditions: &[],
     verbs: &Service::<Secret>(|secret| Some(Rc::new(secret))),

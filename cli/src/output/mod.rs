@@ -4,6 +4,7 @@
 mod document;
 mod progress;
 mod table;
+mod template;
 mod text;
 
 use std::fmt::{self, Display};
@@ -15,6 +16,7 @@ use anyhow::{Context, Result};
 pub use document::Syntax;
 pub use progress::{Bars, Progress};
 pub use table::{Sheet, Table};
+pub use template::{Template, json_path};
 pub use text::{age, count, one_line, size, time};
 
 static READER_LEFT: AtomicBool = AtomicBool::new(false);

@@ -20,12 +20,19 @@ impl Table {
         let rows: Vec<Vec<String>> =
             rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
         for row in &rows {
-            self.widths.resize(self.widths.len().max(row.len()), 0);
-            for (width, cell) in self.widths.iter_mut().zip(row) {
-                *width = cell.chars().count().max(*width);
-            }
+            self.make_room(row);
         }
         rows.iter().map(|row| self.line(row)).collect()
+    }
+
+    /// Widens the columns to fit `row`, and tells whether that moved any.
+    pub fn make_room(&mut self, row: &[String]) -> bool {
+        let before = self.widths.clone();
+        self.widths.resize(before.len().max(row.len()), 0);
+        for (width, cell) in self.widths.iter_mut().zip(row) {
+            *width = one_line(cell).chars().count().max(*width);
+        }
+        before.iter().zip(&self.widths).rev().skip(1).any(|(before, now)| before != now)
     }
 
     fn line(&self, row: &[String]) -> String {

@@ -69,6 +69,9 @@ async fn only_what_is_named_is_deleted() {
     ] {
         mesh.cli(words(vague)).fails().await;
     }
+    let refusal = mesh.cli(words("delete hosts --all")).exits_with(2).await.stderr;
+    assert!(refusal.contains("names, or -l") && !refusal.contains("namespaces"), "{refusal}");
+    mesh.cli(words("delete hosts,secrets b")).fails().await;
     let printed = mesh.cli(words("delete -f - -l rack=x")).stdin(manifests).succeeds().await;
     assert_eq!(printed, "baremetalhost.metal3.io \"a\" deleted\n");
     assert_eq!(mesh.cli(words("delete hosts -l rack")).succeeds().await, "");

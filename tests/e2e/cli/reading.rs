@@ -36,6 +36,24 @@ async fn get_prints_tables_and_custom_resources() {
 }
 
 #[tokio::test]
+async fn get_takes_several_kinds_and_templates() {
+    let (_lab, mesh) = available(2).await;
+    let get = async |line| mesh.cli(["get"]).args(words(line)).succeeds().await;
+    assert_mentions(
+        &get("bmh,hd").await,
+        &["\nbaremetalhost.metal3.io/host-1 ", "\n\nNAME ", "\nhardwaredata.metal3.io/host-1 "],
+    );
+    for line in [
+        "bmh,hd host-0 -o jsonpath={.items[*].kind}",
+        "bmh/host-0 hd/host-1 -o jsonpath={.items[*].kind}",
+    ] {
+        assert_eq!(get(line).await, "BareMetalHost HardwareData");
+    }
+    assert_eq!(get("bmh host-0 -o jsonpath={.status.provisioning.state}").await, "available");
+    assert_mentions(&mesh.cli(words("get bmh,hd -w")).fails().await, &["one kind at a time"]);
+}
+
+#[tokio::test]
 async fn describe_shows_all_that_is_known() {
     let (lab, mesh) = provisioned().await;
     let sheet = mesh.cli(words("describe host host-0")).succeeds().await;
