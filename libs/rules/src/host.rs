@@ -37,6 +37,9 @@ pub fn check_host(host: &Host) -> Vec<Violation> {
     }
     check_secret_references(spec, namespace, &mut found);
     check_reboots(&spec.reboots, &mut found);
+    if !spec.node.is_empty() && crate::split_node(&spec.node).is_none() {
+        found.add(Rule::InvalidValue, "spec.node", "must be NODE or CLUSTER/NODE");
+    }
     if spec.disable_power_off && !spec.online {
         let message = "must be true while powering off is disabled";
         found.add(Rule::PowerOffDisabled, "spec.online", message);

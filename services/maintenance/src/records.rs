@@ -167,14 +167,17 @@ impl ClaimRecord {
     }
 
     /// Kubernetes clients renew nothing, so their lease runs only from the start of their turn.
+    pub fn lease_start(&self) -> Option<SystemTime> {
+        match self.metadata.origin() {
+            _ if self.is_final() || self.spec.timing() == Timing::Never => None,
+            Origin::Kubernetes if !self.has_turn() => None,
+            Origin::Kubernetes => self.inbox.renewed.max(self.state_since),
+            _ => self.inbox.renewed,
+        }
+    }
+
     pub fn expiry(&self) -> Option<SystemTime> {
-        let since = match self.metadata.origin() {
-            _ if self.is_final() || self.spec.timing() == Timing::Never => return None,
-            Origin::Kubernetes if !self.has_turn() => return None,
-            Origin::Kubernetes => self.inbox.renewed.max(self.state_since)?,
-            _ => self.inbox.renewed?,
-        };
-        Some(since + duration(self.spec.lease).unwrap_or(DEFAULT_LEASE))
+        Some(self.lease_start()? + duration(self.spec.lease).unwrap_or(DEFAULT_LEASE))
     }
 }
 

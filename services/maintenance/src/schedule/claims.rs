@@ -14,7 +14,7 @@ const GRACE_AFTER_START: Duration = Duration::from_secs(60);
 
 pub fn deadline(world: &World, claim: &ClaimRecord) -> Option<SystemTime> {
     let expiry = claim.expiry()?;
-    let missed_while_away = claim.inbox.renewed.max(claim.state_since) < Some(world.started);
+    let missed_while_away = claim.lease_start()? < world.started;
     Some(if missed_while_away { expiry.max(world.started + GRACE_AFTER_START) } else { expiry })
 }
 

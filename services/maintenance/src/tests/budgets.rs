@@ -79,7 +79,7 @@ fn a_node_counts_once_and_does_not_block_its_own_repair() {
         "waiting for MaintenanceLimit node: 1 of 1 in use (n3 is down)"
     );
     model.file("first", request("n3"));
-    model.file("second", ClaimSpec { owner: "other".into(), ..request("n3") });
+    model.file("second", ClaimSpec { owner: "repairman/other".into(), ..request("n3") });
     model.settle();
     assert_eq!(
         [model.state("first"), model.state("second")],

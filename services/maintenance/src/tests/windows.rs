@@ -157,6 +157,7 @@ fn a_failure_stops_the_reboot() {
     let mut model = three_claims();
     model.settle();
     model.report("firmware", Report::Failed);
+    model.settle();
     finish(&mut model);
     assert_eq!(
         (model.state("kernel"), model.message("kernel").as_str()),
