@@ -105,3 +105,15 @@ pub(crate) fn closest<'a>(
 pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     closest(word, candidates).map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default()
 }
+
+/// A field of the API as manifests usually spell it.
+pub(crate) fn camel_case(field: &str) -> String {
+    let mut words = field.split('_');
+    let mut camel = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        let mut letters = word.chars();
+        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        camel.extend(letters);
+    }
+    camel
+}

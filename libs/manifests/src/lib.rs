@@ -3,11 +3,15 @@
 //!
 //! Each API group is a module that lists its kinds. The reader knows only those lists.
 
+mod claim;
 mod error;
 pub mod kubernetes;
 mod manifest;
 pub mod metal3;
+pub mod nvidia;
+pub mod rackwright;
 mod read;
+pub mod repairman;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -15,6 +19,7 @@ mod word;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
+pub use claim::LEASE_ANNOTATION;
 pub use error::{Error, Errors, Problem};
 pub use manifest::{Document, Manifest, ObjectName};
 pub use read::{MAX_DEPTH, MAX_FILE_BYTES, Options, read, read_bytes};
@@ -22,5 +27,5 @@ pub use word::{Spelling, Word};
 
 /// The CRDs of every kind that Rackwright serves.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    metal3::crds()
+    [metal3::crds(), repairman::crds(), nvidia::crds(), rackwright::crds()].concat()
 }

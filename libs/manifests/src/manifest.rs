@@ -7,11 +7,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::metal3::{self, BareMetalHost, BmcEventSubscription, HardwareData};
+use crate::nvidia::{self, NodeMaintenance};
+use crate::rackwright::{self, MaintenancePolicy};
+use crate::repairman::{self, MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
 use crate::schema::Schema;
-use crate::{Problem, kubernetes};
+use crate::{Problem, claim, kubernetes};
 
 /// Every API group that the reader knows.
-pub(crate) const GROUPS: &[Group] = &[kubernetes::GROUP, metal3::GROUP];
+pub(crate) const GROUPS: &[Group] =
+    &[kubernetes::GROUP, metal3::GROUP, repairman::GROUP, nvidia::GROUP, rackwright::GROUP];
 
 /// One object of a manifest.
 #[derive(Clone, PartialEq)]
@@ -21,6 +25,11 @@ pub enum Manifest {
     /// Checked, but served by nothing.
     EventSubscription(Box<BmcEventSubscription>),
     Secret(Box<Secret>),
+    MaintenanceRequest(Box<MaintenanceRequest>),
+    MaintenanceLimit(Box<MaintenanceLimit>),
+    MaintenanceSelector(Box<MaintenanceSelector>),
+    NodeMaintenance(Box<NodeMaintenance>),
+    MaintenancePolicy(Box<MaintenancePolicy>),
     /// A kind that Rackwright has no part in. Its fields are not checked.
     NotHandled,
 }
@@ -33,7 +42,21 @@ impl Manifest {
             Self::HardwareData(data) => kubernetes::metadata_rules(&data.metadata),
             Self::EventSubscription(subscription) => metal3::subscription_rules(subscription),
             Self::Secret(secret) => kubernetes::admit_secret(secret),
+            Self::MaintenanceRequest(request) => repairman::request_rules(request),
+            Self::MaintenanceLimit(limit) => repairman::limit_rules(limit),
+            Self::MaintenanceSelector(selector) => repairman::selector_rules(selector),
+            Self::NodeMaintenance(maintenance) => nvidia::maintenance_rules(maintenance),
+            Self::MaintenancePolicy(policy) => rackwright::policy_rules(policy),
             Self::NotHandled => Vec::new(),
+        }
+    }
+
+    /// Whether a `generateName` stands in for its name.
+    pub(crate) fn names_itself(&self) -> bool {
+        match self {
+            Self::MaintenanceRequest(request) => !claim::name(&request.metadata).is_empty(),
+            Self::NodeMaintenance(maintenance) => !claim::name(&maintenance.metadata).is_empty(),
+            _ => false,
         }
     }
 }
@@ -48,6 +71,11 @@ impl fmt::Debug for Manifest {
                 .debug_struct("Secret")
                 .field("name", &secret.metadata.name)
                 .finish_non_exhaustive(),
+            Self::MaintenanceRequest(request) => request.fmt(f),
+            Self::MaintenanceLimit(limit) => limit.fmt(f),
+            Self::MaintenanceSelector(selector) => selector.fmt(f),
+            Self::NodeMaintenance(maintenance) => maintenance.fmt(f),
+            Self::MaintenancePolicy(policy) => policy.fmt(f),
             Self::NotHandled => f.write_str("NotHandled"),
         }
     }
@@ -93,6 +121,7 @@ pub(crate) struct Group {
 
 pub(crate) struct Kind {
     pub name: &'static str,
+    pub namespaced: bool,
     pub schema: fn() -> &'static Schema,
     /// Takes a value that the schema has pruned.
     pub decode: fn(Value) -> Result<Manifest, Problem>,

@@ -74,3 +74,13 @@ impl<E: Spelling> JsonSchema for Word<E> {
         json_schema!({ "type": "string", "enum": words })
     }
 }
+
+macro_rules! spell {
+    ($($type:ident { $($word:literal => $value:ident,)* })*) => {$(
+        impl Spelling for $type {
+            const WORDS: &[(&str, Self)] = &[$(($word, Self::$value)),*];
+        }
+    )*};
+}
+
+pub(crate) use spell;

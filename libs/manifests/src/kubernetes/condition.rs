@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::schema::is_default;
 use crate::{Spelling, Word};
 
+/// Whether Rackwright can read an object's spec.
+pub const VALID_CONDITION: &str = "Valid";
+
 const MAX_CONDITIONS: usize = 32;
 const MAX_MESSAGE_BYTES: usize = 32_768;
 const REASON_PATTERN: &str = "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$";
@@ -56,6 +59,15 @@ pub(crate) struct Verdict {
     pub truth: Truth,
     pub reason: &'static str,
     pub message: String,
+}
+
+impl Verdict {
+    /// `reason` is for when there is a `fault`.
+    pub fn validity(reason: &'static str, fault: Option<String>) -> Self {
+        let (truth, reason) =
+            if fault.is_some() { (Truth::False, reason) } else { (Truth::True, "Valid") };
+        Self { type_: VALID_CONDITION, truth, reason, message: fault.unwrap_or_default() }
+    }
 }
 
 pub(crate) fn clip_message(message: &str) -> String {

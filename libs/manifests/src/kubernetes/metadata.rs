@@ -52,3 +52,8 @@ pub(crate) fn metadata_from_proto(metadata: Metadata) -> ObjectMeta {
         ..ObjectMeta::default()
     }
 }
+
+/// For a kind that has no namespace.
+pub(crate) fn cluster_metadata_from_proto(metadata: Metadata) -> ObjectMeta {
+    ObjectMeta { namespace: None, ..metadata_from_proto(metadata) }
+}

@@ -1,21 +1,26 @@
-//! What Kubernetes itself defines: metadata, Secrets, references, conditions and times.
+//! What Kubernetes itself defines: metadata, Secrets, references, selectors, conditions and times.
 
 mod condition;
+pub(crate) mod duration;
 mod metadata;
 mod names;
 mod reference;
 mod secret;
+mod selector;
 pub(crate) mod time;
 
 use k8s_openapi::api::core::v1::Secret;
 
-pub use condition::{Condition, Truth};
+pub use condition::{Condition, Truth, VALID_CONDITION};
 pub(crate) use condition::{Verdict, clip_message, merge_conditions};
 pub use metadata::LAST_APPLIED_ANNOTATION;
-pub(crate) use metadata::{annotation_path, metadata_from_proto, metadata_to_proto};
+pub(crate) use metadata::{
+    annotation_path, cluster_metadata_from_proto, metadata_from_proto, metadata_to_proto,
+};
 pub(crate) use names::{is_qualified_name, metadata_rules};
 pub use reference::{ObjectReference, SecretReference};
 pub use secret::{MAX_SECRET_BYTES, admit_secret, secret_to_proto};
+pub use selector::{LabelRequirement, LabelSelector, Operator};
 
 use crate::Manifest;
 use crate::manifest::{Group, Kind, decode};
@@ -26,6 +31,7 @@ pub(crate) const GROUP: Group = Group {
     api_version: "v1",
     handled: &[Kind {
         name: "Secret",
+        namespaced: true,
         schema: Secret::schema,
         decode: |value| decode(value).map(Manifest::Secret),
     }],

@@ -32,7 +32,7 @@ pub(crate) fn metadata_rules(meta: &ObjectMeta) -> Vec<Problem> {
         if !is_qualified_name(key) {
             add(field(), key_rule());
         }
-        if !value.is_empty() && !is_token(value) {
+        if !is_label_value(value) {
             add(field(), format!("the value must be empty or {token}"));
         }
     }
@@ -60,6 +60,10 @@ pub(crate) fn is_qualified_name(key: &str) -> bool {
         Some((prefix, name)) => is_subdomain(prefix) && is_token(name),
         None => is_token(key),
     }
+}
+
+pub(super) fn is_label_value(value: &str) -> bool {
+    value.is_empty() || is_token(value)
 }
 
 fn is_subdomain(name: &str) -> bool {

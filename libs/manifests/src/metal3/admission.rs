@@ -6,7 +6,7 @@ use rackwright_proto::meta::v1::Origin;
 use rackwright_rules::Violation;
 use url::Url;
 
-use super::annotations::{Inspect, Topic, parse_inspect, parse_reboot, parse_typed};
+use super::annotations::{Inspect, Topic, parse_inspect, parse_node, parse_reboot, parse_typed};
 use super::convert::recorded_status;
 use super::keys::INSPECT_ANNOTATION;
 use super::{
@@ -65,14 +65,7 @@ pub fn manifest_field(api_field: &str) -> String {
     ];
     let field =
         IRREGULAR.iter().fold(api_field.to_owned(), |field, (from, to)| field.replace(from, to));
-    let mut words = field.split('_');
-    let mut camel = words.next().unwrap_or_default().to_owned();
-    for word in words {
-        let mut letters = word.chars();
-        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()));
-        camel.extend(letters);
-    }
-    camel
+    crate::error::camel_case(&field)
 }
 
 fn respell(violation: Violation) -> Problem {
@@ -102,6 +95,7 @@ fn annotation_rules(host: &BareMetalHost, key: &str, value: &str) -> Vec<String>
     let texts = |problems: Vec<Problem>| problems.iter().map(Problem::to_string).collect();
     match Topic::of(key) {
         Topic::Reboot | Topic::Hold => Vec::from_iter(parse_reboot(value).err()),
+        Topic::Node => Vec::from_iter(parse_node(value).err()),
         Topic::Inspect => match parse_inspect(value) {
             Ok(Inspect::Disabled) if mode == Some(InspectionMode::Agent) => {
                 vec!["contradicts spec.inspectionMode, which is \"agent\"".into()]

@@ -13,8 +13,8 @@ use serde_json::{Map, Value, json};
 
 use super::keys::{
     DELETE_FOR_MOVE_ANNOTATION, DETACHED_ANNOTATION, HARDWARE_DETAILS_ANNOTATION,
-    INSPECT_ANNOTATION, PAUSED_ANNOTATION, RACKWRIGHT_ANNOTATION_PREFIX, REBOOT_ANNOTATION,
-    STATUS_ANNOTATION,
+    INSPECT_ANNOTATION, NODE_ANNOTATION, PAUSED_ANNOTATION, RACKWRIGHT_ANNOTATION_PREFIX,
+    REBOOT_ANNOTATION, STATUS_ANNOTATION,
 };
 use super::{BareMetalHost, Hardware, HardwareData, host_to_proto};
 use crate::Problem;
@@ -32,7 +32,8 @@ pub(super) enum Topic {
     Inspect,
     HardwareDetails,
     Status,
-    /// One of Rackwright's own, of which there are none in this version.
+    Node,
+    /// Under Rackwright's prefix, but unknown to this version.
     Reserved,
     /// A slip of the pen in a key that would have kept the host's disks safe.
     Misspelt(&'static str),
@@ -52,6 +53,7 @@ impl Topic {
             INSPECT_ANNOTATION => Self::Inspect,
             HARDWARE_DETAILS_ANNOTATION => Self::HardwareDetails,
             STATUS_ANNOTATION => Self::Status,
+            NODE_ANNOTATION => Self::Node,
             _ if key.split_once('/').is_some_and(|(to, _)| to == REBOOT_ANNOTATION) => Self::Hold,
             _ if key.starts_with(RACKWRIGHT_ANNOTATION_PREFIX) => Self::Reserved,
             _ => [PAUSED_ANNOTATION, DETACHED_ANNOTATION]
@@ -143,6 +145,7 @@ fn take_one(topic: Topic, key: &str, value: &str, spec: &mut api::HostSpec) -> R
             let hardware = parse_typed::<Hardware>(value, Strictness::Types).map_err(join)?;
             spec.supplied_hardware = hardware.as_ref().map(Into::into);
         }
+        Topic::Node => spec.node = parse_node(value)?,
         _ => return topic.objection().map_or(Ok(()), Err),
     }
     Ok(())
@@ -163,6 +166,9 @@ pub(super) fn restore(host: &api::Host, annotations: &mut BTreeMap<String, Strin
     };
     if spec.paused {
         add(PAUSED_ANNOTATION.into(), String::new());
+    }
+    if !spec.node.is_empty() {
+        add(NODE_ANNOTATION.into(), spec.node.clone());
     }
     if let Some(detach) = spec.detach {
         let delay = detach.delay_deletion.then_some(("deleteAction", "delay"));
@@ -188,6 +194,11 @@ pub(super) fn restore(host: &api::Host, annotations: &mut BTreeMap<String, Strin
     {
         add(HARDWARE_DETAILS_ANNOTATION.into(), json!(Hardware::from(hardware)).to_string());
     }
+}
+
+pub(super) fn parse_node(value: &str) -> Result<String, String> {
+    let valid = rackwright_rules::split_node(value).is_some();
+    valid.then(|| value.trim().to_owned()).ok_or_else(|| "must be NODE or CLUSTER/NODE".into())
 }
 
 fn arguments(choice: Option<(&str, &str)>, force: bool) -> String {

@@ -22,6 +22,8 @@ pub const HARDWARE_DETAILS_ANNOTATION: &str = "inspect.metal3.io/hardwaredetails
 pub const DELETE_FOR_MOVE_ANNOTATION: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 /// Reserved for Rackwright's own settings.
 pub const RACKWRIGHT_ANNOTATION_PREFIX: &str = "rackwright.io/";
+/// Names the host's node, as `NODE` or `CLUSTER/NODE`.
+pub const NODE_ANNOTATION: &str = "rackwright.io/node";
 
 pub const MANAGEABLE_CONDITION: &str = "Manageable";
 pub const AVAILABLE_CONDITION: &str = "AvailableForProvisioning";

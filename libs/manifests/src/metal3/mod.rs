@@ -40,16 +40,19 @@ pub(crate) const GROUP: Group = Group {
     handled: &[
         Kind {
             name: "BareMetalHost",
+            namespaced: true,
             schema: BareMetalHost::schema,
             decode: |value| decode(value).map(Manifest::Host),
         },
         Kind {
             name: "HardwareData",
+            namespaced: true,
             schema: HardwareData::schema,
             decode: |value| decode(value).map(Manifest::HardwareData),
         },
         Kind {
             name: "BMCEventSubscription",
+            namespaced: true,
             schema: BmcEventSubscription::schema,
             decode: |value| decode(value).map(Manifest::EventSubscription),
         },

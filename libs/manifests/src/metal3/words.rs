@@ -7,14 +7,7 @@ use rackwright_proto::inventory::v1::{
 };
 
 use crate::Spelling;
-
-macro_rules! spell {
-    ($($type:ident { $($word:literal => $value:ident,)* })*) => {$(
-        impl Spelling for $type {
-            const WORDS: &[(&str, Self)] = &[$(($word, Self::$value)),*];
-        }
-    )*};
-}
+use crate::word::spell;
 
 spell! {
     HostState {

@@ -19,8 +19,8 @@ pub(super) fn find(api_version: &str, kind: &str) -> Result<Option<&'static Kind
     let group_name = api_version.split_once('/').map_or("", |(group, _)| group);
     let named = GROUPS.iter().find(|group| group.is_meant_by(group_name));
     match (home, named) {
-        // Other projects have kinds called Secret or Service, in groups that are domain names.
-        (Some(home), None) if home.name.is_empty() && group_name.contains('.') => Ok(None),
+        // Other projects have kinds called Secret or NodeMaintenance, in groups that are domain names.
+        (Some(home), None) if home.shares_kind_names() && group_name.contains('.') => Ok(None),
         (Some(home), _) => Err(wrong_version(api_version, kind, home)),
         (None, Some(named)) => {
             let hint = suggestion(kind, named.kinds());
@@ -47,6 +47,10 @@ pub(super) fn misspelt_header(key: &str) -> Option<Problem> {
 impl Group {
     fn kinds(&self) -> impl Iterator<Item = &'static str> {
         self.handled.iter().map(|kind| kind.name).chain(self.not_handled.iter().copied())
+    }
+
+    fn shares_kind_names(&self) -> bool {
+        self.name.is_empty() || self.name == crate::nvidia::GROUP.name
     }
 
     fn is_meant_by(&self, name: &str) -> bool {

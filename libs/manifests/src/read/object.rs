@@ -51,7 +51,9 @@ impl Reader<'_> {
         let manifest = match kinds::find(header.api_version, header.kind) {
             Ok(None) => Some(Manifest::NotHandled),
             Ok(Some(kind)) => {
-                if object.namespace.is_empty() {
+                if !kind.namespaced {
+                    object.namespace.clear();
+                } else if object.namespace.is_empty() {
                     object.namespace.clone_from(&self.options.namespace);
                 }
                 self.decode(kind, header, node.to_value(), &mut problems)
@@ -113,7 +115,10 @@ impl Reader<'_> {
         value["apiVersion"] = header.api_version.into();
         value["kind"] = header.kind.into();
         let metadata = &mut value["metadata"];
-        if metadata["namespace"].as_str().is_none_or(str::is_empty) {
+        if !kind.namespaced {
+            // As kubectl does, since kustomize gives a namespace to every kind that it does not know.
+            metadata["namespace"] = Value::Null;
+        } else if metadata["namespace"].as_str().is_none_or(str::is_empty) {
             metadata["namespace"] = self.options.namespace.as_str().into();
         }
         let nameless = metadata["name"].as_str().is_none_or(str::is_empty);
@@ -122,7 +127,9 @@ impl Reader<'_> {
         let more = match &decoded {
             Err(problem) if malformed.is_empty() => vec![problem.clone()],
             Ok(manifest) if self.options.admit => manifest.check_rules(),
-            Ok(_) if nameless => vec![Problem::new("metadata.name", "is required")],
+            Ok(manifest) if nameless && !manifest.names_itself() => {
+                vec![Problem::new("metadata.name", "is required")]
+            }
             _ => Vec::new(),
         };
         *problems = once_per_field(malformed, more);

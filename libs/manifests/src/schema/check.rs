@@ -27,6 +27,8 @@ pub(crate) enum Strictness {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Schema {
     r#type: Type,
+    #[serde(rename = "x-kubernetes-int-or-string")]
+    int_or_string: bool,
     format: String,
     properties: BTreeMap<String, Schema>,
     additional_properties: Option<Box<Schema>>,
@@ -146,6 +148,10 @@ impl Schema {
 
     /// Quotes no value, as it may be a Secret's.
     fn check_type(&self, value: &mut Value) -> Result<(), &'static str> {
+        if self.int_or_string {
+            let fits = value.is_i64() || value.is_string();
+            return fits.then_some(()).ok_or("must be a whole number, or a percentage such as 10%");
+        }
         match (self.r#type, &mut *value) {
             (Type::String, Value::String(text)) => match self.format.as_str() {
                 "byte" => {

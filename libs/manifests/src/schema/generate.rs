@@ -40,6 +40,9 @@ fn simplify(schema: &mut schemars::Schema) {
         let only = types.iter().find(|name| *name != "null").cloned().unwrap_or_default();
         schema.insert("type".into(), only);
     }
+    if schema.contains_key("x-kubernetes-int-or-string") {
+        schema.remove("type");
+    }
     if let Some(Value::Array(words)) = schema.get_mut("enum") {
         words.retain(|word| !word.is_null());
     }

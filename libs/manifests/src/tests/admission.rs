@@ -61,6 +61,8 @@ fn annotations_are_read_strictly() {
         (STATUS_ANNOTATION, r#"{"errorType":"detach error"}"#, false),
         (STATUS_ANNOTATION, r#"{"provisioning":{"State2":""}}"#, false),
         ("rackwright.io/anything", "", false),
+        ("rackwright.io/node", "prod/worker-1", true),
+        ("rackwright.io/node", "a/b/c", false),
         ("baremetalhost.metal3.io/detatched", "", false),
     ] {
         assert_eq!(admit_host(&annotated(&[(key, value)])).is_empty(), admitted, "{key}: {value}");

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{HOST, host, try_read};
 use crate::metal3::{BmcEventSubscription, admit_host, admit_host_update};
 use crate::schema::structural;
-use crate::{Options, crds, read};
+use crate::{Options, metal3, read};
 
 fn corpus(path: &str) -> PathBuf {
     let root = env::var_os("RACKWRIGHT_CORPUS").expect("RACKWRIGHT_CORPUS is not set");
@@ -47,8 +47,8 @@ fn assert_same(ours: &Value, theirs: &Value) {
 #[test]
 #[ignore = "needs RACKWRIGHT_CORPUS"]
 fn crds_equal_upstreams_but_for_descriptions() {
-    assert_eq!(crds().len(), 2);
-    for crd in crds() {
+    assert_eq!(metal3::crds().len(), 2);
+    for crd in metal3::crds() {
         let mut theirs = load(&format!("crds/metal3.io_{}.yaml", crd.spec.names.plural));
         theirs["metadata"].as_object_mut().unwrap().remove("annotations");
         assert_same(&json!(crd), &theirs);
