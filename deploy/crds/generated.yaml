@@ -1241,3 +1241,1192 @@ spec:
     served: true
     storage: true
     subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: unapproved, kept for compatibility with repairman
+  name: maintenancerequests.repairman.k8s.io
+spec:
+  group: repairman.k8s.io
+  names:
+    kind: MaintenanceRequest
+    listKind: MaintenanceRequestList
+    plural: maintenancerequests
+    singular: maintenancerequest
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - format: byte
+      jsonPath: .spec.name
+      name: Name
+      type: string
+    - format: byte
+      jsonPath: .spec.type
+      name: Type
+      type: string
+    - format: byte
+      jsonPath: .spec.state
+      name: State
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Asks for a node to work on. The requester cordons and drains it.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which node, and how far the work has come.
+            properties:
+              name:
+                description: The name of the node.
+                type: string
+              state:
+                description: Rackwright sets Approved, and the requester the others.
+                enum:
+                - Pending
+                - Approved
+                - InProgress
+                - Completed
+                type: string
+              type:
+                description: What the name names. A request with no type is never approved.
+                enum:
+                - node
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: "Empty: the state is in the spec."
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: unapproved, kept for compatibility with repairman
+  name: maintenancelimits.repairman.k8s.io
+spec:
+  group: repairman.k8s.io
+  names:
+    kind: MaintenanceLimit
+    listKind: MaintenanceLimitList
+    plural: maintenancelimits
+    singular: maintenancelimit
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - format: int32
+      jsonPath: .spec.limit
+      name: Percent
+      type: integer
+    - format: int32
+      jsonPath: .status.limit
+      name: Count
+      type: integer
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The share of the nodes that may be unavailable. Only the one named node has any
+          effect.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The share, and what counts against it.
+            properties:
+              limit:
+                description: A percentage. It rounds down, but never below one node.
+                maximum: 100.0
+                minimum: 0.0
+                type: integer
+              policies:
+                description: "Which nodes count as unavailable: NotReady, Unschedulable or None."
+                items:
+                  type: string
+                type: array
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: The arithmetic of the limit.
+            properties:
+              limit:
+                description: The share as a count, less the unavailable nodes.
+                type: integer
+              unavailable:
+                additionalProperties:
+                  type: string
+                description: Each unavailable node, with the first policy that it matches.
+                type: object
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: unapproved, kept for compatibility with repairman
+  name: maintenanceselectors.repairman.k8s.io
+spec:
+  group: repairman.k8s.io
+  names:
+    kind: MaintenanceSelector
+    listKind: MaintenanceSelectorList
+    plural: maintenanceselectors
+    singular: maintenanceselector
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.total
+      name: Nodes
+      type: integer
+    - jsonPath: .status.pending
+      name: Pending
+      type: integer
+    - jsonPath: .status.completed
+      name: Completed
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Files one MaintenanceRequest for each node that it selects.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which nodes.
+            properties:
+              nodeSelector:
+                description: Absent selects no node, and empty selects all.
+                properties:
+                  matchExpressions:
+                    description: Further terms.
+                    items:
+                      description: One term of a selector.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: What is asked of it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: At least one for In and NotIn, and otherwise none.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: How far the requests have come.
+            properties:
+              approved:
+                description: How many are approved.
+                type: integer
+              completed:
+                description: How many are completed.
+                type: integer
+              conditions:
+                description: Valid tells whether the selector can be read.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              inProgress:
+                description: How many are being worked on.
+                type: integer
+              nodes:
+                description: "At most a hundred nodes: those at work, then the pending, then the completed."
+                items:
+                  description: A node and its request.
+                  properties:
+                    name:
+                      description: The node.
+                      type: string
+                    request:
+                      description: The name of its MaintenanceRequest.
+                      type: string
+                    state:
+                      description: The state of that request.
+                      enum:
+                      - Pending
+                      - Approved
+                      - InProgress
+                      - Completed
+                      type: string
+                  required:
+                  - name
+                  - request
+                  - state
+                  type: object
+                type: array
+              pending:
+                description: How many requests wait for approval.
+                type: integer
+              total:
+                description: How many nodes have a request.
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodemaintenances.maintenance.nvidia.com
+spec:
+  group: maintenance.nvidia.com
+  names:
+    kind: NodeMaintenance
+    listKind: NodeMaintenanceList
+    plural: nodemaintenances
+    singular: nodemaintenance
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .spec.requestorID
+      name: Requestor
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Failed')].reason
+      name: Failed
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Asks for a node, cordoned and drained. Deleting it gives the node back.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Who wants which node, and how it is to be prepared.
+            properties:
+              additionalRequestors:
+                description: Others who share the request. Its deletion waits until they have left.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              cordon:
+                default: true
+                description: Whether the node is cordoned.
+                type: boolean
+              drainSpec:
+                description: What to evict. Absent evicts nothing.
+                properties:
+                  deleteEmptyDir:
+                    default: false
+                    description: Also evicts pods that have an emptyDir volume.
+                    type: boolean
+                  force:
+                    default: false
+                    description: Also evicts pods that have no controller.
+                    type: boolean
+                  podEvictionFilters:
+                    description: If there are any, evicts only the pods that one of these matches.
+                    items:
+                      description: Matches some pods.
+                      properties:
+                        byResourceNameRegex:
+                          description: Matches a pod that asks for a resource with such a name.
+                          type: string
+                      type: object
+                    type: array
+                  podSelector:
+                    description: Evicts only the pods with these labels.
+                    type: string
+                  timeoutSeconds:
+                    default: 300
+                    description: When the drain fails. Zero means never.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              nodeName:
+                description: The node.
+                type: string
+                x-kubernetes-validations:
+                - message: Value is immutable
+                  rule: self == oldSelf
+              requestorID:
+                description: Who asks, as a domain name.
+                maxLength: 63
+                minLength: 2
+                pattern: >-
+                  ^([a-z0-9A-Z]([-a-z0-9A-Z]*[a-z0-9A-Z])?(\.[a-z0-9A-Z]([-a-z0-9A-Z]*[a-z0-9A-Z])?)*)$
+                type: string
+                x-kubernetes-validations:
+                - message: Value is immutable
+                  rule: self == oldSelf
+              waitForPodCompletion:
+                description: Pods that are left to finish first.
+                properties:
+                  podSelector:
+                    description: Their labels.
+                    example: app=my-workloads
+                    type: string
+                  timeoutSeconds:
+                    default: 0
+                    description: When to go ahead without them. Zero means never.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                type: object
+            required:
+            - nodeName
+            - requestorID
+            type: object
+          status:
+            description: How far the node is from being ready for the work.
+            properties:
+              conditions:
+                description: The work may begin once Ready is True.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              drain:
+                description: How far the drain has come.
+                properties:
+                  drainProgress:
+                    description: The percentage of those that are gone.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  evictionPods:
+                    description: Pods that were to be evicted.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  totalPods:
+                    description: Pods on the node.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  waitForEviction:
+                    description: Those that are still there.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - drainProgress
+                - evictionPods
+                - totalPods
+                type: object
+              waitForCompletion:
+                description: The pods that have yet to finish.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    selectableFields:
+    - jsonPath: .spec.nodeName
+    - jsonPath: .spec.requestorID
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenancepolicies.rackwright.io
+spec:
+  group: rackwright.io
+  names:
+    kind: MaintenancePolicy
+    listKind: MaintenancePolicyList
+    plural: maintenancepolicies
+    singular: maintenancepolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.unavailable
+      name: Unavailable
+      type: integer
+    - jsonPath: .status.maxUnavailable
+      name: Max
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=='Valid')].status
+      name: Valid
+      type: string
+    - jsonPath: .status.closedBecause
+      name: Closed
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          When, and how many, nodes may be taken down. Every policy that matches a node
+          applies.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: >-
+              The limits. An amount is a count, or a percentage that rounds down but not
+              below one.
+            properties:
+              approval:
+                description: Manual makes each claim wait for a person. Absent means Automatic.
+                enum:
+                - Automatic
+                - Manual
+                type: string
+              drain:
+                description: What drains may do on these nodes.
+                properties:
+                  deleteEmptyDirData:
+                    description: Also evicts pods that have an emptyDir volume.
+                    type: boolean
+                  force:
+                    description: Also evicts pods that have no controller.
+                    type: boolean
+                  gracePeriod:
+                    description: In place of each pod's own.
+                    type: string
+                  skipWaitForDelete:
+                    description: Does not wait for a pod that has been terminating for longer than this.
+                    type: string
+                  timeout:
+                    description: When the drain fails. Absent means an hour, and 0s never.
+                    type: string
+                type: object
+              hours:
+                description: When windows may open. Absent means always.
+                properties:
+                  periods:
+                    description: At least one.
+                    items:
+                      description: The same hours on some days of the week.
+                      properties:
+                        days:
+                          description: The days on which it starts, such as Mon. None means every day.
+                          items:
+                            type: string
+                          type: array
+                        end:
+                          description: Such as "04:00". If this is not after the start, it is on the next day.
+                          type: string
+                        start:
+                          description: Such as "22:00".
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                    type: array
+                  timeZone:
+                    description: An IANA name, such as Europe/Berlin.
+                    type: string
+                required:
+                - periods
+                - timeZone
+                type: object
+              maxUnavailable:
+                description: The amount of them that may be unavailable. Absent sets no overall limit.
+                nullable: true
+                x-kubernetes-int-or-string: true
+              maxUnavailableControlPlane:
+                description: The same for each cluster's control-plane nodes. Absent means 1.
+                nullable: true
+                x-kubernetes-int-or-string: true
+              ownNodeLast:
+                default: true
+                description: Whether the node that runs Rackwright goes last.
+                type: boolean
+              paused:
+                description: No window opens.
+                type: boolean
+              selector:
+                description: The nodes that it covers. Absent means all.
+                properties:
+                  matchExpressions:
+                    description: Further terms.
+                    items:
+                      description: One term of a selector.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: What is asked of it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: At least one for In and NotIn, and otherwise none.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                type: object
+              topology:
+                description: Limits for each rack, zone or the like.
+                items:
+                  description: >-
+                    Limits by the value of one label. Nodes that lack the label form one domain
+                    together.
+                  properties:
+                    label:
+                      description: Such as topology.kubernetes.io/zone.
+                      type: string
+                    maxDomains:
+                      description: How many domains may have unavailable nodes at once.
+                      format: int64
+                      minimum: 1.0
+                      type: integer
+                    maxUnavailable:
+                      description: The amount of each domain that may be unavailable.
+                      nullable: true
+                      x-kubernetes-int-or-string: true
+                  required:
+                  - label
+                  type: object
+                type: array
+            type: object
+          status:
+            description: How the policy stands.
+            properties:
+              closedBecause:
+                description: Why it lets no window open now.
+                type: string
+              conditions:
+                description: Valid tells whether the spec can be read. An invalid policy approves nothing.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              maxUnavailable:
+                description: The overall limit, as a count.
+                format: int64
+                type: integer
+              nodes:
+                description: How many nodes it covers.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: The generation that this answers.
+                format: int64
+                type: integer
+              unavailable:
+                description: How many of its nodes are in a window or down.
+                format: int64
+                type: integer
+              unavailableNodes:
+                description: The first hundred of them.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenancewindows.rackwright.io
+spec:
+  group: rackwright.io
+  names:
+    kind: MaintenanceWindow
+    listKind: MaintenanceWindowList
+    plural: maintenancewindows
+    singular: maintenancewindow
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.target.node.name
+      name: Node
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.reboots
+      name: Reboots
+      type: integer
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One slot of the maintenance budget, held for one node. Rackwright writes it.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the window is for.
+            properties:
+              directNode:
+                description: The node is in no cluster, so it is not drained.
+                type: boolean
+              drainOptions:
+                description: What the node's policies allow in a drain.
+                properties:
+                  deleteEmptyDirData:
+                    description: Also evicts pods that have an emptyDir volume.
+                    type: boolean
+                  force:
+                    description: Also evicts pods that have no controller.
+                    type: boolean
+                  gracePeriod:
+                    description: In place of each pod's own.
+                    type: string
+                  skipWaitForDelete:
+                    description: Does not wait for a pod that has been terminating for longer than this.
+                    type: string
+                  timeout:
+                    description: When the drain fails. Absent means an hour, and 0s never.
+                    type: string
+                type: object
+              identity:
+                description: The window's own UID and creation time, which are not those of this object.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Its annotations there.
+                    type: object
+                  createTime:
+                    description: When it was created.
+                    type: string
+                  deleteTime:
+                    description: When its deletion was asked for.
+                    type: string
+                  generation:
+                    description: Counts the changes of its spec.
+                    format: int64
+                    type: integer
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Its labels there.
+                    type: object
+                  name:
+                    description: Its name there.
+                    type: string
+                  namespace:
+                    description: Its namespace there.
+                    type: string
+                  origin:
+                    description: Who owns its spec.
+                    enum:
+                    - Direct
+                    - Kubernetes
+                    type: string
+                  uid:
+                    description: Its UID there.
+                    type: string
+                type: object
+              nodeUID:
+                description: Another node of the same name is not drained.
+                type: string
+              target:
+                description: The node and its host.
+                properties:
+                  host:
+                    description: The host.
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                      namespace:
+                        description: Its namespace.
+                        type: string
+                    type: object
+                  node:
+                    description: The node.
+                    properties:
+                      cluster:
+                        description: Absent means this cluster.
+                        type: string
+                      name:
+                        description: Its name there.
+                        type: string
+                    type: object
+                type: object
+            type: object
+          status:
+            description: How far the window has come.
+            properties:
+              bootID:
+                description: The node's boot ID before that reboot.
+                type: string
+              checkpoint:
+                description: Grows with each change that must be stored here before the window goes on.
+                format: int64
+                type: integer
+              deadline:
+                description: When the phase fails.
+                type: string
+              drain:
+                description: The last look at the node's pods.
+                properties:
+                  blockers:
+                    description: Why pods cannot go.
+                    items:
+                      type: string
+                    type: array
+                  evictionPods:
+                    description: Pods that were to be evicted.
+                    format: int64
+                    type: integer
+                  remainingPods:
+                    description: How many of those are still there.
+                    format: int64
+                    type: integer
+                  totalPods:
+                    description: Pods on the node.
+                    format: int64
+                    type: integer
+                  waitingForCompletion:
+                    description: The first pods that are left to finish.
+                    items:
+                      type: string
+                    type: array
+                  waitingForEviction:
+                    description: The first of them.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              failure:
+                description: Why the window failed.
+                type: string
+              message:
+                description: What it is doing or waiting for.
+                type: string
+              participants:
+                description: Its claims.
+                items:
+                  description: A claim in a window.
+                  properties:
+                    claim:
+                      description: What it asks for.
+                      properties:
+                        alreadyGranted:
+                          description: Kubernetes says that the work is approved.
+                          type: boolean
+                        drain:
+                          description: What to evict. Absent means every pod.
+                          properties:
+                            mode:
+                              description: How far to go.
+                              enum:
+                              - Evict
+                              - Cordon
+                              - Skip
+                              - EvictUncordoned
+                              type: string
+                            options:
+                              description: What is allowed, besides what policies allow.
+                              properties:
+                                deleteEmptyDirData:
+                                  description: Also evicts pods that have an emptyDir volume.
+                                  type: boolean
+                                force:
+                                  description: Also evicts pods that have no controller.
+                                  type: boolean
+                                gracePeriod:
+                                  description: In place of each pod's own.
+                                  type: string
+                                skipWaitForDelete:
+                                  description: Does not wait for a pod that has been terminating for longer than this.
+                                  type: string
+                                timeout:
+                                  description: When the drain fails. Absent means an hour, and 0s never.
+                                  type: string
+                              type: object
+                            podSelector:
+                              description: Evicts only the pods with these labels.
+                              type: string
+                            resourceNamePatterns:
+                              description: If there are any, evicts only the pods that ask for such a resource.
+                              items:
+                                type: string
+                              type: array
+                            waitForPods:
+                              description: Pods to wait for before any is evicted.
+                              properties:
+                                podSelector:
+                                  description: Their labels.
+                                  type: string
+                                timeout:
+                                  description: When the drain goes ahead without them.
+                                  type: string
+                              type: object
+                          type: object
+                        exclusive:
+                          description: Shares its window with no other claim.
+                          type: boolean
+                        expectedOwners:
+                          description: Owners whose claims it waited for.
+                          items:
+                            type: string
+                          type: array
+                        lease:
+                          description: How long the owner may be silent.
+                          type: string
+                        noChange:
+                          description: Only tells that an expected owner has nothing to do.
+                          type: boolean
+                        owner:
+                          description: Who does the work.
+                          type: string
+                        passive:
+                          description: Only joins a window that reboots.
+                          type: boolean
+                        reason:
+                          description: Why.
+                          type: string
+                        reboot:
+                          description: Whether the host must restart.
+                          type: boolean
+                        target:
+                          description: On what.
+                          properties:
+                            host:
+                              description: The host.
+                              properties:
+                                name:
+                                  description: Its name.
+                                  type: string
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                              type: object
+                            node:
+                              description: The node.
+                              properties:
+                                cluster:
+                                  description: Absent means this cluster.
+                                  type: string
+                                name:
+                                  description: Its name there.
+                                  type: string
+                              type: object
+                          type: object
+                        timing:
+                          description: When the owner works.
+                          enum:
+                          - BeforeReboot
+                          - AfterReboot
+                          - Never
+                          type: string
+                        unlimitedByDefault:
+                          description: Only a policy or limit holds it back.
+                          type: boolean
+                      type: object
+                    drained:
+                      description: Whether what it asked to have drained is drained.
+                      type: boolean
+                    identity:
+                      description: Which claim.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Its annotations there.
+                          type: object
+                        createTime:
+                          description: When it was created.
+                          type: string
+                        deleteTime:
+                          description: When its deletion was asked for.
+                          type: string
+                        generation:
+                          description: Counts the changes of its spec.
+                          format: int64
+                          type: integer
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Its labels there.
+                          type: object
+                        name:
+                          description: Its name there.
+                          type: string
+                        namespace:
+                          description: Its namespace there.
+                          type: string
+                        origin:
+                          description: Who owns its spec.
+                          enum:
+                          - Direct
+                          - Kubernetes
+                          type: string
+                        uid:
+                          description: Its UID there.
+                          type: string
+                      type: object
+                    report:
+                      description: What its owner has told since the last reboot began.
+                      enum:
+                      - Staged
+                      - Verified
+                      - RebootAgain
+                      - Failed
+                      type: string
+                  type: object
+                type: array
+              phase:
+                description: Its phase.
+                enum:
+                - Approved
+                - Draining
+                - Working
+                - Rebooting
+                - Verifying
+                - Failed
+                - Restoring
+                - Released
+                - Done
+                type: string
+              phaseTime:
+                description: When the phase began.
+                type: string
+              rebootStep:
+                description: The part of the reboot that is under way.
+                enum:
+                - PowerOff
+                - PowerOn
+                type: string
+              reboots:
+                description: How many reboots have begun.
+                format: int64
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true

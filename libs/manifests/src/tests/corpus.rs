@@ -1,4 +1,4 @@
-//! Agreement with Metal3's own CRDs, examples and verdicts.
+//! Agreement with the upstream projects' own CRDs, examples and verdicts.
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{HOST, host, try_read};
 use crate::metal3::{BmcEventSubscription, admit_host, admit_host_update};
 use crate::schema::structural;
-use crate::{Options, metal3, read};
+use crate::{Manifest, Options, metal3, nvidia, read, repairman};
 
 fn corpus(path: &str) -> PathBuf {
     let root = env::var_os("RACKWRIGHT_CORPUS").expect("RACKWRIGHT_CORPUS is not set");
@@ -125,4 +125,55 @@ fn address_cases_get_their_verdicts() {
         let needs_mac = case["expect"]["needsMac"] == true;
         assert_eq!(!admit_host(&host).is_empty(), refused || needs_mac, "{case}");
     }
+}
+
+#[test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+fn maintenance_crds_equal_upstreams_but_for_the_selectors_fields() {
+    assert_eq!((repairman::crds().len(), nvidia::crds().len()), (3, 1));
+    for crd in repairman::crds() {
+        let theirs =
+            load(&format!("../maintenance/crds/repairman.k8s.io_{}.yaml", crd.spec.names.plural));
+        let mut ours = json!(crd);
+        let remove = |value: &mut Value, key| value.as_object_mut().unwrap().remove(key).unwrap();
+        // An API server fills these in.
+        remove(&mut ours["spec"]["names"], "listKind");
+        remove(&mut ours["spec"]["names"], "singular");
+        if crd.spec.names.kind == "MaintenanceSelector" {
+            let version = &mut ours["spec"]["versions"][0];
+            remove(version, "additionalPrinterColumns");
+            for part in ["spec", "status"] {
+                remove(&mut version["schema"]["openAPIV3Schema"]["properties"][part], "properties");
+            }
+        }
+        assert_same(&ours, &theirs);
+    }
+    let mut theirs = load("../maintenance/crds/peers/maintenance.nvidia.com_nodemaintenances.yaml");
+    theirs["metadata"].as_object_mut().unwrap().remove("annotations");
+    assert_same(&json!(nvidia::crds()[0]), &theirs);
+}
+
+#[test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+fn maintenance_examples_are_read() {
+    let example = |name| {
+        let path = corpus(&format!("../maintenance/examples/{name}.yaml"));
+        read(&[path], &Options::default()).map(|mut documents| documents.remove(0).manifest)
+    };
+    assert!(matches!(
+        example("repairman_v1_maintenancerequest"),
+        Ok(Manifest::MaintenanceRequest(_))
+    ));
+    assert!(matches!(example("repairman_v1_maintenancelimit"), Ok(Manifest::MaintenanceLimit(_))));
+    assert!(matches!(
+        example("peers/maintenance_v1alpha1_nodemaintenance"),
+        Ok(Manifest::NodeMaintenance(_))
+    ));
+    assert_eq!(
+        example("peers/maintenance_v1alpha1_maintenanceoperatorconfig"),
+        Ok(Manifest::NotHandled)
+    );
+    assert_eq!(example("peers/nodemaintenance_v1beta1_nodemaintenance"), Ok(Manifest::NotHandled));
+    let said = example("repairman_v1_maintenanceselector").unwrap_err().to_string();
+    assert!(said.ends_with("spec.foo: unknown field"), "{said}");
 }

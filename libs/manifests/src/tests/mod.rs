@@ -1,8 +1,12 @@
 mod admission;
 mod conversion;
 mod corpus;
+mod nvidia;
+mod policy;
 mod reading;
+mod repairman;
 mod status;
+mod window;
 
 use crate::metal3::BareMetalHost;
 use crate::{Errors, Manifest, Options, read_bytes};
@@ -27,6 +31,11 @@ fn try_read(text: impl AsRef<[u8]>) -> Result<Vec<Manifest>, Errors> {
 
 fn errors(text: impl AsRef<[u8]>) -> String {
     try_read(text).unwrap_err().to_string()
+}
+
+/// As it comes from an API server, with no admission.
+fn object<T: serde::de::DeserializeOwned>(value: serde_json::Value) -> T {
+    serde_json::from_value(value).unwrap()
 }
 
 fn host(text: &str) -> BareMetalHost {
