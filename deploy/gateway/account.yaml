@@ -11,7 +11,19 @@ rules:
   - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [get, list, watch, patch]}
   - {apiGroups: [metal3.io], resources: [baremetalhosts/status], verbs: [update]}
   - {apiGroups: [metal3.io], resources: [hardwaredata], verbs: [list, watch, create, update, patch]}
-  # A host may name any Secret of its own namespace.
+  - {apiGroups: [rackwright.io], resources: [maintenancewindows], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [rackwright.io], resources: [maintenancepolicies], verbs: [get, list, watch]}
+  - {apiGroups: [rackwright.io], resources: [maintenancepolicies/status], verbs: [update]}
+  - {apiGroups: [repairman.k8s.io], resources: [maintenancerequests], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [repairman.k8s.io], resources: [maintenancelimits], verbs: [get, list, watch]}
+  - {apiGroups: [repairman.k8s.io], resources: [maintenancelimits/status], verbs: [update]}
+  - {apiGroups: [repairman.k8s.io], resources: [maintenanceselectors], verbs: [get, list, watch]}
+  - {apiGroups: [repairman.k8s.io], resources: [maintenanceselectors/status], verbs: [update]}
+  - {apiGroups: [maintenance.nvidia.com], resources: [nodemaintenances], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [maintenance.nvidia.com], resources: [nodemaintenances/status], verbs: [update]}
+  # For the labels that a MaintenanceSelector matches.
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  # A host may name any Secret of its own namespace. Cluster API keeps kubeconfigs in others.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # To tell the removal of the CRD, which erases nothing, from the deletion of a host.

@@ -11,22 +11,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
+use kube::api::ListParams;
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
 use kube::runtime::watcher::{self, Event};
 use parking_lot::RwLock;
 use rackwright_store::{Backoff, Key};
 use serde::de::DeserializeOwned;
 use tokio::sync::SetOnce;
+use tokio::time::sleep;
 
-use crate::cluster::Namespaced;
+use crate::cluster::Object;
 use crate::error::describe;
 use crate::metrics::WATCH_FAILURES;
 
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) };
+pub const NO_CRD: &str = "their CRD is not installed (`rackwright crds` prints it)";
 
 /// An object that can be cached.
-pub trait Cached: Namespaced + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
+pub trait Cached: Object + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
     /// Drops what is not to be kept in memory.
     fn trim(&mut self) {
         self.meta_mut().managed_fields = None;
@@ -35,6 +41,17 @@ pub trait Cached: Namespaced + Clone + Debug + DeserializeOwned + Send + Sync + 
     /// The other objects that it refers to, for [`Cache::referring_to`].
     fn references(&self) -> Vec<Key> {
         Vec::new()
+    }
+}
+
+/// Secrets are watched without their data, which is read only when it is needed.
+pub type SecretMetadata = PartialObjectMeta<Secret>;
+
+impl Cached for SecretMetadata {
+    fn trim(&mut self) {
+        self.metadata.managed_fields = None;
+        // kubectl copies the data into one of these.
+        self.metadata.annotations = None;
     }
 }
 
@@ -76,6 +93,10 @@ impl<K: Cached> Cache<K> {
         self.tables.read().objects.keys().cloned().collect()
     }
 
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.tables.read().objects.values().cloned().collect()
+    }
+
     pub fn referring_to(&self, key: &Key) -> Vec<Arc<K>> {
         let tables = self.tables.read();
         let referrers = tables.referrers.get(key).into_iter().flatten();
@@ -94,25 +115,56 @@ impl<K: Cached> Cache<K> {
 
     /// Watches for ever. `changed` is told of both the old and the new version of an object.
     pub async fn watch(&self, api: Api<K>, changed: impl Fn(&K)) -> Infallible {
-        let kind = K::kind(&());
+        self.watch_labelled(api, "", changed).await
+    }
+
+    /// Like [`Self::watch`], for the objects that match a label selector.
+    pub async fn watch_labelled(
+        &self,
+        api: Api<K>,
+        labels: &str,
+        changed: impl Fn(&K),
+    ) -> Infallible {
         let mut failures = 0;
         loop {
-            let mut events = pin!(watcher::watcher(api.clone(), watcher::Config::default()));
+            self.follow(&api, labels, &changed, &mut failures).await;
+            back_off::<K>(&mut failures, NO_CRD).await;
+        }
+    }
+
+    /// Like [`Self::watch`], but a kind without a CRD counts as empty. Returns when the CRD comes
+    /// or goes, which leaves the cache out of date.
+    pub async fn watch_if_installed(&self, api: Api<K>, changed: impl Fn(&K)) {
+        self.follow(&api, "", &changed, &mut 0).await;
+        if self.listed.set(()).is_err() {
+            return;
+        }
+        tracing::info!("there are no {} objects: {NO_CRD}", K::kind(&()));
+        for looks in 1.. {
+            sleep(BACKOFF.pause(looks, fastrand::u16(..))).await;
+            if api.list_metadata(&ListParams::default().limit(1)).await.is_ok() {
+                return;
+            }
+        }
+    }
+
+    /// Returns when the API server does not know the kind.
+    async fn follow(&self, api: &Api<K>, labels: &str, changed: &impl Fn(&K), failures: &mut u32) {
+        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
+        let config = watcher::Config { label_selector, ..watcher::Config::default() };
+        loop {
+            let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
             while let Some(event) = events.next().await {
                 match event {
                     Ok(event) => {
                         // Each attempt at a list begins with Init, so that is no sign of health.
                         if !matches!(event, Event::Init) {
-                            failures = 0;
+                            *failures = 0;
                         }
                         self.take(event).iter().for_each(|object| changed(object));
                     }
-                    Err(error) => {
-                        failures += 1;
-                        WATCH_FAILURES.with_label_values(&[&*kind]).inc();
-                        tracing::warn!("cannot watch {kind} objects yet: {}", explain(&error));
-                        tokio::time::sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
-                    }
+                    Err(error) if is_unknown_kind(&error) => return,
+                    Err(error) => back_off::<K>(failures, &explain(&error)).await,
                 }
             }
         }
@@ -203,12 +255,26 @@ fn follows<K: Cached>(later: &K, earlier: &K) -> bool {
     later.meta().uid == earlier.meta().uid && version(later) > version(earlier)
 }
 
-fn explain(error: &watcher::Error) -> String {
-    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+async fn back_off<K: Cached>(failures: &mut u32, cause: &str) {
+    let kind = K::kind(&());
+    *failures += 1;
+    WATCH_FAILURES.with_label_values(&[&*kind]).inc();
+    tracing::warn!("cannot watch {kind} objects yet: {cause}");
+    sleep(BACKOFF.pause(*failures, fastrand::u16(..))).await;
+}
+
+fn is_unknown_kind(error: &watcher::Error) -> bool {
     match error {
-        InitialListFailed(kube::Error::Api(status)) if status.code == 404 => {
-            "their CRD is not installed (`rackwright crds` prints it)".into()
-        }
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => status.code == 404,
+        _ => false,
+    }
+}
+
+fn explain(error: &watcher::Error) -> String {
+    match error {
         InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause) => describe(cause),
         other => other.to_string(),
     }

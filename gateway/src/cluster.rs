@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
 use kube::api::ObjectMeta;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, CustomResourceExt, Resource};
 use rackwright_store::Key;
 
-/// A kind whose objects live in namespaces.
-pub trait Namespaced: Resource<Scope = NamespaceResourceScope, DynamicType = ()> {
+pub trait Object: Resource<Scope: Scope, DynamicType = ()> {
+    /// An object that is in no namespace counts as being in the default one.
     fn key(&self) -> Key {
         let metadata = self.meta();
         Key::new(
@@ -21,7 +21,23 @@ pub trait Namespaced: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
     }
 }
 
-impl<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>> Namespaced for K {}
+impl<K: Resource<Scope: Scope, DynamicType = ()>> Object for K {}
+
+pub trait Scope {
+    fn api<K: Resource<Scope = Self, DynamicType = ()>>(client: Client, namespace: &str) -> Api<K>;
+}
+
+impl Scope for NamespaceResourceScope {
+    fn api<K: Resource<Scope = Self, DynamicType = ()>>(client: Client, namespace: &str) -> Api<K> {
+        Api::namespaced(client, namespace)
+    }
+}
+
+impl Scope for ClusterResourceScope {
+    fn api<K: Resource<Scope = Self, DynamicType = ()>>(client: Client, _: &str) -> Api<K> {
+        Api::all(client)
+    }
+}
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -32,15 +48,16 @@ pub struct Cluster {
 
 impl Cluster {
     /// Every object of a kind that is served.
-    pub fn served<K: Namespaced>(&self) -> Api<K> {
+    pub fn served<K: Object>(&self) -> Api<K> {
         match &self.namespace {
             Some(namespace) => self.within(namespace),
             None => Api::all(self.client.clone()),
         }
     }
 
-    pub fn within<K: Namespaced>(&self, namespace: &str) -> Api<K> {
-        Api::namespaced(self.client.clone(), namespace)
+    /// For a kind that has no namespaces, this is all of its objects.
+    pub fn within<K: Object>(&self, namespace: &str) -> Api<K> {
+        K::Scope::api(self.client.clone(), namespace)
     }
 
     /// The metadata of a kind's CRD, read live.

@@ -4,18 +4,23 @@
 //! which is what keeps a new gateway from repeating its predecessor.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::{StreamExt, stream};
-use k8s_openapi::api::core::v1::Event;
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+use rackwright_proto::DEFAULT_NAMESPACE;
 use rackwright_store::Backoff;
+use ring::digest::{SHA256, digest};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::cluster::{Cluster, Namespaced};
+use crate::cluster::{Cluster, Object};
 use crate::error::Error;
 use crate::metrics;
-use crate::patch::post_params;
+use crate::patch::{FIELD_MANAGER, post_params};
 
 const MOST_WAITING: usize = 4096;
 const MOST_AT_ONCE: usize = 4;
@@ -41,6 +46,43 @@ impl Outbox {
     /// Returns false if there is no room now.
     pub fn offer(&self, event: Event) -> bool {
         self.0.try_send(Box::new(event)).is_ok()
+    }
+}
+
+/// A Normal event. An object gets only one for each reason and `occasion`.
+pub fn about<K: Object>(
+    object: &ObjectMeta,
+    reason: &str,
+    message: &str,
+    occasion: &str,
+    at: SystemTime,
+) -> Event {
+    let identity = [object.uid.as_deref().unwrap_or_default(), occasion].join("\n");
+    let suffix = hex::encode(&digest(&SHA256, identity.as_bytes()).as_ref()[..10]);
+    let time = Timestamp::try_from(at).ok().map(Time);
+    Event {
+        metadata: ObjectMeta {
+            name: Some(format!("{reason}-{suffix}")),
+            namespace: object.namespace.clone().or_else(|| Some(DEFAULT_NAMESPACE.into())),
+            ..ObjectMeta::default()
+        },
+        involved_object: ObjectReference {
+            api_version: Some(K::api_version(&()).into()),
+            kind: Some(K::kind(&()).into()),
+            namespace: object.namespace.clone(),
+            name: object.name.clone(),
+            uid: object.uid.clone(),
+            ..ObjectReference::default()
+        },
+        reason: Some(reason.into()),
+        message: Some(message.into()),
+        type_: Some("Normal".into()),
+        count: Some(1),
+        first_timestamp: time.clone(),
+        last_timestamp: time,
+        source: Some(EventSource { component: Some(FIELD_MANAGER.into()), host: None }),
+        reporting_component: Some(FIELD_MANAGER.into()),
+        ..Event::default()
     }
 }
 

@@ -16,10 +16,12 @@ mod cluster;
 mod error;
 mod events;
 mod leader;
+mod maintenance;
 mod metal3;
 mod metrics;
 mod patch;
 mod queue;
+mod session;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -63,7 +65,12 @@ fn period(text: &str) -> Result<Duration> {
 }
 
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.
-pub async fn start(options: Options, inventory: Channel, tasks: &Tasks) -> Result<()> {
+pub async fn start(
+    options: Options,
+    inventory: Channel,
+    maintenance: Channel,
+    tasks: &Tasks,
+) -> Result<()> {
     let client = cluster::connect(options.kubeconfig.as_deref()).await?;
     let named = |namespace: Option<String>| namespace.filter(|name| !name.is_empty());
     let lease_namespace =
@@ -72,7 +79,13 @@ pub async fn start(options: Options, inventory: Channel, tasks: &Tasks) -> Resul
     let cluster = Cluster { client, namespace: named(options.watch_namespace) };
     let stop = tasks.stop_token();
     tasks.spawn("the gateway", async move {
-        election.lead(&stop, || metal3::run(&cluster, &inventory, options.resync_interval)).await;
+        let work = || async {
+            tokio::select! {
+                never = metal3::run(&cluster, &inventory, options.resync_interval) => never,
+                never = maintenance::run(&cluster, &maintenance, options.resync_interval) => never,
+            }
+        };
+        election.lead(&stop, work).await;
         Ok(())
     });
     Ok(())

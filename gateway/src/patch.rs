@@ -7,7 +7,7 @@ use kube::{Api, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Namespaced};
+use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::metrics;
 
@@ -47,7 +47,7 @@ impl Patch {
     /// Returns the object as it is afterwards.
     pub async fn send<K>(mut self, cluster: &Cluster, object: &K) -> Result<K>
     where
-        K: Namespaced + Clone + Debug + DeserializeOwned,
+        K: Object + Clone + Debug + DeserializeOwned,
     {
         if self.is_empty() {
             return Ok(object.clone());
@@ -67,6 +67,20 @@ impl PartialEq<Value> for Patch {
     fn eq(&self, other: &Value) -> bool {
         self.0 == *other
     }
+}
+
+/// Deletes the version of the object that was read, and no other.
+pub async fn delete_unchanged<K>(cluster: &Cluster, object: &K) -> Result<()>
+where
+    K: Object + Clone + Debug + DeserializeOwned,
+{
+    let key = object.key();
+    let preconditions =
+        api::Preconditions { uid: object.uid(), resource_version: object.resource_version() };
+    let params = api::DeleteParams::default().preconditions(preconditions);
+    metrics::count_write::<K>("delete");
+    cluster.within::<K>(&key.namespace).delete(&key.name, &params).await?;
+    Ok(())
 }
 
 pub fn has_finalizer(metadata: &ObjectMeta, finalizer: &str) -> bool {

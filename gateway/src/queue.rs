@@ -45,6 +45,13 @@ pub enum Next {
     Done,
 }
 
+impl Next {
+    /// Spreads out the keys that would otherwise come due together.
+    pub fn about(pause: Duration) -> Self {
+        Self::After(pause.mul_f64(0.8 + 0.4 * fastrand::f64()))
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Queue(Arc<Shared>);
 

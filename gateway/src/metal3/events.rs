@@ -4,16 +4,13 @@ use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use rackwright_manifests::metal3::keys::REBOOT_ANNOTATION;
-use rackwright_manifests::metal3::{API_VERSION, BareMetalHost, admit_host};
+use rackwright_manifests::metal3::{BareMetalHost, admit_host};
 use rackwright_proto::inventory::v1 as api;
-use ring::digest::{SHA256, digest};
 
-use crate::events::Outbox;
+use crate::events::{self, Outbox};
 
 /// How long an API server keeps an event by default. An older one may have been published and have
 /// expired, and its name would no longer keep it from being published again.
@@ -115,34 +112,18 @@ fn invalid_reboots(host: &BareMetalHost) -> Vec<String> {
 
 /// `occasion` tells apart events that read the same.
 fn event(host: &ObjectMeta, reason: &str, message: &str, occasion: &str, at: SystemTime) -> Event {
-    let identity = [host.uid.as_deref().unwrap_or_default(), occasion, message].join("\n");
-    let suffix = hex::encode(&digest(&SHA256, identity.as_bytes()).as_ref()[..10]);
-    let time = Timestamp::try_from(at).ok().map(Time);
     Event {
-        metadata: ObjectMeta {
-            name: Some(format!("{reason}-{suffix}")),
-            namespace: host.namespace.clone(),
-            ..ObjectMeta::default()
-        },
-        involved_object: ObjectReference {
-            api_version: Some(API_VERSION.into()),
-            kind: Some("BareMetalHost".into()),
-            namespace: host.namespace.clone(),
-            name: host.name.clone(),
-            uid: host.uid.clone(),
-            ..ObjectReference::default()
-        },
-        reason: Some(reason.into()),
-        message: Some(message.into()),
-        type_: Some("Normal".into()),
-        count: Some(1),
-        first_timestamp: time.clone(),
-        last_timestamp: time,
         source: Some(EventSource {
             component: Some("metal3-baremetal-controller".into()),
             host: None,
         }),
         reporting_component: Some("metal3.io/baremetal-controller".into()),
-        ..Event::default()
+        ..events::about::<BareMetalHost>(
+            host,
+            reason,
+            message,
+            &format!("{occasion}\n{message}"),
+            at,
+        )
     }
 }

@@ -8,7 +8,7 @@ use rackwright_proto::inventory::v1::{self as api, HostState, InspectionMode};
 use rackwright_store::Key;
 
 use super::{Session, plan};
-use crate::cluster::Namespaced;
+use crate::cluster::Object;
 use crate::error::Result;
 use crate::metrics;
 use crate::patch::{Patch, has_finalizer, post_params};

@@ -48,11 +48,11 @@ impl Reconciler for Hosts {
         let session = &*self.0;
         memory.attempts = memory.attempts.saturating_add(1);
         if memory.attempts > ATTEMPTS_FOR_SYNC {
-            session.stop_waiting_for(key);
+            session.unsent.remove(key);
         }
         let next = Pass { session, key, memory }.run().await;
         if matches!(next, Ok(_) | Err(Error::Refused(_))) {
-            session.stop_waiting_for(key);
+            session.unsent.remove(key);
         }
         next
     }
@@ -286,6 +286,6 @@ impl Pass<'_> {
     }
 
     fn rest(&self) -> Next {
-        Next::After(self.session.resync_interval.mul_f64(0.8 + 0.4 * fastrand::f64()))
+        Next::about(self.session.resync_interval)
     }
 }

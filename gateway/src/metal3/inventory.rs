@@ -1,7 +1,6 @@
 //! The gateway's calls to inventory.
 
 use rackwright_mesh::Channel;
-use rackwright_proto::Named;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
 use rackwright_proto::inventory::v1::{
@@ -14,6 +13,7 @@ use rackwright_store::Key;
 use tonic::Streaming;
 
 use crate::error::{Error, Result, found};
+use crate::session::mirrored;
 
 #[derive(Clone)]
 pub struct Inventory {
@@ -138,9 +138,4 @@ impl Inventory {
         }
         Ok(())
     }
-}
-
-/// The metadata of a resource that mirrors a Kubernetes object.
-fn mirrored<M: Named>(resource: &M) -> Option<&Metadata> {
-    resource.metadata().filter(|metadata| metadata.origin() == Origin::Kubernetes)
 }

@@ -15,40 +15,29 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kube::Resource;
 use rackwright_manifests::metal3::keys::SECRET_FINALIZER;
 use rackwright_mesh::Channel;
-use rackwright_store::{Backoff, Key};
-use tokio::sync::watch;
+use rackwright_store::Key;
 
-use crate::cache::{Cache, Cached};
-use crate::cluster::{Cluster, Namespaced};
+use crate::cache::{Cache, Cached, SecretMetadata};
+use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::events::Outbox;
 use crate::metrics::{Raised, SYNCED};
 use crate::patch::has_finalizer;
 use crate::queue::Queue;
+use crate::session::{self, Unsent};
 use inventory::{HostWatch, Inventory};
-use objects::{HardwareDataObject, HostObject, SecretMetadata};
-
-const BACKOFF: Backoff =
-    Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(10) };
+use objects::{HardwareDataObject, HostObject};
 
 pub async fn run(cluster: &Cluster, inventory: &Channel, resync_interval: Duration) -> Infallible {
     let inventory = Inventory::new(inventory.clone(), cluster.namespace.clone());
-    let mut failures = 0;
-    loop {
-        let started = Instant::now();
-        let Err(error) = Session::run(cluster, &inventory, resync_interval).await;
-        tracing::warn!(%error, "waiting for inventory");
-        failures = if started.elapsed() > 6 * BACKOFF.longest { 1 } else { failures + 1 };
-        tokio::time::sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
-    }
+    session::repeat("inventory", || Session::run(cluster, &inventory, resync_interval)).await
 }
 
 struct Session {
@@ -63,7 +52,7 @@ struct Session {
     sent_secrets: secrets::Ledger,
     outbox: Outbox,
     /// The hosts that the sync still waits for.
-    unsent: watch::Sender<HashSet<Key>>,
+    unsent: Unsent,
 }
 
 impl Session {
@@ -86,10 +75,10 @@ impl Session {
             secret_queue: Queue::default(),
             sent_secrets: secrets::Ledger::default(),
             outbox,
-            unsent: watch::Sender::default(),
+            unsent: Unsent::default(),
         });
         let sync = async {
-            session.unsent.subscribe().wait_for(HashSet::is_empty).await.map(drop).ok();
+            session.unsent.emptied().await;
             inventory.report_sync(&snapshot.store_id).await?;
             tracing::info!(hosts = session.hosts.keys().len(), "inventory is in sync");
             let _synced = Raised::new(synced);
@@ -117,14 +106,8 @@ impl Session {
             self.secret_queue.wake(key);
         }
         tokio::join!(self.hosts.ready(), self.hardware_data.ready(), self.secrets.ready());
-        let hosts: HashSet<_> = held.into_iter().chain(self.hosts.keys()).collect();
-        hosts.iter().for_each(|key| self.host_queue.wake(key.clone()));
-        self.unsent.send_replace(hosts);
+        self.unsent.fill(&self.host_queue, held.into_iter().chain(self.hosts.keys()));
         Ok(())
-    }
-
-    fn stop_waiting_for(&self, host: &Key) {
-        self.unsent.send_if_modified(|unsent| unsent.remove(host));
     }
 
     async fn follow_inventory(&self, mut changes: HostWatch) -> Result<Infallible> {

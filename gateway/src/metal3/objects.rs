@@ -1,20 +1,17 @@
 //! The objects of this group as they are cached.
 
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::core::DeserializeGuard;
 use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
 use rackwright_manifests::metal3::{BareMetalHost, HardwareData};
 use rackwright_store::Key;
 
 use crate::cache::Cached;
-use crate::cluster::Namespaced;
+use crate::cluster::Object;
 
 /// A host, or why it cannot be decoded. Without the guard, one such host would fail every list.
 pub type HostObject = DeserializeGuard<BareMetalHost>;
 pub type HardwareDataObject = DeserializeGuard<HardwareData>;
-/// Secrets are watched without their data, which is read only when a host needs it.
-pub type SecretMetadata = PartialObjectMeta<Secret>;
 
 impl Cached for HostObject {
     fn trim(&mut self) {
@@ -28,14 +25,6 @@ impl Cached for HostObject {
 }
 
 impl Cached for HardwareDataObject {}
-
-impl Cached for SecretMetadata {
-    fn trim(&mut self) {
-        self.metadata.managed_fields = None;
-        // kubectl copies the data into one of these.
-        self.metadata.annotations = None;
-    }
-}
 
 /// The Secrets that `host` names. It cannot reach one in another namespace.
 pub fn secrets_of(host: &BareMetalHost) -> Vec<Key> {

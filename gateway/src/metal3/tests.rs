@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 
 use super::events::current_events;
 use super::hardware_data::{is_input, wanted};
-use super::objects::{HostObject, SecretMetadata, secrets_of};
+use super::objects::{HostObject, secrets_of};
 use super::plan::{Standing, Urgency, next_status, standing, status_for, tidy, went_with_crd};
 use super::secret_plan::Users;
-use crate::cache::Cached;
+use crate::cache::{Cached, SecretMetadata};
 
 fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()

@@ -1,0 +1,352 @@
+//! Everything that is served by maintenance: windows' mirrors, policies, limits, clusters, and the
+//! requests of repairman's and NVIDIA's clients.
+//!
+//! A [`Session`] may find an empty store. It sends what holds slots first, then what limits them,
+//! then what asks for them, and only then reports the sync.
+
+mod claims;
+mod clusters;
+mod feed;
+mod mirrors;
+mod notices;
+mod nvidia;
+mod plan;
+mod requests;
+mod rules;
+mod selectors;
+mod service;
+#[cfg(test)]
+mod tests;
+
+use std::convert::Infallible;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use kube::core::DeserializeGuard;
+use kube::{Resource, ResourceExt};
+use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
+use rackwright_manifests::nvidia::NodeMaintenance;
+use rackwright_manifests::rackwright::{MaintenancePolicy, MaintenanceWindow};
+use rackwright_manifests::repairman::{MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
+use rackwright_mesh::Channel;
+use rackwright_proto::maintenance::v1 as api;
+use rackwright_store::Key;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use crate::cache::{Cache, Cached, SecretMetadata};
+use crate::cluster::{Cluster, Object};
+use crate::error::{Error, Result};
+use crate::events::Outbox;
+use crate::metrics::{self, Raised, SYNCED};
+use crate::patch::post_params;
+use crate::queue::{Next, Queue};
+use crate::session::{self, Unsent};
+use claims::{Filed, Requester};
+use feed::Feed;
+
+/// How often to log what holds up the sync.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
+    session::repeat("maintenance", || Session::run(cluster, service, resync_interval)).await
+}
+
+/// The objects of one kind, and the work on them.
+struct Lane<K> {
+    cache: Cache<K>,
+    queue: Queue,
+    unsent: Unsent,
+}
+
+impl<K> Default for Lane<K> {
+    fn default() -> Self {
+        Self { cache: Cache::default(), queue: Queue::default(), unsent: Unsent::default() }
+    }
+}
+
+impl<K: Cached> Lane<K> {
+    /// Queues what either side holds, so that what has vanished from the cluster is noticed too.
+    async fn send_all(&self, held: Vec<Key>) {
+        self.send(held.into_iter().chain(self.cache.keys())).await;
+    }
+
+    async fn send(&self, keys: impl IntoIterator<Item = Key>) {
+        self.unsent.fill(&self.queue, keys);
+        while timeout(PATIENCE, self.unsent.emptied()).await.is_err() {
+            if let Some(key) = self.unsent.first() {
+                tracing::warn!("nothing new is approved until {} {key} can be sent", K::kind(&()));
+            }
+        }
+    }
+
+    async fn watch(&self, cluster: &Cluster) {
+        let changed = |object: &K| self.queue.wake(object.key());
+        self.cache.watch_if_installed(cluster.served(), changed).await;
+    }
+}
+
+impl<K> Lane<DeserializeGuard<K>>
+where
+    K: Object + Clone + Debug + Serialize + DeserializeOwned,
+    DeserializeGuard<K>: Cached,
+{
+    fn wrote(&self, object: &K) {
+        self.cache.wrote(DeserializeGuard(Ok(object.clone())));
+    }
+
+    /// The UID and version in the object's metadata are preconditions.
+    async fn replace_status(&self, cluster: &Cluster, object: &K) -> Result<K> {
+        let key = object.key();
+        metrics::count_write::<K>("status");
+        let objects = cluster.within::<K>(&key.namespace);
+        let written = objects.replace_status(&key.name, &post_params(), object).await?;
+        self.wrote(&written);
+        Ok(written)
+    }
+}
+
+impl Cached for DeserializeGuard<MaintenanceWindow> {}
+impl Cached for DeserializeGuard<MaintenancePolicy> {}
+impl Cached for DeserializeGuard<MaintenanceLimit> {}
+impl Cached for DeserializeGuard<MaintenanceSelector> {}
+impl Cached for DeserializeGuard<NodeMaintenance> {}
+
+impl Cached for DeserializeGuard<MaintenanceRequest> {
+    fn trim(&mut self) {
+        self.managed_fields_mut().clear();
+        self.annotations_mut().remove(LAST_APPLIED_ANNOTATION);
+    }
+
+    fn references(&self) -> Vec<Key> {
+        selectors::selector_of(self.meta()).into_iter().collect()
+    }
+}
+
+struct Session {
+    cluster: Cluster,
+    service: Channel,
+    resync_interval: Duration,
+    outbox: Outbox,
+    synced: AtomicBool,
+
+    mirrors: Lane<DeserializeGuard<MaintenanceWindow>>,
+    policy_objects: Lane<DeserializeGuard<MaintenancePolicy>>,
+    limit_objects: Lane<DeserializeGuard<MaintenanceLimit>>,
+    kubeconfigs: Lane<SecretMetadata>,
+    requests: Lane<DeserializeGuard<MaintenanceRequest>>,
+    node_maintenances: Lane<DeserializeGuard<NodeMaintenance>>,
+    selectors: Lane<DeserializeGuard<MaintenanceSelector>>,
+    nodes: Cache<selectors::NodeMetadata>,
+
+    windows: Feed<api::Window>,
+    policies: Feed<api::Policy>,
+    limits: Feed<api::Limit>,
+    clusters: Feed<api::Cluster>,
+    claims: Feed<api::Claim>,
+    filed: Filed,
+}
+
+impl Session {
+    /// Ends well when a CRD comes or goes. Every kind is then listed anew, since a request must not
+    /// be sent ahead of a limit whose CRD came with its own.
+    async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Result<()> {
+        let synced = SYNCED.with_label_values(&["maintenance"]);
+        let (outbox, publish) = Outbox::new(cluster.clone());
+        let session = Arc::new(Self {
+            cluster: cluster.clone(),
+            service: service.clone(),
+            resync_interval,
+            outbox,
+            synced: AtomicBool::new(false),
+            mirrors: Lane::default(),
+            policy_objects: Lane::default(),
+            limit_objects: Lane::default(),
+            kubeconfigs: Lane::default(),
+            requests: Lane::default(),
+            node_maintenances: Lane::default(),
+            selectors: Lane::default(),
+            nodes: Cache::default(),
+            windows: Feed::default(),
+            policies: Feed::default(),
+            limits: Feed::default(),
+            clusters: Feed::default(),
+            claims: Feed::default(),
+            filed: Filed::default(),
+        });
+        let work = async {
+            let (store_id, ..) = tokio::join!(
+                session.windows.ready(),
+                session.policies.ready(),
+                session.limits.ready(),
+                session.clusters.ready(),
+                session.claims.ready(),
+            );
+            let sync = async {
+                service::report_sync(service, store_id).await?;
+                tracing::info!(windows = session.windows.keys().len(), "maintenance is in sync");
+                session.synced.store(true, Ordering::Relaxed);
+                let _synced = Raised::new(synced);
+                std::future::pending().await
+            };
+            let stages = session.serve_mirrors(session.serve_rules(session.serve_requests(sync)));
+            tokio::select! {
+                failed = Box::pin(stages) => failed,
+                () = Box::pin(session.follow_cluster()) => Ok(()),
+            }
+        };
+        tokio::select! {
+            Err(error) = Box::pin(session.follow_service()) => Err(error),
+            ended = work => ended,
+            never = publish => match never {},
+        }
+    }
+
+    /// Like the stages after it, this goes on for ever, and starts `next` once all is sent.
+    async fn serve_mirrors(self: &Arc<Self>, next: impl Future<Output = Result<()>>) -> Result<()> {
+        self.mirrors.cache.ready().await;
+        let send = async {
+            // A window that the service holds has nothing to be sent.
+            self.mirrors.send_all(Vec::new()).await;
+            next.await
+        };
+        tokio::select! {
+            failed = send => failed,
+            never = self.mirrors.queue.run(mirrors::Mirrors(self.clone())) => match never {},
+        }
+    }
+
+    async fn serve_rules(self: &Arc<Self>, next: impl Future<Output = Result<()>>) -> Result<()> {
+        tokio::join!(
+            self.policy_objects.cache.ready(),
+            self.limit_objects.cache.ready(),
+            self.kubeconfigs.cache.ready()
+        );
+        let send_clusters = async {
+            let lane = &self.kubeconfigs;
+            let secrets = lane.cache.all();
+            let named = secrets.iter().filter_map(|secret| clusters::cluster_of(secret.meta()));
+            lane.send(named.chain(self.clusters.keys()).collect::<Vec<_>>()).await;
+        };
+        let send = async {
+            tokio::join!(
+                self.policy_objects.send_all(self.policies.keys()),
+                self.limit_objects.send_all(self.limits.keys()),
+                send_clusters,
+            );
+            next.await
+        };
+        tokio::select! {
+            failed = send => failed,
+            never = self.policy_objects.queue.run(rules::Policies(self.clone())) => match never {},
+            never = self.limit_objects.queue.run(rules::Limits(self.clone())) => match never {},
+            never = self.kubeconfigs.queue.run(clusters::Clusters(self.clone())) => match never {},
+        }
+    }
+
+    async fn serve_requests(
+        self: &Arc<Self>,
+        next: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        tokio::join!(self.requests.cache.ready(), self.node_maintenances.cache.ready());
+        let (mut requests, mut node_maintenances) = (Vec::new(), Vec::new());
+        for requester in self.filed.requesters() {
+            match requester {
+                Requester::Repairman(key) => requests.push(key),
+                Requester::Nvidia(key) => node_maintenances.push(key),
+            }
+        }
+        let send = async {
+            tokio::join!(
+                self.requests.send_all(requests),
+                self.node_maintenances.send_all(node_maintenances)
+            );
+            next.await
+        };
+        let selectors = async {
+            tokio::join!(self.selectors.cache.ready(), self.nodes.ready());
+            self.selectors.queue.run(selectors::Selectors(self.clone())).await
+        };
+        tokio::select! {
+            failed = send => failed,
+            never = self.requests.queue.run(requests::Requests::new(self.clone())) => match never {},
+            never = self.node_maintenances.queue.run(nvidia::NodeMaintenances(self.clone())) => match never {},
+            never = selectors => match never {},
+        }
+    }
+
+    async fn follow_service(&self) -> Result<Infallible> {
+        let window_changed = |key, window: Option<&api::Window>| {
+            self.mirrors.queue.wake(key);
+            let participants =
+                window.iter().flat_map(|it| &it.status).flat_map(|it| &it.participants);
+            for requester in participants.filter_map(|it| Requester::of(it.spec.as_ref()?)) {
+                // Only these show the progress of the drain.
+                if let Requester::Nvidia(key) = requester {
+                    self.node_maintenances.queue.wake(key);
+                }
+            }
+        };
+        let claim_changed = |key: Key, claim: Option<&api::Claim>| {
+            let Some(requester) = claim.and_then(|it| Requester::of(it.spec.as_ref()?)) else {
+                return;
+            };
+            self.filed.note(&requester, &key, self.claims.get(&key).is_some());
+            match requester {
+                Requester::Repairman(key) => self.requests.queue.wake(key),
+                Requester::Nvidia(key) => self.node_maintenances.queue.wake(key),
+            }
+        };
+        let service = &self.service;
+        tokio::select! {
+            failed = self.windows.follow(service, window_changed) => failed,
+            failed = self.claims.follow(service, claim_changed) => failed,
+            failed = self.policies.follow(service, |key, _| self.policy_objects.queue.wake(key)) => failed,
+            failed = self.limits.follow(service, |key, _| self.limit_objects.queue.wake(key)) => failed,
+            failed = self.clusters.follow(service, |key, _| self.kubeconfigs.queue.wake(key)) => failed,
+        }
+    }
+
+    async fn follow_cluster(&self) {
+        let cluster = &self.cluster;
+        let request_changed = |request: &DeserializeGuard<MaintenanceRequest>| {
+            self.requests.queue.wake(request.key());
+            request.references().into_iter().for_each(|key| self.selectors.queue.wake(key));
+        };
+        let secret_changed = |secret: &SecretMetadata| {
+            clusters::cluster_of(secret.meta())
+                .into_iter()
+                .for_each(|key| self.kubeconfigs.queue.wake(key));
+        };
+        let node_changed = |_: &_| {
+            self.selectors.cache.keys().into_iter().for_each(|key| self.selectors.queue.wake(key))
+        };
+        tokio::select! {
+            () = self.mirrors.watch(cluster) => {}
+            () = self.policy_objects.watch(cluster) => {}
+            () = self.limit_objects.watch(cluster) => {}
+            () = self.node_maintenances.watch(cluster) => {}
+            () = self.selectors.watch(cluster) => {}
+            () = self.requests.cache.watch_if_installed(cluster.served(), request_changed) => {}
+            never = self.kubeconfigs.cache.watch_labelled(cluster.served(), clusters::LABEL, secret_changed) => match never {},
+            never = self.nodes.watch(cluster.served(), node_changed) => match never {},
+        }
+    }
+
+    /// The cache's word that an object is gone is not enough.
+    async fn confirm_gone<K: Cached>(&self, key: &Key) -> Result<()> {
+        let live = self.cluster.within::<K>(&key.namespace).get_metadata_opt(&key.name).await?;
+        live.map_or(Ok(()), |_| Err(Error::Stale))
+    }
+
+    fn serves(&self, key: &Key) -> bool {
+        self.cluster.namespace.as_ref().is_none_or(|served| *served == key.namespace)
+    }
+
+    fn rest(&self) -> Next {
+        Next::about(self.resync_interval)
+    }
+}

@@ -1,0 +1,61 @@
+//! What the sessions with each service have in common. A session lasts as long as its watches on
+//! the service. The next one may find an empty store there, so it sends everything again.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+use rackwright_proto::Named;
+use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_store::{Backoff, Key};
+use tokio::sync::watch;
+
+use crate::error::Result;
+use crate::queue::Queue;
+
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(10) };
+
+/// Runs one session after another. One that ends well is followed at once.
+pub async fn repeat<T, F>(service: &str, session: impl Fn() -> F) -> Infallible
+where
+    F: Future<Output = Result<T>>,
+{
+    let mut failures = 0;
+    loop {
+        let started = Instant::now();
+        let Err(error) = session().await else { continue };
+        tracing::warn!(%error, "waiting for {service}");
+        failures = if started.elapsed() > 6 * BACKOFF.longest { 1 } else { failures + 1 };
+        tokio::time::sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
+    }
+}
+
+/// The keys that the report of a sync still waits for.
+#[derive(Default)]
+pub struct Unsent(watch::Sender<BTreeSet<Key>>);
+
+impl Unsent {
+    /// Also wakes each key.
+    pub fn fill(&self, queue: &Queue, keys: impl IntoIterator<Item = Key>) {
+        self.0.send_replace(keys.into_iter().collect());
+        self.0.borrow().iter().for_each(|key| queue.wake(key.clone()));
+    }
+
+    pub fn remove(&self, key: &Key) {
+        self.0.send_if_modified(|unsent| unsent.remove(key));
+    }
+
+    pub fn first(&self) -> Option<Key> {
+        self.0.borrow().first().cloned()
+    }
+
+    pub async fn emptied(&self) {
+        self.0.subscribe().wait_for(BTreeSet::is_empty).await.map(drop).ok();
+    }
+}
+
+/// The metadata of a resource that mirrors a Kubernetes object.
+pub fn mirrored<M: Named>(resource: &M) -> Option<&Metadata> {
+    resource.metadata().filter(|metadata| metadata.origin() == Origin::Kubernetes)
+}
