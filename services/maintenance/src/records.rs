@@ -67,6 +67,8 @@ records! {
         sight: Sight,
         inbox: WindowInbox,
         last_join: Option<SystemTime>,
+        /// The checkpoint at which the last claim joined.
+        join_checkpoint: u64,
         /// When the drain stopped waiting for pods to finish by themselves.
         evicting_since: Option<SystemTime>,
         /// When the look at the node just before a reboot began.
@@ -142,6 +144,7 @@ pub struct Sight {
     pub gone: bool,
     /// The node is Ready, if there is one, and no user has taken the host down.
     pub up: bool,
+    pub disrupted: bool,
     pub cordoned_by_others: bool,
     pub boot_id: String,
     pub reboot_done: Option<Proto<RebootOrder>>,
@@ -156,6 +159,15 @@ impl ClaimRecord {
 
     pub fn is_from_kubernetes(&self) -> bool {
         self.metadata.origin() == Origin::Kubernetes
+    }
+
+    /// Why its window fails, once its owner has reported a failure.
+    pub fn failure(&self) -> String {
+        format!(
+            "{} failed: {}",
+            self.spec.owner,
+            self.inbox.told.as_ref().map_or("", |told| &told.message)
+        )
     }
 
     pub fn is_queued(&self) -> bool {
@@ -199,6 +211,11 @@ impl WindowRecord {
         !self.is_mirrored() || self.inbox.recorded >= self.status.checkpoint
     }
 
+    pub fn has_booted_anew(&self) -> bool {
+        let (before, now) = (&self.status.boot_id, &self.sight.boot_id);
+        !before.is_empty() && !now.is_empty() && before != now
+    }
+
     pub fn reboot_id(&self) -> String {
         format!("{}-{}", self.metadata.uid, self.status.reboots)
     }
@@ -207,6 +224,9 @@ impl WindowRecord {
     pub fn order(&self) -> Option<HostOrder> {
         let step = match (self.status.reboot_step(), self.is_recorded()) {
             (RebootStep::Unspecified, _) | (RebootStep::PowerOff, false) => return None,
+            (RebootStep::PowerOff, _) | (RebootStep::PowerOn, false) if self.has_booted_anew() => {
+                return None;
+            }
             (RebootStep::PowerOn, false) => RebootStep::PowerOff,
             (step, true) => step,
         };

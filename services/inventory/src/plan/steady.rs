@@ -49,7 +49,7 @@ impl Draft<'_> {
             self.begin_reboot(off)?;
         }
 
-        self.follow_window()?;
+        self.follow_window(off)?;
 
         let holds: Vec<_> = self.pending_reboots().map(|hold| hold.id.clone()).collect();
         let on = self.host.spec.online && holds.is_empty();

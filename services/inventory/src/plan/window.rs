@@ -54,7 +54,7 @@ impl Draft<'_> {
     }
 
     /// Does the first half of a window's reboot. The second is just following `online` again.
-    pub fn follow_window(&mut self) -> Flow {
+    pub fn follow_window(&mut self, off: PowerRequest) -> Flow {
         if !matches!(self.state(), HostState::Provisioned | HostState::ExternallyProvisioned)
             || self.host.spec.disable_power_off
         {
@@ -74,13 +74,19 @@ impl Draft<'_> {
             self.event("MaintenanceReboot", format!("Rebooting for window {window}"));
         }
 
+        let going_down = !self.host.status.powered_on
+            || self.host.work.power.is_some_and(|change| change.accepted.is_some());
         let off_since = match self.host.work.window_reboot.as_ref().map(|reboot| reboot.stage) {
             Some(RebootStage::PoweringOff) if matches!(order, Order::Nothing) => {
                 self.host.work.window_reboot = None;
                 return Continue(());
             }
+            // The window may have ended meanwhile, so without word of it nothing new is begun.
+            Some(RebootStage::PoweringOff) if matches!(order, Order::Unknown) && !going_down => {
+                return Continue(());
+            }
             Some(RebootStage::PoweringOff) => {
-                self.drive_power(PowerRequest::SoftOff)?;
+                self.drive_power(off)?;
                 self.set_reboot_stage(RebootStage::Off { since: now });
                 now
             }

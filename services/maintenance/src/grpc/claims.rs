@@ -15,7 +15,7 @@ use tonic::{Request, Response, Result};
 use super::{actor, check_length, check_reason, refuse};
 use crate::history;
 use crate::records::{ClaimRecord, Told, duration, node_key};
-use crate::schedule::{Unfit, check_target};
+use crate::schedule::{HOME, Unfit, check_target};
 use crate::scheduler::Scheduler;
 
 const DEFAULT_EMERGENCY: Duration = Duration::from_hours(1);
@@ -43,7 +43,17 @@ resource_service! {
     async fn report_claim(&self, request: Request<ReportClaimRequest>) -> Result<Response<ReportClaimResponse>> {
         let (report, now) = (request.get_ref(), SystemTime::now());
         check_length("message", &report.message)?;
-        let claim = self.verbs.edit(&Key::new(&report.namespace, &report.name), |claim| take_report(claim, report, now)).await?;
+        let windows = &self.verbs.kind().0.records.windows;
+        let take = |claim: &mut ClaimRecord| {
+            take_report(claim, report, now)?;
+            // A failure goes straight to the window, since the owner may release the claim at once.
+            let window = windows.get(&Key::new(HOME, &claim.status.window)).filter(|_| report.report() == Report::Failed);
+            let Some(window) = window else { return Ok(Vec::new()) };
+            let mut doomed = window.record.clone();
+            doomed.inbox.doomed.get_or_insert_with(|| claim.failure());
+            Ok(vec![windows.put(window.key.clone(), Some(window.revision), doomed)?])
+        };
+        let claim = self.verbs.edit_with(&Key::new(&report.namespace, &report.name), take).await?;
         Ok(Response::new(ReportClaimResponse { claim: Some(claim) }))
     }
 

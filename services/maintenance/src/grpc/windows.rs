@@ -158,7 +158,7 @@ pub fn adopt(
             window: sent.name.clone(),
             ..ClaimStatus::default()
         });
-        claim.inbox.renewed = Some(now);
+        (claim.inbox.renewed, claim.state_since) = (Some(now), Some(now));
         claim.inbox.told = Some(Told {
             report: participant.report,
             reboots: status.reboots,

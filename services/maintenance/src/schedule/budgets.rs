@@ -143,6 +143,14 @@ impl<'a> Budgets<'a> {
                 this.take(id);
             }
         }
+        // Without its labels, a window may be in any budget that reaches beyond one cluster.
+        for (scope, budget) in &this.index {
+            if matches!(scope, Scope::Policy { .. } | Scope::Default { cluster: None }) {
+                let strays = fleet.strays.iter().copied().map(Cow::Borrowed);
+                this.budgets[*budget].unavailable.extend(strays.clone());
+                this.budgets[*budget].in_window.extend(strays);
+            }
+        }
         this
     }
 

@@ -32,6 +32,8 @@ pub struct Unit<'a> {
 
 pub struct Fleet<'a> {
     pub units: Vec<Unit<'a>>,
+    /// Windows that hold a slot for a node or host that is not known just now.
+    pub strays: Vec<&'a str>,
     by_node: HashMap<&'a Key, UnitId>,
     by_host: HashMap<&'a Key, UnitId>,
 }
@@ -43,6 +45,7 @@ impl<'a> Fleet<'a> {
             units: world.nodes.iter().map(|node| unit(Some(&**node))).collect(),
             by_node: world.nodes.iter().enumerate().map(|(id, node)| (&node.key, id)).collect(),
             by_host: HashMap::new(),
+            strays: Vec::new(),
         };
         let links = links(world, &fleet.by_node);
         let mut hosts_per_node = HashMap::<UnitId, usize>::new();

@@ -27,6 +27,7 @@ pub use self::queue::Unfit;
 use self::windows::OpenWindows;
 use crate::records::*;
 
+/// In the order of their keys.
 pub type All<T> = Vec<Arc<Stored<T>>>;
 
 /// Everything that a decision depends on.

@@ -8,7 +8,7 @@ use rackwright_store::Stored;
 
 use super::budgets::Budgets;
 use super::claims::{self, Standing};
-use super::fleet::{Fleet, UnitId};
+use super::fleet::{Fleet, Unit, UnitId};
 use super::policies::Policies;
 use super::windows::OpenWindows;
 use super::{Change, World};
@@ -16,6 +16,7 @@ use crate::records::{ClaimRecord, WindowRecord, host_key, node_key};
 
 /// How long a direct claim that has ended stays for its owner to read.
 const KEEP_ENDED: Duration = Duration::from_hours(24);
+const ORPHAN_AFTER: Duration = Duration::from_secs(60);
 
 /// Why a claim cannot be served, whatever the budgets.
 #[derive(Debug, thiserror::Error)]
@@ -64,10 +65,9 @@ pub fn serve(
             eligible: eligibility(world, fleet, policies, &claim.record),
         })
         .collect();
-    await_expected(world, fleet, windows, &mut queue);
+    while await_expected(world, fleet, windows, &mut queue) {}
     let goes_last = |unit: &UnitId| {
-        world.own_node.is_some()
-            && fleet.units[*unit].node.map(|node| &node.key) == world.own_node.as_ref()
+        is_own_node(world, &fleet.units[*unit])
             && !policies.covering(*unit).any(|policy| policy.spec.own_node_in_turn)
     };
     // The sort is stable, and `tickets` has put older claims first.
@@ -106,7 +106,9 @@ pub fn serve(
                 budgets.take(unit);
                 windows.admit(unit, claim, ticket, vec!["already approved in Kubernetes".into()]);
             }
-            Some(window) if can_join(window, spec) && !reserved.contains(&unit) => {
+            Some(window)
+                if can_join(window, spec, &fleet.units[unit]) && !reserved.contains(&unit) =>
+            {
                 windows.admit(unit, claim, ticket, vec!["the window was open already".into()]);
             }
             Some(window) => {
@@ -145,7 +147,12 @@ fn leave_queue(world: &World, claim: &Stored<ClaimRecord>) -> Option<Vec<Change>
     };
     if record.is_final() {
         let stale = record.state_since.is_some_and(|since| since + KEEP_ENDED < world.now)
-            && !record.is_from_kubernetes();
+            && !record.is_from_kubernetes()
+            && !(record.spec.no_change
+                && world.claims.iter().any(|other| {
+                    other.record.is_queued()
+                        && other.record.spec.expected_owners.contains(&record.spec.owner)
+                }));
         Some(
             stale
                 .then(|| Change::RemoveClaim(claim.key.clone(), claim.revision))
@@ -153,7 +160,9 @@ fn leave_queue(world: &World, claim: &Stored<ClaimRecord>) -> Option<Vec<Change>
                 .collect(),
         )
     } else if !record.is_queued() {
-        end(ClaimState::Failed, "its window is gone")
+        // A window that is being adopted shows a moment after its claims.
+        let orphaned = record.state_since.is_none_or(|since| since + ORPHAN_AFTER < world.now);
+        if orphaned { end(ClaimState::Failed, "its window is gone") } else { Some(Vec::new()) }
     } else if let Some(reason) = &record.inbox.denied_because {
         end(ClaimState::Denied, reason)
     } else if record.spec.no_change {
@@ -261,6 +270,15 @@ fn eligibility(
             host.key, host.record.spec.reboot_obstacle
         ));
     }
+    // A reboot is a power-off and a power-on, and somebody has to be left to order the second.
+    let evicts_all = claim.spec.drain.as_ref().is_none_or(|drain| {
+        matches!(drain.mode(), DrainMode::Unspecified | DrainMode::Evict)
+            && drain.pod_selector.is_empty()
+            && drain.resource_name_patterns.is_empty()
+    });
+    if claim.spec.reboot && !evicts_all && is_own_node(world, &fleet.units[unit]) {
+        return Err("this node runs Rackwright, so it is rebooted only after a full drain".into());
+    }
     policies.covering(unit).try_for_each(|policy| match &policy.stopped {
         Some(cause) => Err(cause.clone()),
         None if policy.spec.manual_approval && claim.inbox.approved_by.is_none() => {
@@ -271,15 +289,16 @@ fn eligibility(
     Ok(unit)
 }
 
-/// Holds back the claims whose expected company is not ready to share their window.
+/// Holds back the claims whose expected company is not ready to share their window. Returns
+/// whether it found any, since others may expect those.
 fn await_expected(
     world: &World,
     fleet: &Fleet<'_>,
     windows: &OpenWindows<'_>,
     queue: &mut [Waiting<'_>],
-) {
+) -> bool {
     if queue.iter().all(|waiting| waiting.claim.record.spec.expected_owners.is_empty()) {
-        return;
+        return false;
     }
     let settled = world
         .claims
@@ -292,6 +311,7 @@ fn await_expected(
         .iter()
         .filter_map(|it| Some((*it.eligible.as_ref().ok()?, &it.claim.record.spec.owner)));
     let present: HashSet<_> = settled.chain(ready).collect();
+    let mut held_back = false;
     for waiting in queue {
         let Ok(unit) = waiting.eligible else { continue };
         let expected = waiting.claim.record.spec.expected_owners.iter();
@@ -301,11 +321,17 @@ fn await_expected(
             .collect();
         if !missing.is_empty() {
             waiting.eligible = Err(format!("waiting for the claims of {}", missing.join(", ")));
+            held_back = true;
         }
     }
+    held_back
 }
 
-fn can_join(window: &WindowRecord, claim: &ClaimSpec) -> bool {
+fn is_own_node(world: &World, unit: &Unit<'_>) -> bool {
+    unit.node.is_some_and(|node| Some(&node.key) == world.own_node.as_ref())
+}
+
+fn can_join(window: &WindowRecord, claim: &ClaimSpec, unit: &Unit<'_>) -> bool {
     matches!(
         window.status.phase(),
         WindowPhase::Approved | WindowPhase::Draining | WindowPhase::Working
@@ -313,6 +339,7 @@ fn can_join(window: &WindowRecord, claim: &ClaimSpec) -> bool {
         && !window.status.participants.is_empty()
         && !claim.exclusive
         && !window.any_claim(|other| other.exclusive)
-        && (!claim.reboot || window.target().host.is_some())
+        // A link that came or changed since would not be drained or rebooted.
+&& window.target() == unit.target()
         && (!claim.passive || window.any_claim(|other| other.reboot && !other.passive))
 }

@@ -11,7 +11,7 @@ use super::claims::{self, Standing};
 use super::fleet::{Fleet, HOME, Unit, UnitId};
 use super::{Change, World};
 use crate::history;
-use crate::records::{ClaimRecord, Sight, WindowRecord, node_key};
+use crate::records::{ClaimRecord, Sight, WindowRecord, host_key, node_key};
 use crate::window::turn_of;
 
 /// Leaves room in a Kubernetes name, or a label's value, for the suffix.
@@ -47,6 +47,16 @@ impl<'a> OpenWindows<'a> {
             };
             let unit = fleet.find(&draft.window.target()).filter(same_node);
             draft.window.sight = sight(world, &draft.window, unit.map(|unit| &fleet.units[unit]));
+            let host = unit.and_then(|unit| fleet.units[unit].target().host);
+            if host
+                .is_some_and(|host| draft.window.target().host.is_some_and(|fixed| fixed != host))
+            {
+                draft
+                    .window
+                    .inbox
+                    .doomed
+                    .get_or_insert_with(|| "the node is linked to another host now".into());
+            }
             this.follow_claims(&mut draft);
 
             if draft.window.status.phase() == WindowPhase::Done {
@@ -54,6 +64,8 @@ impl<'a> OpenWindows<'a> {
             } else if let Some(unit) = unit {
                 fleet.units[unit].held |= draft.window.holds_slot();
                 this.by_unit.insert(unit, this.drafts.len());
+            } else if draft.window.holds_slot() {
+                fleet.strays.push(&stored.key.name);
             }
             this.drafts.push(draft);
         }
@@ -75,6 +87,11 @@ impl<'a> OpenWindows<'a> {
                 continue;
             };
             if claim.record.is_final() {
+                let owner = &claim.record.spec.owner;
+                window
+                    .inbox
+                    .doomed
+                    .get_or_insert_with(|| format!("the claim of {owner} has ended"));
                 window.status.participants.push(participant);
                 continue;
             }
@@ -95,17 +112,22 @@ impl<'a> OpenWindows<'a> {
             }
             match &claim.record.inbox.told {
                 Some(told) if told.report == i32::from(Report::Failed) => {
-                    window
-                        .inbox
-                        .doomed
-                        .get_or_insert_with(|| format!("{owner} failed: {}", told.message));
+                    window.inbox.doomed.get_or_insert_with(|| claim.record.failure());
                 }
                 Some(told) if told.reboots == window.status.reboots => {
                     participant.report = told.report
                 }
                 _ => {}
             }
-            let (state, message) = turn_of(window, &participant);
+            let (mut state, mut message) = turn_of(window, &participant);
+            // No flash starts on a host that is fenced. A requester with a node to itself may do the fencing.
+            if state == ClaimState::Working
+                && window.sight.disrupted
+                && !claim.record.has_turn()
+                && !claim.record.spec.exclusive
+            {
+                (state, message) = (ClaimState::Waiting, "a user has taken the host down".into());
+            }
             let standing = Standing {
                 window: &window.metadata.name,
                 reboots: window.status.reboots,
@@ -208,7 +230,7 @@ impl<'a> OpenWindows<'a> {
         })));
         window.status.participants.push(participant);
         window.status.checkpoint += 1;
-        window.last_join = Some(now);
+        (window.last_join, window.join_checkpoint) = (Some(now), window.status.checkpoint);
     }
 
     /// New windows come first.
@@ -250,10 +272,14 @@ fn sight(world: &World, window: &WindowRecord, unit: Option<&Unit<'_>>) -> Sight
         return Sight { gone: known && window.target().node.is_some(), ..Sight::default() };
     };
     let node = unit.node.map(|node| &node.record.spec);
-    let server = unit.server.map(|server| &server.record.spec);
+    let host = window.target().host.map(|host| host_key(&host));
+    let server =
+        host.and_then(|host| world.servers.binary_search_by(|server| server.key.cmp(&host)).ok());
+    let server = server.map(|index| &world.servers[index].record.spec);
     Sight {
         gone: false,
         up: known && unit.is_up(),
+        disrupted: unit.disrupted,
         cordoned_by_others: node
             .is_some_and(|node| node.unschedulable && node.cordoned_by != window.metadata.uid),
         boot_id: node.map(|node| node.boot_id.clone()).unwrap_or_default(),

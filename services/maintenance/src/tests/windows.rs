@@ -248,3 +248,67 @@ fn a_claim_that_is_filed_anew_is_not_taken_for_the_old_one() {
     model.settle();
     assert_eq!((model.state("a"), counts(&model)), (Working, [2, 2, 0]));
 }
+
+#[test]
+fn a_late_claim_gets_no_turn_before_it_is_mirrored() {
+    let mut model = three_claims();
+    model.settle();
+    model.gateway_up = false;
+    model.file("late", claim_on("n0", "late"));
+    model.pass(MINUTE);
+    assert_eq!(model.state("late"), Waiting);
+}
+
+#[test]
+fn no_turn_begins_on_a_fenced_host() {
+    let mut model = Model::new(1);
+    model.server("h0").disruption = Some(Disruption::default());
+    model.file("a", claim_on("n0", "a"));
+    model.pass(MINUTE);
+    assert_eq!(
+        (model.state("a"), model.message("a").as_str()),
+        (Waiting, "a user has taken the host down")
+    );
+}
+
+#[test]
+fn a_window_without_a_node_takes_no_claim_that_needs_a_drain() {
+    let mut model = Model::new(1);
+    let link = std::mem::take(&mut model.node("n0").spec.provider_id);
+    let target = Some(Target {
+        node: None,
+        host: Some(HostName { namespace: String::new(), name: "h0".into() }),
+    });
+    let drain = Some(Drain { mode: DrainMode::Skip.into(), ..Drain::default() });
+    model.file("bare", ClaimSpec { target, drain, ..claim_on("", "bare") });
+    model.settle();
+    model.node("n0").spec.provider_id = link;
+    model.file("drained", rebooting("drained", Timing::Never));
+    model.pass(MINUTE);
+    assert_eq!((model.state("drained"), counts(&model)), (Queued, [0; 3]));
+}
+
+#[test]
+fn a_window_whose_node_is_unknown_just_now_still_counts() {
+    let mut model = Model::new(2);
+    model.policy("one", PolicySpec { max_unavailable: "1".into(), ..PolicySpec::default() });
+    model.file("a", claim_on("n0", "a"));
+    model.settle();
+    let host = Some(HostName { namespace: String::new(), name: "not-reported-yet".into() });
+    (model.window().spec.target, model.window().spec.node_uid) =
+        (Some(Target { node: None, host }), String::new());
+    model.node("n0").spec.unschedulable = false;
+    model.file("b", claim_on("n1", "b"));
+    model.settle();
+    assert!(model.message("b").starts_with("waiting for budget one: 1 of 1 in use (n0-"));
+}
+
+#[test]
+fn our_own_node_is_rebooted_only_after_a_full_drain() {
+    let mut model = Model::new(1);
+    model.own_node = Some(key("n0"));
+    let drain = Some(Drain { pod_selector: "app=gpu".into(), ..Drain::default() });
+    model.file("a", ClaimSpec { drain, ..rebooting("a", Timing::Never) });
+    model.pass(MINUTE);
+    assert!(model.message("a").contains("runs Rackwright"));
+}

@@ -92,6 +92,10 @@ impl Draft<'_> {
     }
 
     fn drain(&mut self) -> Flow {
+        // A claim that the mirror lacks could be rebooted over after the loss of the store.
+        if self.window.inbox.recorded < self.window.join_checkpoint {
+            self.await_mirror()?;
+        }
         let since = self.phase_time();
         self.secure(since, |participant| !participant.drained)?;
         if self.window.status.phase() == Draining {
@@ -159,7 +163,7 @@ impl Draft<'_> {
             .map(|done| done.step());
         match step {
             _ if done == Some(RebootStep::PowerOn) => self.enter(Verifying),
-            RebootStep::PowerOff if done.is_some() || self.has_booted_anew() => {
+            RebootStep::PowerOff if done.is_some() || self.window.has_booted_anew() => {
                 self.window.status.set_reboot_step(RebootStep::PowerOn);
                 self.window.status.checkpoint += 1;
             }
@@ -184,7 +188,7 @@ impl Draft<'_> {
             // A node still reads Ready for a while after its power is cut.
             let has_boot_id = !self.window.status.boot_id.is_empty();
             if self.window.status.reboots > 0
-                && !(self.window.sight.up && (!has_boot_id || self.has_booted_anew()))
+                && !(self.window.sight.up && (!has_boot_id || self.window.has_booted_anew()))
             {
                 return self.wait_or_fail(
                     "waiting for the node to be Ready".into(),
@@ -220,8 +224,9 @@ impl Draft<'_> {
     fn await_recovery(&mut self) -> Flow {
         let sight = &self.window.sight;
         let noticed = self.phase_time() + NOTICE_TIME;
-        let unproven =
-            self.window.status.reboots > 0 && !self.has_booted_anew() && self.facts.now < noticed;
+        let unproven = self.window.status.reboots > 0
+            && !self.window.has_booted_anew()
+            && self.facts.now < noticed;
         if !sight.gone && (!sight.up || sight.cordoned_by_others || unproven) {
             return self
                 .wait("keeping its slot while the node is down", unproven.then_some(noticed));
@@ -414,11 +419,6 @@ impl Draft<'_> {
 
     fn phase_time(&self) -> SystemTime {
         time(self.window.status.phase_time).unwrap_or(self.facts.started)
-    }
-
-    fn has_booted_anew(&self) -> bool {
-        let (before, now) = (&self.window.status.boot_id, &self.window.sight.boot_id);
-        !before.is_empty() && !now.is_empty() && before != now
     }
 
     fn node_in_cluster(&self) -> Option<NodeName> {

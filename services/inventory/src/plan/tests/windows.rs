@@ -91,3 +91,25 @@ fn fencing_waits_for_nobody_and_is_recorded() {
             && disruption.start_time.unwrap().seconds < disruption.end_time.unwrap().seconds
     );
 }
+
+#[test]
+fn a_reboot_that_could_not_begin_does_not_begin_without_word_of_its_window() {
+    let mut world = World::provisioned();
+    (world.machine.unreachable, world.facts.order) = (true, order(RebootStep::PowerOff));
+    world.run(MINUTE);
+    (world.machine.unreachable, world.facts.order) = (false, Order::Unknown);
+    world.run(20 * MINUTE);
+    assert_eq!((world.machine.boots, world.machine.on), (2, true));
+}
+
+#[test]
+fn hard_fencing_does_not_wait_for_a_windows_shutdown() {
+    let mut world = World::provisioned();
+    (world.machine.ignores_soft_off, world.facts.order) = (true, order(RebootStep::PowerOff));
+    world.run(MINUTE / 6);
+    world.change(|spec| {
+        spec.reboots.push(Reboot { id: "fence".into(), hold: true, hard: true, force: false })
+    });
+    world.run(MINUTE / 6);
+    assert!(!world.machine.on);
+}
