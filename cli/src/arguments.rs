@@ -8,7 +8,9 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
-use crate::commands::{apply, check, crds, delete, describe, get, power, probe, retry, wait};
+use crate::commands::{
+    apply, check, claim, crds, decide, delete, describe, get, history, power, probe, retry, wait,
+};
 use crate::launch::{demo, pki, serve, sim, up};
 use crate::output;
 
@@ -51,6 +53,20 @@ pub enum Command {
     Power(power::Power),
     /// End a host's back-off, and let it repeat a write or erase that was interrupted
     Retry(retry::Retry),
+    /// Wait for a node's turn, have it drained, and then run a command or reboot it
+    Claim(claim::Claim),
+    /// Give a claim, or a node's queued claims, the approval that a policy asks for
+    Approve(decide::Order),
+    /// Refuse a claim, or a node's queued claims
+    Deny(decide::Justified),
+    /// Let a claim pass the queue and closed hours for a while, but never a budget
+    Expedite(decide::Expedite),
+    /// Fail a window, which keeps its slot while its node is down
+    Abort(decide::Justified),
+    /// Fail a window and free its slot at once, even if its node is down
+    Release(decide::Justified),
+    /// Show who was granted which maintenance, when and why
+    History(history::History),
     /// Show what a BMC supports, changing nothing
     Probe(probe::Probe),
     /// Print a shell's completion script
@@ -75,6 +91,13 @@ impl Command {
             Self::Wait(command) => command.run().await,
             Self::Power(command) => command.run().await,
             Self::Retry(command) => command.run().await,
+            Self::Claim(command) => command.run().await,
+            Self::Approve(command) => command.approve().await,
+            Self::Deny(command) => command.deny().await,
+            Self::Expedite(command) => command.run().await,
+            Self::Abort(command) => command.abort().await,
+            Self::Release(command) => command.release().await,
+            Self::History(command) => command.run().await,
             Self::Probe(command) => command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

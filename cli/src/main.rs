@@ -10,13 +10,15 @@ mod output;
 
 use std::process::ExitCode;
 
+use crate::commands::claim::Setback;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     match arguments::parse().run().await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::report(&error);
-            ExitCode::FAILURE
+            ExitCode::from(error.downcast_ref().map_or(1, Setback::exit_code))
         }
     }
 }

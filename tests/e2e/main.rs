@@ -6,6 +6,7 @@ mod cli;
 mod crashes;
 mod deploy;
 mod kubernetes;
+mod maintenance;
 mod other_bmcs;
 mod provisioning;
 mod qemu;

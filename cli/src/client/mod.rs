@@ -9,6 +9,13 @@ use rackwright_mesh::{Channel, Role, Security, SecurityOptions, connect, status}
 use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
+use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
+use rackwright_proto::maintenance::v1::cluster_service_client::ClusterServiceClient;
+use rackwright_proto::maintenance::v1::history_service_client::HistoryServiceClient;
+use rackwright_proto::maintenance::v1::limit_service_client::LimitServiceClient;
+use rackwright_proto::maintenance::v1::node_service_client::NodeServiceClient;
+use rackwright_proto::maintenance::v1::policy_service_client::PolicyServiceClient;
+use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClient;
 use tonic::{Code, Status};
 
 pub use follow::{Follower, Update};
@@ -62,6 +69,7 @@ pub struct Server {
     plaintext: bool,
     inventory: Channel,
     image: Channel,
+    maintenance: Channel,
 }
 
 impl Server {
@@ -71,6 +79,7 @@ impl Server {
             plaintext: security.identity().is_none(),
             inventory: connect(address, Role::Inventory, security)?,
             image: connect(address, Role::Image, security)?,
+            maintenance: connect(address, Role::Maintenance, security)?,
         })
     }
 
@@ -84,6 +93,34 @@ impl Server {
 
     pub fn images(&self) -> OsImageServiceClient<Channel> {
         OsImageServiceClient::new(self.image.clone())
+    }
+
+    pub fn claims(&self) -> ClaimServiceClient<Channel> {
+        ClaimServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn windows(&self) -> WindowServiceClient<Channel> {
+        WindowServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn policies(&self) -> PolicyServiceClient<Channel> {
+        PolicyServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn limits(&self) -> LimitServiceClient<Channel> {
+        LimitServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn nodes(&self) -> NodeServiceClient<Channel> {
+        NodeServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn clusters(&self) -> ClusterServiceClient<Channel> {
+        ClusterServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn history(&self) -> HistoryServiceClient<Channel> {
+        HistoryServiceClient::new(self.maintenance.clone())
     }
 
     /// A failed call in one line, with what to try if it never reached a service.

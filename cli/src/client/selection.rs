@@ -47,7 +47,8 @@ impl Selector {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A kind (host, hardwaredata, secret or image) and names, or KIND/NAME for each object
+    /// A kind (host, hardwaredata, secret, image, claim, window, policy, limit, node or cluster)
+    /// and names, or KIND/NAME for each object
     #[arg(value_name = "KIND [NAME]")]
     pub words: Vec<String>,
 
@@ -84,7 +85,11 @@ impl Selection {
             names.is_empty() || !self.all_namespaces,
             "a name needs its --namespace, not --all-namespaces"
         );
-        let namespace = if self.all_namespaces { "" } else { self.namespace.name() };
+        let namespace = match self.all_namespaces {
+            _ if kind.is_cluster_scoped() => DEFAULT_NAMESPACE,
+            true => "",
+            false => self.namespace.name(),
+        };
         let mut keys: Vec<Key> = Vec::new();
         for key in names.into_iter().map(|name| Key::new(namespace, name)) {
             if !keys.contains(&key) {

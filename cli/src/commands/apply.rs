@@ -6,20 +6,23 @@ use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use rackwright_manifests::kubernetes::secret_to_proto;
 use rackwright_manifests::metal3::{BareMetalHost, HardwareData, host_to_proto, manifest_field};
+use rackwright_manifests::rackwright::policy_to_proto;
+use rackwright_manifests::repairman::limit_to_proto;
 use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::status;
 use rackwright_proto::hardware::v1::Hardware;
 use rackwright_proto::inventory::v1::{
     ApplyHostRequest, ApplySecretRequest, GetHostRequest, Host, Secret,
 };
+use rackwright_proto::maintenance::v1::{ApplyLimitRequest, ApplyPolicyRequest, Limit, Policy};
 use rackwright_proto::meta::v1::{Effect, Origin};
 use rackwright_store::Key;
 use tonic::Status;
 use tonic_types::StatusExt;
 
-use super::files::{Files, Purpose, about, key, warn_not_served};
+use super::files::{Files, Purpose, about, key, needs_gateway, warn_not_served};
 use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, found, is_general};
-use crate::kinds::{HARDWARE_DATA, HOST, SECRET, WITHHELD_ANNOTATION};
+use crate::kinds::{HARDWARE_DATA, HOST, LIMIT, POLICY, SECRET, WITHHELD_ANNOTATION};
 use crate::output::{self, Failures};
 
 #[derive(clap::Args)]
@@ -67,8 +70,8 @@ impl Apply {
 
 /// What some manifests ask for.
 pub struct Batch<'a> {
-    /// Sent first, so that no host is ever seen without them.
-    secrets: Vec<Change<'a>>,
+    /// Secrets, policies and limits. Sent first, so that no host is ever seen without them.
+    settings: Vec<Change<'a>>,
     hosts: Vec<Change<'a>>,
 }
 
@@ -79,7 +82,7 @@ impl<'a> Batch<'a> {
             _ => None,
         });
         let mut inventories: BTreeMap<_, _> = inventories.collect();
-        let (mut secrets, mut hosts, mut failures) = (Vec::new(), Vec::new(), Failures::default());
+        let (mut settings, mut hosts, mut failures) = (Vec::new(), Vec::new(), Failures::default());
         for document in documents {
             match &document.manifest {
                 Manifest::Secret(secret) => {
@@ -89,13 +92,24 @@ impl<'a> Batch<'a> {
                         failures.push(about(document, cause));
                     }
                     let intent = Intent::Secret(secret_to_proto(secret, Origin::Direct).into());
-                    secrets.push(Change { document, intent });
+                    settings.push(Change { document, intent });
                 }
                 Manifest::Host(host) => {
                     let data = inventories.remove(&key(document)).map(|(_, data)| data);
                     hosts.push(Change { document, intent: Intent::Host(Some(host), data) });
                 }
                 Manifest::HardwareData(_) => {}
+                Manifest::MaintenancePolicy(policy) => {
+                    let intent = Intent::Policy(policy_to_proto(policy, Origin::Direct).into());
+                    settings.push(Change { document, intent });
+                }
+                Manifest::MaintenanceLimit(limit) => {
+                    let intent = Intent::Limit(limit_to_proto(limit, Origin::Direct).into());
+                    settings.push(Change { document, intent });
+                }
+                Manifest::MaintenanceRequest(_)
+                | Manifest::MaintenanceSelector(_)
+                | Manifest::NodeMaintenance(_) => failures.push(needs_gateway(document)),
                 Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(document),
             }
         }
@@ -103,8 +117,8 @@ impl<'a> Batch<'a> {
             hosts.push(Change { document, intent: Intent::Host(None, Some(data)) });
         }
         failures.into_result()?;
-        ensure!(secrets.len() + hosts.len() > 0, "there is nothing to apply");
-        Ok(Self { secrets, hosts })
+        ensure!(settings.len() + hosts.len() > 0, "there is nothing to apply");
+        Ok(Self { settings, hosts })
     }
 
     /// Changes nothing unless the server accepts every object.
@@ -115,7 +129,7 @@ impl<'a> Batch<'a> {
         mut tell: impl FnMut(String) -> Result<()>,
     ) -> Result<()> {
         let mut previews = Vec::new();
-        let everything = self.secrets.iter().chain(&self.hosts);
+        let everything = self.settings.iter().chain(&self.hosts);
         run_all(server, everything.map(|change| (change, change.send(server, true))), |outcome| {
             previews.push(outcome);
             Ok(())
@@ -123,7 +137,7 @@ impl<'a> Batch<'a> {
         .await?;
 
         let mut previews = previews.into_iter();
-        for changes in [&self.secrets, &self.hosts] {
+        for changes in [&self.settings, &self.hosts] {
             let calls = changes.iter().zip(&mut previews).map(|(change, preview)| {
                 let call = async move {
                     let needed = !dry_run && preview.effect != Effect::Unchanged;
@@ -173,6 +187,8 @@ struct Change<'a> {
 
 enum Intent<'a> {
     Secret(Box<Secret>),
+    Policy(Box<Policy>),
+    Limit(Box<Limit>),
     /// A host and its HardwareData are one record. The half that is not given stays as stored.
     Host(Option<&'a BareMetalHost>, Option<&'a HardwareData>),
 }
@@ -190,6 +206,16 @@ impl Change<'_> {
                 let request = ApplySecretRequest { secret: Some(*secret.clone()), validate_only };
                 let effect = server.secrets().apply_secret(request).await?.get_ref().effect();
                 Ok(Outcome { effect, lines: vec![line(SECRET.reference(&key), effect)] })
+            }
+            Intent::Policy(policy) => {
+                let request = ApplyPolicyRequest { policy: Some(*policy.clone()), validate_only };
+                let effect = server.policies().apply_policy(request).await?.get_ref().effect();
+                Ok(Outcome { effect, lines: vec![line(POLICY.reference(&key), effect)] })
+            }
+            Intent::Limit(limit) => {
+                let request = ApplyLimitRequest { limit: Some(*limit.clone()), validate_only };
+                let effect = server.limits().apply_limit(request).await?.get_ref().effect();
+                Ok(Outcome { effect, lines: vec![line(LIMIT.reference(&key), effect)] })
             }
             Intent::Host(host, data) => send_host(server, &key, *host, *data, validate_only).await,
         }

@@ -3,18 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use futures::{StreamExt, stream};
 use rackwright_manifests::Manifest;
 use rackwright_mesh::status;
 use rackwright_store::Key;
 
-use super::files::{Files, Purpose, key, warn_not_served};
+use super::files::{Files, Purpose, key, needs_gateway, warn_not_served};
 use crate::client::{
     CONCURRENT_CALLS, Connection, Goal, Pursuit, Query, Selection, Server, Targets, is_general,
 };
-use crate::kinds::{HARDWARE_DATA, HOST, Kind, SECRET, as_host, secrets_of};
+use crate::kinds::{HARDWARE_DATA, HOST, Kind, LIMIT, POLICY, SECRET, downcast, secrets_of};
 use crate::output::{self, Failures};
 
 #[derive(clap::Args)]
@@ -89,17 +89,29 @@ impl Delete {
     fn in_files(&self) -> Result<Vec<Group>> {
         let Selection { namespace, selector, .. } = &self.selection;
         let (mut hosts, mut inventories, mut secrets) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut policies, mut limits) = (Vec::new(), Vec::new());
         for document in self.files.read(namespace, selector, Purpose::Identify)? {
             match document.manifest {
                 Manifest::Host(_) => hosts.push(key(&document)),
                 Manifest::HardwareData(_) => inventories.push(key(&document)),
                 Manifest::Secret(_) => secrets.push(key(&document)),
+                Manifest::MaintenancePolicy(_) => policies.push(key(&document)),
+                Manifest::MaintenanceLimit(_) => limits.push(key(&document)),
+                Manifest::MaintenanceRequest(_)
+                | Manifest::MaintenanceSelector(_)
+                | Manifest::NodeMaintenance(_) => bail!(needs_gateway(&document)),
                 Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(&document),
             }
         }
         let with_their_host: HashSet<&Key> = hosts.iter().collect();
         inventories.retain(|key| !with_their_host.contains(key));
-        let mut groups = vec![(&HOST, hosts), (&SECRET, secrets), (&HARDWARE_DATA, inventories)];
+        let mut groups = vec![
+            (&HOST, hosts),
+            (&SECRET, secrets),
+            (&HARDWARE_DATA, inventories),
+            (&POLICY, policies),
+            (&LIMIT, limits),
+        ];
         groups.retain(|(_, keys)| !keys.is_empty());
         ensure!(!groups.is_empty(), "there is nothing to delete");
         Ok(groups)
@@ -115,7 +127,7 @@ impl Delete {
         let query = Query { name: String::new(), ..Query::covering(secrets) };
         let mut users = HashMap::new();
         for item in HOST.list(server, &query).await? {
-            if let Some(host) = as_host(&*item).filter(|_| item.metadata().delete_time.is_some()) {
+            if let Some(host) = downcast(&*item).filter(|_| item.metadata().delete_time.is_some()) {
                 users.extend(secrets_of(host).into_iter().map(|secret| (secret, item.key())));
             }
         }

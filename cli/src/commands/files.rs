@@ -46,7 +46,8 @@ impl Files {
         let mut documents = self.read_paths(&self.filename, namespace, purpose)?;
         if let Some(wanted) = &namespace.namespace {
             let strays = documents.iter().filter(|document| {
-                document.manifest != Manifest::NotHandled && document.object.namespace != *wanted
+                document.manifest != Manifest::NotHandled
+                    && !["", wanted].contains(&&*document.object.namespace)
             });
             let complaint = format!("metadata.namespace: is not {wanted:?}, as --namespace says");
             strays.map(|stray| about(stray, &complaint)).collect::<Failures>().into_result()?;
@@ -99,6 +100,11 @@ fn labels(document: &Document) -> Option<Metadata> {
         Manifest::HardwareData(data) => &data.metadata.labels,
         Manifest::EventSubscription(subscription) => &subscription.metadata.labels,
         Manifest::Secret(secret) => &secret.metadata.labels,
+        Manifest::MaintenanceRequest(request) => &request.metadata.labels,
+        Manifest::MaintenanceLimit(limit) => &limit.metadata.labels,
+        Manifest::MaintenanceSelector(selector) => &selector.metadata.labels,
+        Manifest::NodeMaintenance(maintenance) => &maintenance.metadata.labels,
+        Manifest::MaintenancePolicy(policy) => &policy.metadata.labels,
         Manifest::NotHandled => return None,
     };
     Some(Metadata { labels: labels.clone().unwrap_or_default(), ..Metadata::default() })
@@ -115,6 +121,14 @@ pub fn about(document: &Document, message: impl Display) -> String {
 
 pub fn warn(document: &Document, message: impl Display) {
     output::note(format_args!("warning: {}", about(document, message)));
+}
+
+/// For the kinds that are a conversation with their author, held in the custom resource itself.
+pub fn needs_gateway(document: &Document) -> String {
+    about(
+        document,
+        "this kind works only through Kubernetes and the gateway; use kubectl, or `rackwright claim`",
+    )
 }
 
 pub fn warn_not_served(document: &Document) {

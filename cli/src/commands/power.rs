@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
-use rackwright_proto::inventory::v1::{PowerAction, PowerHostRequest};
+use rackwright_proto::inventory::v1::{Host, PowerAction, PowerHostRequest};
 use rackwright_store::Key;
 use uuid::Uuid;
 
 use crate::client::{Connection, Goal, Namespace, Pursuit, Targets};
-use crate::kinds::{HOST, Object, as_host};
+use crate::kinds::{HOST, Object, downcast};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -80,7 +80,7 @@ impl Power {
     }
 
     fn is_done(&self, object: &dyn Object, order_id: &String) -> Option<bool> {
-        let host = as_host(object)?;
+        let host = downcast::<Host>(object)?;
         let (spec, status) = (host.spec.as_ref()?, host.status.as_ref()?);
         // Until a BMC has answered, `powered_on` is false only for want of a reading.
         let read = status.good_credentials.is_some();

@@ -1,6 +1,5 @@
 //! Hosts, shown as BareMetalHosts.
 
-use std::any::Any;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
@@ -57,10 +56,6 @@ pub static HOST: Kind = Kind {
 
 fn longest<T: Spelling>() -> String {
     T::WORDS.iter().map(|(word, _)| *word).max_by_key(|word| word.len()).unwrap_or_default().into()
-}
-
-pub fn as_host(object: &dyn Object) -> Option<&Host> {
-    (object as &dyn Any).downcast_ref()
 }
 
 /// The Secrets that `host` refers to.

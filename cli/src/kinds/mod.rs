@@ -3,6 +3,7 @@
 mod hardware_data;
 mod host;
 mod image;
+mod maintenance;
 mod secret;
 mod verbs;
 
@@ -16,14 +17,26 @@ use rackwright_store::Key;
 use serde_json::Value;
 
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
-pub use host::{HOST, as_host, secrets_of};
+pub use host::{HOST, secrets_of};
+pub use maintenance::{CLAIM, LIMIT, POLICY, WINDOW, plain_word, target_cells};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use verbs::{Notice, Notices, Verbs};
 
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};
 
-static KINDS: [&Kind; 4] = [&HOST, &HARDWARE_DATA, &SECRET, &image::IMAGE];
+static KINDS: [&Kind; 10] = [
+    &HOST,
+    &HARDWARE_DATA,
+    &SECRET,
+    &image::IMAGE,
+    &CLAIM,
+    &WINDOW,
+    &POLICY,
+    &LIMIT,
+    &maintenance::NODE,
+    &maintenance::CLUSTER,
+];
 
 pub struct Kind {
     /// As kubectl prints it.
@@ -71,6 +84,11 @@ impl PartialEq for Kind {
 }
 
 impl Kind {
+    /// Whether its objects are all in the default namespace, whichever one the user works in.
+    pub fn is_cluster_scoped(&self) -> bool {
+        [&WINDOW, &POLICY, &LIMIT].contains(&self)
+    }
+
     /// Such as `baremetalhost.metal3.io/n1`.
     pub fn reference(&self, key: &Key) -> String {
         format!("{}/{}", self.name, key.name)
@@ -127,6 +145,10 @@ pub trait Object: Any {
     }
 }
 
+pub fn downcast<T: Object>(object: &dyn Object) -> Option<&T> {
+    (object as &dyn Any).downcast_ref()
+}
+
 pub fn describe(object: &dyn Object) -> Result<String> {
     let (metadata, mut sheet) = (object.metadata(), Sheet::default());
     let origin = if metadata.origin() == Origin::Kubernetes { "Kubernetes" } else { "direct" };
@@ -175,6 +197,6 @@ mod tests {
             assert!(find(kind.name).unwrap() == kind, "{}", kind.name);
         }
         let refusal = find("secret.metal3.io").err().unwrap().to_string();
-        assert!(refusal.ends_with("the kinds are host, hardwaredata, secret, image"), "{refusal}");
+        assert!(refusal.contains("the kinds are host, hardwaredata, secret, image"), "{refusal}");
     }
 }

@@ -6,6 +6,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, future};
 use rackwright_proto::Named;
 use rackwright_proto::image::v1 as image;
 use rackwright_proto::inventory::v1 as inventory;
+use rackwright_proto::maintenance::v1 as maintenance;
 use rackwright_proto::meta::v1::{Change, Origin};
 use rackwright_store::Key;
 use tonic::Status;
@@ -59,7 +60,8 @@ macro_rules! service {
     (
         $package:ident::$message:ident by $client:ident, fields: $one:ident, $many:ident;
         $get:ident($get_request:ident), $list:ident($list_request:ident),
-        $watch:ident($watch_request:ident), $delete:ident($delete_request:ident)
+        $watch:ident($watch_request:ident)
+        $(, $delete:ident($delete_request:ident))? $(; undeletable: $refusal:literal)?
     ) => {
         impl Verbs for Service<$package::$message> {
             fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>> {
@@ -113,7 +115,7 @@ macro_rules! service {
                 .boxed_local()
             }
 
-            fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>> {
+            $(fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>> {
                 let (mut client, Key { namespace, name }) = (server.$client(), key.clone());
                 let (uid, origin) = (String::new(), Origin::Direct.into());
                 let request = $package::$delete_request { namespace, name, uid, origin, forget };
@@ -121,7 +123,11 @@ macro_rules! service {
                     Ok(found(client.$delete(request).await)?.map(|reply| reply.get_ref().gone))
                 }
                 .boxed_local()
-            }
+            })?
+
+            $(fn delete(&self, _: &Server, _: &Key, _: bool) -> Reply<'_, Option<bool>> {
+                future::err(Status::failed_precondition($refusal)).boxed_local()
+            })?
         }
     };
 }
@@ -142,6 +148,43 @@ service! {
     image::OsImage by images, fields: os_image, os_images;
     get_os_image(GetOsImageRequest), list_os_images(ListOsImagesRequest),
     watch_os_images(WatchOsImagesRequest), delete_os_image(DeleteOsImageRequest)
+}
+
+service! {
+    maintenance::Claim by claims, fields: claim, claims;
+    get_claim(GetClaimRequest), list_claims(ListClaimsRequest),
+    watch_claims(WatchClaimsRequest), delete_claim(DeleteClaimRequest)
+}
+
+service! {
+    maintenance::Policy by policies, fields: policy, policies;
+    get_policy(GetPolicyRequest), list_policies(ListPoliciesRequest),
+    watch_policies(WatchPoliciesRequest), delete_policy(DeletePolicyRequest)
+}
+
+service! {
+    maintenance::Limit by limits, fields: limit, limits;
+    get_limit(GetLimitRequest), list_limits(ListLimitsRequest),
+    watch_limits(WatchLimitsRequest), delete_limit(DeleteLimitRequest)
+}
+
+service! {
+    maintenance::Node by nodes, fields: node, nodes;
+    get_node(GetNodeRequest), list_nodes(ListNodesRequest),
+    watch_nodes(WatchNodesRequest), delete_node(DeleteNodeRequest)
+}
+
+service! {
+    maintenance::Cluster by clusters, fields: cluster, clusters;
+    get_cluster(GetClusterRequest), list_clusters(ListClustersRequest),
+    watch_clusters(WatchClustersRequest), delete_cluster(DeleteClusterRequest)
+}
+
+service! {
+    maintenance::Window by windows, fields: window, windows;
+    get_window(GetWindowRequest), list_windows(ListWindowsRequest),
+    watch_windows(WatchWindowsRequest);
+    undeletable: "a window is not deleted; end it with `rackwright abort` or `release`"
 }
 
 /// The verbs of a kind that is only a view of another, whose objects it must not delete.

@@ -1,8 +1,11 @@
 //! `rackwright serve` and `rackwright gateway`: one part per process.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
+use rackwright_maintenance::Home;
 use rackwright_mesh::{Api, Context, Role, SecurityOptions, Tasks, connect};
 
 use super::{ProcessOptions, StoreOptions, announce, bind, socket_address};
@@ -10,6 +13,7 @@ use crate::client::DEFAULT_SERVER;
 use crate::data_dir::DataDirOption;
 
 const DEFAULT_IMAGE_SERVER: &str = "127.0.0.1:7701";
+const DEFAULT_MAINTENANCE_SERVER: &str = "127.0.0.1:7702";
 
 #[derive(clap::Subcommand)]
 pub enum Serve {
@@ -19,6 +23,11 @@ pub enum Serve {
         #[arg(long, env = "RACKWRIGHT_IMAGE_SERVER", value_name = "ADDR")]
         #[arg(default_value = DEFAULT_IMAGE_SERVER)]
         image_server: String,
+
+        /// The maintenance service
+        #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
+        maintenance_server: String,
 
         #[command(flatten)]
         options: Box<rackwright_inventory::Options>,
@@ -34,15 +43,33 @@ pub enum Serve {
         #[command(flatten)]
         service: Service,
     },
+    /// Claims, budgets and windows: one drain and one reboot for whatever disrupts a node
+    Maintenance {
+        /// The cluster that Rackwright runs in [default: none, unless --in-cluster]
+        #[arg(long, env = "RACKWRIGHT_KUBECONFIG", value_name = "FILE")]
+        kubeconfig: Option<PathBuf>,
+
+        /// Reach that cluster with the pod's own account
+        #[arg(long, env = "RACKWRIGHT_IN_CLUSTER", value_parser = BoolishValueParser::new())]
+        in_cluster: bool,
+
+        #[command(flatten)]
+        options: Box<rackwright_maintenance::Options>,
+
+        #[command(flatten)]
+        service: Service,
+    },
 }
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
         match self {
-            Self::Inventory { image_server, options, service } => {
+            Self::Inventory { image_server, maintenance_server, options, service } => {
                 let start = async |context: Context| {
                     let image = connect(&image_server, Role::Image, &context.security)?;
-                    rackwright_inventory::start(*options, context, image).await
+                    let maintenance =
+                        connect(&maintenance_server, Role::Maintenance, &context.security)?;
+                    rackwright_inventory::start(*options, context, image, maintenance).await
                 };
                 service.run(Role::Inventory, DEFAULT_SERVER, start).await
             }
@@ -50,13 +77,24 @@ impl Serve {
                 let start = async |context| rackwright_image::start(*options, context).await;
                 service.run(Role::Image, DEFAULT_IMAGE_SERVER, start).await
             }
+            Self::Maintenance { kubeconfig, in_cluster, mut options, service } => {
+                ensure!(
+                    kubeconfig.is_none() || !in_cluster,
+                    "give --kubeconfig or --in-cluster, not both"
+                );
+                let otherwise = if in_cluster { Home::InCluster } else { Home::None };
+                options.home = kubeconfig.map_or(otherwise, Home::Kubeconfig);
+                let start = async |context| rackwright_maintenance::start(*options, context).await;
+                service.run(Role::Maintenance, DEFAULT_MAINTENANCE_SERVER, start).await
+            }
         }
     }
 }
 
 #[derive(clap::Args)]
 pub struct Service {
-    /// Where to serve gRPC [default: 127.0.0.1:7700 for inventory, 127.0.0.1:7701 for image]
+    /// Where to serve gRPC [default: 127.0.0.1:7700 for inventory, 127.0.0.1:7701 for image,
+    /// 127.0.0.1:7702 for maintenance]
     #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
 
@@ -98,6 +136,11 @@ pub struct Gateway {
     #[arg(default_value = DEFAULT_SERVER)]
     inventory_server: String,
 
+    /// The maintenance service
+    #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
+    maintenance_server: String,
+
     #[command(flatten)]
     options: rackwright_gateway::Options,
 
@@ -116,7 +159,8 @@ impl Gateway {
         let start = async |tasks: &Tasks| {
             let security = self.data_dir.security(&self.security, Role::Gateway)?;
             let inventory = connect(&self.inventory_server, Role::Inventory, &security)?;
-            rackwright_gateway::start(self.options, inventory, tasks).await
+            let maintenance = connect(&self.maintenance_server, Role::Maintenance, &security)?;
+            rackwright_gateway::start(self.options, inventory, maintenance, tasks).await
         };
         self.process.run(Role::Gateway.name(), start).await
     }

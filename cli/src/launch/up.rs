@@ -44,7 +44,8 @@ impl Up {
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
             if self.gateway.kubeconfig.is_some() {
                 let inventory = mesh.connect(Role::Gateway, Role::Inventory)?;
-                rackwright_gateway::start(self.gateway, inventory, tasks).await?;
+                let maintenance = mesh.connect(Role::Gateway, Role::Maintenance)?;
+                rackwright_gateway::start(self.gateway, inventory, maintenance, tasks).await?;
             }
             announce(mesh.address, &mesh.identity(Role::Admin)?)
         };
@@ -88,8 +89,10 @@ impl Services {
 
         let image = rackwright_image::start(self.image, context(Role::Image)?).await?;
         let images = mesh.connect(Role::Inventory, Role::Image)?;
+        let windows = mesh.connect(Role::Inventory, Role::Maintenance)?;
         let inventory =
-            rackwright_inventory::start(self.inventory, context(Role::Inventory)?, images).await?;
+            rackwright_inventory::start(self.inventory, context(Role::Inventory)?, images, windows)
+                .await?;
         let maintenance =
             rackwright_maintenance::start(self.maintenance, context(Role::Maintenance)?).await?;
         image.merge(inventory).merge(maintenance).serve(listener, &front, tasks).await?;

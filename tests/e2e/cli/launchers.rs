@@ -118,7 +118,7 @@ async fn up_keeps_its_authority_and_records_and_a_viewer_only_reads() {
 #[tokio::test]
 async fn plaintext_is_refused_beyond_loopback_before_anything_is_made() {
     let directory = TempDir::new().unwrap();
-    for launcher in ["up", "serve inventory", "serve image"] {
+    for launcher in ["up", "serve inventory", "serve image", "serve maintenance"] {
         let run = rackwright(words(launcher)).args(words("--insecure --listen 0.0.0.0:0"));
         assert_mentions(
             &run.arg("--data-dir").arg(directory.path()).fails().await,

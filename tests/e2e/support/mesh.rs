@@ -9,6 +9,12 @@ use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
 use rackwright_proto::inventory::v1::{GetHostRequest, Host, HostState, HostStatus};
+use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
+use rackwright_proto::maintenance::v1::history_service_client::HistoryServiceClient;
+use rackwright_proto::maintenance::v1::limit_service_client::LimitServiceClient;
+use rackwright_proto::maintenance::v1::node_service_client::NodeServiceClient;
+use rackwright_proto::maintenance::v1::policy_service_client::PolicyServiceClient;
+use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClient;
 use tempfile::TempDir;
 
 use super::{Lab, Port, Process, Run, eventually, rackwright};
@@ -17,6 +23,7 @@ use super::{Lab, Port, Process, Run, eventually, rackwright};
 pub enum Part {
     Inventory,
     Image,
+    Maintenance,
     Gateway,
 }
 
@@ -41,7 +48,7 @@ impl Builder {
         Self { tls: true, ..self }
     }
 
-    /// Runs the gateway too.
+    /// Runs the gateway too, and has the maintenance service follow this cluster.
     pub fn kubeconfig(self, file: impl Into<PathBuf>) -> Self {
         Self { kubeconfig: Some(file.into()), ..self }
     }
@@ -68,6 +75,7 @@ impl Builder {
             directory: TempDir::new().unwrap(),
             inventory_port: Port::reserve(),
             image_port: Port::reserve(),
+            maintenance_port: Port::reserve(),
             agent_port: Port::reserve(),
             http_port: Port::reserve(),
             setup: self,
@@ -78,6 +86,8 @@ impl Builder {
             }
             let (inventory, image) = (mesh.address(Role::Inventory), mesh.address(Role::Image));
             mesh.launch(&["serve", "image", "--listen", &image], &[Part::Image]).await;
+            let serve = ["serve", "maintenance", "--listen", &mesh.address(Role::Maintenance)];
+            mesh.launch(&serve, &[Part::Maintenance]).await;
             let serve = ["serve", "inventory", "--listen", &inventory, "--image-server", &image];
             mesh.launch(&serve, &[Part::Inventory]).await;
             if mesh.setup.kubeconfig.is_some() {
@@ -86,7 +96,8 @@ impl Builder {
             }
         } else {
             let up = ["up", "--listen", &mesh.address(Role::Inventory)];
-            mesh.launch(&up, &[Part::Inventory, Part::Image, Part::Gateway]).await;
+            mesh.launch(&up, &[Part::Inventory, Part::Image, Part::Maintenance, Part::Gateway])
+                .await;
         }
         mesh
     }
@@ -99,6 +110,7 @@ pub struct Mesh {
     directory: TempDir,
     inventory_port: Port,
     image_port: Port,
+    maintenance_port: Port,
     /// Where agents call the inventory service.
     pub agent_port: Port,
     /// Where the image service serves HTTP.
@@ -110,7 +122,7 @@ impl Mesh {
         Builder::default()
     }
 
-    /// Holds `inventory/`, `image/`, `store.key` and `pki/`.
+    /// Holds `inventory/`, `image/`, `maintenance/`, `store.key` and `pki/`.
     pub fn data_dir(&self) -> &Path {
         self.directory.path()
     }
@@ -121,8 +133,11 @@ impl Mesh {
 
     /// Where `service` serves gRPC.
     pub fn address(&self, service: Role) -> String {
-        let own_port = self.setup.separate && service == Role::Image;
-        if own_port { &self.image_port } else { &self.inventory_port }.to_string()
+        match service {
+            Role::Image if self.setup.separate => self.image_port.to_string(),
+            Role::Maintenance if self.setup.separate => self.maintenance_port.to_string(),
+            _ => self.inventory_port.to_string(),
+        }
     }
 
     /// The process that runs `part`; under `up` that is the same one for all.
@@ -146,6 +161,11 @@ impl Mesh {
         self.common(rackwright(arguments)).env("RACKWRIGHT_SERVER", self.address(Role::Inventory))
     }
 
+    /// A client command for the maintenance service, as the admin.
+    pub fn maintenance_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Maintenance))
+    }
+
     /// Runs `rackwright apply`, which must succeed, and returns what it printed.
     pub async fn apply(&self, manifests: &str) -> String {
         self.cli(["apply", "-f", "-"]).stdin(manifests).succeeds().await
@@ -167,6 +187,30 @@ impl Mesh {
 
     pub fn images(&self) -> OsImageServiceClient<Channel> {
         OsImageServiceClient::new(self.channel(Role::Admin, Role::Image))
+    }
+
+    pub fn claims(&self) -> ClaimServiceClient<Channel> {
+        ClaimServiceClient::new(self.channel(Role::Admin, Role::Maintenance))
+    }
+
+    pub fn windows(&self) -> WindowServiceClient<Channel> {
+        WindowServiceClient::new(self.channel(Role::Admin, Role::Maintenance))
+    }
+
+    pub fn policies(&self) -> PolicyServiceClient<Channel> {
+        PolicyServiceClient::new(self.channel(Role::Admin, Role::Maintenance))
+    }
+
+    pub fn limits(&self) -> LimitServiceClient<Channel> {
+        LimitServiceClient::new(self.channel(Role::Admin, Role::Maintenance))
+    }
+
+    pub fn nodes(&self) -> NodeServiceClient<Channel> {
+        NodeServiceClient::new(self.channel(Role::Admin, Role::Maintenance))
+    }
+
+    pub fn history(&self) -> HistoryServiceClient<Channel> {
+        HistoryServiceClient::new(self.channel(Role::Admin, Role::Maintenance))
     }
 
     /// The host `NAME` or `NAMESPACE/NAME`, if it exists.
@@ -201,6 +245,7 @@ impl Mesh {
         // Variables, so that a test's own flags override them.
         let mut run = self
             .common(rackwright(command))
+            .env("RACKWRIGHT_MAINTENANCE_SERVER", self.address(Role::Maintenance))
             .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
             .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());
         if let Some(file) = &self.setup.kubeconfig {

@@ -1,0 +1,41 @@
+//! The kinds of the maintenance service.
+
+mod claim;
+mod fleet;
+mod rules;
+mod window;
+
+use rackwright_proto::DEFAULT_NAMESPACE;
+use rackwright_proto::maintenance::v1::Target;
+
+pub use claim::CLAIM;
+pub use fleet::{CLUSTER, NODE};
+pub use rules::{LIMIT, POLICY};
+pub use window::WINDOW;
+
+/// The node and the host of a target, each led by its cluster or namespace unless that is the
+/// default one.
+pub fn target_cells(target: Option<&Target>) -> [String; 2] {
+    let Target { node, host } = target.cloned().unwrap_or_default();
+    let node = node.map(|node| (node.cluster, node.name));
+    [node, host.map(|host| (host.namespace, host.name))].map(|scoped| match scoped {
+        None => String::new(),
+        Some((scope, name)) if ["", DEFAULT_NAMESPACE].contains(&&*scope) => name,
+        Some((scope, name)) => format!("{scope}/{name}"),
+    })
+}
+
+/// `TIMING_AFTER_REBOOT` less its prefix, as "after reboot". Empty for "unspecified".
+pub fn plain_word(constant: &str, prefix: &str) -> String {
+    let word = constant.trim_start_matches(prefix).trim_start_matches("UNSPECIFIED");
+    word.to_lowercase().replace('_', " ")
+}
+
+fn word_for<E: PartialEq>(words: &[(E, &'static str)], value: E) -> &'static str {
+    words.iter().find(|(known, _)| *known == value).map_or("", |(_, word)| word)
+}
+
+/// Such as "draining: waiting for 3 evicted pods to go".
+fn with_detail(state: &str, detail: &str) -> String {
+    if detail.is_empty() { state.into() } else { format!("{state}: {detail}") }
+}
