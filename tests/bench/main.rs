@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod enrol;
+mod regrant;
 #[allow(dead_code, unused_imports)]
 #[path = "../e2e/support/mod.rs"]
 mod support;
@@ -18,5 +19,8 @@ async fn main() {
     if wanted("enrol") {
         enrol::small_hosts().await;
         enrol::recorded_machines().await;
+    }
+    if wanted("regrant") {
+        regrant::freed_slots().await;
     }
 }
