@@ -8,9 +8,10 @@ tilt up -- --local   runs each part as a process, with an API server of its own
 #   listeners: its options that take an address to listen on, besides --metrics-listen
 #   calls: the services that it dials, each through the option --NAME-server
 PARTS = {
-    "inventory": {"command": "serve inventory", "listeners": ["listen", "agent-listen"], "calls": ["image"]},
+    "inventory": {"command": "serve inventory", "listeners": ["listen", "agent-listen"], "calls": ["image", "maintenance"]},
     "image": {"command": "serve image", "listeners": ["listen", "image-listen"], "calls": []},
-    "gateway": {"command": "gateway", "listeners": [], "calls": ["inventory"]},
+    "maintenance": {"command": "serve maintenance", "listeners": ["listen"], "calls": []},
+    "gateway": {"command": "gateway", "listeners": [], "calls": ["inventory", "maintenance"]},
 }
 SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "gateway", "libs", "proto", "services"]
 
@@ -36,6 +37,7 @@ def deploy_to_cluster():
     for name in PARTS:
         k8s_resource(name, resource_deps = ["bootstrap"], labels = "mesh")
     k8s_resource("inventory", port_forwards = "7700:7700")
+    k8s_resource("maintenance", port_forwards = "7702:7700")
 
     # A new simulator is a new rack, with blank disks, so it is replaced only on request.
     k8s_resource("simulator", trigger_mode = TRIGGER_MODE_MANUAL, labels = "setup")
@@ -178,6 +180,7 @@ def run_locally(settings):
     print("  export RACKWRIGHT_SERVER=" + loopback(ports["inventory", "listen"]))
     print("  kubectl get baremetalhosts")
     print("  %s get hosts" % rackwright)
+    print("  %s get claims --server %s" % (rackwright, loopback(ports["maintenance", "listen"])))
 
 version_settings(check_updates = False, constraint = ">=0.33.0")
 

@@ -10,6 +10,7 @@ resources:
   - gateway
   - image
   - inventory
+  - maintenance
 
 components:
   - common

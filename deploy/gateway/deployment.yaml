@@ -20,6 +20,7 @@ spec:
           args:
             - gateway
             - --inventory-server=inventory:7700
+            - --maintenance-server=maintenance:7700
             - --metrics-listen=0.0.0.0:9090
             - --tls-dir=/etc/rackwright/tls
           envFrom:

@@ -18,6 +18,7 @@ spec:
             - --listen=0.0.0.0:7700
             - --agent-listen=0.0.0.0:7702
             - --image-server=image:7700
+            - --maintenance-server=maintenance:7700
             - --metrics-listen=0.0.0.0:9090
             - --data-dir=/var/lib/rackwright
             - --tls-dir=/etc/rackwright/tls

@@ -10,10 +10,22 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::kubelet::Kubelet;
-use crate::support::{Cluster, Lab, rackwright};
+use crate::support::{Cluster, Lab, eventually, rackwright};
 
 const NAMESPACE: &str = "rackwright";
 const KUSTOMIZATIONS: [&str; 2] = ["deploy", "deploy/simulator"];
+const NODE_MAINTENANCE: &str = "
+apiVersion: v1
+kind: Node
+metadata: {name: n1}
+status:
+  conditions: [{type: Ready, status: 'True'}]
+---
+apiVersion: maintenance.nvidia.com/v1alpha1
+kind: NodeMaintenance
+metadata: {name: n1}
+spec: {requestorID: drivers.example, nodeName: n1, cordon: true, drainSpec: {}}
+";
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
@@ -77,6 +89,11 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("inventory", "get secrets -n rackwright"),
         ("inventory", "get baremetalhosts -n default"),
         ("image", "get secrets -n rackwright"),
+        ("maintenance", "get secrets -n rackwright"),
+        ("maintenance", "delete pods -n default"),
+        ("maintenance", "create pods -n default"),
+        ("maintenance", "delete nodes -A"),
+        ("maintenance", "patch baremetalhosts -n default"),
     ] {
         let question =
             format!("auth can-i {request} --as system:serviceaccount:{NAMESPACE}:{account}");
@@ -89,7 +106,7 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
 async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     let (cluster, lab) = tokio::join!(install(), Lab::start(1));
     let kubelet = Kubelet::new(&cluster, lab.boot_image()).await;
-    assert_eq!(kubelet.token_holders(), ["bootstrap", "gateway"]);
+    assert_eq!(kubelet.token_holders(), ["bootstrap", "gateway", "maintenance"]);
     // Twice, as each upgrade runs them again.
     kubelet.run_jobs().await;
     kubelet.run_jobs().await;
@@ -114,6 +131,14 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     cluster.kubectl("apply -f -").stdin(lab.manifests_with_image()).succeeds().await;
     wait(host, state, "provisioned").await;
     assert!(lab.rack.host(0).disk(0).holds(&lab.image).unwrap());
+
+    // A request takes the gateway's rights and those of the maintenance service.
+    cluster.kubectl("apply -f -").stdin(NODE_MAINTENANCE).succeeds().await;
+    kubectl("wait nodemaintenance/n1 --timeout=2m --for=condition=Ready").await;
+    wait("node/n1", ".spec.unschedulable", "true").await;
+    kubectl("delete nodemaintenance/n1 --timeout=2m").await;
+    let cordon = "get node/n1 -o jsonpath={.spec.unschedulable}";
+    eventually("the uncordon", async || (kubectl(cordon).await != "true").then_some(())).await;
 
     // Each ends only once the gateway has taken its finalizer off.
     for object in [host, "hardwaredata/host-0", "secret/host-0-bmc"] {

@@ -15,6 +15,8 @@ use tempfile::TempDir;
 use super::{NAMESPACE, items, objects, text};
 use crate::support::{Cluster, Port, Process, Run, eventually, rackwright, tool};
 
+const NODE_NAME: &str = "own-node";
+
 pub struct Kubelet<'a> {
     cluster: &'a Cluster,
     boot_image: &'a Path,
@@ -89,13 +91,17 @@ impl<'a> Kubelet<'a> {
         assert_eq!(workload.pod["spec"]["enableServiceLinks"], false, "{}", workload.name);
         self.mount_volumes(workload).await;
         let place = |value: &str| self.route(value).unwrap_or_else(|| workload.place(value));
-        let arguments =
-            items(&workload.container()["args"]).map(text).map(|argument| {
-                match argument.split_once('=') {
-                    Some((option, value)) => format!("{option}={}", place(value)),
-                    None => argument.to_owned(),
+        let kubeconfig = workload.root.path().join("kubeconfig");
+        let arguments = items(&workload.container()["args"]).map(text).map(|argument| {
+            match argument.split_once('=') {
+                Some((option, value)) => format!("{option}={}", place(value)),
+                // A pod's token is at a path that only a container can have.
+                None if argument == "--in-cluster" => {
+                    format!("--kubeconfig={}", kubeconfig.display())
                 }
-            });
+                None => argument.to_owned(),
+            }
+        });
         let mut run = rackwright(arguments)
             .env("HOME", workload.root.path())
             .env("RACKWRIGHT_BOOT_IMAGE", self.boot_image);
@@ -104,7 +110,8 @@ impl<'a> Kubelet<'a> {
             run = run.env(&name, place(&value));
         }
         if workload.has_token {
-            run = run.env("KUBECONFIG", self.sign_in(workload).await);
+            self.sign_in(workload, &kubeconfig).await;
+            run = run.env("KUBECONFIG", kubeconfig);
         }
         run
     }
@@ -127,8 +134,13 @@ impl<'a> Kubelet<'a> {
             let data = map["data"].as_object().unwrap();
             variables.extend(data.iter().map(|(name, value)| (name.clone(), text(value).into())));
         }
-        let own = items(&workload.container()["env"]);
-        variables.extend(own.map(|it| (text(&it["name"]).into(), text(&it["value"]).into())));
+        for own in items(&workload.container()["env"]) {
+            let value = match own["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
+                Some("spec.nodeName") => NODE_NAME,
+                _ => text(&own["value"]),
+            };
+            variables.push((text(&own["name"]).into(), value.into()));
+        }
         variables
     }
 
@@ -162,16 +174,14 @@ impl<'a> Kubelet<'a> {
     }
 
     /// Writes a kubeconfig with what a pod is given: its account's token, and its namespace.
-    async fn sign_in(&self, workload: &Workload) -> PathBuf {
+    async fn sign_in(&self, workload: &Workload, kubeconfig: &Path) {
         let account = text(&workload.pod["spec"]["serviceAccountName"]);
         let request = format!("-n {NAMESPACE} create token {account}");
         let token = self.cluster.kubectl(&request).succeeds().await;
         let mut config = self.cluster.kubectl("config view --flatten -o json").json().await;
         config["users"][0]["user"] = serde_json::json!({"token": token.trim()});
         config["contexts"][0]["context"]["namespace"] = NAMESPACE.into();
-        let path = workload.root.path().join("kubeconfig");
-        fs::write(&path, config.to_string()).unwrap();
-        path
+        fs::write(kubeconfig, config.to_string()).unwrap();
     }
 }
 

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use rackwright_proto::inventory::v1::HostState;
-use rackwright_proto::maintenance::v1::{ApplyNodeRequest, Node, NodeSpec, Readiness};
+use rackwright_proto::maintenance::v1::{
+    ApplyNodeRequest, GetLimitRequest, Node, NodeSpec, Readiness,
+};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rustix::process::{Pid, Signal, test_kill_process};
 use serde_json::Value;
@@ -182,6 +184,9 @@ async fn policies_and_limits_are_applied_read_back_and_deleted() {
     assert_eq!(applied.matches(" created\n").count(), 2, "{applied}");
     cli(&mesh, "wait policy all --for=state=closed").succeeds().await;
     cli(&mesh, "wait limit node --for=jsonpath={.status.limit}=1").succeeds().await;
+    let request = GetLimitRequest { namespace: String::new(), name: "node".into() };
+    let limit = mesh.limits().get_limit(request).await.unwrap().into_inner().limit.unwrap();
+    assert_eq!(limit.spec.unwrap().percent, 50);
     let tables = cli(&mesh, "get policies,limits,nodes,clusters").succeeds().await;
     assert_mentions(&tables, &["policy all is paused", "PERCENT", "n2", "ready"]);
 
