@@ -7,6 +7,7 @@ use std::fmt::Debug;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{DynamicObject, ObjectMeta, Patch, PatchParams};
 use kube::{Api, Resource, ResourceExt};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -20,7 +21,7 @@ const HOLDER: &str = "window.rackwright.io/";
 const MOST_CONFLICTS: usize = 8;
 
 /// Applies what `decide` makes of the object, provided that the object has not changed since.
-pub async fn amend<K: Resource + Clone + Debug + DeserializeOwned>(
+pub async fn amend<K: Resource + Clone + Debug + Serialize + DeserializeOwned>(
     api: &Api<K>,
     mut object: K,
     decide: impl Fn(&K) -> Option<Value>,
@@ -29,6 +30,16 @@ pub async fn amend<K: Resource + Clone + Debug + DeserializeOwned>(
     let (name, mut conflicts) = (object.name_any(), 0);
     while let Some(mut patch) = decide(&object) {
         patch["metadata"]["resourceVersion"] = json!(object.resource_version());
+        if object.managed_fields().is_empty() {
+            // The API server keeps track of who sets what only once an object has an entry.
+            patch["metadata"]["managedFields"] = json!([{
+                "manager": MANAGER,
+                "operation": "Update",
+                "apiVersion": json!(object)["apiVersion"],
+                "fieldsType": "FieldsV1",
+                "fieldsV1": {"f:metadata": {"f:name": {}}},
+            }]);
+        }
         match if_found(api.patch(&name, &options, &Patch::Merge(patch)).await) {
             Err(kube::Error::Api(status)) if status.is_conflict() && conflicts < MOST_CONFLICTS => {
                 conflicts += 1;
