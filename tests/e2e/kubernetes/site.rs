@@ -54,6 +54,8 @@ impl Site {
     async fn with(cluster: Arc<Cluster>, namespace: &str, watched: &str, home: &str) -> Self {
         grant(&cluster, home, "--role=rackwright-lease", "gateway").await;
         let_gateway_read_crd(&cluster, namespace).await;
+        let role = "--clusterrole=rackwright-windows --user=gateway";
+        cluster.kubectl(&format!("create clusterrolebinding {home}-all {role}")).succeeds().await;
         let (lab, traces) = (Lab::start(2).await, Collector::start());
         let mesh = Mesh::builder()
             .separate()

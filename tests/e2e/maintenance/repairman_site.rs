@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Event;
 use kube::api::{ListParams, Patch, WatchEvent, WatchParams};
@@ -101,8 +101,13 @@ impl Site {
     pub async fn witness(&self, limit: usize) -> Witness {
         let requests = self.requests();
         let start = requests.list(&Default::default()).await.unwrap().metadata.resource_version;
-        let changes = requests.watch(&WatchParams::default(), &start.unwrap()).await.unwrap();
-        Witness { changes: changes.boxed(), states: BTreeMap::new(), limit }
+        Witness {
+            requests,
+            version: start.unwrap(),
+            changes: stream::empty().boxed(),
+            states: BTreeMap::new(),
+            limit,
+        }
     }
 
     fn requests(&self) -> Api<MaintenanceRequest> {
@@ -116,6 +121,9 @@ pub fn repairman(kind: &str, name: &str, spec: Value) -> Value {
 
 /// Sees every version of every request, in order, and fails if too many are approved at once.
 pub struct Witness {
+    requests: Api<MaintenanceRequest>,
+    /// Where to go on when the API server ends a watch.
+    version: String,
     changes: BoxStream<'static, kube::Result<WatchEvent<MaintenanceRequest>>>,
     states: BTreeMap<String, RequestState>,
     limit: usize,
@@ -136,17 +144,32 @@ impl Witness {
 
     pub async fn until(&mut self, what: &str, is_met: impl Fn(&Self) -> bool) {
         while !is_met(self) {
-            match in_time(what, self.changes.try_next()).await.unwrap().expect("the watch ended") {
+            match in_time(what, self.next()).await {
                 WatchEvent::Added(request) | WatchEvent::Modified(request) => {
                     let change =
                         (self.states.insert(request.name_any(), request.state()), request.state());
                     assert_ne!(change, (Some(RequestState::InProgress), RequestState::Approved));
                 }
                 WatchEvent::Deleted(request) => _ = self.states.remove(&request.name_any()),
-                WatchEvent::Bookmark(_) => {}
-                WatchEvent::Error(status) => panic!("{status:?}"),
+                other => panic!("{other:?}"),
             }
             assert!(self.granted().len() <= self.limit, "over the limit: {:?}", self.granted());
+        }
+    }
+
+    async fn next(&mut self) -> WatchEvent<MaintenanceRequest> {
+        loop {
+            let Some(change) = self.changes.try_next().await.unwrap() else {
+                let params = WatchParams::default().disable_bookmarks();
+                self.changes = self.requests.watch(&params, &self.version).await.unwrap().boxed();
+                continue;
+            };
+            if let WatchEvent::Added(it) | WatchEvent::Modified(it) | WatchEvent::Deleted(it) =
+                &change
+            {
+                self.version = it.resource_version().unwrap();
+            }
+            return change;
         }
     }
 }
