@@ -34,6 +34,8 @@ pub fn maintenance_to_claim(maintenance: &NodeMaintenance, origin: Origin) -> Cl
         reason: format!("NodeMaintenance {namespace}/{name}"),
         drain: Some(drain(&maintenance.spec)),
         exclusive: true,
+        // Its requestor is at work already, if another operator served it until now.
+        already_granted: maintenance.is_ready(),
         lease: Some(lease(maintenance)),
         ..ClaimSpec::default()
     };
