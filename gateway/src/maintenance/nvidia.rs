@@ -72,8 +72,7 @@ impl NodeMaintenances {
         };
         let object = self.patch(object, marking).await?;
 
-        let mut wanted = maintenance_to_claim(&object, Origin::Kubernetes);
-        wanted.spec.get_or_insert_default().already_granted = object.is_ready();
+        let wanted = maintenance_to_claim(&object, Origin::Kubernetes);
         let held = session.held_claim(&wanted).await?;
         let filed = session.file(wanted, held.as_ref()).await;
         let claim = match notices.refusal::<NodeMaintenance, _>(session, object.meta(), filed) {
