@@ -1,10 +1,10 @@
 //! Claims, budgets, drains and windows.
 
-mod commands;
-mod one_window;
 mod clusters;
+mod commands;
 mod drain;
 mod fleet;
 mod nvidia;
+mod one_window;
 mod repairman;
 mod repairman_site;

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use kube::api::DeleteParams;
 use kube::{Api, Resource};
 use rackwright_manifests::rackwright::{MaintenanceWindow, window_from_proto, window_to_proto};
+use rackwright_manifests::repairman::request_of_owner;
 use rackwright_proto::maintenance::v1::{Window, WindowPhase};
+use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Key;
 
 use super::Session;
@@ -64,7 +66,7 @@ impl Reconciler for Mirrors {
             (_, None) if phase_of(&window) == WindowPhase::Approved && self.would_overcount() => {
                 return Ok(Next::After(Duration::ZERO));
             }
-            (_, None) => self.create(&wanted).await?,
+            (_, None) => self.create(&wanted, &window).await?,
             (MirrorStep::Keep, Some(mirror)) => mirror.clone(),
             (MirrorStep::Refresh, Some(mirror)) if since.elapsed() < PROGRESS_LAG => {
                 memory.progress_unwritten_since = Some(since);
@@ -79,6 +81,13 @@ impl Reconciler for Mirrors {
         }
         Ok(next)
     }
+}
+
+fn holds_only_requests(window: &Window) -> bool {
+    window.status.iter().flat_map(|status| &status.participants).all(|participant| {
+        participant.metadata.as_ref().is_some_and(|claim| claim.origin() == Origin::Kubernetes)
+            && participant.spec.as_ref().is_some_and(|spec| request_of_owner(&spec.owner).is_some())
+    })
 }
 
 impl Mirrors {
@@ -108,9 +117,17 @@ impl Mirrors {
             })
     }
 
-    async fn create(&self, wanted: &MaintenanceWindow) -> Result<MaintenanceWindow> {
+    async fn create(
+        &self,
+        wanted: &MaintenanceWindow,
+        window: &Window,
+    ) -> Result<MaintenanceWindow> {
         count_write::<MaintenanceWindow>("create");
         match self.api().create(&post_params(), wanted).await {
+            // repairman's CRDs are enough for its clients: a request's own state keeps its slot.
+            Err(kube::Error::Api(status)) if status.code == 404 && holds_only_requests(window) => {
+                Ok(wanted.clone())
+            }
             Err(kube::Error::Api(status)) if status.code == 404 => Err(Error::Failed(format!(
                 "windows wait until they can be mirrored as MaintenanceWindow objects: {NO_CRD}"
             ))),

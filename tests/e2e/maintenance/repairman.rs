@@ -3,7 +3,9 @@
 use std::fs;
 
 use rackwright_manifests::repairman::RequestState::{Approved, Completed, Pending};
-use rackwright_proto::maintenance::v1::{ListClaimsRequest, ReleaseWindowRequest};
+use rackwright_proto::maintenance::v1::{
+    ListClaimsRequest, ListWindowsRequest, ReleaseWindowRequest,
+};
 use serde_json::{Value, json};
 
 use super::fleet::{create, get};
@@ -74,8 +76,7 @@ async fn requests_are_served_under_repairmans_own_crds() {
         fs::read_to_string(corpus(&file)).unwrap()
     });
     let cluster = Cluster::start().await;
-    let ours = our_crds(|crd| crd.contains("group: rackwright.io")).await;
-    cluster.install_crds(&format!("{}\n---\n{ours}", theirs.join("\n---\n"))).await;
+    cluster.install_crds(&theirs.join("\n---\n")).await;
     let mut site = Site::start(cluster, 12).await;
     site.limit(34, 4).await;
     let mut witness = site.witness(4).await;
@@ -83,7 +84,15 @@ async fn requests_are_served_under_repairmans_own_crds() {
     work(&site, &mut witness, 12, 4).await;
     site.replace_store().await;
     while work(&site, &mut witness, 12, 4).await {}
-    until_nothing_is_held(&site).await;
+    let windows = async || {
+        site.mesh
+            .windows()
+            .list_windows(ListWindowsRequest::default())
+            .await
+            .ok()
+            .filter(|it| it.get_ref().windows.is_empty())
+    };
+    eventually("the end of every window", windows).await;
 }
 
 async fn our_crds(wanted: impl Fn(&str) -> bool) -> String {
@@ -144,10 +153,9 @@ async fn selectors_and_policies_are_served_once_their_crds_arrive() {
     site.kubectl("label node n0 n1 n2 rack=a").await;
     let rack = json!({"nodeSelector": {"matchLabels": {"rack": "a"}}});
     create(&site.cluster, &[repairman("MaintenanceSelector", "rack", rack)]).await;
-    site.mesh.process(Part::Gateway).line_after("windows wait until they can be mirrored").await;
-    site.until("maintenanceselector rack", |it| it["status"]["pending"] == 3).await;
-    site.cluster.install_crds(&our_crds(is_window).await).await;
     witness.until("an approval", |seen| seen.granted().len() == 1).await;
+    site.until("maintenanceselector rack", |it| it["status"]["pending"] == 2).await;
+    site.cluster.install_crds(&our_crds(is_window).await).await;
     site.set(&witness.granted()[0], "Completed").await;
     witness.until("the next", |seen| seen.those(Completed).len() + seen.granted().len() == 2).await;
 
