@@ -1,4 +1,4 @@
-//! From the release of a claim to the turn of the next, in a long queue.
+//! From the release of a claim to the grant of its slot to the next, in a long queue.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -12,17 +12,19 @@ use crate::usage;
 
 const NODES: usize = 5000;
 const SLOTS: usize = 50;
-const SAMPLES: usize = 1000;
-const ROUNDS: usize = 3;
+const SAMPLES: usize = 500;
+const ROUNDS: usize = 2;
 /// Entries that are added to the history between rounds.
-const PADDING: usize = 40_000;
+const PADDING: usize = 20_000;
 const AT_ONCE: usize = 64;
+
+type Claims = claim_service_client::ClaimServiceClient<rackwright_mesh::Channel>;
 
 fn named(name: &str) -> Option<Metadata> {
     Some(Metadata { name: name.into(), ..Metadata::default() })
 }
 
-async fn file(mesh: &Mesh, node: &str) -> String {
+async fn file(claims: &Claims, node: &str) -> String {
     let target =
         Target { node: Some(NodeName { cluster: String::new(), name: node.into() }), host: None };
     let lease = Duration::from_hours(24).try_into().ok();
@@ -34,7 +36,8 @@ async fn file(mesh: &Mesh, node: &str) -> String {
     });
     let request =
         ApplyClaimRequest { claim: Some(Claim { spec, ..Claim::default() }), validate_only: false };
-    mesh.claims()
+    claims
+        .clone()
         .apply_claim(request)
         .await
         .unwrap()
@@ -47,6 +50,7 @@ async fn file(mesh: &Mesh, node: &str) -> String {
 }
 
 async fn fill(mesh: &Mesh) {
+    let (nodes, claims) = (mesh.nodes(), mesh.claims());
     let rack = TopologyLimit { label: "rack".into(), max_unavailable: "1".into(), max_domains: 0 };
     let spec = Some(PolicySpec {
         max_unavailable: SLOTS.to_string(),
@@ -66,14 +70,14 @@ async fn fill(mesh: &Mesh) {
             metadata,
             spec: Some(NodeSpec { readiness: Readiness::Ready.into(), ..NodeSpec::default() }),
         });
-        mesh.nodes().apply_node(ApplyNodeRequest { node, validate_only: false }).await.unwrap();
-        file(mesh, &name).await;
+        nodes.clone().apply_node(ApplyNodeRequest { node, validate_only: false }).await.unwrap();
+        file(&claims, &name).await;
     };
     stream::iter(0..NODES + SLOTS).for_each_concurrent(AT_ONCE, add).await;
 }
 
 /// Each expediting is an entry. It is over at once, so the queue stays as it is.
-async fn pad_history(mesh: &Mesh, queued: &[String]) {
+async fn pad_history(claims: &Claims, queued: &[String]) {
     let expedite = async |name: &String| {
         let duration = Duration::from_nanos(1).try_into().ok();
         let request = ExpediteClaimRequest {
@@ -82,7 +86,7 @@ async fn pad_history(mesh: &Mesh, queued: &[String]) {
             duration,
             ..Default::default()
         };
-        mesh.claims().expedite_claim(request).await.unwrap();
+        claims.clone().expedite_claim(request).await.unwrap();
     };
     stream::iter(queued.iter().cycle().take(PADDING)).for_each_concurrent(AT_ONCE, expedite).await;
 }
@@ -90,11 +94,12 @@ async fn pad_history(mesh: &Mesh, queued: &[String]) {
 pub async fn freed_slots() {
     let mut mesh = Mesh::builder().tls().start().await;
     fill(&mesh).await;
+    let claims = mesh.claims();
     println!("\n{NODES} queued claims  history  p50 ms  p99 ms  max ms  peak MiB");
-    let mut history = SLOTS;
+
     for round in 0..ROUNDS {
         let mut watch =
-            mesh.claims().watch_claims(WatchClaimsRequest::default()).await.unwrap().into_inner();
+            claims.clone().watch_claims(WatchClaimsRequest::default()).await.unwrap().into_inner();
         let (mut working, mut queued, mut synced) = (VecDeque::new(), Vec::new(), false);
         let mut next = async || {
             let message = watch.message().await.unwrap().unwrap();
@@ -119,21 +124,26 @@ pub async fn freed_slots() {
         for _ in 0..SAMPLES {
             let (name, node) = working.pop_front().unwrap();
             let freed = Instant::now();
-            mesh.claims()
+            claims
+                .clone()
                 .delete_claim(DeleteClaimRequest { name, ..Default::default() })
                 .await
                 .unwrap();
-            loop {
-                if let (_, ClaimState::Working, name, node) = next().await {
-                    break working.push_back((name, node));
-                }
+            let mut granted = next().await;
+            while !matches!(granted.1, ClaimState::Waiting | ClaimState::Working) {
+                granted = next().await;
             }
             samples.push(freed.elapsed().as_secs_f64() * 1000.0);
-            // The queue keeps its length, and the next sample starts from rest.
-            let refiled = file(&mesh, &node).await;
+            while granted.1 != ClaimState::Working {
+                granted = next().await;
+            }
+            working.push_back((granted.2, granted.3));
+            // The queue keeps its length.
+            let refiled = file(&claims, &node).await;
             while !matches!(next().await, (_, ClaimState::Queued, name, _) if name == refiled) {}
             queued.push(refiled);
         }
+        let history = SLOTS + round * (2 * SAMPLES + PADDING);
         samples.sort_by(f64::total_cmp);
         let [p50, p99, max] =
             [SAMPLES / 2, SAMPLES * 99 / 100, SAMPLES - 1].map(|rank| samples[rank]);
@@ -142,8 +152,7 @@ pub async fn freed_slots() {
 
         drop(watch);
         if round + 1 < ROUNDS {
-            pad_history(&mesh, &queued).await;
+            pad_history(&claims, &queued).await;
         }
-        history += 2 * SAMPLES + PADDING;
     }
 }

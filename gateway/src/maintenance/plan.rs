@@ -75,8 +75,9 @@ pub fn is_granted(state: RequestState) -> bool {
 }
 
 pub fn asks_the_same(held: &Claim, wanted: &Claim) -> bool {
-    let version =
-        |claim: &Claim| claim.metadata.as_ref().map(|it| (it.generation, it.labels.clone()));
+    let version = |claim: &Claim| {
+        claim.metadata.as_ref().map(|it| (it.generation, it.labels.clone(), it.annotations.clone()))
+    };
     held.spec == wanted.spec && version(held) == version(wanted)
 }
 

@@ -12,7 +12,7 @@ use futures::future::join_all;
 use parking_lot::RwLock;
 use prometheus::{HistogramVec, IntGaugeVec};
 use rackwright_mesh::metrics;
-use rackwright_proto::maintenance::v1::{ClaimState, WindowPhase};
+use rackwright_proto::maintenance::v1::{ClaimState, Participant, WindowPhase};
 use rackwright_store::{Collection, Error, Key, Record, Write};
 use tokio::sync::watch;
 
@@ -22,6 +22,8 @@ use crate::schedule::{All, Change, HOME, World, schedule};
 use crate::{Options, history};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// Windows answer a write within moments. A run that started at once would only be in that answer's way.
+const PAUSE_AFTER_WRITING: Duration = Duration::from_millis(5);
 
 static RUNS: LazyLock<HistogramVec> = LazyLock::new(|| {
     metrics::durations("rackwright_schedule_seconds", "Time taken to decide on all claims.", &[])
@@ -95,6 +97,7 @@ impl Scheduler {
         ];
         let (mut synced, mut reach) = (self.synced.subscribe(), self.clusters.reach());
         loop {
+            self.pass_on_releases().await;
             changes.iter_mut().for_each(watch::Receiver::mark_unchanged);
             let started = Instant::now();
             // Adoption writes claims before their window, so windows are read first.
@@ -110,6 +113,7 @@ impl Scheduler {
             RUNS.with_label_values::<&str>(&[]).observe(started.elapsed().as_secs_f64());
             *self.usage.write() = decided.usage;
 
+            let wrote = !decided.transactions.is_empty();
             let saved =
                 join_all(decided.transactions.into_iter().map(|changes| self.save(changes))).await;
             count(&world);
@@ -124,6 +128,11 @@ impl Scheduler {
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 continue;
             }
+            let mut pause = decided.valid_for;
+            if wrote {
+                changes.iter_mut().for_each(watch::Receiver::mark_unchanged);
+                pause = pause.min(PAUSE_AFTER_WRITING);
+            }
             let any_change = futures::future::select_all(
                 changes.iter_mut().map(|each| Box::pin(each.changed())),
             );
@@ -131,9 +140,32 @@ impl Scheduler {
                 _ = any_change => {}
                 _ = synced.changed() => {}
                 Ok(()) = reach.changed() => {}
-                () = tokio::time::sleep(decided.valid_for) => {}
+                () = tokio::time::sleep(pause) => {}
             }
         }
+    }
+
+    /// A short cut past a whole run: a window whose claims were released can close at once, and
+    /// the run that follows can give its slot away. Whatever fails here, that run does anyway.
+    async fn pass_on_releases(&self) {
+        let Records { windows, claims, .. } = &self.records;
+        let is_released = |participant: &Participant| {
+            participant.metadata.as_ref().is_some_and(|claim| claims.get(&Key::of(claim)).is_none())
+        };
+        let emptied = windows.scan(Unbounded, usize::MAX, |window| {
+            let participants = &window.record.status.participants;
+            !participants.is_empty() && participants.iter().all(is_released)
+        });
+        if emptied.is_empty() {
+            return;
+        }
+        let saves = emptied.iter().map(|stored| {
+            let mut window = Box::new(stored.record.clone());
+            window.status.participants.clear();
+            self.save(vec![Change::Window(Some(stored.revision), window)])
+        });
+        join_all(saves).await;
+        let _ = tokio::time::timeout(PAUSE_AFTER_WRITING, windows.changes().changed()).await;
     }
 
     async fn save(&self, changes: Vec<Change>) -> Result<(), Error> {

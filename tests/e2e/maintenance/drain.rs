@@ -25,14 +25,16 @@ async fn a_disruption_budget_holds_a_drain_until_it_allows_it() {
     let (mut db, mut replica) = (pod("db", "a"), pod("replica", "b"));
     db["spec"]["terminationGracePeriodSeconds"] = json!(600);
     replica["metadata"]["labels"]["app"] = json!("db");
-    let budgets = [budget("quorum"), budget("twin")];
-    create(home, &[[node("a"), node("b")], [db, replica], budgets].concat()).await;
+
+    create(home, &[node("a"), node("b"), db, replica, budget("quorum")]).await;
     create(home, &[pod("web", "a")]).await;
     start_pod(home, "db").await;
     home.kubectl("wait pdb/quorum --for=jsonpath={.status.currentHealthy}=1 --timeout=100s")
         .succeeds()
         .await;
 
+    // Only now: when a pod changes, the controller updates just one of its budgets.
+    create(home, &[budget("twin")]).await;
     let claim = fleet.claim("kernel", "a", Drain::default()).await;
     let several = "pod default/db cannot be evicted under several PodDisruptionBudgets: \
                    default/quorum, default/twin";

@@ -125,6 +125,24 @@ async fn a_slot_is_handed_on_however_its_request_ends() {
     assert_eq!(witness.those(Completed), ["n1"]);
     assert!(site.event("n1", "MaintenanceFailed").await.contains("it is stuck"));
 
+    // Any edit renews the lease.
+    let expiry = async || {
+        let claims = site
+            .mesh
+            .claims()
+            .list_claims(ListClaimsRequest::default())
+            .await
+            .unwrap()
+            .into_inner()
+            .claims;
+        let granted =
+            claims.into_iter().find(|claim| claim.spec.as_ref().unwrap().already_granted)?;
+        granted.status?.expire_time.map(|time| (time.seconds, time.nanos))
+    };
+    let before = eventually("the lease", expiry).await;
+    site.kubectl("annotate maintenancerequest n0 heartbeat=1").await;
+    eventually("its renewal", async || expiry().await.filter(|after| *after > before)).await;
+
     site.request([2]).await;
     site.kubectl("annotate maintenancerequest n0 rackwright.io/lease=1s").await;
     witness.until_approved(&["n2"]).await;

@@ -241,9 +241,11 @@ impl Kind for Claims {
             // What was approved is not what is asked for now.
             _ => claim.inbox.approved_by = None,
         }
-        // The gateway sends a request again on a timer, which is no sign of life from its owner.
+        // Any edit of a request is a sign of life. The gateway sending it again is not.
         if current.is_none_or(|current| {
-            !claim.is_from_kubernetes() || current.metadata.generation != claim.metadata.generation
+            !claim.is_from_kubernetes()
+                || current.metadata != claim.metadata
+                || current.spec != claim.spec
         }) {
             claim.inbox.renewed = Some(now);
         }

@@ -113,7 +113,7 @@ pub fn serve(
             }
             Some(window) => {
                 let failed = if window.status.phase() == WindowPhase::Failed {
-                    ", which failed and keeps its slot"
+                    ", which failed; `rackwright release` frees its slot"
                 } else {
                     ""
                 };
@@ -179,7 +179,7 @@ fn tickets<'a>(
     world: &World,
     mut queued: Vec<&'a Stored<ClaimRecord>>,
 ) -> impl Iterator<Item = (&'a Stored<ClaimRecord>, u64)> + use<'a> {
-    queued.sort_by_key(|claim| {
+    queued.sort_by_cached_key(|claim| {
         claim.record.metadata.create_time.map(|time| (time.seconds, time.nanos))
     });
     let group = |claim: &'a Stored<ClaimRecord>| {

@@ -109,7 +109,8 @@ impl Draft<'_> {
             self.enter(Draining);
             return Continue(());
         }
-        self.await_owners(has_to_stage, "to stage")?;
+        let alone = self.window.any_claim(|claim| claim.exclusive && !claim.reboot);
+        self.await_owners(has_to_stage, if alone { "to finish" } else { "to stage" })?;
         // Work that belongs together is seldom filed in the same instant.
         let gathered = self
             .window
