@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Messages that hold secrets, and get a `Debug` of their own in `redact.rs`.
-const SECRET_BEARING: [&str; 8] = [
+const SECRET_BEARING: [&str; 11] = [
     ".rackwright.agent.v1.BootConfig",
     ".rackwright.agent.v1.CheckInRequest",
     ".rackwright.agent.v1.Download",
+    ".rackwright.firmware.v1.BiosIntentSpec",
+    ".rackwright.firmware.v1.Update",
+    ".rackwright.hardware.v1.BiosReading",
     ".rackwright.image.v1.BootMediumStatus",
     ".rackwright.image.v1.ConfigDriveSpec",
     ".rackwright.image.v1.OsImageSpec",

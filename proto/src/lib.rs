@@ -9,7 +9,7 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/packages.rs"));
 }
 
-pub use generated::rackwright::{agent, hardware, image, inventory, maintenance, meta};
+pub use generated::rackwright::{agent, firmware, hardware, image, inventory, maintenance, meta};
 pub use prost_types::{Duration as WireDuration, Timestamp};
 
 pub use crate::claim::claim_name;
@@ -48,6 +48,12 @@ macro_rules! named {
 }
 
 named!(
+    firmware::v1::BiosIntent,
+    firmware::v1::BiosReport,
+    firmware::v1::BiosSchema,
+    firmware::v1::FirmwareReport,
+    firmware::v1::UpdateIntent,
+    firmware::v1::UpdatePolicy,
     image::v1::BootMedium,
     image::v1::ConfigDrive,
     image::v1::OsImage,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{agent, image, inventory, maintenance};
+use crate::{agent, firmware, hardware, image, inventory, maintenance};
 
 macro_rules! debug_only {
     ($($module:ident::$message:ident { $($field:ident),* })*) => {$(
@@ -20,6 +20,9 @@ debug_only! {
     agent::BootConfig { namespace, name, inventory_url }
     agent::CheckInRequest { namespace, name, report }
     agent::Download { size_bytes, sha256 }
+    firmware::BiosIntentSpec {}
+    firmware::Update { component, version }
+    hardware::BiosReading { registry_id, pending, job_running, complaints }
     image::BootMediumStatus { base_url, expire_time, first_fetch_time, size_bytes }
     image::ConfigDriveSpec {}
     image::OsImageSpec { checksum_type, format }

@@ -12,14 +12,23 @@ pub enum Role {
     Inventory,
     Image,
     Maintenance,
+    Firmware,
 }
 
 impl Role {
-    pub const ALL: [Self; 6] =
-        [Self::Admin, Self::Viewer, Self::Gateway, Self::Inventory, Self::Image, Self::Maintenance];
+    pub const ALL: [Self; 7] = [
+        Self::Admin,
+        Self::Viewer,
+        Self::Gateway,
+        Self::Inventory,
+        Self::Image,
+        Self::Maintenance,
+        Self::Firmware,
+    ];
 
     /// The roles that serve gRPC.
-    pub const SERVICES: [Self; 3] = [Self::Inventory, Self::Image, Self::Maintenance];
+    pub const SERVICES: [Self; 4] =
+        [Self::Inventory, Self::Image, Self::Maintenance, Self::Firmware];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -29,6 +38,7 @@ impl Role {
             Self::Inventory => "inventory",
             Self::Image => "image",
             Self::Maintenance => "maintenance",
+            Self::Firmware => "firmware",
         }
     }
 

@@ -121,6 +121,10 @@ fn check_image(image: &Image, found: &mut Violations) {
     found.check_enum::<ChecksumType>("spec.image.checksum_type", image.checksum_type);
     found.check_enum::<ImageFormat>("spec.image.format", image.format);
 
+    if image.format() == ImageFormat::Firmware {
+        found.add(Rule::InvalidValue, "spec.image.format", "firmware is no operating system");
+    }
+
     let url = &image.url;
     // The URL parser would drop these silently.
     let stray = url.starts_with(' ') || url.contains(|c: char| c.is_ascii_control());

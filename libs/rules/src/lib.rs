@@ -5,6 +5,7 @@
 
 mod amount;
 mod claim;
+mod firmware;
 mod host;
 mod host_update;
 mod hours;
@@ -18,6 +19,9 @@ mod violation;
 
 pub use amount::Amount;
 pub use claim::check_claim;
+pub use firmware::{
+    check_bios_intent, check_setting, check_update_intent, check_update_policy, names_a_password,
+};
 pub use host::check_host;
 pub use host_update::check_host_update;
 pub use hours::Hours;

@@ -52,6 +52,8 @@ struct State {
     waker: Waker,
     heard: Arc<Heard>,
     orders: Orders,
+    /// The services that keep a gate.
+    keepers: Arc<[Role]>,
 }
 
 /// Starts reconciling and listening for agents, and returns the API to serve.
@@ -70,6 +72,7 @@ pub async fn start(
         waker: Waker::default(),
         heard: Arc::default(),
         orders: Orders::default(),
+        keepers: options.gates.iter().filter_map(|gate| gate.keeper()).collect(),
     });
 
     let listener =

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rackwright_mesh::parse_duration;
+use rackwright_mesh::{Role, parse_duration};
 use rackwright_store::Backoff;
 use tonic::transport::Uri;
 
@@ -35,8 +35,24 @@ pub struct Options {
     #[arg(long, env = "RACKWRIGHT_PARALLEL_STEPS", value_name = "N", default_value = "4096")]
     pub parallel_steps: NonZeroUsize,
 
+    /// The services that a host waits for before it is provisioned or powered on
+    #[arg(
+        long,
+        env = "RACKWRIGHT_GATES",
+        value_name = "LIST",
+        value_delimiter = ',',
+        default_value = "firmware"
+    )]
+    pub gates: Vec<Gate>,
+
     #[command(flatten)]
     pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Gate {
+    None,
+    Firmware,
 }
 
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -93,6 +109,15 @@ impl Options {
             "--agent-url must have the form {scheme}://HOST:PORT, and is {url}"
         );
         Ok(url.to_string())
+    }
+}
+
+impl Gate {
+    pub(crate) fn keeper(self) -> Option<Role> {
+        match self {
+            Self::None => None,
+            Self::Firmware => Some(Role::Firmware),
+        }
     }
 }
 

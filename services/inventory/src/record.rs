@@ -1,10 +1,11 @@
 //! A host as it is stored.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use rackwright_bmc::{Address, Protocol};
 use rackwright_proto::agent::v1::{Download, Task};
-use rackwright_proto::inventory::v1::{HostSpec, HostState, HostStatus, Image, Reboot};
+use rackwright_proto::inventory::v1::{GateAnswer, HostSpec, HostState, HostStatus, Image, Reboot};
 use rackwright_proto::maintenance::v1::Disruption;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Key, Proto, Record, Resource};
@@ -38,6 +39,8 @@ pub struct Inbox {
     pub retries: Vec<String>,
     /// Set by adoption in the middle of a write or erase, and cleared by a retry.
     pub awaits_retry: bool,
+    /// The last word of each gate's keeper.
+    pub answers: BTreeMap<String, Proto<GateAnswer>>,
 }
 
 /// One run of an operation that touches disks.

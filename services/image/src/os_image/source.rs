@@ -50,6 +50,7 @@ fn check_format(spec: &OsImageSpec) -> Result<(), Refusal> {
         ImageFormat::Vdi => "vdi",
         ImageFormat::Vmdk => "vmdk",
         ImageFormat::LiveIso => "live-iso",
+        ImageFormat::Firmware => "firmware",
     };
     let message = format!("the image format is {format}, and only raw disk images are supported");
     Err(Refusal::Unsupported(message))

@@ -58,6 +58,16 @@ resource_service! {
         Ok(Response::new(RetryHostResponse { host: Some(host) }))
     }
 
+    async fn answer_gate(&self, request: Request<AnswerGateRequest>) -> Result<Response<AnswerGateResponse>> {
+        let AnswerGateRequest { namespace, name, uid, keeper, answer } = request.get_ref();
+        let role = self.state.keepers.iter().find(|role| role.name() == keeper);
+        let role = role.ok_or_else(|| status::invalid("keeper", "keeps no gate here; see --gates"))?;
+        Caller::of(&request).require(*role)?;
+        let answer = answer.as_ref().ok_or_else(|| status::invalid("answer", "is required"))?;
+        self.verbs.edit(&Key::new(namespace, name), |host| take_answer(host, uid, keeper, answer)).await?;
+        Ok(Response::new(AnswerGateResponse {}))
+    }
+
     async fn report_sync(&self, request: Request<ReportSyncRequest>) -> Result<Response<ReportSyncResponse>> {
         Caller::of(&request).require(Role::Gateway)?;
         if request.get_ref().store_id != self.state.hosts.store().id() {
@@ -119,6 +129,17 @@ fn order_retry(host: &mut HostRecord, id: &str) -> Result<()> {
         host.inbox.awaits_retry = false;
         host.inbox.edition += 1;
     }
+    Ok(())
+}
+
+fn take_answer(host: &mut HostRecord, uid: &str, keeper: &str, answer: &GateAnswer) -> Result<()> {
+    if host.metadata.uid != uid {
+        return Err(status::unmet("uid", format!("{} is another host now", host.key())));
+    }
+    if answer.hold && (answer.deadline.is_none() || answer.passage_id.is_empty()) {
+        return Err(status::invalid("answer.hold", "needs a deadline and a passage ID"));
+    }
+    host.inbox.answers.insert(keeper.into(), Proto(answer.clone()));
     Ok(())
 }
 

@@ -262,6 +262,7 @@ impl Claims {
     fn check_target(&self, spec: &ClaimSpec) -> Result<()> {
         let node = spec.target.as_ref().and_then(|target| target.node.as_ref());
         if spec.no_change
+            || spec.passive
             || !spec.reboot
                 && node.is_some_and(|node| self.0.records.nodes.get(&node_key(node)).is_some())
         {

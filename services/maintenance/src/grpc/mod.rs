@@ -49,7 +49,7 @@ pub fn api(scheduler: &Arc<Scheduler>, stop: &CancellationToken) -> Api {
     let servers =
         fleet::ServerApi { verbs: servers, scheduler: scheduler.clone(), stop: stop.clone() };
     Api::default()
-        .with(ClaimServiceServer::new(claims), GATEWAY)
+        .with(ClaimServiceServer::new(claims), &[Role::Gateway, Role::Firmware])
         .with(WindowServiceServer::new(windows), GATEWAY)
         .with(HistoryServiceServer::new(history), &[])
         .with(PolicyServiceServer::new(policies), GATEWAY)
