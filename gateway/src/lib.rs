@@ -64,13 +64,16 @@ fn period(text: &str) -> Result<Duration> {
     Ok(period)
 }
 
+/// The services that the gateway calls.
+#[derive(Clone)]
+pub struct Services {
+    pub inventory: Channel,
+    pub maintenance: Channel,
+    pub firmware: Channel,
+}
+
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.
-pub async fn start(
-    options: Options,
-    inventory: Channel,
-    maintenance: Channel,
-    tasks: &Tasks,
-) -> Result<()> {
+pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Result<()> {
     let client = cluster::connect(options.kubeconfig.as_deref()).await?;
     let named = |namespace: Option<String>| namespace.filter(|name| !name.is_empty());
     let lease_namespace =
@@ -81,8 +84,8 @@ pub async fn start(
     tasks.spawn("the gateway", async move {
         let work = || async {
             tokio::select! {
-                never = metal3::run(&cluster, &inventory, options.resync_interval) => never,
-                never = maintenance::run(&cluster, &maintenance, options.resync_interval) => never,
+                never = metal3::run(&cluster, &services.inventory, options.resync_interval) => never,
+                never = maintenance::run(&cluster, &services.maintenance, options.resync_interval) => never,
             }
         };
         election.lead(&stop, work).await;
