@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The BMC cannot do it now, but may later.
     Busy,
+    /// The BMC takes no such write until the server has booted: a job already waits for that.
+    AwaitsBoot,
     /// The BMC understood the request and did not carry it out.
     Refused,
     /// The answer is not Redfish, or breaks a limit.

@@ -23,4 +23,5 @@ pub use redfish::connector::Connector;
 pub use redfish::power::{Health, Power, Reading, Reset};
 pub use redfish::probe::{AuthMethod, Capabilities, Manager, MediaSlot, Overview};
 pub use redfish::system::System;
+pub use redfish::update::FirmwareImage;
 pub use settings::{Credentials, Settings, Trust};

@@ -30,3 +30,4 @@ mod parts;
 pub(crate) mod power;
 pub(crate) mod probe;
 pub(crate) mod system;
+pub(crate) mod update;
