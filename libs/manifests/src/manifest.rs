@@ -6,6 +6,9 @@ use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::metal3::firmware::{
+    self, FirmwareSchema, HostFirmwareComponents, HostFirmwareSettings, HostUpdatePolicy,
+};
 use crate::metal3::{self, BareMetalHost, BmcEventSubscription, HardwareData};
 use crate::nvidia::{self, NodeMaintenance};
 use crate::rackwright::{self, MaintenancePolicy};
@@ -22,6 +25,11 @@ pub(crate) const GROUPS: &[Group] =
 pub enum Manifest {
     Host(Box<BareMetalHost>),
     HardwareData(Box<HardwareData>),
+    FirmwareSettings(Box<HostFirmwareSettings>),
+    /// Read only to check settings against. The ones in use come from the BMCs.
+    FirmwareSchema(Box<FirmwareSchema>),
+    FirmwareComponents(Box<HostFirmwareComponents>),
+    UpdatePolicy(Box<HostUpdatePolicy>),
     /// Checked, but served by nothing.
     EventSubscription(Box<BmcEventSubscription>),
     Secret(Box<Secret>),
@@ -40,6 +48,10 @@ impl Manifest {
         match self {
             Self::Host(host) => metal3::host_rules(host),
             Self::HardwareData(data) => kubernetes::metadata_rules(&data.metadata),
+            Self::FirmwareSettings(settings) => firmware::settings_rules(settings),
+            Self::FirmwareSchema(schema) => kubernetes::metadata_rules(&schema.metadata),
+            Self::FirmwareComponents(components) => firmware::components_rules(components),
+            Self::UpdatePolicy(policy) => kubernetes::metadata_rules(&policy.metadata),
             Self::EventSubscription(subscription) => metal3::subscription_rules(subscription),
             Self::Secret(secret) => kubernetes::admit_secret(secret),
             Self::MaintenanceRequest(request) => repairman::request_rules(request),
@@ -66,6 +78,14 @@ impl fmt::Debug for Manifest {
         match self {
             Self::Host(host) => host.fmt(f),
             Self::HardwareData(data) => data.fmt(f),
+            // Its annotations may hold a copy of a password.
+            Self::FirmwareSettings(settings) => f
+                .debug_struct("HostFirmwareSettings")
+                .field("name", &settings.metadata.name)
+                .finish_non_exhaustive(),
+            Self::FirmwareSchema(schema) => schema.fmt(f),
+            Self::FirmwareComponents(components) => components.fmt(f),
+            Self::UpdatePolicy(policy) => policy.fmt(f),
             Self::EventSubscription(subscription) => subscription.fmt(f),
             Self::Secret(secret) => f
                 .debug_struct("Secret")

@@ -24,6 +24,10 @@ pub const DELETE_FOR_MOVE_ANNOTATION: &str = "clusterctl.cluster.x-k8s.io/delete
 pub const RACKWRIGHT_ANNOTATION_PREFIX: &str = "rackwright.io/";
 /// Names the host's node, as `NODE` or `CLUSTER/NODE`.
 pub const NODE_ANNOTATION: &str = "rackwright.io/node";
+/// On a HostFirmwareComponents: a JSON object from component to the checksum of its image.
+pub const FIRMWARE_CHECKSUMS_ANNOTATION: &str = "rackwright.io/firmware-checksums";
+/// Likewise, to the version that its image holds.
+pub const FIRMWARE_VERSIONS_ANNOTATION: &str = "rackwright.io/firmware-versions";
 
 pub const MANAGEABLE_CONDITION: &str = "Manageable";
 pub const AVAILABLE_CONDITION: &str = "AvailableForProvisioning";
@@ -31,3 +35,12 @@ pub const PROVISIONED_CONDITION: &str = "Provisioned";
 pub const READY_CONDITION: &str = "Ready";
 pub const PROGRESSING_CONDITION: &str = "Progressing";
 pub const HEALTHY_CONDITION: &str = "Healthy";
+
+/// On a HostFirmwareSettings or HostFirmwareComponents: the host is not as the spec asks.
+pub const CHANGE_DETECTED_CONDITION: &str = "ChangeDetected";
+pub const SUCCESS_REASON: &str = "Success";
+pub const CONFIGURATION_ERROR_REASON: &str = "ConfigurationError";
+pub const OK_REASON: &str = "OK";
+pub const INVALID_COMPONENT_REASON: &str = "InvalidComponent";
+/// Rackwright's own: some of `status.updates` are not verified yet.
+pub const FLASHING_REASON: &str = "Flashing";

@@ -3,6 +3,7 @@
 mod admission;
 mod annotations;
 mod convert;
+pub mod firmware;
 mod hardware;
 mod host;
 pub mod keys;
@@ -56,17 +57,37 @@ pub(crate) const GROUP: Group = Group {
             schema: BmcEventSubscription::schema,
             decode: |value| decode(value).map(Manifest::EventSubscription),
         },
+        Kind {
+            name: "HostFirmwareSettings",
+            namespaced: true,
+            schema: firmware::HostFirmwareSettings::schema,
+            decode: |value| decode(value).map(Manifest::FirmwareSettings),
+        },
+        Kind {
+            name: "FirmwareSchema",
+            namespaced: true,
+            schema: firmware::FirmwareSchema::schema,
+            decode: |value| decode(value).map(Manifest::FirmwareSchema),
+        },
+        Kind {
+            name: "HostFirmwareComponents",
+            namespaced: true,
+            schema: firmware::HostFirmwareComponents::schema,
+            decode: |value| decode(value).map(Manifest::FirmwareComponents),
+        },
+        Kind {
+            name: "HostUpdatePolicy",
+            namespaced: true,
+            schema: firmware::HostUpdatePolicy::schema,
+            decode: |value| decode(value).map(Manifest::UpdatePolicy),
+        },
     ],
     not_handled: &[
         "BareMetalSwitch",
         "DataImage",
-        "FirmwareSchema",
         "HostClaim",
         "HostDeployPolicy",
-        "HostFirmwareComponents",
-        "HostFirmwareSettings",
         "HostNetworkAttachment",
-        "HostUpdatePolicy",
         "PreprovisioningImage",
         // OpenShift's.
         "Provisioning",
@@ -74,5 +95,5 @@ pub(crate) const GROUP: Group = Group {
 };
 
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
-    vec![schema::crd::<BareMetalHost>(), schema::crd::<HardwareData>()]
+    [vec![schema::crd::<BareMetalHost>(), schema::crd::<HardwareData>()], firmware::crds()].concat()
 }

@@ -1,6 +1,7 @@
 //! Metal3's words for the values of the API's enums.
 
-use rackwright_proto::hardware::v1::DiskType;
+use rackwright_proto::firmware::v1::Moment;
+use rackwright_proto::hardware::v1::{AttributeType, DiskType};
 use rackwright_proto::image::v1::{ChecksumType, ImageFormat};
 use rackwright_proto::inventory::v1::{
     BootMode, CleaningMode, ErrorType, HostState, InspectionMode, OperationalStatus, Step,
@@ -74,6 +75,17 @@ spell! {
         "HDD" => Hdd,
         "SSD" => Ssd,
         "NVME" => Nvme,
+    }
+    AttributeType {
+        "Enumeration" => Enumeration,
+        "String" => String,
+        "Integer" => Integer,
+        "Boolean" => Boolean,
+        "Password" => Password,
+    }
+    Moment {
+        "onPreparing" => OnPreparing,
+        "onReboot" => OnReboot,
     }
     // Metal3 has no steps. These words begin the message of the Progressing condition.
     Step {

@@ -4,6 +4,7 @@ mod files;
 mod kinds;
 mod object;
 mod scalar;
+mod settings;
 mod syntax;
 mod tree;
 
@@ -103,6 +104,9 @@ impl<'a> Reader<'a> {
     fn finish(mut self, inputs: &str) -> Result<Vec<Document>, Errors> {
         if self.documents.is_empty() && self.errors.is_empty() {
             self.errors.push(Error::in_file(inputs, "no objects found"));
+        }
+        if self.options.admit {
+            self.errors.extend(settings::unfit(&self.documents));
         }
         if self.errors.is_empty() { Ok(self.documents) } else { Err(Errors(self.errors)) }
     }

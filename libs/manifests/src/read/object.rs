@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::tree::{Content, Mapping, Node};
-use super::{Reader, kinds};
+use super::{Reader, kinds, settings};
 use crate::error::{child_path, once_per_field, suggestion};
 use crate::manifest::Kind;
 use crate::schema::Strictness;
@@ -56,7 +56,11 @@ impl Reader<'_> {
                 } else if object.namespace.is_empty() {
                     object.namespace.clone_from(&self.options.namespace);
                 }
-                self.decode(kind, header, node.to_value(), &mut problems)
+                let manifest = self.decode(kind, header, node.to_value(), &mut problems);
+                if matches!(manifest, Some(Manifest::FirmwareSettings(_))) {
+                    problems = once_per_field(settings::mistyped(node), problems);
+                }
+                manifest
             }
             Err(problem) => {
                 problems.extend(mapping.entries.keys().filter_map(|k| kinds::misspelt_header(k)));

@@ -47,7 +47,7 @@ fn assert_same(ours: &Value, theirs: &Value) {
 #[test]
 #[ignore = "needs RACKWRIGHT_CORPUS"]
 fn crds_equal_upstreams_but_for_descriptions() {
-    assert_eq!(metal3::crds().len(), 2);
+    assert_eq!(metal3::crds().len(), 6);
     for crd in metal3::crds() {
         let mut theirs = load(&format!("crds/metal3.io_{}.yaml", crd.spec.names.plural));
         theirs["metadata"].as_object_mut().unwrap().remove("annotations");

@@ -26,11 +26,18 @@ const HEALTH: [(Health, Answer); 3] = [
 pub(super) fn update(status: &HostStatus, previous: &[Condition]) -> Vec<Condition> {
     let verdict = |type_, (truth, reason), message| Verdict { type_, truth, reason, message };
     let activity = status.activity.as_ref().map(describe).unwrap_or_default();
+    let warnings = status.warnings.join("; ");
+    let (if_available, if_provisioned) = match provisioned(status) {
+        (True, _) => (String::new(), warnings),
+        _ => (warnings, String::new()),
+    };
+    let trouble = [&status.error_message].into_iter().chain(&status.warnings);
+    let trouble = Vec::from_iter(trouble.map(String::as_str).filter(|text| !text.is_empty()));
     let verdicts = [
         verdict(MANAGEABLE_CONDITION, manageable(status), String::new()),
-        verdict(AVAILABLE_CONDITION, available(status), String::new()),
-        verdict(PROVISIONED_CONDITION, provisioned(status), String::new()),
-        verdict(READY_CONDITION, ready(status), status.error_message.clone()),
+        verdict(AVAILABLE_CONDITION, available(status), if_available),
+        verdict(PROVISIONED_CONDITION, provisioned(status), if_provisioned),
+        verdict(READY_CONDITION, ready(status), trouble.join("; ")),
         verdict(PROGRESSING_CONDITION, progressing(status), activity),
         verdict(HEALTHY_CONDITION, healthy(status, previous), String::new()),
     ];
