@@ -94,7 +94,7 @@ impl Demo {
         let servers = count(self.hosts.into(), "simulated server");
         output::print(format!("Redfish for {servers} at {}", rack.url()))?;
         output::print(format!(
-            "Inventory, image and maintenance services at {address}, over mutual TLS\n"
+            "Inventory, image, maintenance and firmware services at {address}, over mutual TLS\n"
         ))?;
 
         let file = directory.join("hosts.yaml");

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
+use rackwright_firmware::Peers;
+use rackwright_gateway::Services;
 use rackwright_maintenance::Home;
 use rackwright_mesh::{Api, Context, Role, SecurityOptions, Tasks, connect};
 
@@ -14,6 +16,7 @@ use crate::data_dir::DataDirOption;
 
 const DEFAULT_IMAGE_SERVER: &str = "127.0.0.1:7701";
 const DEFAULT_MAINTENANCE_SERVER: &str = "127.0.0.1:7702";
+const DEFAULT_FIRMWARE_SERVER: &str = "127.0.0.1:7703";
 
 #[derive(clap::Subcommand)]
 pub enum Serve {
@@ -59,6 +62,29 @@ pub enum Serve {
         #[command(flatten)]
         service: Service,
     },
+    /// BIOS settings and firmware updates
+    Firmware {
+        /// The inventory service
+        #[arg(long, env = "RACKWRIGHT_INVENTORY_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_SERVER)]
+        inventory_server: String,
+
+        /// The image service
+        #[arg(long, env = "RACKWRIGHT_IMAGE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_IMAGE_SERVER)]
+        image_server: String,
+
+        /// The maintenance service
+        #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
+        maintenance_server: String,
+
+        #[command(flatten)]
+        options: rackwright_firmware::Options,
+
+        #[command(flatten)]
+        service: Service,
+    },
 }
 
 impl Serve {
@@ -87,6 +113,24 @@ impl Serve {
                 let start = async |context| rackwright_maintenance::start(*options, context).await;
                 service.run(Role::Maintenance, DEFAULT_MAINTENANCE_SERVER, start).await
             }
+            Self::Firmware {
+                inventory_server,
+                image_server,
+                maintenance_server,
+                options,
+                service,
+            } => {
+                let start = async |context: Context| {
+                    let security = &context.security;
+                    let peers = Peers {
+                        inventory: connect(&inventory_server, Role::Inventory, security)?,
+                        image: connect(&image_server, Role::Image, security)?,
+                        maintenance: connect(&maintenance_server, Role::Maintenance, security)?,
+                    };
+                    rackwright_firmware::start(options, context, peers).await
+                };
+                service.run(Role::Firmware, DEFAULT_FIRMWARE_SERVER, start).await
+            }
         }
     }
 }
@@ -94,7 +138,7 @@ impl Serve {
 #[derive(clap::Args)]
 pub struct Service {
     /// Where to serve gRPC [default: 127.0.0.1:7700 for inventory, 127.0.0.1:7701 for image,
-    /// 127.0.0.1:7702 for maintenance]
+    /// 127.0.0.1:7702 for maintenance, 127.0.0.1:7703 for firmware]
     #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
 
@@ -141,6 +185,11 @@ pub struct Gateway {
     #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
     maintenance_server: String,
 
+    /// The firmware service
+    #[arg(long, env = "RACKWRIGHT_FIRMWARE_SERVER", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_FIRMWARE_SERVER)]
+    firmware_server: String,
+
     #[command(flatten)]
     options: rackwright_gateway::Options,
 
@@ -158,9 +207,12 @@ impl Gateway {
     pub async fn run(self) -> Result<()> {
         let start = async |tasks: &Tasks| {
             let security = self.data_dir.security(&self.security, Role::Gateway)?;
-            let inventory = connect(&self.inventory_server, Role::Inventory, &security)?;
-            let maintenance = connect(&self.maintenance_server, Role::Maintenance, &security)?;
-            rackwright_gateway::start(self.options, inventory, maintenance, tasks).await
+            let services = Services {
+                inventory: connect(&self.inventory_server, Role::Inventory, &security)?,
+                maintenance: connect(&self.maintenance_server, Role::Maintenance, &security)?,
+                firmware: connect(&self.firmware_server, Role::Firmware, &security)?,
+            };
+            rackwright_gateway::start(self.options, services, tasks).await
         };
         self.process.run(Role::Gateway.name(), start).await
     }

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
+use rackwright_firmware::Peers;
 use rackwright_maintenance::Home;
 use rackwright_mesh::pki::Authority;
 use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
@@ -43,9 +44,12 @@ impl Up {
             let storage = self.store.resolve()?;
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
             if self.gateway.kubeconfig.is_some() {
-                let inventory = mesh.connect(Role::Gateway, Role::Inventory)?;
-                let maintenance = mesh.connect(Role::Gateway, Role::Maintenance)?;
-                rackwright_gateway::start(self.gateway, inventory, maintenance, tasks).await?;
+                let services = rackwright_gateway::Services {
+                    inventory: mesh.connect(Role::Gateway, Role::Inventory)?,
+                    maintenance: mesh.connect(Role::Gateway, Role::Maintenance)?,
+                    firmware: mesh.connect(Role::Gateway, Role::Firmware)?,
+                };
+                rackwright_gateway::start(self.gateway, services, tasks).await?;
             }
             announce(mesh.address, &mesh.identity(Role::Admin)?)
         };
@@ -63,6 +67,9 @@ pub(super) struct Services {
 
     #[command(flatten, next_help_heading = "Maintenance")]
     maintenance: rackwright_maintenance::Options,
+
+    #[command(flatten, next_help_heading = "Firmware")]
+    firmware: rackwright_firmware::Options,
 }
 
 impl Services {
@@ -95,7 +102,19 @@ impl Services {
                 .await?;
         let maintenance =
             rackwright_maintenance::start(self.maintenance, context(Role::Maintenance)?).await?;
-        image.merge(inventory).merge(maintenance).serve(listener, &front, tasks).await?;
+        let peers = Peers {
+            inventory: mesh.connect(Role::Firmware, Role::Inventory)?,
+            image: mesh.connect(Role::Firmware, Role::Image)?,
+            maintenance: mesh.connect(Role::Firmware, Role::Maintenance)?,
+        };
+        let firmware =
+            rackwright_firmware::start(self.firmware, context(Role::Firmware)?, peers).await?;
+        image
+            .merge(inventory)
+            .merge(maintenance)
+            .merge(firmware)
+            .serve(listener, &front, tasks)
+            .await?;
         Ok(mesh)
     }
 }

@@ -24,7 +24,13 @@ pub enum Part {
     Inventory,
     Image,
     Maintenance,
+    Firmware,
     Gateway,
+}
+
+impl Part {
+    const ALL: &[Self] =
+        &[Self::Inventory, Self::Image, Self::Maintenance, Self::Firmware, Self::Gateway];
 }
 
 /// By default `rackwright up --insecure`, with no boot image and no gateway.
@@ -76,6 +82,7 @@ impl Builder {
             inventory_port: Port::reserve(),
             image_port: Port::reserve(),
             maintenance_port: Port::reserve(),
+            firmware_port: Port::reserve(),
             agent_port: Port::reserve(),
             http_port: Port::reserve(),
             setup: self,
@@ -90,14 +97,16 @@ impl Builder {
             mesh.launch(&serve, &[Part::Maintenance]).await;
             let serve = ["serve", "inventory", "--listen", &inventory, "--image-server", &image];
             mesh.launch(&serve, &[Part::Inventory]).await;
+            let serve = ["serve", "firmware", "--listen", &mesh.address(Role::Firmware)];
+            let peers = ["--inventory-server", &inventory, "--image-server", &image];
+            mesh.launch(&[serve, peers].concat(), &[Part::Firmware]).await;
             if mesh.setup.kubeconfig.is_some() {
                 let gateway = mesh.another_gateway().await;
                 mesh.processes.push((&[Part::Gateway], gateway));
             }
         } else {
             let up = ["up", "--listen", &mesh.address(Role::Inventory)];
-            mesh.launch(&up, &[Part::Inventory, Part::Image, Part::Maintenance, Part::Gateway])
-                .await;
+            mesh.launch(&up, Part::ALL).await;
         }
         mesh
     }
@@ -111,6 +120,7 @@ pub struct Mesh {
     inventory_port: Port,
     image_port: Port,
     maintenance_port: Port,
+    firmware_port: Port,
     /// Where agents call the inventory service.
     pub agent_port: Port,
     /// Where the image service serves HTTP.
@@ -122,7 +132,7 @@ impl Mesh {
         Builder::default()
     }
 
-    /// Holds `inventory/`, `image/`, `maintenance/`, `store.key` and `pki/`.
+    /// Holds `inventory/`, `image/`, `maintenance/`, `firmware/`, `store.key` and `pki/`.
     pub fn data_dir(&self) -> &Path {
         self.directory.path()
     }
@@ -136,6 +146,7 @@ impl Mesh {
         match service {
             Role::Image if self.setup.separate => self.image_port.to_string(),
             Role::Maintenance if self.setup.separate => self.maintenance_port.to_string(),
+            Role::Firmware if self.setup.separate => self.firmware_port.to_string(),
             _ => self.inventory_port.to_string(),
         }
     }
@@ -164,6 +175,11 @@ impl Mesh {
     /// A client command for the maintenance service, as the admin.
     pub fn maintenance_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
         self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Maintenance))
+    }
+
+    /// A client command for the firmware service, as the admin.
+    pub fn firmware_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Firmware))
     }
 
     /// Runs `rackwright apply`, which must succeed, and returns what it printed.
@@ -246,6 +262,7 @@ impl Mesh {
         let mut run = self
             .common(rackwright(command))
             .env("RACKWRIGHT_MAINTENANCE_SERVER", self.address(Role::Maintenance))
+            .env("RACKWRIGHT_FIRMWARE_SERVER", self.address(Role::Firmware))
             .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
             .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());
         if let Some(file) = &self.setup.kubeconfig {
