@@ -11,7 +11,8 @@ PARTS = {
     "inventory": {"command": "serve inventory", "listeners": ["listen", "agent-listen"], "calls": ["image", "maintenance"]},
     "image": {"command": "serve image", "listeners": ["listen", "image-listen"], "calls": []},
     "maintenance": {"command": "serve maintenance", "listeners": ["listen"], "calls": []},
-    "gateway": {"command": "gateway", "listeners": [], "calls": ["inventory", "maintenance"]},
+    "firmware": {"command": "serve firmware", "listeners": ["listen"], "calls": ["inventory", "image", "maintenance"]},
+    "gateway": {"command": "gateway", "listeners": [], "calls": ["inventory", "maintenance", "firmware"]},
 }
 SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "gateway", "libs", "proto", "services"]
 
@@ -38,6 +39,7 @@ def deploy_to_cluster():
         k8s_resource(name, resource_deps = ["bootstrap"], labels = "mesh")
     k8s_resource("inventory", port_forwards = "7700:7700")
     k8s_resource("maintenance", port_forwards = "7702:7700")
+    k8s_resource("firmware", port_forwards = "7703:7700")
 
     # A new simulator is a new rack, with blank disks, so it is replaced only on request.
     k8s_resource("simulator", trigger_mode = TRIGGER_MODE_MANUAL, labels = "setup")
@@ -181,6 +183,7 @@ def run_locally(settings):
     print("  kubectl get baremetalhosts")
     print("  %s get hosts" % rackwright)
     print("  %s get claims --server %s" % (rackwright, loopback(ports["maintenance", "listen"])))
+    print("  %s get firmware --server %s" % (rackwright, loopback(ports["firmware", "listen"])))
 
 version_settings(check_updates = False, constraint = ">=0.33.0")
 

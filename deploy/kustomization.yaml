@@ -7,6 +7,7 @@ resources:
   - namespace.yaml
   - crds # Leave this out where Metal3's CRDs are installed.
   - bootstrap
+  - firmware
   - gateway
   - image
   - inventory

@@ -21,6 +21,7 @@ spec:
             - gateway
             - --inventory-server=inventory:7700
             - --maintenance-server=maintenance:7700
+            - --firmware-server=firmware:7700
             - --metrics-listen=0.0.0.0:9090
             - --tls-dir=/etc/rackwright/tls
           envFrom:

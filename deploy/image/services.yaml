@@ -7,7 +7,8 @@ spec:
     - {name: grpc, port: 7700, targetPort: grpc}
     - {name: metrics, port: 9090, targetPort: metrics}
 ---
-# BMCs and agents download from this. Its address goes into RACKWRIGHT_IMAGE_URL in ../settings.env.
+# BMCs, agents and inventory download from this. Its address goes into RACKWRIGHT_IMAGE_URL in
+# ../settings.env.
 apiVersion: v1
 kind: Service
 metadata:

@@ -89,6 +89,8 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("inventory", "get secrets -n rackwright"),
         ("inventory", "get baremetalhosts -n default"),
         ("image", "get secrets -n rackwright"),
+        ("firmware", "get secrets -n rackwright"),
+        ("firmware", "get hostfirmwaresettings -n default"),
         ("maintenance", "get secrets -n rackwright"),
         ("maintenance", "delete pods -n default"),
         ("maintenance", "create pods -n default"),
