@@ -31,6 +31,12 @@ named_enum! {
         LiesAboutBoot = "lies-about-boot",
         /// Inserts and ejects are accepted and do nothing.
         LiesAboutMedia = "lies-about-media",
+        /// BIOS settings are accepted, and dropped at the next boot without a word.
+        LiesAboutSettings = "lies-about-settings",
+        /// BIOS settings are accepted, and dropped at the next boot with a message.
+        RejectsSettings = "rejects-settings",
+        /// Updates end well, and the old version stays.
+        LiesAboutFirmware = "lies-about-firmware",
         /// Media shows as inserted, but its URL is never requested.
         NeverFetchesIso = "never-fetches-iso",
         /// The agent's medium is read, and then the boot hangs.

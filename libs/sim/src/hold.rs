@@ -19,7 +19,10 @@ pub enum RedfishWrite {
     SetSecureBoot,
     InsertMedia,
     EjectMedia,
+    SetBios,
+    /// Pulled or pushed. It has taken effect once its task runs.
     UpdateFirmware,
+    RestartBmc,
 }
 
 /// Where a server can be held.
@@ -31,6 +34,16 @@ pub enum HoldPoint {
     After(RedfishWrite),
     /// The next write to any disk, before its first byte is stored.
     DiskWrite,
+    /// An update's task runs, and has not looked at its image yet.
+    Download,
+    /// The image is fetched and found good, and not written yet.
+    Flash,
+    /// The image is written, and its task does not say so yet.
+    Flashed,
+    /// The BMC is away for a restart.
+    BmcRestart,
+    /// The server is in POST, and neither images nor settings have taken effect yet.
+    SelfTest,
 }
 
 /// Holds the next thing that gets to a [`HoldPoint`], and only that. Dropping it releases.
@@ -51,7 +64,8 @@ impl Hold {
     /// Lets it go on, even if its sender has died in the meantime.
     pub fn release(self) {}
 
-    /// Loses it: a request goes no further and gets no answer, and a disk write fails.
+    /// Loses it: a request goes no further and gets no answer, and a disk write or an unwritten
+    /// image fails. What cannot be lost goes on.
     pub fn discard(self) {
         // An error means that the server is gone or powered off, which loses it just as well.
         let _ = self.discard.send(());

@@ -20,7 +20,7 @@ use crate::Error;
 
 /// Idle connections are closed, as BMCs do, so that a large rack stays within its descriptors.
 const IDLE_LIMIT: Duration = Duration::from_secs(120);
-const MAX_REQUEST_BYTES: usize = 1 << 20;
+pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// A whole rack's clients may connect at once.
 const BACKLOG: u32 = 4096;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -30,6 +30,11 @@ pub(crate) type Request = hyper::Request<Bytes>;
 pub(crate) trait Handler: Send + Sync + 'static {
     /// `None` closes the connection without an answer.
     fn handle(&self, request: Request) -> impl Future<Output = Option<Response>> + Send;
+
+    /// The largest body that it takes at `path`.
+    fn body_limit(&self, _path: &str) -> usize {
+        MAX_REQUEST_BYTES
+    }
 }
 
 pub(crate) struct Listener {
@@ -93,7 +98,8 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, handler: Arc<impl
         let handler = handler.clone();
         async move {
             let (head, body) = request.into_parts();
-            let Ok(body) = axum::body::to_bytes(Body::new(body), MAX_REQUEST_BYTES).await else {
+            let limit = handler.body_limit(head.uri.path());
+            let Ok(body) = axum::body::to_bytes(Body::new(body), limit).await else {
                 return Ok(StatusCode::PAYLOAD_TOO_LARGE.into_response());
             };
             handler.handle(Request::from_parts(head, body)).await.ok_or("left unanswered")

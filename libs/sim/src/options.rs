@@ -31,6 +31,14 @@ pub struct RackOptions {
     pub boot_time: Duration,
     /// If set, writes answer 202 and take effect after this long.
     pub task_time: Option<Duration>,
+    /// How long an image takes to write, and what images and settings add to the next boot.
+    pub flash_time: Duration,
+    /// How long a restarting BMC is away.
+    pub bmc_restart_time: Duration,
+    /// Adds numbered BIOS settings to the 12 named ones, until there are this many.
+    pub bios_attributes: usize,
+    /// Whether images must be uploaded, because there is no `SimpleUpdate`.
+    pub push_only: bool,
     /// How many sessions a BMC holds.
     pub session_slots: usize,
     /// How long a session may be idle.
@@ -57,6 +65,10 @@ impl Default for RackOptions {
             power_time: Duration::ZERO,
             boot_time: Duration::ZERO,
             task_time: None,
+            flash_time: Duration::from_millis(100),
+            bmc_restart_time: Duration::from_millis(300),
+            bios_attributes: 0,
+            push_only: false,
             session_slots: 8,
             session_timeout: Duration::from_secs(1800),
             page_size: 50,
@@ -67,10 +79,11 @@ impl Default for RackOptions {
 }
 
 impl RackOptions {
-    /// Refuses what would not get a MAC or a device name of its own.
+    /// Refuses what would not get a MAC or a name of its own.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let limits = [
             ("hosts", self.hosts, 100_000),
+            ("bios_attributes", self.bios_attributes, 10_000),
             ("cpus", self.shape.cpus, 16),
             ("nics", self.shape.nics, 64),
             ("drives", self.shape.drives.len(), 26),

@@ -6,6 +6,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::boot::{Boot, Firmware};
+use crate::firmware::self_test;
 use crate::server::State;
 use crate::{Power, Running, Server};
 
@@ -75,6 +76,7 @@ impl Server {
         state.supply.power = Power::Off;
         state.supply.just_switched_off = true;
         state.running = Running::Nothing;
+        state.in_self_test = false;
         state.counts.power_offs += 1;
     }
 
@@ -85,6 +87,7 @@ impl Server {
         }
         state.supply.power = Power::On;
         state.running = Running::Firmware;
+        state.in_self_test = true;
         state.boot_note = None;
         state.counts.boots += 1;
         if let Some(pending) = state.pending_boot.take() {
@@ -106,6 +109,7 @@ impl Server {
             {
                 tracing::error!(host = boot.server.name(), %error, "the previous boot crashed");
             }
+            self_test(&boot).await;
             if !boot.power_off.is_cancelled() {
                 guest.run(boot.clone()).await;
                 boot.report(Running::Halted);

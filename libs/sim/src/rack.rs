@@ -14,6 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::boot::MediaClient;
 use crate::fault::Conditions;
+use crate::firmware::Catalog;
 use crate::http::{self, Listener};
 use crate::redfish::Service;
 use crate::{Error, Fault, RackOptions, Server};
@@ -28,6 +29,7 @@ pub struct Rack {
 /// What the servers of a rack share.
 pub(crate) struct Site {
     pub options: RackOptions,
+    pub bios: Catalog,
     pub address: SocketAddr,
     pub conditions: Mutex<Conditions>,
     /// Wakes requests that hang.
@@ -75,6 +77,7 @@ impl Rack {
 
         let stop = CancellationToken::new();
         let site = Arc::new(Site {
+            bios: Catalog::new(options.bios_attributes),
             options,
             address: listener.address,
             conditions: Mutex::new(conditions),

@@ -3,19 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper::StatusCode;
 use parking_lot::{Mutex, MutexGuard};
 use rackwright_proto::hardware::v1::Hardware;
 use tokio::sync::Notify;
 
 use crate::boot::{BootOverride, Guest};
 use crate::fault::Conditions;
+use crate::firmware::{Controller, Settings, Versions};
 use crate::hold::{Discarded, Gates};
 use crate::identity::{Identity, device_name};
 use crate::manifests::Enrolment;
 use crate::power::Supply;
 use crate::rack::Site;
-use crate::redfish::{Sessions, Tasks};
-use crate::{Counts, Disk, Error, Fault, Hold, HoldPoint, Running, Status, Vendor};
+use crate::redfish::{Refusal, Sessions, Tasks};
+use crate::{
+    Component, Counts, Disk, Error, Fault, Hold, HoldPoint, Power, Running, Status, Vendor,
+};
 
 /// A handle to a simulated server. Cheap to clone.
 #[derive(Clone)]
@@ -41,8 +45,10 @@ pub(crate) struct State {
     pub pending_boot: Option<BootOverride>,
     pub secure_boot: bool,
     pub media: Media,
-    /// Unset until the first update.
-    pub flashed_bios: Option<String>,
+    pub in_self_test: bool,
+    pub versions: Versions,
+    pub settings: Settings,
+    pub bmc: Controller,
     pub sessions: Sessions,
     pub tasks: Tasks,
     pub gates: Gates,
@@ -51,7 +57,17 @@ pub(crate) struct State {
 
 impl State {
     pub fn bios_version(&self) -> &str {
-        self.flashed_bios.as_deref().unwrap_or("1.0.0")
+        self.versions.running(Component::Bios)
+    }
+
+    /// An iLO changes nothing of the server's firmware while that runs.
+    pub fn check_not_in_post(&self, vendor: Vendor) -> Result<(), Refusal> {
+        let in_post = self.running == Running::Firmware || self.supply.power == Power::PoweringOn;
+        if in_post && vendor == Vendor::Hpe {
+            let id = "iLO.2.15.UnableToModifyDuringSystemPOST";
+            return Err(Refusal::new(StatusCode::BAD_REQUEST, id, "The system is in POST."));
+        }
+        Ok(())
     }
 }
 
@@ -261,5 +277,10 @@ impl Server {
             Some(gate) => gate.pass().await,
             None => Ok(()),
         }
+    }
+
+    /// The same, where there is nothing that could be lost.
+    pub(crate) async fn pause_at(&self, point: HoldPoint) {
+        let (Ok(()) | Err(Discarded)) = self.pass(point).await;
     }
 }

@@ -71,6 +71,20 @@ pub struct Counts {
     pub image_writes: u64,
     /// Bytes written to all its disks.
     pub disk_bytes_written: u64,
-    /// Firmware updates.
+    /// Firmware updates that were accepted, whatever became of them.
+    pub update_requests: u64,
+    /// Firmware images that were written, to any part.
     pub flashes: u64,
+    /// Those of them for the BIOS.
+    pub bios_flashes: u64,
+    /// Those for the BMC.
+    pub bmc_flashes: u64,
+    /// Those for the network adapter.
+    pub nic_flashes: u64,
+    /// Times that the BMC came back.
+    pub bmc_restarts: u64,
+    /// PATCHes of the BIOS settings, refused ones too.
+    pub bios_patches: u64,
+    /// Times that the BIOS attribute registry was served.
+    pub registry_fetches: u64,
 }

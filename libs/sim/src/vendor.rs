@@ -3,7 +3,7 @@
 use crate::named::named_enum;
 
 named_enum! {
-    /// Whose power, boot and virtual media quirks a rack has.
+    /// Whose quirks a rack has.
     #[derive(Default)]
     Vendor as "vendor" {
         /// None.

@@ -22,10 +22,6 @@ impl Guest for Firmware {
 
 /// Returns when the processors halt.
 async fn start(boot: &Boot) {
-    let boot_time = boot.server.site().options.boot_time;
-    if !boot_time.is_zero() {
-        tokio::time::sleep(boot_time).await;
-    }
     if boot.source == BootSource::VirtualCd {
         match read_cd(boot).await {
             Ok(Medium::Agent(config)) => return run_agent(boot, *config).await,

@@ -5,6 +5,8 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use reqwest::header::RANGE;
 
+use crate::firmware::{Image, ImageReader};
+
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
 
 /// Never holds the URL, which may be a secret.
@@ -39,6 +41,19 @@ impl MediaClient {
             status if status.is_success() => Ok(()),
             status => Err(FetchError::Status(status)),
         }
+    }
+
+    /// Reads a firmware image to its end.
+    pub async fn download(&self, url: &str) -> Result<Image, FetchError> {
+        let mut response = self.0.get(url).send().await?;
+        if !response.status().is_success() {
+            return Err(FetchError::Status(response.status()));
+        }
+        let mut reader = ImageReader::new();
+        while let Some(chunk) = response.chunk().await? {
+            reader.feed(&chunk);
+        }
+        Ok(reader.finish(response.url().path().rsplit('/').next().unwrap_or_default()))
     }
 
     /// Reads `len` bytes, or fewer where the file ends.

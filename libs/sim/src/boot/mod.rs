@@ -56,7 +56,7 @@ impl Boot {
     }
 
     /// Runs `change` unless this boot is over. The power cannot go while it runs.
-    fn while_powered<T>(&self, change: impl FnOnce(&mut State) -> T) -> Option<T> {
+    pub(crate) fn while_powered<T>(&self, change: impl FnOnce(&mut State) -> T) -> Option<T> {
         self.server.update(|state| (!self.power_off.is_cancelled()).then(|| change(state)))
     }
 }

@@ -5,40 +5,40 @@ use std::mem;
 use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 
-use super::Refusal;
 use super::order::{BootChange, Order, Reset};
+use super::{Progress, Purpose, Refusal};
 use crate::hold::Discarded;
 use crate::server::State;
-use crate::{Fault, HoldPoint, Power, Running, Server, Vendor};
+use crate::{Fault, HoldPoint, Power, Server, Vendor};
 
-const MAX_VERSION_BYTES: usize = 64;
+/// The answer to a write that is a task of its own making.
+type Accepted = Option<Response>;
 
 /// Works in the background, because a BMC does not stop when its client hangs up.
 pub(super) async fn carry_out(server: &Server, order: Order) -> Option<Response> {
-    let (site, server) = (server.site(), server.clone());
-    let is_update = matches!(order, Order::Update(_));
-    let Some(time) = site.options.task_time.or(is_update.then(Default::default)) else {
-        let work = site.spawn(async move { pass_holds(&server, order).await.ok() });
+    let worker = server.clone();
+    let is_firmware = matches!(order, Order::SetBios { .. } | Order::Update(_) | Order::RestartBmc);
+    let Some(time) = server.site().options.task_time.filter(|_| !is_firmware) else {
+        let work = server.spawn_on_bmc(async move { pass_holds(&worker, order).await.ok() });
         let outcome = work.await.ok().flatten().flatten()?;
-        return Some(outcome.map(|()| StatusCode::NO_CONTENT).into_response());
+        let done = || StatusCode::NO_CONTENT.into_response();
+        return Some(outcome.map(|accepted| accepted.unwrap_or_else(done)).into_response());
     };
 
     let (id, accepted) = server.update(|state| {
-        let task = state.tasks.start();
-        (task.id, task.monitor())
+        let task = state.tasks.start(server.vendor(), Purpose::Write, Progress::Running);
+        (task.id, task.accepted())
     });
-    site.spawn(async move {
+    server.spawn_on_bmc(async move {
         tokio::time::sleep(time).await;
-        let outcome = pass_holds(&server, order).await.unwrap_or_else(|Discarded| {
-            let status = StatusCode::INTERNAL_SERVER_ERROR;
-            Err(Refusal::base(status, "InternalError", "The task was lost."))
-        });
-        server.state().tasks.finish(id, outcome);
+        let outcome = pass_holds(&worker, order).await;
+        let outcome = outcome.unwrap_or_else(|Discarded| Err(Refusal::lost()));
+        worker.state().tasks.finish(id, outcome.map(drop));
     });
     Some(accepted)
 }
 
-async fn pass_holds(server: &Server, order: Order) -> Result<Result<(), Refusal>, Discarded> {
+async fn pass_holds(server: &Server, order: Order) -> Result<Result<Accepted, Refusal>, Discarded> {
     let kind = order.kind();
     server.pass(HoldPoint::Before(kind)).await?;
     let outcome = apply(server, order).await;
@@ -48,7 +48,8 @@ async fn pass_holds(server: &Server, order: Order) -> Result<Result<(), Refusal>
     Ok(outcome)
 }
 
-async fn apply(server: &Server, order: Order) -> Result<(), Refusal> {
+async fn apply(server: &Server, order: Order) -> Result<Accepted, Refusal> {
+    let accepted = |id| server.state().tasks.by_id(id).map(|task| task.accepted());
     match order {
         Order::Reset(_) if server.has(Fault::LiesAboutPower) => {}
         Order::Reset(Reset::GracefulShutdown | Reset::GracefulRestart)
@@ -73,9 +74,13 @@ async fn apply(server: &Server, order: Order) -> Result<(), Refusal> {
                 media.just_ejected = true;
             }
         }),
-        Order::Update(url) => flash(server, &url).await?,
+        Order::SetBios { values, on_reset } => {
+            return Ok(server.stage_settings(values, on_reset)?.and_then(accepted));
+        }
+        Order::Update(update) => return server.accept_update(update).map(accepted),
+        Order::RestartBmc => server.restart_bmc_soon(),
     }
-    Ok(())
+    Ok(None)
 }
 
 fn check_reset(vendor: Vendor, state: &mut State, reset: Reset) -> Result<(), Refusal> {
@@ -100,12 +105,8 @@ fn check_reset(vendor: Vendor, state: &mut State, reset: Reset) -> Result<(), Re
 }
 
 fn set_boot(vendor: Vendor, state: &mut State, change: BootChange) -> Result<(), Refusal> {
-    let in_post = state.running == Running::Firmware || state.supply.power == Power::PoweringOn;
+    state.check_not_in_post(vendor)?;
     let boot = match vendor {
-        Vendor::Hpe if in_post => {
-            let id = "iLO.2.15.UnableToModifyDuringSystemPOST";
-            return Err(Refusal::new(StatusCode::BAD_REQUEST, id, "The system is in POST."));
-        }
         Vendor::DellIdrac10 => state.pending_boot.get_or_insert(state.boot),
         _ => &mut state.boot,
     };
@@ -122,7 +123,7 @@ async fn insert(server: &Server, url: String) -> Result<(), Refusal> {
         return Err(Refusal::new(status, "IDRAC.2.8.SYS518", "The iDRAC is not ready."));
     }
     if !server.has(Fault::NeverFetchesIso) {
-        server.site().media_client.probe(&url).await.map_err(unfetchable)?;
+        server.site().media_client.probe(&url).await.map_err(Refusal::unfetchable)?;
     }
     server.update(|State { media, .. }| match media.inserted {
         Some(_) => Err(Refusal::base(StatusCode::CONFLICT, "ResourceInUse", "Eject first.")),
@@ -131,25 +132,4 @@ async fn insert(server: &Server, url: String) -> Result<(), Refusal> {
             Ok(())
         }
     })
-}
-
-/// A simulated BIOS image is a file whose first line is its version.
-async fn flash(server: &Server, url: &str) -> Result<(), Refusal> {
-    let image = server.site().media_client.read(url, 0, MAX_VERSION_BYTES).await;
-    let image = image.map_err(unfetchable)?;
-    let first_line = image.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    if first_line.is_empty() || !first_line.iter().all(u8::is_ascii_graphic) {
-        let text = "The file is not a BIOS image.";
-        return Err(Refusal::new(StatusCode::BAD_REQUEST, "Update.1.0.VerificationFailed", text));
-    }
-    server.update(|state| {
-        state.flashed_bios = Some(String::from_utf8_lossy(first_line).into());
-        state.counts.flashes += 1;
-    });
-    Ok(())
-}
-
-fn unfetchable(cause: impl std::fmt::Display) -> Refusal {
-    let text = format!("The image cannot be fetched: {cause}.");
-    Refusal::bad_request("CouldNotEstablishConnection", text)
 }

@@ -3,8 +3,10 @@
 //! All BMCs share one listener, so a request's credentials decide which of them gets it. A request
 //! without any can only read the service root, which is the same for all.
 
+mod bios;
 mod effect;
 mod interference;
+mod multipart;
 mod order;
 mod query;
 mod refusal;
@@ -12,6 +14,7 @@ mod resources;
 mod session;
 mod system;
 mod task;
+mod update;
 
 use std::ops::ControlFlow::Break;
 use std::sync::Arc;
@@ -27,8 +30,8 @@ use self::order::Order;
 pub(crate) use self::order::json_object;
 pub(crate) use self::refusal::Refusal;
 pub(crate) use self::session::{Account, Credentials, Sessions};
-pub(crate) use self::task::Tasks;
-use crate::http::{Handler, Request};
+pub(crate) use self::task::{Progress, Purpose, Tasks};
+use crate::http::{Handler, MAX_REQUEST_BYTES, Request};
 use crate::rack::Site;
 use crate::server::State;
 use crate::{Fault, Server};
@@ -49,6 +52,10 @@ impl Handler for Service {
         let mut response = self.redfish(&request).await?;
         response.headers_mut().insert("odata-version", HeaderValue::from_static("4.0"));
         Some(response)
+    }
+
+    fn body_limit(&self, path: &str) -> usize {
+        MAX_REQUEST_BYTES + if path == update::UPLOAD_PATH { update::MAX_IMAGE_BYTES } else { 0 }
     }
 }
 
@@ -82,6 +89,9 @@ impl Service {
         let conditions = || server.map_or_else(|| *self.site.conditions.lock(), Server::conditions);
         if let Break(instead) = interference::interfere(&self.site, conditions, serial).await {
             return instead;
+        }
+        if server.is_some_and(|server| server.state().bmc.away) {
+            return None;
         }
 
         match (request.method(), path_of(request)) {

@@ -5,7 +5,8 @@ use hyper::{Method, StatusCode};
 use serde_json::{Map, Value};
 
 use super::resources::Tree;
-use super::{Refusal, path_of, segments};
+use super::{Refusal, bios, path_of, segments, update};
+use crate::firmware::Update;
 use crate::http::{Request, header};
 use crate::{RedfishWrite, Server, Vendor};
 
@@ -27,7 +28,9 @@ pub(super) enum Order {
     SetSecureBoot(bool),
     Insert(String),
     Eject,
-    Update(String),
+    SetBios { values: Object, on_reset: bool },
+    Update(Update),
+    RestartBmc,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +52,9 @@ pub(super) struct BootChange {
 impl Order {
     pub fn parse(server: &Server, request: &Request) -> Result<Self, Refusal> {
         let path = path_of(request);
+        if (request.method(), path) == (&Method::POST, update::UPLOAD_PATH) {
+            return update::push(server, request);
+        }
         let (owner, action) = path.split_once("/Actions/").unwrap_or((path, ""));
         let missing = || Refusal::not_found(path);
         let resource = Tree { server, state: &server.state() }.get(owner).ok_or_else(missing)?;
@@ -57,14 +63,14 @@ impl Order {
         match (request.method(), action) {
             (&Method::PATCH, "") => {
                 check_etag(request, &resource, server.site().options.require_if_match)?;
-                patch(vendor, &parts, &json_object(request)?)
+                patch(server, &parts, &json_object(request)?)
             }
             (_, "") => Err(Refusal::not_allowed()),
             _ if resource["Actions"][format!("#{action}")].is_null() => Err(missing()),
             (&Method::POST, _) if request.body().is_empty() && vendor != Vendor::Hpe => {
-                post(vendor, &parts, action, &Object::new())
+                post(server, &parts, action, &Object::new())
             }
-            (&Method::POST, _) => post(vendor, &parts, action, &json_object(request)?),
+            (&Method::POST, _) => post(server, &parts, action, &json_object(request)?),
             _ => Err(Refusal::not_allowed()),
         }
     }
@@ -78,7 +84,9 @@ impl Order {
             Self::SetSecureBoot(_) => RedfishWrite::SetSecureBoot,
             Self::Insert(_) => RedfishWrite::InsertMedia,
             Self::Eject => RedfishWrite::EjectMedia,
+            Self::SetBios { .. } => RedfishWrite::SetBios,
             Self::Update(_) => RedfishWrite::UpdateFirmware,
+            Self::RestartBmc => RedfishWrite::RestartBmc,
         }
     }
 }
@@ -107,7 +115,8 @@ fn check_etag(request: &Request, resource: &Value, required: bool) -> Result<(),
     }
 }
 
-fn post(vendor: Vendor, owner: &[&str], action: &str, body: &Object) -> Result<Order, Refusal> {
+fn post(server: &Server, owner: &[&str], action: &str, body: &Object) -> Result<Order, Refusal> {
+    let vendor = server.vendor();
     let takes = |known: &[&str]| match body.keys().find(|name| !known.contains(&name.as_str())) {
         Some(name) => Err(Refusal::unknown_parameter(action, name)),
         None => Ok(()),
@@ -138,14 +147,17 @@ fn post(vendor: Vendor, owner: &[&str], action: &str, body: &Object) -> Result<O
             takes(&[])?;
             check_slot(vendor, owner).map(|()| Order::Eject)
         }
-        "UpdateService.SimpleUpdate" => {
-            web_url("ImageURI", required("ImageURI")?).map(Order::Update)
-        }
+        "Manager.Reset" => match required("ResetType")? {
+            value if value == "GracefulRestart" => Ok(Order::RestartBmc),
+            value => Err(Refusal::bad_parameter(action, "ResetType", value)),
+        },
+        update::SIMPLE_UPDATE => update::pull(server, body),
         _ => Err(Refusal::not_allowed()),
     }
 }
 
-fn patch(vendor: Vendor, parts: &[&str], body: &Object) -> Result<Order, Refusal> {
+fn patch(server: &Server, parts: &[&str], body: &Object) -> Result<Order, Refusal> {
+    let vendor = server.vendor();
     let takes = |known: &[&str]| {
         let mut properties = body.keys().filter(|name| !name.starts_with('@'));
         match properties.find(|name| !known.contains(&name.as_str())) {
@@ -168,6 +180,7 @@ fn patch(vendor: Vendor, parts: &[&str], body: &Object) -> Result<Order, Refusal
             let enable = value.as_bool().map(Order::SetSecureBoot);
             enable.ok_or_else(|| Refusal::bad_value("SecureBootEnable", value))
         }
+        ["Systems", _, name, _] if *name == bios::layout(vendor).bios => bios::patch(server, body),
         [_, _, "VirtualMedia", _] if vendor == Vendor::Lenovo => {
             takes(&["Image", "Inserted", "WriteProtected"])?;
             check_slot(vendor, parts)?;
@@ -207,7 +220,7 @@ fn check_slot(vendor: Vendor, parts: &[&str]) -> Result<(), Refusal> {
     }
 }
 
-fn web_url(name: &str, value: &Value) -> Result<String, Refusal> {
+pub(super) fn web_url(name: &str, value: &Value) -> Result<String, Refusal> {
     let is_web = |text: &&str| {
         url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
     };

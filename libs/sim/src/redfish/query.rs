@@ -7,7 +7,7 @@ use hyper::header::ETAG;
 use serde_json::Value;
 
 use super::resources::Tree;
-use super::{Refusal, path_of};
+use super::{Refusal, bios, path_of};
 use crate::http::Request;
 use crate::{Server, Vendor};
 
@@ -15,6 +15,9 @@ pub(super) const MAX_EXPAND_LEVELS: u8 = 3;
 
 pub(super) fn get(server: &Server, request: &Request) -> Result<Response, Refusal> {
     let path = path_of(request);
+    if let Some(registry) = bios::registry(server, path, request)? {
+        return Ok(Json(registry).into_response());
+    }
     let state = server.state();
     if let Some(id) = path.strip_prefix("/redfish/v1/TaskService/TaskMonitors/") {
         return Ok(state.tasks.get(id).ok_or_else(|| Refusal::not_found(path))?.monitor());
@@ -22,6 +25,10 @@ pub(super) fn get(server: &Server, request: &Request) -> Result<Response, Refusa
     let options = &server.site().options;
     let query = Query::parse(request.uri().query().unwrap_or_default(), options.expand)?;
     let tree = Tree { server, state: &state };
+    if tree.hides_adapters() && path.contains("/NetworkAdapters") {
+        let (id, text) = ("iLO.2.15.ResourceNotReadyRetry", "The server has not booted.");
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, id, text));
+    }
     let mut body = tree.get(path).ok_or_else(|| Refusal::not_found(path))?;
     query.page(&mut body, path, options.page_size);
     if let Some(expand) = &query.expand {

@@ -67,6 +67,13 @@ impl Refusal {
             .about(property)
     }
 
+    pub fn unknown_property(property: &str) -> Self {
+        let name = last_part(property);
+        Self::bad_request("PropertyUnknown", format!("There is no {name}."))
+            .args([name])
+            .about(property)
+    }
+
     pub fn read_only(property: &str) -> Self {
         let name = last_part(property);
         Self::bad_request("PropertyNotWritable", format!("{name} is read-only."))
@@ -98,6 +105,19 @@ impl Refusal {
         Self::bad_request("ActionParameterValueNotInList", format!("{name} cannot be {value}."))
             .args([&value, name, action])
             .about(name)
+    }
+
+    pub fn unfetchable(cause: impl std::fmt::Display) -> Self {
+        let text = format!("The image cannot be fetched: {cause}.");
+        Self::bad_request("CouldNotEstablishConnection", text)
+    }
+
+    pub fn lost() -> Self {
+        Self::base(StatusCode::INTERNAL_SERVER_ERROR, "InternalError", "The task was lost.")
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// As an entry of `@Message.ExtendedInfo`, or of a task's `Messages`.

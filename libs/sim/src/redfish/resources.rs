@@ -6,12 +6,11 @@ use serde_json::{Value, json};
 
 use super::query::MAX_EXPAND_LEVELS;
 use super::session::SESSIONS_PATH;
+use super::task::Task;
 use super::{ROOT_PATH, segments};
 use crate::server::State;
 use crate::vendor::Slot;
-use crate::{RackOptions, Server, Vendor};
-
-const BMC_VERSION: &str = "2.10.0";
+use crate::{Component, RackOptions, Server, Vendor};
 
 pub(super) struct Tree<'a> {
     pub server: &'a Server,
@@ -31,6 +30,7 @@ pub(super) fn root(options: &RackOptions) -> Value {
         "Systems": below("Systems"),
         "Managers": below("Managers"),
         "Chassis": below("Chassis"),
+        "Registries": below("Registries"),
         "SessionService": below("SessionService"),
         "Tasks": below("TaskService"),
         "UpdateService": below("UpdateService"),
@@ -65,7 +65,16 @@ impl Tree<'_> {
             }
             ["Systems", _, ref part @ ..] => self.system_part(path, part)?,
             ["Managers", _] => self.manager(path),
+            ["Managers", _, "Oem", "Dell", "Jobs"] if vendor.is_dell() => {
+                collection(path, "DellJob", state.tasks.jobs().map(Task::name))
+            }
+            ["Managers", _, "Oem", "Dell", "Jobs", id] => {
+                let job = state.tasks.jobs().find(|job| job.name() == id)?;
+                resource(path, "DellJob.v1_2_0", job.job())
+            }
             ["Chassis", _] => self.chassis(path),
+            ["Chassis", _, "NetworkAdapters", ref part @ ..] => self.adapter_part(path, part)?,
+            ["Registries", ref part @ ..] => self.registries(path, part)?,
             ["SessionService"] => {
                 let timeout = server.site().options.session_timeout.as_secs();
                 let body = json!({"SessionTimeout": timeout, "Sessions": below("Sessions")});
@@ -80,38 +89,32 @@ impl Tree<'_> {
             ["TaskService"] => {
                 resource(path, "TaskService.v1_2_0", json!({"Tasks": below("Tasks")}))
             }
-            ["TaskService", "Tasks"] => collection(path, "Task", state.tasks.iter().map(|t| t.id)),
+            ["TaskService", "Tasks"] => {
+                collection(path, "Task", state.tasks.iter().map(Task::name))
+            }
             ["TaskService", "Tasks", id] => state.tasks.get(id)?.resource(),
-            ["UpdateService"] => {
-                let body = json!({
-                    "FirmwareInventory": below("FirmwareInventory"),
-                    "Actions": {"#UpdateService.SimpleUpdate": action(path, "UpdateService.SimpleUpdate")},
-                });
-                resource(path, "UpdateService.v1_11_0", body)
-            }
-            ["UpdateService", "FirmwareInventory"] => {
-                collection(path, "SoftwareInventory", ["BIOS", "BMC"])
-            }
-            ["UpdateService", "FirmwareInventory", id @ ("BIOS" | "BMC")] => {
-                let version = if id == "BIOS" { state.bios_version() } else { BMC_VERSION };
-                let body = json!({"Version": version, "Updateable": id == "BIOS"});
-                resource(path, "SoftwareInventory.v1_9_0", body)
-            }
+            ["UpdateService", ref part @ ..] => self.update_part(path, part)?,
             _ => return None,
         })
     }
 
     fn manager(&self, path: &str) -> Value {
         let identity = self.server.identity();
+        let mut reset = action(path, "Manager.Reset");
+        reset["ResetType@Redfish.AllowableValues"] = json!(["GracefulRestart"]);
         let mut body = json!({
             "ManagerType": "BMC",
-            "FirmwareVersion": BMC_VERSION,
+            "FirmwareVersion": self.state.versions.running(Component::Bmc),
+            "Actions": {"#Manager.Reset": reset},
             "Status": healthy(),
             "Links": {
                 "ManagerForServers": [link(identity.path_in("Systems"))],
                 "ManagerForChassis": [link(identity.path_in("Chassis"))],
             },
         });
+        if self.server.vendor().is_dell() {
+            body["Links"]["Oem"] = json!({"Dell": {"Jobs": link(format!("{path}/Oem/Dell/Jobs"))}});
+        }
         if self.server.vendor().has_media_under("Managers") {
             body["VirtualMedia"] = link(format!("{path}/VirtualMedia"));
         }
@@ -122,6 +125,7 @@ impl Tree<'_> {
         let (identity, vendor) = (self.server.identity(), self.server.vendor());
         let body = json!({
             "ChassisType": "RackMount",
+            "NetworkAdapters": link(format!("{path}/NetworkAdapters")),
             "Manufacturer": vendor.manufacturer(),
             "Model": vendor.model(),
             "SerialNumber": identity.serial(),

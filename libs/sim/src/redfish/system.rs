@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::bios::layout;
 use super::order::{BOOT_MODES, RESET_TYPES};
 use super::resources::{Tree, action, collection, healthy, link, resource, tagged};
 use crate::Vendor;
@@ -18,8 +19,11 @@ impl Tree<'_> {
     pub fn system_part(&self, path: &str, part: &[&str]) -> Option<Value> {
         let (identity, vendor) = (self.server.identity(), self.server.vendor());
         let shape = &self.server.site().options.shape;
+        let names = layout(vendor);
         Some(match *part {
             [] => self.system(path),
+            [bios] if bios == names.bios => self.bios(path),
+            [bios, id] if (bios, id) == (names.bios, names.settings) => self.pending_bios(path),
             ["Settings"] if vendor == Vendor::DellIdrac10 => {
                 let boot = self.boot(self.state.pending_boot.unwrap_or(self.state.boot));
                 tagged(resource(path, "ComputerSystem.v1_20_0", json!({"Boot": boot})))
@@ -109,6 +113,7 @@ impl Tree<'_> {
                 "Model": CPU_MODEL,
             },
             "MemorySummary": {"TotalSystemMemoryGiB": u64::from(cpus) * MEBIBYTES_PER_CPU / 1024},
+            "Bios": below(layout(vendor).bios),
             "Processors": below("Processors"),
             "Memory": below("Memory"),
             "EthernetInterfaces": below("EthernetInterfaces"),
@@ -120,6 +125,7 @@ impl Tree<'_> {
             },
             "Actions": {"#ComputerSystem.Reset": reset},
         });
+        self.add_boot_progress(&mut body);
         if vendor.has_media_under("Systems") {
             body["VirtualMedia"] = below("VirtualMedia");
         }

@@ -1,6 +1,7 @@
 //! The simulator as a client sees it, over plain HTTP.
 
 mod agent;
+mod bios;
 mod booting;
 mod faults;
 mod fixtures;
@@ -8,6 +9,7 @@ mod holds;
 mod iso;
 mod protocol;
 mod replay;
+mod updates;
 mod vendors;
 
 use std::time::Duration;

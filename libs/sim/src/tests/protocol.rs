@@ -32,6 +32,7 @@ async fn every_link_of_every_vendor_leads_somewhere() {
     }
     for &vendor in Vendor::ALL {
         let (_rack, bmc) = rack(RackOptions { vendor, ..RackOptions::default() }).await;
+        bmc.boot("On").await;
         let (mut pending, mut seen) = (vec!["/redfish/v1".to_owned()], HashSet::new());
         while let Some(path) = pending.pop() {
             if seen.insert(path.clone()) {
@@ -152,20 +153,6 @@ async fn bad_writes_are_refused_by_name_and_change_nothing() {
     assert_eq!(bmc.patch("/Memory", json!({})).await.status, 405);
     assert_eq!(bmc.insert("cd.iso").await.refusal(), (400, "SourceDoesNotSupportProtocol"));
     assert_eq!(bmc.get("").await.body, before);
-}
-
-#[tokio::test]
-async fn an_update_flashes_the_bios() {
-    let (_rack, bmc) = plain_rack().await;
-    let files = FileServer::start().await.unwrap();
-    let update = async |content: &'static [u8]| {
-        let target = "/redfish/v1/UpdateService/Actions/UpdateService.SimpleUpdate";
-        bmc.outcome(&bmc.post(target, json!({"ImageURI": files.put("bios", content)})).await).await
-    };
-    assert_eq!(update(b"\0\0").await.refusal(), (400, "VerificationFailed"));
-    assert_eq!(update(b"2.4.1\n\0\0").await.status, 204);
-    assert_eq!(bmc.get("").await.body["BiosVersion"], "2.4.1");
-    assert_eq!(bmc.server.counts().flashes, 1);
 }
 
 #[tokio::test]
