@@ -18,12 +18,13 @@ use crate::medium::Media;
 use crate::os_image::Images;
 
 const CALLERS: &[Role] = &[Role::Inventory];
+const CACHE_CALLERS: &[Role] = &[Role::Inventory, Role::Firmware];
 
 pub fn api(media: Verbs<Media>, drives: Verbs<Drives>, images: Verbs<Images>) -> Api {
     Api::default()
         .with(BootMediumServiceServer::new(Server { verbs: media }), CALLERS)
         .with(ConfigDriveServiceServer::new(Server { verbs: drives }), CALLERS)
-        .with(OsImageServiceServer::new(Server { verbs: images }), CALLERS)
+        .with(OsImageServiceServer::new(Server { verbs: images }), CACHE_CALLERS)
 }
 
 struct Server<K: Kind> {

@@ -1,7 +1,7 @@
 //! The image service: boot media, config drives and the OS image cache.
 //!
 //! Inventory asks for each over gRPC, and gets a secret URL to hand to a BMC or an agent. The
-//! service calls nobody but the sources of OS images.
+//! cache also holds the firmware service's images. This service calls nobody but their sources.
 
 mod config_drive;
 mod expiry;
@@ -60,7 +60,7 @@ async fn start_with(options: Options, context: Context, timing: Timing) -> Resul
     let cache = Cache::open(&cache_dir, options.image_cache_size, images.clone())
         .map(Arc::new)
         .with_context(|| format!("cannot open the image cache in {}", cache_dir.display()))?;
-    let downloader = Arc::new(Downloader::new(cache.clone(), timing.stall)?);
+    let downloader = Arc::new(Downloader::new(cache.clone(), timing)?);
 
     let stop = tasks.stop_token();
     let server = http::Server {
@@ -78,11 +78,11 @@ async fn start_with(options: Options, context: Context, timing: Timing) -> Resul
     tracing::info!(%address, url = for_bmcs.origin(), "serving images over HTTP");
 
     let lifetime = options.url_lifetime;
-    let media_kind = Media { template, templates_dir, base_url: for_bmcs, lifetime };
+    let media_kind = Media { template, templates_dir, base_url: for_bmcs.clone(), lifetime };
     Ok(grpc::api(
         Verbs::new(media_kind, media, stop.clone()),
         Verbs::new(Drives { base_url: for_agents.clone(), lifetime }, drives, stop.clone()),
-        Verbs::new(Images { cache, base_url: for_agents, lifetime, timing }, images, stop),
+        Verbs::new(Images { cache, for_agents, for_bmcs, lifetime, timing }, images, stop),
     ))
 }
 

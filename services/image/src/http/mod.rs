@@ -21,6 +21,7 @@ use axum::routing::get;
 use axum::serve::ListenerExt;
 use futures::{StreamExt, TryStreamExt};
 use rackwright_store::{Collection, Edit, Record, Stored};
+use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -47,7 +48,8 @@ impl Server {
         let router = Router::new()
             .route("/boot/{file}", get(boot_medium))
             .route("/config/{file}", get(config_drive))
-            .route("/os/{token}/{file}", get(os_image))
+            .route("/os/{token}/{file}", get(cached_image))
+            .route("/firmware/{token}/{sha256}/{name}", get(cached_image))
             .with_state(Arc::new(self));
         // A BMC reads a few sectors at a time, and would wait out a delayed ACK on each read.
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -103,12 +105,9 @@ impl Server {
         open.await.map_err(|error| unreadable(medium, &error))
     }
 
-    async fn open_image(&self, token: &str, file: &str) -> Result<Content, StatusCode> {
+    async fn open_image(&self, token: &str, path: &str) -> Result<Content, StatusCode> {
         let image = find(&self.images, Some(token))?;
-        let blob = file
-            .strip_suffix(".raw")
-            .and_then(|sha256| image.record.serving(sha256, SystemTime::now()))
-            .ok_or(StatusCode::NOT_FOUND)?;
+        let blob = image.record.serving(path, SystemTime::now()).ok_or(StatusCode::NOT_FOUND)?;
         match self.cache.read(blob) {
             Ok(Some(file)) => Ok(Content::on_disk(file, blob.size)),
             Ok(None) => {
@@ -148,12 +147,17 @@ async fn config_drive(
     server.respond::<Drive>(&request, drive.map(|drive| Content::in_memory(drive.record.volume())))
 }
 
-async fn os_image(
+#[derive(Deserialize)]
+struct ImagePath {
+    token: String,
+}
+
+async fn cached_image(
     State(server): State<Arc<Server>>,
-    Path((token, file)): Path<(String, String)>,
+    Path(ImagePath { token }): Path<ImagePath>,
     request: Parts,
 ) -> Response {
-    server.respond::<Image>(&request, server.open_image(&token, &file).await)
+    server.respond::<Image>(&request, server.open_image(&token, request.uri.path()).await)
 }
 
 fn find<R: Linked>(

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! images/<sha256>-<size>   complete and verified; its modification time is its last use
-//! sources/<proof>          a link to the image that one URL gave, with one checksum
+//! sources/<proof>          a link to the image that one URL gave, with one checksum or none
 //! partial/                 downloads under way, emptied at start
 //! ```
 //!
@@ -14,18 +14,18 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use rackwright_store::Collection;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
-use url::Url;
 
 use super::Image;
 use super::checksum::Checksum;
 use super::failure::Failure;
+use super::source::{Purpose, Source};
 use crate::metrics;
 
 /// A file in the cache.
@@ -52,8 +52,14 @@ impl Blob {
 pub struct Proof(String);
 
 impl Proof {
-    pub fn new(url: &Url, checksum: &Checksum) -> Self {
-        Self(hex::encode(digest(&SHA256, format!("{} {url}", checksum.hex).as_bytes())))
+    pub fn new(source: &Source, checksum: Option<&Checksum>) -> Self {
+        // What was cached as firmware has not been checked for being a disk image.
+        let purpose = match source.purpose {
+            Purpose::Disk => "",
+            Purpose::Firmware => "firmware ",
+        };
+        let claim = format!("{purpose}{} {}", checksum.map_or("", |it| &it.hex), source.url);
+        Self(hex::encode(digest(&SHA256, claim.as_bytes())))
     }
 }
 
@@ -123,10 +129,21 @@ impl Cache {
         }
     }
 
-    pub(super) fn find(&self, proof: &Proof) -> io::Result<Option<Pinned>> {
+    /// With `within`, only what was downloaded no longer ago than that.
+    pub(super) fn find(
+        &self,
+        proof: &Proof,
+        within: Option<Duration>,
+    ) -> io::Result<Option<Pinned>> {
         let mut pins = self.pins.lock();
-        let target = if_present(fs::read_link(self.sources.join(&proof.0)))?;
+        let link = self.sources.join(&proof.0);
+        let target = if_present(fs::read_link(&link))?;
         let Some(blob) = target.as_deref().and_then(Blob::at) else { return Ok(None) };
+        if let Some(within) = within
+            && !link.symlink_metadata()?.modified()?.elapsed().is_ok_and(|age| age < within)
+        {
+            return Ok(None);
+        }
         Ok(self.read(&blob)?.map(|_| pin(&mut pins, blob)))
     }
 

@@ -7,7 +7,6 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
 use reqwest::header::{ETAG, IF_NONE_MATCH};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use tokio::sync::{Semaphore, mpsc};
@@ -17,8 +16,8 @@ use super::cache::{Partial, Pinned, Proof};
 use super::checksum::{Algorithm, Checksum, Hasher};
 use super::failure::Failure;
 use super::record::Mismatch;
-use super::source::redact;
-use super::{Cache, partitions, sniff};
+use super::source::{Purpose, Source, file_name, redact};
+use super::{Cache, Timing, partitions, sniff};
 use crate::metrics;
 
 const MOST_DOWNLOADS: usize = 4;
@@ -29,6 +28,7 @@ const BATCH: usize = 1 << 20;
 pub struct Downloader {
     client: Client,
     stall: Duration,
+    refetch: Duration,
     cache: Arc<Cache>,
     slots: Semaphore,
     flights: Mutex<HashMap<Proof, Weak<Flight>>>,
@@ -37,7 +37,8 @@ pub struct Downloader {
 /// Everybody who wants one URL with one checksum. They take turns, so all but the first find it cached.
 pub struct Flight {
     proof: Proof,
-    checksum: Checksum,
+    purpose: Purpose,
+    checksum: Option<Checksum>,
     turn: tokio::sync::Mutex<()>,
     percent: AtomicU32,
 }
@@ -49,7 +50,8 @@ impl Flight {
 }
 
 impl Downloader {
-    pub fn new(cache: Arc<Cache>, stall: Duration) -> anyhow::Result<Self> {
+    pub fn new(cache: Arc<Cache>, timing: Timing) -> anyhow::Result<Self> {
+        let Timing { stall, refetch, .. } = timing;
         // A system without roots can still use plain HTTP.
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -70,7 +72,7 @@ impl Downloader {
             .read_timeout(stall)
             .build()?;
         let slots = Semaphore::new(MOST_DOWNLOADS);
-        Ok(Self { client, stall, cache, slots, flights: Mutex::default() })
+        Ok(Self { client, stall, refetch, cache, slots, flights: Mutex::default() })
     }
 
     /// The checksum that the file at `list` gives for `image`.
@@ -86,20 +88,19 @@ impl Downloader {
         if text.len() > LARGEST_LIST {
             return Err(Failure::ListTooLarge);
         }
-        let name = image.path().rsplit('/').next().unwrap_or_default();
-        let name = percent_decode_str(name).decode_utf8_lossy();
-        Ok(Checksum::from_list(&String::from_utf8_lossy(&text), &name, declared)?)
+        Ok(Checksum::from_list(&String::from_utf8_lossy(&text), &file_name(image), declared)?)
     }
 
-    pub(super) fn flight(&self, url: &Url, checksum: &Checksum) -> Arc<Flight> {
-        let proof = Proof::new(url, checksum);
+    pub(super) fn flight(&self, source: &Source, checksum: Option<&Checksum>) -> Arc<Flight> {
+        let proof = Proof::new(source, checksum);
         let mut flights = self.flights.lock();
         flights.retain(|_, flight| flight.strong_count() > 0);
         flights.get(&proof).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (turn, percent) = Default::default();
             let flight = Arc::new(Flight {
                 proof: proof.clone(),
-                checksum: checksum.clone(),
+                purpose: source.purpose,
+                checksum: checksum.cloned(),
                 turn,
                 percent,
             });
@@ -116,8 +117,9 @@ impl Downloader {
         mismatch: Option<Mismatch>,
     ) -> Result<Pinned, Failure> {
         let _turn = flight.turn.lock().await;
-        let proof = flight.proof.clone();
-        if let Some(pinned) = self.cache.run(move |cache| cache.find(&proof)).await? {
+        let (proof, within) =
+            (flight.proof.clone(), flight.checksum.is_none().then_some(self.refetch));
+        if let Some(pinned) = self.cache.run(move |cache| cache.find(&proof, within)).await? {
             metrics::FETCHES.with_label_values(&["cached"]).inc();
             return Ok(pinned);
         }
@@ -129,8 +131,9 @@ impl Downloader {
             request = request.header(IF_NONE_MATCH, &known.etag);
         }
         let reply = self.send(request).await?;
-        if let Some(known) = mismatch.filter(|known| reply.is_still(&known.etag)) {
-            let expected = flight.checksum.clone();
+        if let Some(known) = mismatch.filter(|known| reply.is_still(&known.etag))
+            && let Some(expected) = flight.checksum.clone()
+        {
             return Err(Failure::WrongChecksum { expected, actual: known.actual, mismatch: None });
         }
         let pinned = self.download(reply, &flight).await?;
@@ -143,15 +146,13 @@ impl Downloader {
         let (etag, length) = (reply.strong_etag(), reply.response.content_length());
         let mut body = reply.body()?;
         let mut batch = body.next(sniff::NEEDED).await?;
-        if let Some(format) = sniff::other_format(&batch) {
-            return Err(Failure::NotRaw(format));
-        }
-        let needed = partitions::end(&batch).ok_or(Failure::NoPartitions)?;
+        let needed = least_size(flight.purpose, &batch)?;
         let check_size =
             |size| if size < needed { Err(Failure::CutShort { size, needed }) } else { Ok(()) };
         length.map(check_size).transpose()?;
 
-        let (cache, algorithm) = (self.cache.clone(), flight.checksum.algorithm);
+        let cache = self.cache.clone();
+        let algorithm = flight.checksum.as_ref().map_or(Algorithm::Sha256, |it| it.algorithm);
         let (batches, queue) = mpsc::channel(2);
         let writer = tokio::task::spawn_blocking(move || write(&cache, length, algorithm, queue));
         let received = async move {
@@ -171,15 +172,11 @@ impl Downloader {
         check_size(received?)?;
 
         let (actual, sha256) = hasher.finish();
-        if actual != flight.checksum {
+        if let Some(expected) = flight.checksum.clone().filter(|expected| *expected != actual) {
             let seen = SystemTime::now();
             let mismatch =
                 etag.map(|etag| Box::new(Mismatch { etag, actual: actual.clone(), seen }));
-            return Err(Failure::WrongChecksum {
-                expected: flight.checksum.clone(),
-                actual,
-                mismatch,
-            });
+            return Err(Failure::WrongChecksum { expected, actual, mismatch });
         }
         let proof = flight.proof.clone();
         Ok(self.cache.run(move |_| partial.commit(sha256, &proof)).await?)
@@ -189,6 +186,18 @@ impl Downloader {
         let response = request.send().await;
         let response = response.map_err(|error| Failure::of_request(error, None, self.stall))?;
         Ok(Reply { response, stall: self.stall })
+    }
+}
+
+/// How large a file that begins with `head` must be, if it can serve its purpose at all.
+fn least_size(purpose: Purpose, head: &[u8]) -> Result<u64, Failure> {
+    match purpose {
+        Purpose::Firmware if head.is_empty() => Err(Failure::Empty),
+        Purpose::Firmware => Ok(0),
+        Purpose::Disk => match sniff::other_format(head) {
+            Some(format) => Err(Failure::NotRaw(format)),
+            None => partitions::end(head).ok_or(Failure::NoPartitions),
+        },
     }
 }
 

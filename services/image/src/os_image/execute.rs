@@ -69,7 +69,7 @@ impl Controller for Fetcher {
                 self.resolve(source).await
             }
             (Step::Download { checksum, mismatch }, Ok(source)) => {
-                let start = || self.start(&source.url, checksum, mismatch.clone());
+                let start = || self.start(&source, checksum.as_ref(), mismatch.clone());
                 follow(transfer.take().unwrap_or_else(start), &source.url, transfer).await
             }
         };
@@ -102,19 +102,25 @@ impl Controller for Fetcher {
 impl Fetcher {
     async fn resolve(&self, source: Source) -> Finding {
         match source.expected {
-            Expected::Given(checksum) => Finding::Resolved(checksum),
+            Expected::Anything => Finding::Resolved(None),
+            Expected::Given(checksum) => Finding::Resolved(Some(checksum)),
             Expected::Listed { file, algorithm } => {
                 match self.downloader.listed_checksum(&file, &source.url, algorithm).await {
-                    Ok(checksum) => Finding::Resolved(checksum),
+                    Ok(checksum) => Finding::Resolved(Some(checksum)),
                     Err(failure) => failed("checksum file", &file, failure),
                 }
             }
         }
     }
 
-    fn start(&self, url: &Url, checksum: &Checksum, mismatch: Option<Mismatch>) -> Transfer {
-        let flight = self.downloader.flight(url, checksum);
-        let fetch = self.downloader.clone().obtain(flight.clone(), url.clone(), mismatch);
+    fn start(
+        &self,
+        source: &Source,
+        checksum: Option<&Checksum>,
+        mismatch: Option<Mismatch>,
+    ) -> Transfer {
+        let flight = self.downloader.flight(source, checksum);
+        let fetch = self.downloader.clone().obtain(flight.clone(), source.url.clone(), mismatch);
         Transfer { flight, task: AbortOnDropHandle::new(tokio::spawn(fetch.in_current_span())) }
     }
 }

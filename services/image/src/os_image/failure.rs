@@ -27,6 +27,8 @@ pub enum Failure {
     List(#[from] ListError),
     #[error("it is {0}, and only raw disk images are supported")]
     NotRaw(&'static str),
+    #[error("it is empty")]
+    Empty,
     #[error("it has no partition table, or an empty one, so it is not a whole-disk image")]
     NoPartitions,
     #[error("it is cut short: it has {size} bytes, but its partition table needs {needed}")]

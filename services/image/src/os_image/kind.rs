@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use rackwright_mesh::status;
 use rackwright_proto::agent::v1::Download;
-use rackwright_proto::image::v1::{OsImage, OsImagePhase, OsImageStatus};
+use rackwright_proto::image::v1::{ImageFormat, OsImage, OsImagePhase, OsImageStatus};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Proto;
 use rackwright_store::api::{Kind, Reader, View};
@@ -18,7 +18,8 @@ use crate::link::{BaseUrl, Link, Linked};
 
 pub struct Images {
     pub cache: Arc<Cache>,
-    pub base_url: BaseUrl,
+    pub for_agents: BaseUrl,
+    pub for_bmcs: BaseUrl,
     pub lifetime: Duration,
     pub timing: Timing,
 }
@@ -31,8 +32,12 @@ impl Images {
                 now >= *since + self.timing.retry.pause(image.failures, u16::MAX)
             }
             State::Ready { blob, since } => {
-                let listed = matches!(source.expected, Expected::Listed { .. });
-                listed && now >= *since + self.timing.recheck || !self.cache.contains(blob)
+                let may_have_changed = match source.expected {
+                    Expected::Given(_) => false,
+                    Expected::Listed { .. } => now >= *since + self.timing.recheck,
+                    Expected::Anything => now >= *since + self.timing.refetch,
+                };
+                may_have_changed || !self.cache.contains(blob)
             }
         }
     }
@@ -54,10 +59,12 @@ impl View for Images {
             }
             State::Ready { blob, .. } => {
                 let sha256 = blob.sha256.clone();
+                let base_url = match image.spec.format() {
+                    ImageFormat::Firmware => &self.for_bmcs,
+                    _ => &self.for_agents,
+                };
                 let url = match reader {
-                    Reader::Author => {
-                        self.base_url.join(&format!("/os/{}/{sha256}.raw", image.link.token))
-                    }
+                    Reader::Author => base_url.join(&image.path(blob)),
                     Reader::Anyone => String::new(),
                 };
                 status.set_phase(OsImagePhase::Ready);

@@ -1,4 +1,4 @@
-//! The OS image cache.
+//! The cache of OS images, and of firmware images, which need no checksum and may hold anything.
 //!
 //! ```text
 //! Apply -> Resolving -> Downloading -> Ready
@@ -40,6 +40,8 @@ pub struct Timing {
     pub retry: Backoff,
     /// How long a checksum file is taken to be unchanged.
     pub recheck: Duration,
+    /// How long a file that has no checksum is taken to be unchanged.
+    pub refetch: Duration,
 }
 
 impl Timing {
@@ -47,5 +49,6 @@ impl Timing {
         stall: Duration::from_secs(60),
         retry: Backoff { first: Duration::from_secs(5), longest: Duration::from_mins(5) },
         recheck: Duration::from_secs(30),
+        refetch: Duration::from_mins(5),
     };
 }

@@ -18,7 +18,7 @@ pub enum Step {
     Resolve,
     /// Starts the download if it is not under way, and follows it for a moment.
     Download {
-        checksum: Checksum,
+        checksum: Option<Checksum>,
         mismatch: Option<Mismatch>,
     },
     /// Removes these files, unless other images use them.
@@ -32,7 +32,7 @@ pub struct Outcome {
 }
 
 pub enum Finding {
-    Resolved(Checksum),
+    Resolved(Option<Checksum>),
     Progress {
         percent: u32,
     },
@@ -65,8 +65,10 @@ pub fn plan(image: &Image, outcome: Option<&Outcome>, now: SystemTime) -> Plan<I
         State::Downloading { checksum, .. } => {
             let mismatch = image.mismatch.clone().filter(|mismatch| {
                 now < mismatch.seen + MISMATCH_TRUSTED_FOR
-                    && mismatch.actual.algorithm == checksum.algorithm
-                    && mismatch.actual != *checksum
+                    && checksum.as_ref().is_some_and(|checksum| {
+                        mismatch.actual.algorithm == checksum.algorithm
+                            && mismatch.actual != *checksum
+                    })
             });
             Next::Do(Step::Download { checksum: checksum.clone(), mismatch })
         }
@@ -130,7 +132,7 @@ mod tests {
     #[test]
     fn a_finding_about_an_earlier_spec_is_dropped() {
         let outcome =
-            Outcome { token: "earlier".into(), finding: Finding::Resolved(checksum("a")) };
+            Outcome { token: "earlier".into(), finding: Finding::Resolved(Some(checksum("a"))) };
         let plan = plan(&image(State::Resolving), Some(&outcome), at(0));
         assert_eq!(plan.next, Next::Do(Step::Resolve));
     }
@@ -139,7 +141,7 @@ mod tests {
     fn a_mismatch_counts_for_an_hour_and_not_once_the_checksum_is_mended() {
         let counts = |expected, now| {
             let mismatch = Some(Mismatch { etag: "e".into(), actual: checksum("b"), seen: at(0) });
-            let state = State::Downloading { checksum: checksum(expected), percent: 0 };
+            let state = State::Downloading { checksum: Some(checksum(expected)), percent: 0 };
             let next = plan(&Image { mismatch, ..image(state) }, None, now).next;
             matches!(next, Next::Do(Step::Download { mismatch: Some(_), .. }))
         };

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::Blob;
 use super::checksum::Checksum;
+use super::source::{Purpose, Source, served_name};
 use crate::link::{Link, Linked};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -28,7 +29,7 @@ pub struct Image {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum State {
     Resolving,
-    Downloading { checksum: Checksum, percent: u32 },
+    Downloading { checksum: Option<Checksum>, percent: u32 },
     Ready { blob: Blob, since: SystemTime },
     Failed { message: String, since: SystemTime },
 }
@@ -48,8 +49,19 @@ pub struct Mismatch {
 }
 
 impl Image {
-    pub fn serving(&self, sha256: &str, now: SystemTime) -> Option<&Blob> {
-        let served = self.served.iter().find(|served| served.blob.sha256 == sha256)?;
+    /// The secret path at which `blob` is served.
+    pub(super) fn path(&self, blob: &Blob) -> String {
+        let (token, sha256) = (&self.link.token, &blob.sha256);
+        match Source::of(&self.spec) {
+            Ok(Source { url, purpose: Purpose::Firmware, .. }) => {
+                format!("/firmware/{token}/{sha256}/{}", served_name(&url))
+            }
+            _ => format!("/os/{token}/{sha256}.raw"),
+        }
+    }
+
+    pub fn serving(&self, path: &str, now: SystemTime) -> Option<&Blob> {
+        let served = self.served.iter().find(|served| self.path(&served.blob) == path)?;
         (now < served.until).then_some(&served.blob)
     }
 

@@ -1,20 +1,35 @@
 //! A spec, checked.
 
+use percent_encoding::percent_decode_str;
 use rackwright_proto::image::v1::{ChecksumType, ImageFormat, OsImageSpec};
 use url::Url;
 
 use super::checksum::{Algorithm, Checksum};
 
 const LONGEST_URL: usize = 8192;
+/// Keeps the whole URL within the 255 bytes or so that a BMC may have room for.
+const LONGEST_SERVED_NAME: usize = 96;
 
 pub struct Source {
     pub url: Url,
+    pub purpose: Purpose,
     pub expected: Expected,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Disk,
+    Firmware,
+}
+
 pub enum Expected {
+    /// Only firmware may have no checksum.
+    Anything,
     Given(Checksum),
-    Listed { file: Url, algorithm: Option<Algorithm> },
+    Listed {
+        file: Url,
+        algorithm: Option<Algorithm>,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -38,19 +53,23 @@ impl Source {
             let message = "oci:// images are not supported: serve a raw image over HTTP or HTTPS";
             return Err(Refusal::Unsupported(message.into()));
         }
-        check_format(spec)?;
-        Ok(Self { url, expected: expected(spec)? })
+        let purpose = purpose(spec)?;
+        let expected = match purpose {
+            Purpose::Firmware if spec.checksum.is_empty() => Expected::Anything,
+            _ => expected(spec)?,
+        };
+        Ok(Self { url, purpose, expected })
     }
 }
 
-fn check_format(spec: &OsImageSpec) -> Result<(), Refusal> {
+fn purpose(spec: &OsImageSpec) -> Result<Purpose, Refusal> {
     let format = match spec.format.try_into().map_err(|_| invalid("spec.format", "is unknown"))? {
-        ImageFormat::Unspecified | ImageFormat::Raw => return Ok(()),
+        ImageFormat::Unspecified | ImageFormat::Raw => return Ok(Purpose::Disk),
+        ImageFormat::Firmware => return Ok(Purpose::Firmware),
         ImageFormat::Qcow2 => "qcow2",
         ImageFormat::Vdi => "vdi",
         ImageFormat::Vmdk => "vmdk",
         ImageFormat::LiveIso => "live-iso",
-        ImageFormat::Firmware => "firmware",
     };
     let message = format!("the image format is {format}, and only raw disk images are supported");
     Err(Refusal::Unsupported(message))
@@ -89,6 +108,22 @@ fn parse_url(field: &'static str, text: &str, schemes: &[&str]) -> Result<Url, R
         return Err(invalid(field, "must be an http or https URL"));
     }
     Ok(url)
+}
+
+pub fn file_name(url: &Url) -> String {
+    let name = url.path().rsplit('/').next().unwrap_or_default();
+    percent_decode_str(name).decode_utf8_lossy().into_owned()
+}
+
+/// The file's name, in characters that need no escaping. A long one keeps its end, because BMCs go
+/// by the extension.
+pub fn served_name(url: &Url) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "-.".contains(c) { c } else { '_' };
+    let name: String = file_name(url).chars().map(safe).collect();
+    match name[name.len().saturating_sub(LONGEST_SERVED_NAME)..].trim_start_matches('.') {
+        "" => "firmware.bin".into(),
+        name => name.into(),
+    }
 }
 
 /// The URL without the parts that may be secret.

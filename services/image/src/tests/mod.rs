@@ -2,6 +2,7 @@
 
 mod cache;
 mod drives;
+mod firmware;
 mod images;
 mod media;
 mod source;
@@ -25,8 +26,12 @@ use crate::os_image::Timing;
 
 const HOUR: Duration = Duration::from_hours(1);
 /// Nothing is tried again or given up on within a test.
-const PATIENT: Timing =
-    Timing { stall: HOUR, retry: Backoff { first: HOUR, longest: HOUR }, recheck: HOUR };
+const PATIENT: Timing = Timing {
+    stall: HOUR,
+    retry: Backoff { first: HOUR, longest: HOUR },
+    recheck: HOUR,
+    refetch: HOUR,
+};
 const SOON: Duration = Duration::from_millis(100);
 const RETRYING: Timing = Timing { retry: Backoff { first: SOON, longest: HOUR }, ..PATIENT };
 
