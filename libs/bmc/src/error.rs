@@ -4,7 +4,7 @@ use crate::redfish::fault::Fault;
 
 const MAX_MESSAGE_CHARS: usize = 600;
 
-/// A failed BMC call. It displays as one line, and holds no password, token or media URL.
+/// A failed BMC call. It displays as one line, and holds no password, token or image URL.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -100,6 +100,10 @@ impl Error {
     pub(crate) fn is_refusal(&self) -> bool {
         use ErrorKind::{NotFound, Refused, Unsupported};
         matches!(self.kind, Refused | Unsupported | NotFound) && !self.outcome_unknown
+    }
+
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     pub(crate) fn transient(self) -> Self {

@@ -3,7 +3,7 @@
 //! ```text
 //! Connector ── HTTP clients, and the passwords that were refused
 //!   └─ account ── (endpoint, credentials, trust): one session, one request queue
-//!        └─ System ── one server: power, boot override, virtual media, inventory
+//!        └─ System ── one server: power, boot override, virtual media, inventory, firmware
 //! ```
 //!
 //! Two rules hold throughout. A failed read is never taken for "absent" or "off", and a write

@@ -45,6 +45,9 @@ pub struct Settings {
     pub poll_interval: Duration,
     /// How long a task may run.
     pub task_timeout: Duration,
+    /// The slowest upload of a firmware image that is waited for, in bytes a second. The BMC then
+    /// has [`Self::task_timeout`] more to answer.
+    pub slowest_upload: u64,
     /// How long a media slot may take to show an insert or an eject.
     pub settle_timeout: Duration,
     /// How long logging out may take, for one session or for all.
@@ -68,6 +71,7 @@ impl Default for Settings {
             login_backoff: Duration::from_secs(30),
             poll_interval: Duration::from_secs(1),
             task_timeout: Duration::from_secs(300),
+            slowest_upload: 128 << 10,
             settle_timeout: Duration::from_secs(60),
             close_timeout: Duration::from_secs(5),
             extra_roots_pem: Vec::new(),

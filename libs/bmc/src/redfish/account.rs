@@ -104,6 +104,10 @@ impl Account {
 
     /// Sends a request once, or again only after a 401, which proves that nothing was done.
     pub async fn send(self: &Arc<Self>, request: &Request<'_>) -> Result<Reply, Error> {
+        // It takes minutes, for which it must not keep a power-off waiting.
+        if request.upload.is_some() {
+            return Box::pin(self.authenticated(request)).await;
+        }
         self.in_turn(request.urgent, Box::pin(self.authenticated(request))).await
     }
 
@@ -197,6 +201,11 @@ impl Account {
         self.origin.as_ref().map_err(|why| {
             Error::new(ErrorKind::Unreachable, format!("{} is no usable URL: {why}", self.endpoint))
         })
+    }
+
+    /// Says that the BMC may restart, and refuse good credentials while it does.
+    pub fn expect_restart(&self) {
+        self.shared.holds.expect_restart(self.login);
     }
 
     pub(super) fn current_session(&self) -> Option<Arc<Session>> {

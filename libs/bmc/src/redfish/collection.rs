@@ -123,6 +123,23 @@ impl Account {
         Ok(members)
     }
 
+    /// The contents of a collection's members, without those that have vanished. Empty if there is
+    /// no such collection.
+    pub async fn contents(self: &Arc<Self>, link: &str) -> Result<Vec<Resource>, Error> {
+        let members = match self.members(link).await {
+            Err(error) if error.is_absence() => return Ok(Vec::new()),
+            members => members?,
+        };
+        let mut contents = Vec::new();
+        for member in members {
+            contents.extend(match member {
+                Member::Expanded(resource) => Some(resource),
+                Member::Link(link) => self.find(&link).await?,
+            });
+        }
+        Ok(contents)
+    }
+
     async fn all_pages(self: &Arc<Self>, mut page: Resource) -> Result<Vec<Member>, Error> {
         let collection = page.path.clone();
         let (mut members, mut seen, mut visited) = (Vec::new(), Seen::default(), Seen::default());

@@ -81,6 +81,11 @@ impl Fault {
         self.ids.iter().any(|id| ids.contains(&id.as_str()))
     }
 
+    /// Whether the Redfish service itself spoke, rather than a web server in front of it.
+    pub fn has_messages(&self) -> bool {
+        !self.summary.is_empty()
+    }
+
     /// Whether a message names this property or parameter.
     pub fn mentions(&self, name: &str) -> bool {
         self.details.split(|c: char| !c.is_alphanumeric()).any(|word| word == name)
@@ -114,6 +119,12 @@ impl Fault {
         }
         if self.lacks_session_slot() {
             return (Busy, "all of the BMC's session slots are taken");
+        }
+        if self.has_any(quirks::JOB_PENDING) || self.details.contains("already committed") {
+            return (AwaitsBoot, "the BMC has a job that waits for the next boot");
+        }
+        if self.has_any(quirks::UPDATE_RUNNING) {
+            return (Busy, "the BMC is carrying out another update");
         }
         if self.is_passing_state() {
             return (Busy, "the system cannot do this in its present state");

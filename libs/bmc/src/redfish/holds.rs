@@ -13,6 +13,9 @@ use crate::settings::Credentials;
 
 const MAX_DOUBLINGS: u32 = 4;
 
+/// How long a BMC may take to flash itself and come back.
+const RESTART: Duration = Duration::from_secs(30 * 60);
+
 /// Identifies an endpoint, user name and password without holding the password.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct LoginId([u8; digest::SHA256_OUTPUT_LEN]);
@@ -32,7 +35,11 @@ impl LoginId {
 
 /// Outlives accounts, so that closing a system and opening it again is no way around a hold.
 #[derive(Default)]
-pub struct Holds(Mutex<HashMap<LoginId, Hold>>);
+pub struct Holds {
+    holds: Mutex<HashMap<LoginId, Hold>>,
+    /// When each of these logins was last used to make its BMC restart.
+    restarts: Mutex<HashMap<LoginId, Instant>>,
+}
 
 struct Hold {
     error: Error,
@@ -44,7 +51,7 @@ struct Hold {
 impl Holds {
     /// Fails with the error that caused the hold, while it lasts.
     pub fn check(&self, login: LoginId) -> Result<(), Error> {
-        match self.0.lock().get(&login) {
+        match self.holds.lock().get(&login) {
             Some(hold) if hold.since.elapsed() < hold.length => Err(hold.error.clone()),
             _ => Ok(()),
         }
@@ -52,21 +59,29 @@ impl Holds {
 
     /// Holds `login` for `base`, or longer if it was held shortly before.
     pub fn impose(&self, login: LoginId, error: &Error, base: Duration) {
-        let mut holds = self.0.lock();
+        let restarting = self.restarts.lock().get(&login).is_some_and(|at| at.elapsed() < RESTART);
+        let mut holds = self.holds.lock();
         holds.retain(|_, hold| hold.since.elapsed() < hold.length.saturating_mul(64));
         let doublings = match holds.get(&login) {
             // A request that was already in flight.
             Some(hold) if hold.since.elapsed() < hold.length => return,
-            Some(hold) => MAX_DOUBLINGS.min(hold.doublings + 1),
-            None => 0,
+            Some(hold) if !restarting => MAX_DOUBLINGS.min(hold.doublings + 1),
+            _ => 0,
         };
         let length = base.saturating_mul(1 << doublings);
         holds
             .insert(login, Hold { error: error.clone(), since: Instant::now(), length, doublings });
     }
 
+    /// Keeps holds on `login` short for a while: it has just worked, and its BMC will restart.
+    pub fn expect_restart(&self, login: LoginId) {
+        let mut restarts = self.restarts.lock();
+        restarts.retain(|_, at| at.elapsed() < RESTART);
+        restarts.insert(login, Instant::now());
+    }
+
     pub fn lift(&self, login: LoginId) {
-        self.0.lock().remove(&login);
+        self.holds.lock().remove(&login);
     }
 }
 
@@ -89,6 +104,22 @@ mod tests {
             assert!(holds.check(login).is_err());
             tokio::time::advance(Duration::from_secs(1)).await;
             assert!(holds.check(login).is_ok());
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_hold_stays_short_while_the_bmc_restarts() {
+        let credentials = Credentials { username: "a".into(), password: "b".into() };
+        let (holds, login) = (Holds::default(), LoginId::new("endpoint", &credentials));
+        let (refusal, base) = (Error::new(ErrorKind::Unauthorized, "no"), RESTART / 10);
+        holds.expect_restart(login);
+        // The old firmware answers for a while.
+        holds.lift(login);
+        for round in 0..=10 {
+            holds.impose(login, &refusal, base);
+            assert!(holds.check(login).is_err());
+            tokio::time::advance(base).await;
+            assert_eq!(holds.check(login).is_ok(), round < 10);
         }
     }
 }

@@ -7,11 +7,13 @@ mod network_error;
 mod redact;
 mod tls;
 mod transport;
+mod upload;
 
 // The protocol: sessions, retries, resources, collections, ETags and tasks.
 mod account;
 mod collection;
 mod holds;
+mod messages;
 mod queue;
 mod quirks;
 mod resource;
@@ -20,10 +22,13 @@ mod session;
 mod write;
 
 // What can be done with a system. A new feature is another `impl System` in a file of its own.
+mod bios;
+mod bios_registry;
 pub(crate) mod boot;
 pub(crate) mod connector;
 mod dell;
 mod discovery;
+mod firmware;
 mod inventory;
 mod media;
 mod parts;
@@ -31,3 +36,4 @@ pub(crate) mod power;
 pub(crate) mod probe;
 pub(crate) mod system;
 pub(crate) mod update;
+mod update_task;

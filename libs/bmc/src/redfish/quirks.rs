@@ -22,6 +22,15 @@ pub const NO_LICENCE: &[&str] = &["LIC501"];
 pub const PASSING_STATES: &[&str] =
     &["SYS518", "UnableToModifyDuringSystemPOST", "InvalidOperationForSystemState"];
 
+/// Message IDs for "a job is already scheduled": Dell's, for settings and for an image.
+pub const JOB_PENDING: &[&str] = &["SYS011", "RED014"];
+
+/// Message IDs for "one update at a time": the standard one and Dell's.
+pub const UPDATE_RUNNING: &[&str] = &["UpdateInProgress", "SUP0108"];
+
+/// Message IDs of a task that goes on at the next boot: three standard ones and Dell's.
+pub const AWAITS_BOOT: &[&str] = &["AwaitToActivate", "AwaitToUpdate", "ResetRequired", "JCP001"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quirk {
     SpuriousUnauthorized,
@@ -31,6 +40,7 @@ pub enum Quirk {
     BootNeedsEnabled,
     BootNeedsEverything,
     NotConnectedMeansEmpty,
+    PushNeedsTarget,
 }
 
 use Quirk::*;
@@ -39,7 +49,7 @@ use Quirk::*;
 const VENDORS: &[(&[&str], &[Quirk])] = &[
     (&["dell"], &[PowerOnConflict, OemCdBoot]),
     (&["hpe", "hp", "hewlett", "nvidia"], &[SpuriousUnauthorized]),
-    (&["supermicro", "super"], &[UsbCd, BootNeedsEnabled, NotConnectedMeansEmpty]),
+    (&["supermicro", "super"], &[UsbCd, BootNeedsEnabled, NotConnectedMeansEmpty, PushNeedsTarget]),
     (&["ami", "american", "asrock", "asrockrack", "gigabyte", "giga"], &[BootNeedsEverything]),
 ];
 
@@ -53,6 +63,7 @@ impl Quirk {
             BootNeedsEnabled => "every boot override states its persistence",
             BootNeedsEverything => "every boot override states target, persistence and mode",
             NotConnectedMeansEmpty => "a media slot that is NotConnected is empty",
+            PushNeedsTarget => "an uploaded firmware image names its target",
         }
     }
 }

@@ -8,8 +8,11 @@ const MIN_EMBEDDED_SECRET: usize = 4;
 /// Shorter parts of a URL, such as `boot.iso`, are not what makes it unguessable.
 const MIN_URL_PART: usize = 9;
 
+/// A segment this long, in a path that is not the BMC's own, may be an image's token.
+const MIN_TOKEN: usize = 16;
+
 /// `text` without any of `secrets`, without the long parts of those that are URLs, and without
-/// any URL at all.
+/// any URL or unguessable path at all.
 pub fn redact(text: &str, secrets: &[&str]) -> String {
     let urls = secrets.iter().filter_map(|secret| secret.split_once("://"));
     let parts = urls.flat_map(|(_, rest)| rest.split(['/', '?', '&', '=', '@', '.']));
@@ -21,7 +24,14 @@ pub fn redact(text: &str, secrets: &[&str]) -> String {
         let bare = word.trim_matches(|c: char| c.is_ascii_punctuation());
         let is_url = word.contains("://") || word.to_ascii_lowercase().contains("%3a%2f%2f");
         let is_secret = secrets.iter().any(|s| !s.is_empty() && (*s == word || *s == bare));
-        if is_url || is_secret { HIDDEN } else { word }
+        if is_url || is_secret || is_unguessable_path(bare) { HIDDEN } else { word }
     });
     words.collect::<Vec<_>>().join(" ")
+}
+
+fn is_unguessable_path(word: &str) -> bool {
+    word.contains('/')
+        && !word.starts_with("redfish/")
+        && !word.starts_with("Attributes/")
+        && word.split('/').any(|segment| segment.len() >= MIN_TOKEN)
 }

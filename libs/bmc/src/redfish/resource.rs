@@ -63,6 +63,31 @@ impl Resource {
     }
 }
 
+/// One parameter of an action, as far as the action or its `ActionInfo` describes it.
+pub struct Parameter<'a> {
+    pub required: bool,
+    pub allowed: Vec<&'a str>,
+}
+
+impl<'a> Parameter<'a> {
+    pub fn of(action: &'a Value, info: Option<&'a Resource>, name: &str) -> Self {
+        let all = info.map_or(&[][..], |info| info["Parameters"].items());
+        let listed = all.iter().find(|parameter| parameter["Name"].is(name));
+        let inline = action[format!("{name}@Redfish.AllowableValues")].texts();
+        Self {
+            required: listed.is_some_and(|listed| listed["Required"].flag() == Some(true)),
+            allowed: inline
+                .chain(listed.into_iter().flat_map(|it| it["AllowableValues"].texts()))
+                .collect(),
+        }
+    }
+
+    /// The BMC's spelling of `value`, if it lists that.
+    pub fn spelling(&self, value: &str) -> Option<&'a str> {
+        self.allowed.iter().copied().find(|allowed| allowed.eq_ignore_ascii_case(value))
+    }
+}
+
 impl Deref for Resource {
     type Target = Value;
 

@@ -34,6 +34,11 @@ pub struct Session {
     pub root: String,
     pub systems: Option<String>,
     pub managers: Option<String>,
+    pub registries: Option<String>,
+    pub task_service: Option<String>,
+    pub update_service: Option<String>,
+    /// Set once the update service has been seen to take images.
+    pub takes_images: AtomicBool,
     pub quirks: Quirks,
     pub expand: Option<&'static str>,
     /// Set once the BMC has ignored or failed the `$expand` that it advertises.
@@ -48,7 +53,7 @@ impl Session {
 
 impl Account {
     /// The present session, or a new one if there is none or it is the `rejected` one.
-    /// The caller holds a turn in the queue.
+    /// The caller holds a turn in the queue, unless it uploads.
     pub(super) async fn open_session(
         self: &Arc<Self>,
         rejected: Option<&Arc<Session>>,
@@ -96,6 +101,10 @@ impl Account {
             root: root.path.clone(),
             systems: root["Systems"].link().map(str::to_owned),
             managers: root["Managers"].link().map(str::to_owned),
+            registries: root["Registries"].link().map(str::to_owned),
+            task_service: root["Tasks"].link().or(root["TaskService"].link()).map(str::to_owned),
+            update_service: root["UpdateService"].link().map(str::to_owned),
+            takes_images: false.into(),
             quirks: Quirks::default().and(&root),
             expand: expand_query(&root),
             expand_broken: false.into(),

@@ -1,7 +1,9 @@
 //! One HTTP exchange with a BMC: origin checks, redirects, the size limit, spans and metrics.
 
+use std::io::Read;
 use std::time::{Duration, Instant};
 
+use flate2::read::GzDecoder;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, StatusCode};
 use serde_json::Value;
@@ -10,12 +12,14 @@ use tracing::{Instrument, field};
 use url::Url;
 
 use super::fault::Fault;
+use super::upload::{Sending, Upload};
 use super::{metrics, network_error, tls};
 use crate::error::{Error, ErrorKind, one_line};
 use crate::settings::{Settings, Trust};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const MAX_REDIRECTS: usize = 5;
 const MAX_SHOWN_PATH_CHARS: usize = 160;
 
@@ -25,6 +29,8 @@ pub struct Request<'a> {
     /// A link as the BMC gave it.
     pub link: &'a str,
     pub body: Option<&'a Value>,
+    /// Sent in place of `body`.
+    pub upload: Option<&'a Upload<'a>>,
     pub if_match: Option<&'a str>,
     /// Goes to the head of the account's queue.
     pub urgent: bool,
@@ -36,7 +42,16 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(method: Method, link: &'a str, body: Option<&'a Value>) -> Self {
-        Self { method, link, body, if_match: None, urgent: false, secrets: &[], alias: None }
+        Self {
+            method,
+            link,
+            body,
+            upload: None,
+            if_match: None,
+            urgent: false,
+            secrets: &[],
+            alias: None,
+        }
     }
 
     pub fn get(link: &'a str) -> Self {
@@ -105,12 +120,19 @@ impl Transport {
 
     /// Sends `request` and follows redirects. Any status but 2xx is an error.
     pub async fn exchange(&self, peer: &Peer<'_>, request: &Request<'_>) -> Result<Reply, Error> {
-        let client = self.client(peer).await?;
+        let client = self.client(peer.origin, peer.trust).await?;
         let mut url = resolve(peer.origin, request.link, "links")?;
         // Compression can weaken an ETag, but iLO answers 406 to `identity` on some resources.
         let mut identity = true;
         for _ in 0..=MAX_REDIRECTS {
-            let reply = round_trip(client, &url, peer, request, identity).await?;
+            let sending = match request.upload {
+                Some(upload) => {
+                    let source = self.client(upload.source, Trust::Verify).await?;
+                    Some(Box::pin(upload.open(source, &self.settings)).await?)
+                }
+                None => None,
+            };
+            let reply = round_trip(client, &url, peer, request, sending, identity).await?;
             match (reply.status.as_u16(), reply.header("location")) {
                 _ if reply.status.is_success() => return Ok(reply),
                 (406, _) if identity => identity = false,
@@ -125,9 +147,9 @@ impl Transport {
         Err(Error::new(ErrorKind::Protocol, message))
     }
 
-    async fn client(&self, peer: &Peer<'_>) -> Result<&Client, Error> {
+    async fn client(&self, url: &Url, trust: Trust) -> Result<&Client, Error> {
         // Plain HTTP has no use for the system's roots, which take a while to load.
-        let (cell, trust) = match (peer.origin.scheme(), peer.trust) {
+        let (cell, trust) = match (url.scheme(), trust) {
             ("https", Trust::Verify) => (&self.verifying, Trust::Verify),
             _ => (&self.trusting, Trust::Any),
         };
@@ -184,6 +206,7 @@ async fn round_trip(
     url: &Url,
     peer: &Peer<'_>,
     request: &Request<'_>,
+    sending: Option<Sending>,
     identity: bool,
 ) -> Result<Reply, Error> {
     let mut builder = client
@@ -202,6 +225,13 @@ async fn round_trip(
     if let Some(body) = request.body {
         builder = builder.json(body);
     }
+    let (builder, progress) = match sending {
+        Some(sending) => {
+            let progress = sending.progress();
+            (sending.attach(builder), Some(progress))
+        }
+        None => (builder, None),
+    };
 
     let span = tracing::info_span!(
         "redfish",
@@ -221,7 +251,10 @@ async fn round_trip(
         span.record("otel.status_code", "error");
     }
     metrics::record(&request.method, status, started.elapsed());
-    result
+    match progress {
+        Some(progress) => result.map_err(|error| progress.explain(error)),
+        None => result,
+    }
 }
 
 async fn receive(
@@ -244,6 +277,18 @@ async fn receive(
             return Err(too_large());
         }
         body.extend_from_slice(&chunk);
+    }
+    // iLO keeps its registries compressed, and serves them in no other form.
+    if body.starts_with(GZIP_MAGIC) {
+        let packed = std::mem::take(&mut body);
+        let mut unpacked = GzDecoder::new(&packed[..]).take(MAX_REPLY_BYTES as u64 + 1);
+        unpacked.read_to_end(&mut body).map_err(|why| {
+            let message = format!("the BMC's reply to {} is bad gzip: {why}", request.describe());
+            Error::new(ErrorKind::Protocol, message).with_unknown_outcome(request.is_write())
+        })?;
+        if body.len() > MAX_REPLY_BYTES {
+            return Err(too_large());
+        }
     }
     if body.starts_with(BYTE_ORDER_MARK) {
         body.drain(..BYTE_ORDER_MARK.len());

@@ -46,20 +46,35 @@ impl Account {
         secrets: &[&str],
     ) -> Result<Outcome, Error> {
         let request =
-            Request { secrets, ..Request::new(Method::PATCH, &resource.path, Some(body)) };
-        let mut result =
-            self.write(&Request { if_match: resource.etag(), ..request.clone() }).await;
+            &Request { secrets, ..Request::new(Method::PATCH, &resource.path, Some(body)) };
+        self.with_etag(resource, |etag| async move {
+            self.write(&Request { if_match: etag.as_deref(), ..request.clone() }).await
+        })
+        .await
+    }
+
+    /// Runs `write` with each `If-Match` that the BMC may want for `resource`, until one passes.
+    pub async fn with_etag<T, F>(
+        self: &Arc<Self>,
+        resource: &Resource,
+        write: impl Fn(Option<String>) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut result = write(resource.etag().map(str::to_owned)).await;
         if !failed_precondition(&result) {
             return result;
         }
         // The ETag was stale, or this BMC does not recognise its own.
-        let fresh = self.get(&resource.path).await?;
+        let fresh = self.find(&resource.path).await?;
+        let fresh = fresh.as_ref().and_then(Resource::etag);
         let mut tried = vec![resource.etag()];
-        let strong = fresh.etag().map(|etag| etag.trim_start_matches("W/"));
-        for if_match in [fresh.etag(), strong, None, Some("*")] {
+        let strong = fresh.map(|etag| etag.trim_start_matches("W/"));
+        for if_match in [fresh, strong, None, Some("*")] {
             if failed_precondition(&result) && !tried.contains(&if_match) {
                 tried.push(if_match);
-                result = self.write(&Request { if_match, ..request.clone() }).await;
+                result = write(if_match.map(str::to_owned)).await;
             }
         }
         result
@@ -117,6 +132,6 @@ impl Account {
     }
 }
 
-fn failed_precondition(result: &Result<Outcome, Error>) -> bool {
+fn failed_precondition<T>(result: &Result<T, Error>) -> bool {
     result.as_ref().is_err_and(|error| matches!(error.status(), Some(412 | 428)))
 }
