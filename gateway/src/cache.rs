@@ -14,18 +14,20 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::ListParams;
-use kube::core::PartialObjectMeta;
+use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
 use kube::runtime::watcher::{self, Event};
 use parking_lot::RwLock;
 use rackwright_store::{Backoff, Key};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::SetOnce;
 use tokio::time::sleep;
 
-use crate::cluster::Object;
-use crate::error::describe;
-use crate::metrics::WATCH_FAILURES;
+use crate::cluster::{Cluster, Object};
+use crate::error::{Result, describe};
+use crate::metrics::{WATCH_FAILURES, count_write};
+use crate::patch::post_params;
 
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) };
@@ -33,6 +35,9 @@ pub const NO_CRD: &str = "their CRD is not installed (`rackwright crds` prints i
 
 /// An object that can be cached.
 pub trait Cached: Object + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
+    /// How many are listed at once. A page is in memory whole before it is trimmed.
+    const PAGE: u32 = 500;
+
     /// Drops what is not to be kept in memory.
     fn trim(&mut self) {
         self.meta_mut().managed_fields = None;
@@ -41,6 +46,11 @@ pub trait Cached: Object + Clone + Debug + DeserializeOwned + Send + Sync + 'sta
     /// The other objects that it refers to, for [`Cache::referring_to`].
     fn references(&self) -> Vec<Key> {
         Vec::new()
+    }
+
+    /// Whether watchers are told that this version has replaced `earlier`.
+    fn is_news(&self, _earlier: &Self) -> bool {
+        true
     }
 }
 
@@ -57,7 +67,8 @@ impl Cached for SecretMetadata {
 
 pub struct Cache<K> {
     tables: RwLock<Tables<K>>,
-    listed: SetOnce<()>,
+    /// Set by the first list, to whether the kind is installed.
+    listed: SetOnce<bool>,
 }
 
 struct Tables<K> {
@@ -83,6 +94,15 @@ impl<K: Cached> Cache<K> {
     /// Waits for the first complete list. Until then, absence from the cache means nothing.
     pub async fn ready(&self) {
         self.listed.wait().await;
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.listed.get() == Some(&true)
+    }
+
+    /// Makes a cache that is not watched count as that of a kind without a CRD.
+    pub fn leave_empty(&self) {
+        let _ = self.listed.set(false);
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<K>> {
@@ -136,7 +156,7 @@ impl<K: Cached> Cache<K> {
     /// or goes, which leaves the cache out of date.
     pub async fn watch_if_installed(&self, api: Api<K>, changed: impl Fn(&K)) {
         self.follow(&api, "", &changed, &mut 0).await;
-        if self.listed.set(()).is_err() {
+        if self.listed.set(false).is_err() {
             return;
         }
         tracing::info!("there are no {} objects: {NO_CRD}", K::kind(&()));
@@ -151,7 +171,11 @@ impl<K: Cached> Cache<K> {
     /// Returns when the API server does not know the kind.
     async fn follow(&self, api: &Api<K>, labels: &str, changed: &impl Fn(&K), failures: &mut u32) {
         let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
-        let config = watcher::Config { label_selector, ..watcher::Config::default() };
+        let config = watcher::Config {
+            label_selector,
+            page_size: Some(K::PAGE),
+            ..watcher::Config::default()
+        };
         loop {
             let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
             while let Some(event) = events.next().await {
@@ -187,7 +211,7 @@ impl<K: Cached> Cache<K> {
             Event::InitDone => {
                 let touched = tables.finish_listing();
                 // Only the first list sets it.
-                let _ = self.listed.set(());
+                let _ = self.listed.set(true);
                 touched
             }
             Event::Apply(object) => {
@@ -196,10 +220,29 @@ impl<K: Cached> Cache<K> {
                 {
                     return vec![object];
                 }
-                tables.insert(object.clone()).into_iter().chain([object]).collect()
+                match tables.insert(object.clone()) {
+                    Some(earlier) if !object.is_news(&earlier) => Vec::new(),
+                    earlier => earlier.into_iter().chain([object]).collect(),
+                }
             }
             Event::Delete(object) => tables.remove(&object.key()).into_iter().collect(),
         }
+    }
+}
+
+impl<K> Cache<DeserializeGuard<K>>
+where
+    K: Object + Clone + Debug + Serialize + DeserializeOwned,
+    DeserializeGuard<K>: Cached,
+{
+    /// The UID and version in the object's metadata are preconditions.
+    pub async fn replace_status(&self, cluster: &Cluster, object: &K) -> Result<K> {
+        let key = object.key();
+        count_write::<K>("status");
+        let objects = cluster.within::<K>(&key.namespace);
+        let written = objects.replace_status(&key.name, &post_params(), object).await?;
+        self.wrote(DeserializeGuard(Ok(written.clone())));
+        Ok(written)
     }
 }
 
@@ -249,9 +292,13 @@ fn trimmed<K: Cached>(mut object: K) -> Arc<K> {
     Arc::new(object)
 }
 
-/// Whether `later` is a later version of the same object. Versions of one kind are growing integers.
+/// Versions of one kind are growing integers.
+pub fn version<K: Object>(object: &K) -> Option<u128> {
+    object.meta().resource_version.as_ref()?.parse().ok()
+}
+
+/// Whether `later` is a later version of the same object.
 fn follows<K: Cached>(later: &K, earlier: &K) -> bool {
-    let version = |object: &K| object.meta().resource_version.as_ref()?.parse::<u128>().ok();
     later.meta().uid == earlier.meta().uid && version(later) > version(earlier)
 }
 

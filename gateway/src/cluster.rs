@@ -1,5 +1,6 @@
 //! The way to the API server.
 
+use std::fmt::Debug;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -9,6 +10,9 @@ use kube::api::ObjectMeta;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, CustomResourceExt, Resource};
 use rackwright_store::Key;
+use serde::de::DeserializeOwned;
+
+use crate::error::Error;
 
 pub trait Object: Resource<Scope: Scope, DynamicType = ()> {
     /// An object that is in no namespace counts as being in the default one.
@@ -58,6 +62,19 @@ impl Cluster {
     /// For a kind that has no namespaces, this is all of its objects.
     pub fn within<K: Object>(&self, namespace: &str) -> Api<K> {
         K::Scope::api(self.client.clone(), namespace)
+    }
+
+    pub fn serves(&self, key: &Key) -> bool {
+        self.namespace.as_ref().is_none_or(|served| *served == key.namespace)
+    }
+
+    /// A cache's word that an object is gone is not enough.
+    pub async fn confirm_gone<K>(&self, key: &Key) -> Result<(), Error>
+    where
+        K: Object + Clone + Debug + DeserializeOwned,
+    {
+        let live = self.within::<K>(&key.namespace).get_metadata_opt(&key.name).await?;
+        live.map_or(Ok(()), |_| Err(Error::Stale))
     }
 
     /// The metadata of a kind's CRD, read live.

@@ -15,13 +15,18 @@ mod cache;
 mod cluster;
 mod error;
 mod events;
+mod feed;
+mod firmware;
 mod leader;
+mod ledger;
 mod maintenance;
 mod metal3;
 mod metrics;
+mod notices;
 mod patch;
 mod queue;
 mod session;
+mod verbs;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -56,6 +61,10 @@ pub struct Options {
     /// How often an unchanged resource is sent again
     #[arg(long, env = "RACKWRIGHT_RESYNC_INTERVAL", value_name = "DURATION", default_value = "10m", value_parser = period)]
     pub resync_interval: Duration,
+
+    /// Neither read nor write HostFirmwareSettings and the other firmware kinds
+    #[arg(long, env = "RACKWRIGHT_IGNORE_FIRMWARE_OBJECTS")]
+    pub ignore_firmware_objects: bool,
 }
 
 fn period(text: &str) -> Result<Duration> {
@@ -83,8 +92,10 @@ pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Resul
     let stop = tasks.stop_token();
     tasks.spawn("the gateway", async move {
         let work = || async {
+            let courier = firmware::Courier::new(cluster.clone(), services.firmware.clone(), options.ignore_firmware_objects);
             tokio::select! {
-                never = metal3::run(&cluster, &services.inventory, options.resync_interval) => never,
+                never = firmware::run(&courier, options.resync_interval) => never,
+                never = metal3::run(&cluster, &services.inventory, &courier, options.resync_interval) => never,
                 never = maintenance::run(&cluster, &services.maintenance, options.resync_interval) => never,
             }
         };

@@ -2,8 +2,10 @@
 
 use std::fmt::Debug;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{self, ObjectMeta, PatchParams};
 use kube::{Api, ResourceExt};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -44,6 +46,10 @@ impl Patch {
         patch
     }
 
+    pub fn owners(owners: &[OwnerReference]) -> Self {
+        Self(json!({"metadata": {"ownerReferences": owners}}))
+    }
+
     /// Returns the object as it is afterwards.
     pub async fn send<K>(mut self, cluster: &Cluster, object: &K) -> Result<K>
     where
@@ -67,6 +73,15 @@ impl PartialEq<Value> for Patch {
     fn eq(&self, other: &Value) -> bool {
         self.0 == *other
     }
+}
+
+pub async fn create<K>(cluster: &Cluster, object: &K) -> Result<()>
+where
+    K: Object + Clone + Debug + Serialize + DeserializeOwned,
+{
+    metrics::count_write::<K>("create");
+    cluster.within::<K>(&object.key().namespace).create(&post_params(), object).await?;
+    Ok(())
 }
 
 /// Deletes the version of the object that was read, and no other.

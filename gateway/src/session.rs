@@ -15,6 +15,8 @@ use crate::queue::Queue;
 
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(10) };
+/// How often to log what holds up a sync.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Runs one session after another. One that ends well is followed at once.
 pub async fn repeat<T, F>(service: &str, session: impl Fn() -> F) -> Infallible
@@ -46,12 +48,15 @@ impl Unsent {
         self.0.send_if_modified(|unsent| unsent.remove(key));
     }
 
-    pub fn first(&self) -> Option<Key> {
-        self.0.borrow().first().cloned()
-    }
-
     pub async fn emptied(&self) {
         self.0.subscribe().wait_for(BTreeSet::is_empty).await.map(drop).ok();
+    }
+
+    /// Like [`Self::emptied`], but now and then complains of a key that is still unsent.
+    pub async fn emptied_or(&self, complain: impl Fn(&Key)) {
+        while tokio::time::timeout(PATIENCE, self.emptied()).await.is_err() {
+            self.0.borrow().first().into_iter().for_each(&complain);
+        }
     }
 }
 

@@ -11,11 +11,11 @@ use rackwright_store::Key;
 
 use super::Session;
 use super::plan::{asks_the_same, key_of};
-use super::service::{Readable, Writable, withdraw};
 use crate::cache::Cached;
 use crate::error::Result;
 use crate::queue::Next;
 use crate::session::mirrored;
+use crate::verbs::{Readable, Writable, withdraw};
 
 /// The object behind a claim. It is read from the owner, which a window's mirror keeps too.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -94,7 +94,7 @@ impl Session {
         requester: &Requester,
     ) -> Result<Next> {
         if !self.filed.by(requester).is_empty() {
-            self.confirm_gone::<K>(key).await?;
+            self.cluster.confirm_gone::<K>(key).await?;
             self.release_all_but(requester, None).await?;
         }
         Ok(Next::Done)

@@ -10,10 +10,10 @@ use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::Key;
 
 use super::Session;
-use super::notices::Notices;
-use super::service::{Readable, Writable, withdraw};
 use crate::error::{Error, Result};
+use crate::notices::Notices;
 use crate::queue::{Next, Reconciler};
+use crate::verbs::{Readable, Writable, withdraw};
 
 pub const LABEL: &str = "cluster.x-k8s.io/cluster-name";
 const SUFFIX: &str = "-kubeconfig";
@@ -49,7 +49,7 @@ impl Reconciler for Clusters {
 impl Clusters {
     async fn send(&self, key: &Key, memory: &mut Memory) -> Result<Next> {
         let session = &self.0;
-        if !session.serves(key) {
+        if !session.cluster.serves(key) {
             return Ok(Next::Done);
         }
         let name = format!("{}{SUFFIX}", key.name);
@@ -72,7 +72,12 @@ impl Clusters {
         match to_cluster(key, &secret).apply(&session.service).await {
             Ok(_) => memory.sent = secret.resource_version(),
             Err(Error::Refused(cause)) => {
-                memory.notices.warn::<Secret>(session, secret.meta(), "ClusterRefused", &cause);
+                memory.notices.warn::<Secret>(
+                    &session.outbox,
+                    secret.meta(),
+                    "ClusterRefused",
+                    &cause,
+                );
             }
             Err(error) => return Err(error),
         }

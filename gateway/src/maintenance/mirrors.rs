@@ -12,16 +12,17 @@ use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Key;
 
 use super::Session;
-use super::notices::Notices;
 use super::plan::{MirrorStep, checkpoint, mirror_step, overstates, phase_of};
-use super::service::{Readable, forget_window, record_window};
+use super::service::{forget_window, record_window};
 use crate::cache::NO_CRD;
 use crate::cluster::Object;
 use crate::error::{Error, Result};
 use crate::metrics::count_write;
+use crate::notices::Notices;
 use crate::patch::post_params;
 use crate::queue::{Next, Reconciler};
 use crate::session::mirrored;
+use crate::verbs::Readable;
 
 /// How long a mirror's message and drain may lag.
 const PROGRESS_LAG: Duration = Duration::from_secs(5);
@@ -43,7 +44,8 @@ impl Reconciler for Mirrors {
     async fn reconcile(&self, key: &Key, memory: &mut Memory) -> Result<Next> {
         let session = &*self.0;
         let cached = session.mirrors.cache.get(key);
-        let mirror = cached.as_ref().map(|it| memory.notices.read(session, it)).transpose()?;
+        let mirror =
+            cached.as_ref().map(|it| memory.notices.read(&session.outbox, it)).transpose()?;
         let Some(window) = Window::get(&session.service, key).await? else {
             return self.adopt(key, mirror.is_some()).await;
         };

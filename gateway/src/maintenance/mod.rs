@@ -6,9 +6,7 @@
 
 mod claims;
 mod clusters;
-mod feed;
 mod mirrors;
-mod notices;
 mod nvidia;
 mod plan;
 mod requests;
@@ -35,21 +33,16 @@ use rackwright_proto::maintenance::v1 as api;
 use rackwright_store::Key;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
 
 use crate::cache::{Cache, Cached, SecretMetadata};
 use crate::cluster::{Cluster, Object};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::events::Outbox;
-use crate::metrics::{self, Raised, SYNCED};
-use crate::patch::post_params;
+use crate::feed::Feed;
+use crate::metrics::{Raised, SYNCED};
 use crate::queue::{Next, Queue};
 use crate::session::{self, Unsent};
 use claims::{Filed, Requester};
-use feed::Feed;
-
-/// How often to log what holds up the sync.
-const PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
     session::repeat("maintenance", || Session::run(cluster, service, resync_interval)).await
@@ -76,11 +69,10 @@ impl<K: Cached> Lane<K> {
 
     async fn send(&self, keys: impl IntoIterator<Item = Key>) {
         self.unsent.fill(&self.queue, keys);
-        while timeout(PATIENCE, self.unsent.emptied()).await.is_err() {
-            if let Some(key) = self.unsent.first() {
-                tracing::warn!("nothing new is approved until {} {key} can be sent", K::kind(&()));
-            }
-        }
+        let complain = |key: &Key| {
+            tracing::warn!("nothing new is approved until {} {key} can be sent", K::kind(&()));
+        };
+        self.unsent.emptied_or(complain).await;
     }
 
     async fn watch(&self, cluster: &Cluster) {
@@ -98,14 +90,8 @@ where
         self.cache.wrote(DeserializeGuard(Ok(object.clone())));
     }
 
-    /// The UID and version in the object's metadata are preconditions.
     async fn replace_status(&self, cluster: &Cluster, object: &K) -> Result<K> {
-        let key = object.key();
-        metrics::count_write::<K>("status");
-        let objects = cluster.within::<K>(&key.namespace);
-        let written = objects.replace_status(&key.name, &post_params(), object).await?;
-        self.wrote(&written);
-        Ok(written)
+        self.cache.replace_status(cluster, object).await
     }
 }
 
@@ -334,16 +320,6 @@ impl Session {
             never = self.kubeconfigs.cache.watch_labelled(cluster.served(), clusters::LABEL, secret_changed) => match never {},
             never = self.nodes.watch(cluster.served(), node_changed) => match never {},
         }
-    }
-
-    /// The cache's word that an object is gone is not enough.
-    async fn confirm_gone<K: Cached>(&self, key: &Key) -> Result<()> {
-        let live = self.cluster.within::<K>(&key.namespace).get_metadata_opt(&key.name).await?;
-        live.map_or(Ok(()), |_| Err(Error::Stale))
-    }
-
-    fn serves(&self, key: &Key) -> bool {
-        self.cluster.namespace.as_ref().is_none_or(|served| *served == key.namespace)
     }
 
     fn rest(&self) -> Next {

@@ -15,12 +15,12 @@ use rackwright_store::Key;
 
 use super::Session;
 use super::claims::Requester;
-use super::notices::Notices;
 use super::plan::{self, message_of, state_of};
-use super::service::withdraw;
 use crate::error::{Error, Result};
+use crate::notices::Notices;
 use crate::patch::{Patch, delete_unchanged, has_finalizer};
 use crate::queue::{Next, Reconciler};
+use crate::verbs::withdraw;
 
 /// Between looks at a window that is closing.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -35,15 +35,15 @@ impl Reconciler for NodeMaintenances {
         let (session, lane) = (&*self.0, &self.0.node_maintenances);
         let requester = Requester::Nvidia(key.clone());
         let next = match lane.cache.get(key) {
-            None if !session.serves(key) => Ok(Next::Done),
+            None if !session.cluster.serves(key) => Ok(Next::Done),
             None => {
                 session.release_vanished::<DeserializeGuard<NodeMaintenance>>(key, &requester).await
             }
-            Some(object) => match notices.read(session, &object) {
+            Some(object) => match notices.read(&session.outbox, &object) {
                 Ok(it) if it.is_released() => self.release(it, &requester).await,
                 Ok(it) => {
                     let next = self.serve(it, &requester, notices).await;
-                    notices.refusal::<NodeMaintenance, _>(session, it.meta(), next)
+                    notices.refusal::<NodeMaintenance, _>(&session.outbox, it.meta(), next)
                 }
                 Err(error) => Err(error),
             },
@@ -75,17 +75,18 @@ impl NodeMaintenances {
         let wanted = maintenance_to_claim(&object, Origin::Kubernetes);
         let held = session.held_claim(&wanted).await?;
         let filed = session.file(wanted, held.as_ref()).await;
-        let claim = match notices.refusal::<NodeMaintenance, _>(session, object.meta(), filed) {
-            // An edit that came after its approval. The window goes on as it was asked for.
-            Err(error @ Error::Refused(_)) => held.ok_or(error)?,
-            filed => filed?,
-        };
+        let claim =
+            match notices.refusal::<NodeMaintenance, _>(&session.outbox, object.meta(), filed) {
+                // An edit that came after its approval. The window goes on as it was asked for.
+                Err(error @ Error::Refused(_)) => held.ok_or(error)?,
+                filed => filed?,
+            };
         session.release_all_but(requester, Some(&plan::key_of(&claim))).await?;
 
         let object = self.show(object, &claim, notices).await?;
         if state_of(&claim) == ClaimState::Expired && !deleted {
             notices.warn::<NodeMaintenance>(
-                session,
+                &session.outbox,
                 object.meta(),
                 "MaintenanceExpired",
                 message_of(&claim),
@@ -120,7 +121,7 @@ impl NodeMaintenances {
         if let Some(reason) = reason(&object).filter(|after| before.as_ref() != Some(after)) {
             let occasion = object.resource_version().unwrap_or_default();
             notices.tell::<NodeMaintenance>(
-                session,
+                &session.outbox,
                 object.meta(),
                 CONDITION_CHANGED_EVENT,
                 &reason,

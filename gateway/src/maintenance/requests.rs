@@ -15,12 +15,12 @@ use tokio::sync::Mutex;
 
 use super::Session;
 use super::claims::Requester;
-use super::notices::Notices;
 use super::plan::{self, RequestStep, key_of, message_of, request_step, state_of};
-use super::service::{Readable, withdraw};
 use crate::error::{Error, Result};
+use crate::notices::Notices;
 use crate::patch::Patch;
 use crate::queue::{Next, Reconciler};
+use crate::verbs::{Readable, withdraw};
 
 /// Between looks at whether an ended request has made way.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -45,9 +45,13 @@ impl Reconciler for Requests {
                     .await?
             }
             Some(object) => {
-                let request = notices.read(session, &object)?;
+                let request = notices.read(&session.outbox, &object)?;
                 let next = self.serve(request, &requester, notices).await;
-                match notices.refusal::<MaintenanceRequest, _>(session, request.meta(), next) {
+                match notices.refusal::<MaintenanceRequest, _>(
+                    &session.outbox,
+                    request.meta(),
+                    next,
+                ) {
                     // Leaving out one that holds no slot can do no harm.
                     Err(error @ Error::Refused(_)) if !plan::is_granted(request.state()) => {
                         session.requests.unsent.remove(key);
@@ -96,7 +100,7 @@ impl Requests {
                     ClaimState::Denied => "MaintenanceDenied",
                     _ => "MaintenanceFailed",
                 };
-                notices.warn::<MaintenanceRequest>(session, metadata, reason, message);
+                notices.warn::<MaintenanceRequest>(&session.outbox, metadata, reason, message);
                 if step == RequestStep::Complete {
                     self.set_state(request, RequestState::Completed).await?;
                 }
@@ -109,7 +113,7 @@ impl Requests {
                 let occasion =
                     format!("{:?} {}", metadata.generation, plan::cause_of_wait(message));
                 notices.tell::<MaintenanceRequest>(
-                    session,
+                    &session.outbox,
                     metadata,
                     "MaintenanceWaiting",
                     message,
@@ -141,7 +145,7 @@ impl Requests {
         let message = format!("maintenance of node {} is approved", request.spec.name);
         let occasion = approved.resource_version().unwrap_or_default();
         notices.tell::<MaintenanceRequest>(
-            session,
+            &session.outbox,
             approved.meta(),
             "MaintenanceApproved",
             &message,

@@ -13,13 +13,13 @@ use rackwright_proto::maintenance::v1::{Limit, Policy, PolicySpec};
 use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Key;
 
-use super::notices::Notices;
-use super::service::{Writable, withdraw};
 use super::{Lane, Session};
 use crate::cache::Cached;
 use crate::error::Result;
+use crate::notices::Notices;
 use crate::queue::{Next, Reconciler};
 use crate::session::mirrored;
+use crate::verbs::{Writable, withdraw};
 
 pub struct Policies(pub Arc<Session>);
 
@@ -32,13 +32,14 @@ impl Reconciler for Policies {
         let Some(object) = lane.cache.get(key) else {
             return prune::<_, Policy>(session, lane, key).await;
         };
-        let policy = notices.read(session, &object).ok();
+        let policy = notices.read(&session.outbox, &object).ok();
         let message = policy.map_or_else(
             || unreadable(object.meta()),
             |it| policy_to_proto(it, Origin::Kubernetes),
         );
         let stored = message.apply(&session.service).await;
-        let stored = notices.refusal::<MaintenancePolicy, _>(session, object.meta(), stored)?;
+        let stored =
+            notices.refusal::<MaintenancePolicy, _>(&session.outbox, object.meta(), stored)?;
         lane.unsent.remove(key);
 
         let answer =
@@ -47,7 +48,7 @@ impl Reconciler for Policies {
         let status = policy_status_from_proto(policy, &answer, SystemTime::now());
         if answer.invalid {
             notices.warn::<MaintenancePolicy>(
-                session,
+                &session.outbox,
                 policy.meta(),
                 "InvalidSpec",
                 &status.closed_because,
@@ -82,9 +83,10 @@ impl Reconciler for Limits {
         let Some(object) = lane.cache.get(key) else {
             return prune::<_, Limit>(session, lane, key).await;
         };
-        let limit = notices.read(session, &object)?;
+        let limit = notices.read(&session.outbox, &object)?;
         let stored = limit_to_proto(limit, Origin::Kubernetes).apply(&session.service).await;
-        let stored = notices.refusal::<MaintenanceLimit, _>(session, limit.meta(), stored)?;
+        let stored =
+            notices.refusal::<MaintenanceLimit, _>(&session.outbox, limit.meta(), stored)?;
         lane.unsent.remove(key);
 
         let answer =
@@ -103,7 +105,7 @@ impl Reconciler for Limits {
                 .resource_version()
                 .unwrap_or_default();
             notices.tell::<MaintenanceLimit>(
-                session,
+                &session.outbox,
                 limit.meta(),
                 "UpdatedLimits",
                 &message,
@@ -121,7 +123,7 @@ async fn prune<K: Cached, M: Writable>(
 ) -> Result<Next> {
     let held = M::get(&session.service, key).await?;
     if held.as_ref().and_then(mirrored).is_some() {
-        session.confirm_gone::<K>(key).await?;
+        session.cluster.confirm_gone::<K>(key).await?;
         withdraw(&session.service, held.as_ref()).await?;
     }
     lane.unsent.remove(key);

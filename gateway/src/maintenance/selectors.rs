@@ -16,11 +16,11 @@ use rackwright_store::Key;
 use ring::digest::{SHA256, digest};
 
 use super::Session;
-use super::notices::Notices;
 use crate::cache::Cached;
 use crate::cluster::Object;
 use crate::error::{Error, Result};
 use crate::metrics::count_write;
+use crate::notices::Notices;
 use crate::patch::{delete_unchanged, post_params};
 use crate::queue::{Next, Reconciler};
 
@@ -124,18 +124,18 @@ impl Reconciler for Selectors {
 
     async fn reconcile(&self, key: &Key, notices: &mut Notices) -> Result<Next> {
         let session = &*self.0;
-        if !session.serves(key) {
+        if !session.cluster.serves(key) {
             return Ok(Next::Done);
         }
         let object = session.selectors.cache.get(key);
-        let selector = object.as_ref().map(|it| notices.read(session, it)).transpose()?;
+        let selector = object.as_ref().map(|it| notices.read(&session.outbox, it)).transpose()?;
         let (nodes, filed) = (session.nodes.all(), session.requests.cache.referring_to(key));
         let nodes: Vec<_> = nodes.iter().map(|node| node.meta()).collect();
         let filed: Vec<_> = filed.iter().filter_map(|request| request.0.as_ref().ok()).collect();
         let Plan { file, withdraw, progress } = plan(selector, &nodes, &filed);
 
         if selector.is_none() && !withdraw.is_empty() {
-            session.confirm_gone::<DeserializeGuard<MaintenanceSelector>>(key).await?;
+            session.cluster.confirm_gone::<DeserializeGuard<MaintenanceSelector>>(key).await?;
         }
         for request in withdraw.iter().take(MOST_WRITES_AT_ONCE) {
             match delete_unchanged(&session.cluster, *request).await {

@@ -11,7 +11,7 @@ use super::{Session, plan};
 use crate::cluster::Object;
 use crate::error::Result;
 use crate::metrics;
-use crate::patch::{Patch, has_finalizer, post_params};
+use crate::patch::{Patch, create, has_finalizer, post_params};
 
 #[derive(PartialEq)]
 enum Maker {
@@ -99,8 +99,7 @@ pub async fn record(session: &Session, host: &BareMetalHost, stored: &api::Host)
         let written = objects.replace(&key.name, &post_params(), &data).await?;
         session.hardware_data.wrote(DeserializeGuard(Ok(written)));
     } else {
-        metrics::count_write::<HardwareData>("create");
-        objects.create(&post_params(), &data).await?;
+        create(&session.cluster, &data).await?;
     }
     Ok(())
 }

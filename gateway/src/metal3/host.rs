@@ -19,8 +19,8 @@ use super::objects::secrets_of;
 use super::plan::{self, Standing, Urgency};
 use super::{Session, hardware_data};
 use crate::error::{Error, Result};
-use crate::metrics;
-use crate::patch::{Patch, post_params};
+use crate::firmware::Occasion;
+use crate::patch::Patch;
 use crate::queue::{Next, Reconciler};
 
 /// How long the step and percentage in a status may lag. Most steps end sooner, and cost no write.
@@ -38,6 +38,7 @@ pub struct Memory {
     /// The UID of an object whose finalizer was dropped. The cache shows that only later, and
     /// sending the object meanwhile would have its deletion carried out again.
     released: Option<String>,
+    firmware_read_for: Option<Occasion>,
 }
 
 impl Reconciler for Hosts {
@@ -187,8 +188,11 @@ impl Pass<'_> {
         }
     }
 
-    async fn apply(&self, host: &BareMetalHost) -> Result<api::Host> {
+    async fn apply(&mut self, host: &BareMetalHost) -> Result<api::Host> {
         let message = host_to_proto(host, self.supplied(host).as_ref(), Origin::Kubernetes);
+        if let Some(spec) = &message.spec {
+            self.session.firmware.send_ahead(host, spec, &mut self.memory.firmware_read_for).await;
+        }
         self.session.inventory.apply_host(message).await
     }
 
@@ -216,13 +220,8 @@ impl Pass<'_> {
         host: &BareMetalHost,
         status: BareMetalHostStatus,
     ) -> Result<BareMetalHost> {
-        let hosts = self.session.cluster.within::<BareMetalHost>(&self.key.namespace);
-        // The UID and version in the metadata are preconditions.
         let next = BareMetalHost { status: Some(status), ..host.clone() };
-        metrics::count_write::<BareMetalHost>("status");
-        let written = hosts.replace_status(&self.key.name, &post_params(), &next).await?;
-        self.session.hosts.wrote(DeserializeGuard(Ok(written.clone())));
-        Ok(written)
+        self.session.hosts.replace_status(&self.session.cluster, &next).await
     }
 
     async fn patch(&self, host: &BareMetalHost, patch: Patch) -> Result<BareMetalHost> {

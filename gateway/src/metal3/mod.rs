@@ -28,6 +28,8 @@ use crate::cache::{Cache, Cached, SecretMetadata};
 use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::events::Outbox;
+use crate::firmware::Courier;
+use crate::ledger::Ledger;
 use crate::metrics::{Raised, SYNCED};
 use crate::patch::has_finalizer;
 use crate::queue::Queue;
@@ -35,21 +37,28 @@ use crate::session::{self, Unsent};
 use inventory::{HostWatch, Inventory};
 use objects::{HardwareDataObject, HostObject};
 
-pub async fn run(cluster: &Cluster, inventory: &Channel, resync_interval: Duration) -> Infallible {
+pub async fn run(
+    cluster: &Cluster,
+    inventory: &Channel,
+    firmware: &Arc<Courier>,
+    resync_interval: Duration,
+) -> Infallible {
     let inventory = Inventory::new(inventory.clone(), cluster.namespace.clone());
-    session::repeat("inventory", || Session::run(cluster, &inventory, resync_interval)).await
+    session::repeat("inventory", || Session::run(cluster, &inventory, firmware, resync_interval))
+        .await
 }
 
 struct Session {
     cluster: Cluster,
     inventory: Inventory,
+    firmware: Arc<Courier>,
     resync_interval: Duration,
     hosts: Cache<HostObject>,
     hardware_data: Cache<HardwareDataObject>,
     secrets: Cache<SecretMetadata>,
     host_queue: Queue,
     secret_queue: Queue,
-    sent_secrets: secrets::Ledger,
+    sent_secrets: Ledger<secrets::Told>,
     outbox: Outbox,
     /// The hosts that the sync still waits for.
     unsent: Unsent,
@@ -59,6 +68,7 @@ impl Session {
     async fn run(
         cluster: &Cluster,
         inventory: &Inventory,
+        firmware: &Arc<Courier>,
         resync_interval: Duration,
     ) -> Result<Infallible> {
         let synced = SYNCED.with_label_values(&["inventory"]);
@@ -67,13 +77,14 @@ impl Session {
         let session = Arc::new(Self {
             cluster: cluster.clone(),
             inventory: inventory.clone(),
+            firmware: firmware.clone(),
             resync_interval,
             hosts: Cache::default(),
             hardware_data: Cache::default(),
             secrets: Cache::default(),
             host_queue: Queue::default(),
             secret_queue: Queue::default(),
-            sent_secrets: secrets::Ledger::default(),
+            sent_secrets: Ledger::default(),
             outbox,
             unsent: Unsent::default(),
         });

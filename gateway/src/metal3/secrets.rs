@@ -1,13 +1,11 @@
 //! Keeps inventory's copy of each Secret, and our marks on it, in step with the hosts that use it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
 use kube::core::PartialObjectMetaExt;
 use kube::{Resource, ResourceExt};
-use parking_lot::Mutex;
 use rackwright_manifests::kubernetes::secret_to_proto;
 use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_proto::meta::v1::Origin;
@@ -21,32 +19,11 @@ use crate::queue::{Next, Reconciler};
 
 /// What inventory has been told of a Secret in this session.
 #[derive(Default, PartialEq)]
-enum Told {
+pub enum Told {
     #[default]
     Nothing,
     Absent,
     Version(String),
-}
-
-/// A lock for each Secret in use, since hosts that share one are reconciled at the same time.
-#[derive(Default)]
-pub struct Ledger(Mutex<HashMap<Key, Arc<tokio::sync::Mutex<Told>>>>);
-
-impl Ledger {
-    pub fn knows(&self, key: &Key) -> bool {
-        self.0.lock().contains_key(key)
-    }
-
-    fn entry(&self, key: &Key) -> Arc<tokio::sync::Mutex<Told>> {
-        self.0.lock().entry(key.clone()).or_default().clone()
-    }
-
-    fn remove_if(&self, key: &Key, unused: impl FnOnce() -> bool) {
-        let mut entries = self.0.lock();
-        if entries.get(key).is_some_and(|entry| Arc::strong_count(entry) == 1) && unused() {
-            entries.remove(key);
-        }
-    }
 }
 
 pub struct Secrets(pub Arc<Session>);

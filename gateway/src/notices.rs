@@ -7,10 +7,9 @@ use k8s_openapi::api::core::v1::Event;
 use kube::api::ObjectMeta;
 use kube::core::DeserializeGuard;
 
-use super::Session;
 use crate::cluster::Object;
 use crate::error::{Error, Result};
-use crate::events::about;
+use crate::events::{Outbox, about};
 
 /// The name of the last event for each reason, so that a state which lasts is told once.
 #[derive(Default)]
@@ -20,14 +19,14 @@ impl Notices {
     /// A Normal event, unless there has been one for this `occasion`.
     pub fn tell<K: Object>(
         &mut self,
-        session: &Session,
+        outbox: &Outbox,
         object: &ObjectMeta,
         reason: &'static str,
         message: &str,
         occasion: &str,
     ) {
         self.offer(
-            session,
+            outbox,
             reason,
             about::<K>(object, reason, message, occasion, SystemTime::now()),
         );
@@ -36,14 +35,14 @@ impl Notices {
     /// A Warning event, once for each generation and message.
     pub fn warn<K: Object>(
         &mut self,
-        session: &Session,
+        outbox: &Outbox,
         object: &ObjectMeta,
         reason: &'static str,
         message: &str,
     ) {
         let occasion = format!("{:?} {message}", object.generation);
         let event = about::<K>(object, reason, message, &occasion, SystemTime::now());
-        if self.offer(session, reason, Event { type_: Some("Warning".into()), ..event }) {
+        if self.offer(outbox, reason, Event { type_: Some("Warning".into()), ..event }) {
             tracing::warn!(namespace = object.namespace, name = object.name, "{reason}: {message}");
         }
     }
@@ -51,11 +50,11 @@ impl Notices {
     /// An object that cannot be decoded gets a warning.
     pub fn read<'a, K: Object>(
         &mut self,
-        session: &Session,
+        outbox: &Outbox,
         object: &'a DeserializeGuard<K>,
     ) -> Result<&'a K> {
         object.0.as_ref().map_err(|invalid| {
-            self.warn::<K>(session, &invalid.metadata, "Unreadable", &invalid.error);
+            self.warn::<K>(outbox, &invalid.metadata, "Unreadable", &invalid.error);
             Error::Refused(invalid.error.clone())
         })
     }
@@ -63,19 +62,19 @@ impl Notices {
     /// So does one for which a call was refused.
     pub fn refusal<K: Object, T>(
         &mut self,
-        session: &Session,
+        outbox: &Outbox,
         object: &ObjectMeta,
         reply: Result<T>,
     ) -> Result<T> {
         if let Err(Error::Refused(cause)) = &reply {
-            self.warn::<K>(session, object, "Refused", cause);
+            self.warn::<K>(outbox, object, "Refused", cause);
         }
         reply
     }
 
-    fn offer(&mut self, session: &Session, reason: &'static str, event: Event) -> bool {
+    fn offer(&mut self, outbox: &Outbox, reason: &'static str, event: Event) -> bool {
         let name = event.metadata.name.clone();
-        let offered = self.0.get(reason) != Some(&name) && session.outbox.offer(event);
+        let offered = self.0.get(reason) != Some(&name) && outbox.offer(event);
         if offered {
             self.0.insert(reason, name);
         }
