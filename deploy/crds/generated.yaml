@@ -1245,6 +1245,414 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: hostfirmwaresettings.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: HostFirmwareSettings
+    listKind: HostFirmwareSettingsList
+    plural: hostfirmwaresettings
+    shortNames:
+    - hfs
+    singular: hostfirmwaresettings
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The BIOS settings of the host of the same name.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The BIOS settings that are wanted.
+            properties:
+              settings:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  x-kubernetes-int-or-string: true
+                description: Values by name. A setting that is not listed stays as it is.
+                type: object
+            required:
+            - settings
+            type: object
+          status:
+            description: The BIOS settings as they are.
+            properties:
+              conditions:
+                description: Whether the spec is valid, and whether it differs from the values in effect.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastUpdated:
+                description: When the values or the schema last changed.
+                format: date-time
+                type: string
+              schema:
+                description: The FirmwareSchema that describes them.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              settings:
+                additionalProperties:
+                  type: string
+                description: The values in effect, without passwords.
+                type: object
+            required:
+            - settings
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: firmwareschemas.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: FirmwareSchema
+    listKind: FirmwareSchemaList
+    plural: firmwareschemas
+    singular: firmwareschema
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: What the settings of a BIOS may be.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The settings of one kind of BIOS.
+            properties:
+              hardwareModel:
+                description: That host's model.
+                type: string
+              hardwareVendor:
+                description: The vendor of the first host that had it.
+                type: string
+              schema:
+                additionalProperties:
+                  description: What one setting may be.
+                  properties:
+                    allowable_values:
+                      description: The values of an enumeration.
+                      items:
+                        type: string
+                      type: array
+                    attribute_type:
+                      description: Its type.
+                      enum:
+                      - Enumeration
+                      - String
+                      - Integer
+                      - Boolean
+                      - Password
+                      type: string
+                    lower_bound:
+                      description: The least integer.
+                      type: integer
+                    max_length:
+                      description: The length of the longest string.
+                      type: integer
+                    min_length:
+                      description: The length of the shortest string.
+                      type: integer
+                    read_only:
+                      description: Whether it cannot be set.
+                      type: boolean
+                    unique:
+                      description: Whether its value is particular to one server, as a serial number is.
+                      type: boolean
+                    upper_bound:
+                      description: The greatest integer.
+                      type: integer
+                  type: object
+                description: By name, without passwords.
+                type: object
+            required:
+            - schema
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostfirmwarecomponents.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: HostFirmwareComponents
+    listKind: HostFirmwareComponentsList
+    plural: hostfirmwarecomponents
+    singular: hostfirmwarecomponents
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The firmware images of the host of the same name.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The firmware that is wanted.
+            properties:
+              updates:
+                description: At most one for each component. Each URL is flashed once.
+                items:
+                  description: One firmware image.
+                  properties:
+                    component:
+                      description: "`bios`, `bmc`, or `nic:` and the ID of a network adapter."
+                      type: string
+                    url:
+                      description: An http or https URL.
+                      type: string
+                  required:
+                  - component
+                  - url
+                  type: object
+                type: array
+            required:
+            - updates
+            type: object
+          status:
+            description: What the host runs, and what was flashed.
+            properties:
+              components:
+                description: The last known versions.
+                items:
+                  description: The firmware of one part.
+                  properties:
+                    component:
+                      description: Which part.
+                      type: string
+                    currentVersion:
+                      description: What it ran when it was last seen.
+                      type: string
+                    initialVersion:
+                      description: What it ran when it was first seen.
+                      type: string
+                    lastVersionFlashed:
+                      description: What the last update gave it.
+                      type: string
+                    updatedAt:
+                      description: When that was verified.
+                      format: date-time
+                      type: string
+                  required:
+                  - component
+                  - initialVersion
+                  type: object
+                type: array
+              conditions:
+                description: Whether the spec is valid, and whether it asks for something new.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastUpdated:
+                description: When the updates or versions last changed.
+                format: date-time
+                type: string
+              updates:
+                description: The updates that have begun and not failed.
+                items:
+                  description: One firmware image.
+                  properties:
+                    component:
+                      description: "`bios`, `bmc`, or `nic:` and the ID of a network adapter."
+                      type: string
+                    url:
+                      description: An http or https URL.
+                      type: string
+                  required:
+                  - component
+                  - url
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostupdatepolicies.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: HostUpdatePolicy
+    listKind: HostUpdatePolicyList
+    plural: hostupdatepolicies
+    singular: hostupdatepolicy
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: When the firmware of the host of the same name may change.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              With `onPreparing`, the default, only while the host has no operating system. With `onReboot`,
+              also during a reboot that someone else orders.
+            properties:
+              firmwareSettings:
+                description: For BIOS settings.
+                enum:
+                - onPreparing
+                - onReboot
+                type: string
+              firmwareUpdates:
+                description: For firmware images.
+                enum:
+                - onPreparing
+                - onReboot
+                type: string
+            type: object
+          status:
+            description: Always empty.
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   annotations:
     api-approved.kubernetes.io: unapproved, kept for compatibility with repairman
   name: maintenancerequests.repairman.k8s.io

@@ -1,6 +1,8 @@
 mod admission;
 mod conversion;
 mod corpus;
+mod firmware_components;
+mod firmware_settings;
 mod nvidia;
 mod policy;
 mod reading;

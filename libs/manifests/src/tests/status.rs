@@ -111,3 +111,38 @@ fn no_reading_makes_a_status_invalid() {
     let macs = status.hardware.unwrap().nics.into_iter().map(|nic| nic.mac);
     assert_eq!(Vec::from_iter(macs), ["", "52:54:00:ab:cd:ef"]);
 }
+
+#[test]
+fn a_warning_shows_in_conditions_and_is_no_error() {
+    for (state, shown_in, not_in) in [
+        (HostState::Available, "AvailableForProvisioning", "Provisioned"),
+        (HostState::Provisioned, "Provisioned", "AvailableForProvisioning"),
+    ] {
+        let mut host = HostStatus { warnings: vec!["one".into(), "two".into()], ..at(1, state) };
+        let status = status_from_proto(&host, None);
+        let message = |type_| &*condition(&status, type_).message;
+        assert_eq!([shown_in, "Ready", not_in].map(message), ["one; two", "one; two", ""]);
+        assert_eq!(condition(&status, shown_in).status.as_str(), "True");
+        assert_eq!(status.error_message, "");
+
+        host.error_message = "failed".into();
+        assert_eq!(condition(&status_from_proto(&host, None), "Ready").message, "failed; one; two");
+    }
+}
+
+#[test]
+fn servicing_and_its_errors_convert_both_ways() {
+    use OperationalStatus::{Error, Servicing};
+    for (operational, error, words) in [
+        (Servicing, ErrorType::Unspecified, ["servicing", "", "Servicing"]),
+        (Error, ErrorType::Servicing, ["error", "servicing error", "Error"]),
+        (Error, ErrorType::Preparation, ["error", "preparation error", "Error"]),
+    ] {
+        let mut host = at(1, HostState::Provisioned);
+        (host.operational_status, host.error_type) = (operational.into(), error.into());
+        let status = status_from_proto(&host, None);
+        let ready = &*condition(&status, "Ready").reason;
+        assert_eq!([status.operational_status.as_str(), status.error_type.as_str(), ready], words);
+        assert_eq!(HostStatus::from(&status), host);
+    }
+}
