@@ -114,7 +114,12 @@ impl Tree<'_> {
         let (testing, tested) =
             ("MemoryInitializationStarted", "SystemHardwareInitializationComplete");
         match self.server.vendor() {
-            Vendor::Dell | Vendor::Lenovo => {}
+            Vendor::Dell => {}
+            Vendor::Lenovo => {
+                let (off, booting) = ("SystemPowerOff_StateUnknown", "BootingOSOrInUndetectedOS");
+                let state = phase(off, "SystemRunningInUEFI", booting, "OSBooted");
+                system["Oem"] = json!({"Lenovo": {"SystemStatus": state}});
+            }
             Vendor::Hpe => {
                 let state = phase("PowerOff", "InPost", "InPostDiscoveryComplete", "FinishedPost");
                 system["Oem"] = json!({"Hpe": {"PostState": state}});
