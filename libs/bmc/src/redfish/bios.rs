@@ -17,7 +17,7 @@ impl System {
     /// Has the BMC apply `changes` at the next boot. Nothing is written if they already wait.
     pub async fn stage_bios(&self, changes: &[BiosChange]) -> Result<(), Error> {
         let system = self.known().await?;
-        let bios = self.bios_or_refusal(&system).await??;
+        let bios = self.bios(&system).await?;
         let bios =
             bios.ok_or_else(|| Error::new(ErrorKind::Unsupported, "the BMC has no BIOS settings"))?;
         let wanted = changes.iter().map(|change| Ok((change.name.clone(), typed(change, &bios)?)));
@@ -94,23 +94,8 @@ impl System {
         Ok(jobs.is_some_and(|jobs| !jobs.iter().any(is_open)))
     }
 
-    /// The `Bios` resource, if one is linked. The inner error is the BMC's plain word that it has
-    /// none after all, or no licence for it.
-    pub(super) async fn bios_or_refusal(
-        &self,
-        system: &Resource,
-    ) -> Result<Result<Option<Resource>, Error>, Error> {
-        let Some(link) = system["Bios"].link() else { return Ok(Ok(None)) };
-        match self.account().get(link).await {
-            Ok(bios) => Ok(Ok(Some(bios))),
-            Err(error)
-                if error.is_absence()
-                    || error.status().is_some() && error.kind() == ErrorKind::Unsupported =>
-            {
-                Ok(Err(error.with_kind(ErrorKind::Unsupported)))
-            }
-            Err(error) => Err(error),
-        }
+    pub(super) async fn bios(&self, system: &Resource) -> Result<Option<Resource>, Error> {
+        self.find_licensed(system["Bios"].link()).await
     }
 
     pub(super) async fn bios_reading(

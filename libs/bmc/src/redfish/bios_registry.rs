@@ -14,7 +14,7 @@ impl System {
     /// The registry's entries by name. Empty if the BMC plainly has none.
     pub async fn bios_registry(&self) -> Result<BTreeMap<String, BiosAttribute>, Error> {
         let system = self.known().await?;
-        let Ok(Some(bios)) = self.bios_or_refusal(&system).await? else {
+        let Some(bios) = self.bios(&system).await? else {
             return Ok(BTreeMap::new());
         };
         for path in self.registry_files(&bios).await? {

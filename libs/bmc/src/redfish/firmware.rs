@@ -18,11 +18,7 @@ impl System {
     /// anything else that is an error. `with_pending` also reads what waits for a boot.
     pub async fn firmware(&self, with_pending: bool) -> Result<FirmwareReading, Error> {
         let system = self.fetch().await?;
-        let (bios, is_emulated) = match self.bios_or_refusal(&system).await? {
-            Ok(bios) => (bios, false),
-            // sushy-tools goes on to advertise updates that it cannot carry out.
-            Err(refusal) => (None, refusal.status() == Some(501)),
-        };
+        let bios = self.bios(&system).await?;
         let managers = self.managers(&system).await?;
 
         let mut identity = ["Manufacturer", "Model"].map(|key| (key, system[key].label()));
@@ -51,7 +47,7 @@ impl System {
             Some(bios) => Some(self.bios_reading(&bios, &managers, with_pending).await?),
             None => None,
         };
-        let can_update = !is_emulated && self.can_update().await?;
+        let can_update = self.can_update(bios.is_some()).await?;
         let boot_finished = boot_finished(&system);
         Ok(FirmwareReading { vendor, model, components, can_update, bios, boot_finished })
     }
@@ -59,12 +55,6 @@ impl System {
     pub(super) async fn own_chassis(&self, system: &Resource) -> Result<Option<Resource>, Error> {
         let link = system["Links"]["Chassis"].links().next();
         self.find(link).await
-    }
-
-    /// The resource at `link`, if there is a link and the BMC has something there.
-    pub(super) async fn find(&self, link: Option<&str>) -> Result<Option<Resource>, Error> {
-        let Some(link) = link else { return Ok(None) };
-        self.account().find(link).await
     }
 
     /// By name.
@@ -99,27 +89,36 @@ impl System {
         Ok(image.map(|image| image["Version"].label()).unwrap_or_default())
     }
 
+    /// The paths in the firmware inventory. None if the BMC links to one that it does not have.
+    async fn inventory_paths(&self, service: &Resource) -> Result<Option<Vec<String>>, Error> {
+        let Some(link) = service["FirmwareInventory"].link() else { return Ok(Some(Vec::new())) };
+        match self.account().member_paths(link).await {
+            Err(error) if error.is_absence() => Ok(None),
+            paths => paths.map(Some),
+        }
+    }
+
     async fn bios_in_inventory(&self) -> Result<Option<String>, Error> {
-        let service = self.update_service().await?;
-        let link = service.as_ref().and_then(|service| service["FirmwareInventory"].link());
-        let Some(link) = link else { return Ok(None) };
-        let paths = match self.account().member_paths(link).await {
-            Err(error) if error.is_absence() => return Ok(None),
-            paths => paths?,
-        };
+        let Some(service) = self.update_service().await? else { return Ok(None) };
+        let paths = self.inventory_paths(&service).await?.unwrap_or_default();
         let is_bios = |path: &String| {
             ["BIOS", "UEFI"].iter().any(|name| last_segment(path).eq_ignore_ascii_case(name))
         };
         Ok(paths.into_iter().find(is_bios))
     }
 
-    async fn can_update(&self) -> Result<bool, Error> {
+    async fn can_update(&self, has_bios: bool) -> Result<bool, Error> {
         let session = self.account().session().await?;
-        if !session.takes_images.load(Relaxed) {
-            let takes = self.update_service().await?.as_ref().is_some_and(takes_images);
-            session.takes_images.store(takes, Relaxed);
+        if session.takes_images.load(Relaxed) {
+            return Ok(true);
         }
-        Ok(session.takes_images.load(Relaxed))
+        let Some(service) = self.update_service().await?.filter(takes_images) else {
+            return Ok(false);
+        };
+        // sushy-tools advertises updates even where it has neither a BIOS nor an inventory.
+        let takes = has_bios || self.inventory_paths(&service).await?.is_some();
+        session.takes_images.store(takes, Relaxed);
+        Ok(takes)
     }
 }
 

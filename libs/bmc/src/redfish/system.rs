@@ -12,7 +12,7 @@ use super::discovery;
 use super::quirks::Quirks;
 use super::resource::{Json, Resource};
 use super::transport::Request;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 /// For how long a document counts as just read.
 const RECENT: Duration = Duration::from_secs(10);
@@ -113,6 +113,25 @@ impl System {
         match self.path().zip(body) {
             Some((path, body)) => Ok(Resource::new(path, body)),
             None => self.fetch().await,
+        }
+    }
+
+    /// The resource at `link`, if there is a link and the BMC has something there.
+    pub(super) async fn find(&self, link: Option<&str>) -> Result<Option<Resource>, Error> {
+        let Some(link) = link else { return Ok(None) };
+        self.account().find(link).await
+    }
+
+    /// The same, but a resource for which the BMC has no licence is not there either.
+    pub(super) async fn find_licensed(
+        &self,
+        link: Option<&str>,
+    ) -> Result<Option<Resource>, Error> {
+        match self.find(link).await {
+            Err(error) if error.status().is_some() && error.kind() == ErrorKind::Unsupported => {
+                Ok(None)
+            }
+            found => found,
         }
     }
 

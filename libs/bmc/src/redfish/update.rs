@@ -91,13 +91,7 @@ impl System {
 
     pub(super) async fn update_service(&self) -> Result<Option<Resource>, Error> {
         let session = self.account().session().await?;
-        match self.find(session.update_service.as_deref()).await {
-            // For want of a licence.
-            Err(error) if error.status().is_some() && error.kind() == ErrorKind::Unsupported => {
-                Ok(None)
-            }
-            service => service,
-        }
+        self.find_licensed(session.update_service.as_deref()).await
     }
 
     async fn order<'a>(
@@ -144,14 +138,13 @@ impl System {
 
     async fn adapter_named(&self, system: &Resource, component: &str) -> Result<String, Error> {
         let chassis = self.own_chassis(system).await?;
-        let adapters =
-            self.network_adapters(chassis.as_ref()).await.map_err(|error| {
-                match error.status() {
-                    // iLO lists them only once the host has booted.
-                    Some(400) => error.with_kind(ErrorKind::AwaitsBoot),
-                    _ => error,
-                }
-            })?;
+        let adapters = match self.network_adapters(chassis.as_ref()).await {
+            // iLO lists them only while the host runs, and finds an image's adapter by itself.
+            Err(error) if error.status() == Some(400) && component.starts_with("nic:") => {
+                return Ok(system.path.clone());
+            }
+            adapters => adapters?,
+        };
         if let Some(adapter) = adapters.iter().find(|adapter| nic_name(adapter) == component) {
             return Ok(adapter.path.clone());
         }

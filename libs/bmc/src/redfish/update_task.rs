@@ -43,7 +43,15 @@ impl System {
 
     /// How far an update has come. `task` is a task or its monitor.
     pub async fn update_task(&self, task: &str) -> Result<UpdateTask, Error> {
-        let reply = match self.account().read(&Request::get(task)).await {
+        let mut reply = self.account().read(&Request::get(task)).await;
+        if reply.as_ref().is_err_and(Error::is_absence) && !task.contains('?') {
+            // The BMC may insist on the final slash that `local` dropped.
+            let respelled = self.account().read(&Request::get(&format!("{task}/"))).await;
+            if respelled.as_ref().err().is_none_or(|error| error.status() != Some(400)) {
+                reply = respelled;
+            }
+        }
+        let reply = match reply {
             Ok(reply) => reply,
             Err(error) if error.is_absence() => return self.purged(task).await,
             // A monitor ends by giving the operation's own answer.
@@ -115,8 +123,9 @@ impl System {
         UpdateTask { state: state.into(), message: lines.join("; ") }
     }
 
+    /// One spelling for each task: a BMC may add a final slash in lists and not elsewhere.
     fn local(&self, link: &str) -> Option<String> {
-        local_part(self.account().origin().ok()?, link)
+        local_part(self.account().origin().ok()?, link.trim_end_matches('/'))
     }
 }
 

@@ -57,6 +57,7 @@ pub struct Call {
     pub query: String,
     pub headers: HeaderMap,
     pub body: Value,
+    pub raw: Bytes,
 }
 
 impl Call {
@@ -255,6 +256,7 @@ impl Bmc {
                 query: uri.query().unwrap_or_default().to_owned(),
                 headers,
                 body: serde_json::from_slice(&body).unwrap_or_default(),
+                raw: body,
             };
             let mut state = shared.0.lock();
             state.calls.push(call.clone());

@@ -1,8 +1,10 @@
 //! The client against scripted BMCs, recordings of real ones, and sushy-tools.
 
 mod address;
+mod bios;
 mod boot;
 mod fake;
+mod firmware;
 mod inventory;
 mod media;
 mod network;
@@ -12,6 +14,8 @@ mod recordings;
 mod sessions;
 mod sloppy;
 mod sushy;
+mod update;
+mod update_task;
 
 use std::path::Path;
 
@@ -58,6 +62,14 @@ fn every_call_can_be_spawned() {
         let _ = (system.read().await, system.reset(Reset::On).await, system.inventory().await);
         let _ = (system.insert_media("").await, system.eject_media().await, system.probe().await);
         let _ = system.set_boot(BootSource::Cd, Persistence::Once).await;
+        let _ = (
+            system.firmware(true).await,
+            system.bios_registry().await,
+            system.stage_bios(&[]).await,
+        );
+        let image = crate::FirmwareImage { url: String::new(), size_bytes: 0 };
+        let _ = (system.start_update("", &image).await, system.restart_bmc().await);
+        let _ = (system.update_tasks().await, system.update_task("").await);
         system.close().await;
         connector.close_all().await;
     });

@@ -1,5 +1,6 @@
 //! Recorded answers of six real BMCs.
 
+use rackwright_proto::hardware::v1::AttributeType;
 use serde_json::{Value, json};
 
 use super::corpus;
@@ -121,5 +122,50 @@ async fn each_machine_is_set_to_boot_a_cd() {
         let target = if machine.starts_with("supermicro") { "UsbCd" } else { "Cd" };
         assert_eq!(boot["BootSourceOverrideTarget"], target, "{machine}");
         assert_ne!(boot["BootSourceOverrideMode"], "Legacy", "{machine}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn each_machine_gives_its_firmware_settings_and_registry() {
+    let nics_and_entries = [(4, 682), (0, 549), (3, 402), (2, 348), (0, 403), (10, 495)];
+    for ((machine, ..), (nics, entries)) in MACHINES.into_iter().zip(nics_and_entries) {
+        let (bmc, expected) = replay(machine).await;
+        let path = expected["system_path"].as_str();
+        let system = bmc.system_with(settings(), path);
+        system.firmware(false).await.unwrap();
+        let before = bmc.requests();
+        system.firmware(false).await.unwrap();
+        println!("{machine}: {} requests for a refresh", bmc.requests() - before);
+        let reading = system.firmware(true).await.unwrap();
+
+        let model = expected["model"].as_str().or(expected["chassis_identity"]["model"].as_str());
+        assert_eq!(Some(reading.model.as_str()), model);
+        assert!(reading.can_update && !reading.vendor.is_empty(), "{machine}");
+        assert_ne!(reading.boot_finished, Some(false), "{machine}");
+        let [bios, manager, adapters @ ..] = &reading.components[..] else { panic!("{machine}") };
+        let uefi = bmc.document("/redfish/v1/UpdateService/FirmwareInventory/UEFI");
+        let version = expected["bios_version"].as_str().or(uefi["Version"].as_str());
+        assert_eq!((&*bios.component, Some(&*bios.version)), ("bios", version));
+        assert_eq!(
+            (&*manager.component, Some(&*manager.version)),
+            ("bmc", expected["bmc_version"].as_str())
+        );
+        assert_eq!(adapters.len(), nics, "{machine}");
+
+        let bios = reading.bios.unwrap();
+        assert_eq!(bios.values.len(), expected["bios_attribute_count"], "{machine}");
+        assert!(bios.pending.is_empty() && !bios.job_running, "{machine}");
+        assert_eq!(bios.complaints.is_empty(), !machine.starts_with("gigabyte"), "{machine}");
+
+        let registry = system.bios_registry().await.unwrap();
+        assert_eq!(registry.len(), entries, "{machine}");
+        let is_unlisted = |(name, value): &(&String, &String)| {
+            let choice = registry.get(*name).filter(|it| it.r#type() == AttributeType::Enumeration);
+            !value.is_empty() && choice.is_some_and(|it| !it.allowable_values.contains(value))
+        };
+        // Two of the GB200's own values are not in its registry.
+        let unlisted = if machine.starts_with("nvidia") { 2 } else { 0 };
+        assert_eq!(bios.values.iter().filter(is_unlisted).count(), unlisted, "{machine}");
     }
 }

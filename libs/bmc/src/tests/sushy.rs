@@ -41,6 +41,10 @@ async fn power_boot_and_media_work_against_sushy_tools() {
     eventually(async || system.read().await.is_ok()).await;
     assert_eq!(system.inventory().await.unwrap().nics[0].mac, "52:54:00:00:00:01");
 
+    let firmware = system.firmware(true).await.unwrap();
+    assert!(firmware.bios.is_none() && !firmware.can_update, "{firmware:?}");
+    assert!(system.bios_registry().await.unwrap().is_empty());
+
     // The emulator downloads what is inserted; any loopback document will do as an image.
     let images = Bmc::start().await;
     let image = format!("{}{ROOT}", images.endpoint);
