@@ -106,6 +106,17 @@ impl Waker {
     pub fn wake_all(&self) {
         self.0.lock().values().for_each(|worker| worker.notify_one());
     }
+
+    /// Wakes the record of the same key whenever one of `inputs` changes. Never returns.
+    pub async fn follow<T: Record>(&self, inputs: &Collection<T>) {
+        loop {
+            let (_, mut changes) = inputs.snapshot();
+            self.wake_all();
+            while let Ok(event) = changes.next().await {
+                self.wake(event.key());
+            }
+        }
+    }
 }
 
 /// Reconciles every record until `stop`, with at most `most_steps` under way at once.

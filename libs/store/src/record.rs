@@ -95,3 +95,19 @@ impl<'de, M: prost::Message + Default> Deserialize<'de> for Proto<M> {
         M::decode(bytes.as_slice()).map(Self).map_err(D::Error::custom)
     }
 }
+
+/// Implements [`Resource`] for records that have a field `metadata: Proto<Metadata>`.
+#[macro_export]
+macro_rules! resources {
+    ($($record:ty),*) => {$(
+        impl $crate::Resource for $record {
+            fn metadata(&self) -> &rackwright_proto::meta::v1::Metadata {
+                &self.metadata
+            }
+
+            fn metadata_mut(&mut self) -> &mut rackwright_proto::meta::v1::Metadata {
+                &mut self.metadata
+            }
+        }
+    )*};
+}

@@ -1,21 +1,96 @@
 //! The firmware service: BIOS settings and firmware updates.
+//!
+//! ```text
+//! grpc     records intents and policies, and serves the reports
+//! peers    follows inventory's hosts and this service's claims
+//! plan     decides, from a host's record, the facts and the time, and touches nothing
+//! execute  makes one call to inventory, image or maintenance, and decides nothing
+//! ```
 
+mod controller;
+mod execute;
+mod grpc;
+mod intent;
+mod metrics;
 mod options;
+mod peers;
+mod plan;
+mod record;
+mod schema;
+mod step;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::SystemTime;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Channel, Context};
+use rackwright_mesh::{Api, Context};
+use rackwright_store::reconcile::{self, Waker};
+use rackwright_store::{Collection, Replica, Store};
 
 pub use options::Options;
+pub use peers::Peers;
 
-/// The services that this one calls.
-#[derive(Clone)]
-pub struct Peers {
-    pub inventory: Channel,
-    pub image: Channel,
-    pub maintenance: Channel,
+use crate::controller::FirmwareController;
+use crate::intent::{BiosIntentRecord, PolicyRecord, UpdateIntentRecord};
+use crate::peers::{ClaimSight, HostSight};
+use crate::record::FirmwareRecord;
+use crate::schema::Schemas;
+
+/// A BMC that hangs keeps its step's place until the call times out.
+const PARALLEL_STEPS: usize = 4096;
+
+/// What the gRPC side and the reconcile loop both see.
+struct State {
+    firmware: Collection<FirmwareRecord>,
+    bios_intents: Collection<BiosIntentRecord>,
+    update_intents: Collection<UpdateIntentRecord>,
+    policies: Collection<PolicyRecord>,
+    schemas: Schemas,
+    hosts: Replica<HostSight>,
+    claims: Replica<ClaimSight>,
+    /// Whether the gateway has sent every intent since the process started.
+    synced: AtomicBool,
+    waker: Waker,
 }
 
 /// Starts following the hosts, and returns the API to serve.
-pub async fn start(_options: Options, _context: Context, _peers: Peers) -> Result<Api> {
-    Ok(Api::default())
+pub async fn start(options: Options, context: Context, peers: Peers) -> Result<Api> {
+    let Context { data_dir, store_key_file, tasks, .. } = context;
+    let store = Store::open(&data_dir, &store_key_file).await?;
+    let state = Arc::new(State {
+        firmware: store.collection().await?,
+        bios_intents: store.collection().await?,
+        update_intents: store.collection().await?,
+        policies: store.collection().await?,
+        schemas: Schemas::open(&store).await?,
+        hosts: Replica::default(),
+        claims: Replica::default(),
+        synced: AtomicBool::default(),
+        waker: Waker::default(),
+    });
+
+    let controller = FirmwareController {
+        state: state.clone(),
+        peers: peers.clone(),
+        options,
+        started: SystemTime::now(),
+    };
+    let (records, waker) = (state.firmware.clone(), state.waker.clone());
+    let reconciling =
+        reconcile::run(controller, records, waker, PARALLEL_STEPS, tasks.stop_token());
+    tasks.spawn("the firmware loop", async move {
+        reconciling.await;
+        Ok(())
+    });
+    tasks
+        .spawn_until_stopped("the host watch", peers::follow_hosts(state.clone(), peers.inventory));
+    tasks.spawn_until_stopped(
+        "the claim watch",
+        peers::follow_claims(state.clone(), peers.maintenance),
+    );
+    tasks.spawn_until_stopped("the intent watch", intent::wake_their_hosts(state.clone()));
+    tasks.spawn_until_stopped("the schema sweep", schema::sweep(state.clone()));
+    tasks.spawn_until_stopped("the firmware count", metrics::count(state.firmware.clone()));
+    Ok(grpc::api(&state, &tasks.stop_token()))
 }

@@ -39,6 +39,7 @@ impl Controller for HostController {
             started: self.started,
             random: uuid::Uuid::new_v4(),
             timing: self.timing,
+            keepers: self.state.keepers.clone(),
             synced: self.state.heard.is_current(&host.key()),
             secrets: Secrets::of(host, &self.state.secrets),
             rival: rivals::find(&self.state.hosts, host),

@@ -138,9 +138,7 @@ impl Executor {
                 "IPMI is not supported; give the BMC a redfish-virtualmedia:// address",
             ));
         };
-        let unverified =
-            host.spec.bmc.as_ref().is_some_and(|bmc| bmc.disable_certificate_verification);
-        let trust = if unverified { Trust::Any } else { Trust::Verify };
+        let trust = host.trust();
         let outdated = slot.take_if(|open| {
             (&open.address, open.trust, &open.credentials.username)
                 != (address, trust, &credentials.username)

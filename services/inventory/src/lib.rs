@@ -29,6 +29,7 @@ use rackwright_bmc::Connector;
 use rackwright_mesh::{Api, Channel, Context, Role};
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::agent::v1::agent_service_server::AgentServiceServer;
+use rackwright_proto::inventory::v1::bmc_service_server::BmcServiceServer;
 use rackwright_proto::inventory::v1::host_service_server::HostServiceServer;
 use rackwright_proto::inventory::v1::secret_service_server::SecretServiceServer;
 use rackwright_store::reconcile::{self, Waker};
@@ -94,6 +95,11 @@ pub async fn start(
             fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
     let connector = Connector::new(bmc)?;
+    let bmcs = grpc::BmcApi {
+        state: state.clone(),
+        connector: connector.clone(),
+        couriers: Default::default(),
+    };
     let controller = HostController {
         state: state.clone(),
         executor: Executor { connector: connector.clone(), image, boot_config },
@@ -117,12 +123,13 @@ pub async fn start(
     tasks.spawn_until_stopped("the host count", metrics::count_hosts(state.hosts.clone()));
 
     Ok(Api::default()
+        .with(BmcServiceServer::new(bmcs), &[Role::Firmware])
         .with(
             SecretServiceServer::new(grpc::SecretApi::new(&state, tasks.stop_token())),
             &[Role::Gateway],
         )
         .with(
             HostServiceServer::new(grpc::HostApi::new(state, tasks.stop_token())),
-            &[Role::Gateway],
+            &[Role::Gateway, Role::Firmware],
         ))
 }

@@ -230,8 +230,10 @@ fn reboot_obstacle(host: &HostRecord) -> Option<String> {
         (host.spec.detach.is_some(), "it is detached"),
         (host.spec.disable_power_off, "it has disablePowerOff"),
     ];
-    let bmc_trouble =
-        !matches!(host.status.error_type(), ErrorType::Unspecified | ErrorType::Provisioning);
+    let bmc_trouble = !matches!(
+        host.status.error_type(),
+        ErrorType::Unspecified | ErrorType::Provisioning | ErrorType::Servicing
+    );
     let flag = flags.into_iter().find(|(set, _)| *set).map(|(_, text)| text.into());
     flag.or_else(|| host.disruption_cause())
         .or_else(|| bmc_trouble.then(|| host.status.error_message.clone()))

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use rackwright_bmc::{Address, Protocol};
+use rackwright_bmc::{Address, Protocol, Trust};
 use rackwright_proto::agent::v1::{Download, Task};
-use rackwright_proto::inventory::v1::{GateAnswer, HostSpec, HostState, HostStatus, Image, Reboot};
+use rackwright_proto::inventory::v1::{
+    GateAnswer, HostSpec, HostState, HostStatus, Image, Reboot, StartUpdateResponse,
+};
 use rackwright_proto::maintenance::v1::Disruption;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Key, Proto, Record, Resource};
@@ -41,6 +43,17 @@ pub struct Inbox {
     pub awaits_retry: bool,
     /// The last word of each gate's keeper.
     pub answers: BTreeMap<String, Proto<GateAnswer>>,
+    /// The last firmware image that was sent to the BMC.
+    pub update: Option<UpdateOrder>,
+    /// The ID of the last update for which the BMC was restarted.
+    pub bmc_restarted_for: String,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct UpdateOrder {
+    pub id: String,
+    pub tasks_before: Vec<String>,
+    pub result: Proto<StartUpdateResponse>,
 }
 
 /// One run of an operation that touches disks.
@@ -78,6 +91,20 @@ pub struct Work {
     pub taken_over: bool,
     /// The disks may hold something that cleaning should erase.
     pub dirty: bool,
+    /// The edition that the keepers were last asked about.
+    pub asked_edition: u64,
+    /// The ID of the last boot at a gate for which the host has been off.
+    pub powered_off_for: String,
+    pub bmc_absence: Option<BmcAbsence>,
+    /// The host is or was fenced, and has not run since. Its next power-on waits for nobody.
+    pub fenced: bool,
+}
+
+/// A BMC that does not answer while its host is held at a gate.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct BmcAbsence {
+    pub retry_at: SystemTime,
+    pub cause: String,
 }
 
 /// The machine that a host was registered as.
@@ -207,11 +234,17 @@ impl HostRecord {
 
     /// Whether it has neither an operating system nor a part of one.
     pub fn holds_nothing(&self) -> bool {
-        !self.work.dirty
-            && !matches!(
-                self.status.state(),
-                HostState::Provisioned | HostState::ExternallyProvisioned
-            )
+        !self.work.dirty && !self.is_installed()
+    }
+
+    pub fn is_installed(&self) -> bool {
+        matches!(self.status.state(), HostState::Provisioned | HostState::ExternallyProvisioned)
+    }
+
+    pub fn trust(&self) -> Trust {
+        let unverified =
+            self.spec.bmc.as_ref().is_some_and(|bmc| bmc.disable_certificate_verification);
+        if unverified { Trust::Any } else { Trust::Verify }
     }
 
     pub fn address(&self) -> &str {

@@ -132,7 +132,13 @@ fn adopt(host: &mut HostRecord, status: HostStatus) -> Result<(), Status> {
     host.inbox.reboots.clear();
     let completed_reboots =
         host.spec.reboots.iter().filter(|it| !it.hold).map(|it| it.id.clone()).collect();
-    host.status =
-        Proto(HostStatus { activity: None, released: false, completed_reboots, ..status });
+    host.status = Proto(HostStatus {
+        activity: None,
+        gates: Vec::new(),
+        warnings: Vec::new(),
+        released: false,
+        completed_reboots,
+        ..status
+    });
     Ok(())
 }

@@ -17,6 +17,7 @@ use crate::record::HostRecord;
 /// An order that is sent again is recognised until this many others have followed it.
 const ORDERS_KEPT: usize = 32;
 const LONGEST_ORDER_ID: usize = 128;
+const LONGEST_TEXT: usize = 2000;
 
 pub struct HostApi {
     verbs: Verbs<Hosts>,
@@ -138,6 +139,10 @@ fn take_answer(host: &mut HostRecord, uid: &str, keeper: &str, answer: &GateAnsw
     }
     if answer.hold && (answer.deadline.is_none() || answer.passage_id.is_empty()) {
         return Err(status::invalid("answer.hold", "needs a deadline and a passage ID"));
+    }
+    if [&answer.activity, &answer.failure, &answer.warning].iter().any(|it| it.len() > LONGEST_TEXT)
+    {
+        return Err(status::invalid("answer", "holds a text of over 2,000 bytes"));
     }
     host.inbox.answers.insert(keeper.into(), Proto(answer.clone()));
     Ok(())

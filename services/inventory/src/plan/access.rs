@@ -29,6 +29,9 @@ impl Draft<'_> {
         {
             self.host.status.powered_on = true;
         }
+        if *kind != FaultKind::Refused && self.excuse_bmc(message) {
+            return;
+        }
         if *kind == FaultKind::Unauthorized {
             self.host.work.verified = None;
         }
@@ -50,7 +53,7 @@ impl Draft<'_> {
             }
             return Continue(());
         };
-        let busy = self.host.work.job.is_some()
+        let busy = (self.host.work.job.is_some() || self.host.held_for().is_some())
             && self.host.work.binding.is_some()
             && self.host.work.failure.is_none();
         if busy && !detach.force && !self.host.is_deleted() {
@@ -58,6 +61,7 @@ impl Draft<'_> {
         }
         self.abandon_job();
         self.dismiss_agent();
+        self.break_holds();
         let work = &mut self.host.work;
         (work.binding, work.verified, work.power, work.macs, work.vouched_for) =
             (None, None, None, None, false);
@@ -193,9 +197,7 @@ impl Draft<'_> {
     }
 
     fn registration_error(&self) -> ErrorType {
-        let installed =
-            matches!(self.state(), HostState::Provisioned | HostState::ExternallyProvisioned);
-        if installed && self.host.work.binding.is_none() {
+        if self.host.is_installed() && self.host.work.binding.is_none() {
             ErrorType::ProvisionedRegistration
         } else {
             ErrorType::Registration

@@ -20,6 +20,10 @@ impl Draft<'_> {
         {
             return Continue(());
         }
+        // A power cut in the middle of a flash can ruin a server.
+        if self.host.held_for().is_some() && self.host.spec.detach.is_none() {
+            return Continue(());
+        }
         // What cannot be read may have been meant to protect the server.
         let at_stake = self.host.spec.detach.is_none()
             && !matches!(self.state(), Unspecified | Unmanaged | Registering | Deleting);

@@ -79,6 +79,8 @@ impl<'a> Draft<'a> {
             .status
             .completed_reboots
             .retain(|id| before.reboots().any(|reboot| reboot.id == *id));
+        self.host.status.retry_order_id =
+            self.host.inbox.retries.last().cloned().unwrap_or_default();
         if self.host.spec.inspection_order_id.is_empty() {
             self.host.status.taken_inspection_order_id.clear();
         }
@@ -89,6 +91,11 @@ impl<'a> Draft<'a> {
         let now = Some(self.second());
         if let Some(interval) = self.interval() {
             interval.end_time = now;
+        }
+        match state {
+            HostState::Preparing | HostState::Available => {}
+            HostState::ExternallyProvisioned => self.leave_gates(),
+            _ => self.break_holds(),
         }
         self.host.status.set_state(state);
         self.restart_interval();

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::Continue;
 
 use rackwright_proto::image::v1::ImageFormat;
 use rackwright_proto::inventory::v1::HostState::*;
-use rackwright_proto::inventory::v1::{ErrorType, Step as Shown};
+use rackwright_proto::inventory::v1::{ErrorType, Occasion, Step as Shown};
 
 use super::Flow;
 use super::draft::{Draft, ask_image_service};
@@ -84,8 +84,16 @@ impl Draft<'_> {
         if self.has_spare_agent() {
             self.run(Purpose::Release)?;
         }
-        if self.host.wants_raid() && !self.host.spec.externally_provisioned {
-            return self.fail(RAID_UNSUPPORTED);
+        self.stay_held(PowerRequest::HardOff)?;
+        if !self.host.spec.externally_provisioned {
+            if self.host.wants_raid() {
+                return self.fail(RAID_UNSUPPORTED);
+            }
+            self.pass_preparing_gates()?;
+            if self.host.keeper_failure().is_some() {
+                self.show(Shown::AwaitingRetry, "waiting for a correction or rackwright retry");
+                return self.poll();
+            }
         }
         self.enter(Available);
         Continue(())
@@ -107,10 +115,11 @@ impl Draft<'_> {
         } else if self.host.wants_inspection()
             && *order != self.host.status.taken_inspection_order_id
         {
-            self.start_inspection();
-        } else if self.host.wants_raid() {
+            self.start_inspection()
+        } else if self.host.wants_raid() || self.keeper_has_work() {
             self.enter(Preparing);
         } else if self.host.wants_provisioning() {
+            self.pass_preparing_gates()?;
             self.enter(Provisioning);
             self.host.status.boot_mode = self.host.boot_mode().into();
             self.event("ProvisioningStarted", "Installing the image");
@@ -118,6 +127,12 @@ impl Draft<'_> {
             return self.keep_power();
         }
         Continue(())
+    }
+
+    /// Its boots must not undo a hold that keeps an idle host off.
+    fn keeper_has_work(&self) -> bool {
+        (self.keeper_wishes(Occasion::Preparing) || self.host.keeper_failure().is_some())
+            && (self.host.wants_provisioning() || self.pending_reboots().next().is_none())
     }
 
     fn provision(&mut self) -> Flow {
@@ -149,7 +164,7 @@ impl Draft<'_> {
             self.enter(ExternallyProvisioned);
             return Continue(());
         }
-        if !self.host.wants_deprovisioning() {
+        if !self.host.wants_deprovisioning() || self.host.held_for().is_some() {
             self.host.work.job = None;
             if self.host.status.error_type() == ErrorType::Provisioning {
                 self.forget_failures();

@@ -7,6 +7,7 @@ mod access;
 mod agent;
 mod deletion;
 mod draft;
+mod gates;
 mod identity;
 mod job;
 mod lifecycle;
@@ -20,8 +21,10 @@ mod wishes;
 
 use std::convert::Infallible;
 use std::ops::ControlFlow::{self, Break};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{HostState, Step as Shown};
 use rackwright_store::reconcile::{Next, Plan};
 use uuid::Uuid;
@@ -42,6 +45,8 @@ pub struct Facts {
     /// For the one token, ID or jitter that a plan may need.
     pub random: Uuid,
     pub timing: Timing,
+    /// The services that keep a gate.
+    pub keepers: Arc<[Role]>,
     /// Whether the gateway has sent this host, and all others, since the process started.
     pub synced: bool,
     pub secrets: Secrets,
@@ -81,12 +86,14 @@ pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan
     draft.note_disruption();
     let Break(next) = draft.decide();
     draft.note_disruption();
+    draft.show_gates(host);
     Plan { record: draft.finish(), next }
 }
 
 impl Draft<'_> {
     fn decide(&mut self) -> Flow<Infallible> {
         self.take_in_observations();
+        self.take_in_answers();
         self.take_in_failure();
         loop {
             self.follow_deletion()?;
@@ -94,6 +101,7 @@ impl Draft<'_> {
             self.require_management()?;
             self.follow_new_address();
             self.sit_out_backoff()?;
+            self.await_bmc()?;
             self.require_access()?;
             self.work_in_state()?;
         }

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow::{Break, Continue};
 
 use rackwright_bmc::{Power, Reset};
-use rackwright_proto::inventory::v1::{ErrorType, HostState, Reboot, Step as Shown};
+use rackwright_proto::inventory::v1::{ErrorType, Occasion, Reboot, Step as Shown};
 use rackwright_store::reconcile::Next;
 
 use super::Flow;
@@ -15,8 +15,7 @@ use crate::step::BmcStep;
 impl Draft<'_> {
     /// The reboots and holds that count in the current state.
     pub fn pending_reboots(&self) -> impl Iterator<Item = &Reboot> {
-        let installed =
-            matches!(self.state(), HostState::Provisioned | HostState::ExternallyProvisioned);
+        let installed = self.host.is_installed();
         let open = move |reboot: &&Reboot| {
             reboot.hold || !self.host.status.completed_reboots.contains(&reboot.id)
         };
@@ -45,6 +44,11 @@ impl Draft<'_> {
         let hard = self.pending_reboots().any(|reboot| reboot.hard)
             || self.has_power_trouble() && !shutting_down;
         let off = if hard { PowerRequest::HardOff } else { PowerRequest::SoftOff };
+        if self.host.is_installed() {
+            let is_fenced = self.pending_reboots().any(|it| it.hold && it.hard);
+            self.host.work.fenced |= is_fenced;
+            self.grant_hold(Occasion::Window);
+        }
         if self.pending_reboots().any(|reboot| !reboot.hold) {
             self.begin_reboot(off)?;
         }
@@ -53,6 +57,9 @@ impl Draft<'_> {
 
         let holds: Vec<_> = self.pending_reboots().map(|hold| hold.id.clone()).collect();
         let on = self.host.spec.online && holds.is_empty();
+        if on && self.host.is_installed() {
+            self.wait_for_keepers(off)?;
+        }
         let work = &self.host.work;
         // Any new order gets a fresh reading: a fencing client acts on the `powered_on` that follows it.
         let doubtful = work.power_checked != self.host.inbox.edition
@@ -66,6 +73,10 @@ impl Draft<'_> {
         }
 
         self.finish_window_reboot();
+        if self.host.is_installed() {
+            self.host.work.fenced &= !on;
+            self.leave_gates();
+        }
         self.host.status.activity = None;
         if !holds.is_empty() {
             let effect = if self.host.spec.disable_power_off {
@@ -76,6 +87,22 @@ impl Draft<'_> {
             self.show(Shown::Waiting, format!("{effect} {}", holds.join(", ")));
         }
         Continue(())
+    }
+
+    /// The moment before a user's power-on is the one at which firmware may be changed. A fenced
+    /// node is wanted back at once, and a window's work was done before its reboot.
+    fn wait_for_keepers(&mut self, off: PowerRequest) -> Flow {
+        self.stay_held(off)?;
+        let work = &self.host.work;
+        let exempt = work.fenced || self.is_in_window_reboot() || self.host.held_for().is_some();
+        if exempt || self.host.status.powered_on || work.power.is_some() {
+            return Continue(());
+        }
+        // Somebody may have pressed the button since the last poll.
+        self.fresh_sight()?;
+        self.grant_hold(Occasion::PowerOn);
+        self.stay_held(off)?;
+        self.pass_power_on_gates()
     }
 
     /// A next image that cannot be had is an error too, but says nothing about the BMC.

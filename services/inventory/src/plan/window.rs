@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use rackwright_proto::inventory::v1::{HostState, Step as Shown};
+use rackwright_proto::inventory::v1::{HostState, Occasion, Step as Shown};
 use rackwright_proto::maintenance::v1::{Disruption, RebootStep};
 use rackwright_store::Proto;
 use rackwright_store::reconcile::Next;
@@ -18,8 +18,14 @@ use crate::record::{HostRecord, PowerRequest, RebootStage, WindowReboot};
 const LONGEST_HOLD: Duration = Duration::from_mins(2);
 
 impl HostRecord {
-    /// What a user has ordered that takes a working host down.
+    /// Why a working host is down outside any window.
     pub fn disruption_cause(&self) -> Option<String> {
+        let serviced = self.held_for() == Some(Occasion::PowerOn);
+        self.user_order().or_else(|| serviced.then(|| "its firmware is being changed".into()))
+    }
+
+    /// What a user has ordered that takes a working host down.
+    pub fn user_order(&self) -> Option<String> {
         match self.status.state() {
             HostState::Deprovisioning => return Some("it is being deprovisioned".into()),
             HostState::Provisioned | HostState::ExternallyProvisioned => {}
@@ -55,8 +61,9 @@ impl Draft<'_> {
 
     /// Does the first half of a window's reboot. The second is just following `online` again.
     pub fn follow_window(&mut self, off: PowerRequest) -> Flow {
-        if !matches!(self.state(), HostState::Provisioned | HostState::ExternallyProvisioned)
+        if !self.host.is_installed()
             || self.host.spec.disable_power_off
+            || self.host.held_for() == Some(Occasion::PowerOn)
         {
             return Continue(());
         }
@@ -111,15 +118,14 @@ impl Draft<'_> {
         Break(Next::Wait(until))
     }
 
+    pub fn is_in_window_reboot(&self) -> bool {
+        let reboot = self.host.work.window_reboot.as_ref();
+        reboot.is_some_and(|reboot| matches!(reboot.stage, RebootStage::Off { .. }))
+    }
+
     /// To be called once the power is settled.
     pub fn finish_window_reboot(&mut self) {
-        let was_off = self
-            .host
-            .work
-            .window_reboot
-            .as_ref()
-            .is_some_and(|reboot| matches!(reboot.stage, RebootStage::Off { .. }));
-        if was_off && self.host.status.powered_on {
+        if self.is_in_window_reboot() && self.host.status.powered_on {
             self.set_reboot_stage(RebootStage::Finished);
         }
     }

@@ -95,6 +95,7 @@ impl World {
             random: uuid::Uuid::nil(),
             timing: Timing::from_arg_matches(&defaults).unwrap(),
             synced: true,
+            keepers: Arc::default(),
             secrets: Secrets::default(),
             rival: None,
             connected: false,

@@ -1,0 +1,39 @@
+//! The RPCs. They validate and record; none of them touches hardware.
+
+mod intents;
+mod reports;
+
+use std::sync::Arc;
+
+use rackwright_mesh::{Api, Role};
+use rackwright_proto::firmware::v1::bios_intent_service_server::BiosIntentServiceServer;
+use rackwright_proto::firmware::v1::bios_report_service_server::BiosReportServiceServer;
+use rackwright_proto::firmware::v1::bios_schema_service_server::BiosSchemaServiceServer;
+use rackwright_proto::firmware::v1::firmware_report_service_server::FirmwareReportServiceServer;
+use rackwright_proto::firmware::v1::update_intent_service_server::UpdateIntentServiceServer;
+use rackwright_proto::firmware::v1::update_policy_service_server::UpdatePolicyServiceServer;
+use rackwright_store::api::Verbs;
+use tokio_util::sync::CancellationToken;
+
+use self::intents::*;
+use self::reports::*;
+use crate::State;
+
+pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
+    const GATEWAY: &[Role] = &[Role::Gateway];
+    let settings =
+        Verbs::new(BiosIntents(state.firmware.clone()), state.bios_intents.clone(), stop.clone());
+    let updates = Verbs::new(UpdateIntents, state.update_intents.clone(), stop.clone());
+    let policies = Verbs::new(Policies, state.policies.clone(), stop.clone());
+    let firmware = Verbs::new(FirmwareReports, state.firmware.clone(), stop.clone());
+    let bios = Verbs::new(BiosReports, state.firmware.clone(), stop.clone());
+    let schemas = Verbs::new(BiosSchemas, state.schemas.records.clone(), stop.clone());
+    let firmware = FirmwareReportApi { verbs: firmware, state: state.clone() };
+    Api::default()
+        .with(BiosIntentServiceServer::new(BiosIntentApi { verbs: settings }), GATEWAY)
+        .with(UpdateIntentServiceServer::new(UpdateIntentApi { verbs: updates }), GATEWAY)
+        .with(UpdatePolicyServiceServer::new(PolicyApi { verbs: policies }), GATEWAY)
+        .with(FirmwareReportServiceServer::new(firmware), GATEWAY)
+        .with(BiosReportServiceServer::new(BiosReportApi { verbs: bios }), GATEWAY)
+        .with(BiosSchemaServiceServer::new(BiosSchemaApi { verbs: schemas }), GATEWAY)
+}

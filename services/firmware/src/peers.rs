@@ -1,0 +1,208 @@
+//! What is known of the hosts in inventory, and of this service's claims in maintenance.
+
+use std::sync::Arc;
+
+use futures::channel::mpsc;
+use futures::{FutureExt, StreamExt};
+use rackwright_mesh::Channel;
+use rackwright_proto::claim_name;
+use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
+use rackwright_proto::inventory::v1::*;
+use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
+use rackwright_proto::maintenance::v1::*;
+use rackwright_proto::meta::v1::Metadata;
+use rackwright_store::api::Notice;
+use rackwright_store::{Edit, Error, Key, Known, News, Proto};
+
+use crate::State;
+use crate::record::FirmwareRecord;
+
+pub const NAME: &str = "firmware";
+
+/// Writes that wait together share one sync to disk.
+const AT_ONCE: usize = 64;
+
+/// The services that this one calls.
+#[derive(Clone)]
+pub struct Peers {
+    pub inventory: Channel,
+    pub image: Channel,
+    pub maintenance: Channel,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct HostSight {
+    pub metadata: Arc<Metadata>,
+    pub has_bmc: bool,
+    pub phase: Phase,
+    pub paused: bool,
+    /// It is being deleted or detached, so nothing new is begun.
+    pub leaving: bool,
+    /// A user has it powered off, held off or rebooted.
+    pub taken_down: bool,
+    /// Why its BMC cannot be used.
+    pub inaccessible: Option<String>,
+    pub gate: Gate,
+    pub retry_id: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Phase {
+    /// Preparing or available.
+    Idle,
+    Installed,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct ClaimSight {
+    pub host: Key,
+    pub state: ClaimState,
+    pub reboots: u32,
+}
+
+impl From<Host> for HostSight {
+    fn from(host: Host) -> Self {
+        let (spec, status) = (host.spec.unwrap_or_default(), host.status.unwrap_or_default());
+        let Metadata { namespace, name, uid, origin, labels, create_time, delete_time, .. } =
+            host.metadata.unwrap_or_default();
+        let phase = match status.state() {
+            HostState::Preparing | HostState::Available if !spec.externally_provisioned => {
+                Phase::Idle
+            }
+            HostState::Provisioned | HostState::ExternallyProvisioned => Phase::Installed,
+            _ => Phase::Other,
+        };
+        let inaccessible = match (status.state(), status.error_type()) {
+            _ if status.operational_status() == OperationalStatus::Detached => {
+                Some("the host is detached".into())
+            }
+            (
+                _,
+                ErrorType::Registration
+                | ErrorType::ProvisionedRegistration
+                | ErrorType::PowerManagement,
+            ) => Some(status.error_message.clone()),
+            (HostState::Unspecified | HostState::Unmanaged | HostState::Registering, _) => {
+                Some(String::new())
+            }
+            _ => None,
+        };
+        let is_open = |it: &Reboot| it.hold || !status.completed_reboots.contains(&it.id);
+        let taken_down = !spec.online || spec.reboots.iter().any(is_open);
+        let metadata =
+            Metadata { namespace, name, uid, origin, labels, create_time, ..Metadata::default() };
+        Self {
+            metadata: metadata.into(),
+            has_bmc: spec.bmc.is_some_and(|bmc| !bmc.address.is_empty()),
+            phase,
+            paused: spec.paused,
+            leaving: delete_time.is_some() || spec.detach.is_some(),
+            taken_down: taken_down && phase == Phase::Installed,
+            inaccessible,
+            gate: status.gates.into_iter().find(|gate| gate.keeper == NAME).unwrap_or_default(),
+            retry_id: status.retry_order_id,
+        }
+    }
+}
+
+impl From<Claim> for ClaimSight {
+    fn from(claim: Claim) -> Self {
+        let host = claim.spec.and_then(|spec| spec.target?.host).unwrap_or_default();
+        let status = claim.status.unwrap_or_default();
+        Self {
+            host: Key::new(&host.namespace, &host.name),
+            state: status.state(),
+            reboots: status.reboots,
+        }
+    }
+}
+
+/// Passive, so it waits for a window that reboots anyway, whose drain is enough.
+pub fn claim_for(host: &Key) -> Claim {
+    let Key { namespace, name } = host.clone();
+    let spec = ClaimSpec {
+        owner: NAME.into(),
+        target: Some(Target {
+            host: Some(HostName { namespace: namespace.clone(), name }),
+            node: None,
+        }),
+        reason: "firmware changes wait for a reboot".into(),
+        drain: Some(Drain { mode: DrainMode::Skip.into(), ..Drain::default() }),
+        reboot: true,
+        passive: true,
+        timing: Timing::BeforeReboot.into(),
+        ..ClaimSpec::default()
+    };
+
+    let metadata = Metadata { namespace, name: claim_name(&spec), ..Metadata::default() };
+    Claim { metadata: Some(metadata), spec: Some(spec), status: None }
+}
+
+pub fn claim_key(host: &Key) -> Key {
+    Key::of(&claim_for(host).metadata.unwrap_or_default())
+}
+
+/// Gives each host that has a BMC a record, and has the plan look at each change.
+pub async fn follow_hosts(state: Arc<State>, inventory: Channel) {
+    let (sender, changed) = mpsc::unbounded();
+    let open = || {
+        let mut client = HostServiceClient::new(inventory.clone());
+        async move { client.watch_hosts(WatchHostsRequest::default()).await }
+    };
+    let unwrap = |it: WatchHostsResponse| Notice {
+        change: it.change(),
+        resource: it.host,
+        cursor: it.cursor,
+    };
+    let tell = |news| {
+        let keys = match news {
+            News::Changed(key, _) => vec![key],
+            News::Synced => {
+                state.waker.wake_all();
+                state.hosts.keys()
+            }
+        };
+        keys.into_iter().for_each(|key| _ = sender.unbounded_send(key));
+    };
+    let recording =
+        changed.for_each_concurrent(AT_ONCE, |key| follow_host(state.clone(), key)).boxed();
+    tokio::join!(state.hosts.follow("the hosts", open, unwrap, tell), recording);
+}
+
+async fn follow_host(state: Arc<State>, key: Key) {
+    let decide = |record: Option<&FirmwareRecord>| {
+        Ok::<_, Error>(match state.hosts.get(&key) {
+            Known::Absent => Edit::Remove,
+            Known::Present(host) if host.has_bmc || record.is_some() => {
+                let same = record.filter(|record| record.metadata.uid == host.metadata.uid);
+                let metadata = Proto(Metadata::clone(&host.metadata));
+                Edit::Put(FirmwareRecord { metadata, ..same.cloned().unwrap_or_default() })
+            }
+            _ => Edit::Keep,
+        })
+    };
+    if let Err(error) = state.firmware.update(&key, decide).await {
+        tracing::error!(host = %key, %error, "cannot save");
+    }
+    state.waker.wake(&key);
+}
+
+/// A claim whose host is gone is renewed by nobody, and so expires.
+pub async fn follow_claims(state: Arc<State>, maintenance: Channel) {
+    let open = || {
+        let mut client = ClaimServiceClient::new(maintenance.clone());
+        async move { client.watch_claims(WatchClaimsRequest::default()).await }
+    };
+    let unwrap = |it: WatchClaimsResponse| Notice {
+        change: it.change(),
+        resource: it.claim,
+        cursor: it.cursor,
+    };
+    let tell = |news| match news {
+        News::Synced => state.waker.wake_all(),
+        News::Changed(_, ClaimSight { host, .. }) => state.waker.wake(&host),
+    };
+    state.claims.follow("the claims", open, unwrap, tell).await;
+}

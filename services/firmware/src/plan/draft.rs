@@ -1,0 +1,160 @@
+//! The record being planned, and the pace at which its steps are taken.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::{Duration, SystemTime};
+
+use rackwright_proto::firmware::v1::Moment;
+use rackwright_store::Backoff;
+use rackwright_store::reconcile::Next;
+
+use super::{Facts, Flow};
+use crate::peers::{HostSight, Phase};
+use crate::record::FirmwareRecord;
+use crate::step::{Look, Step};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// An older reading is taken again before anything is decided on it.
+const FRESH: Duration = Duration::from_secs(30);
+
+pub struct Draft<'a> {
+    pub record: FirmwareRecord,
+    pub facts: &'a Facts<'a>,
+    pub host: &'a HostSight,
+    /// What is being waited for, and until when.
+    pub activity: Option<(String, Option<SystemTime>)>,
+    /// Whether the question at the gate, if there is one, can be answered with a pass.
+    pub lets_pass: bool,
+    before: &'a FirmwareRecord,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(before: &'a FirmwareRecord, facts: &'a Facts<'a>, host: &'a HostSight) -> Self {
+        Self { record: before.clone(), facts, host, activity: None, lets_pass: false, before }
+    }
+
+    pub fn finish(mut self) -> FirmwareRecord {
+        let second = Some(self.second());
+        if self.record.bios() != self.before.bios()
+            || self.record.server.is_some() != self.before.server.is_some()
+        {
+            self.record.shown.settings_time = second;
+        }
+        if self.record.shown.log != self.before.shown.log {
+            self.record.shown.log_time = second;
+        }
+        self.record
+    }
+
+    /// Custom resources hold whole seconds, and these times come back from them.
+    pub fn second(&self) -> SystemTime {
+        let since = self.facts.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        SystemTime::UNIX_EPOCH + Duration::from_secs(since.as_secs())
+    }
+
+    /// Whether the policy lets this kind of change be made on the host as it now is.
+    pub fn allows(&self, moment: Moment) -> bool {
+        self.host.phase == Phase::Idle
+            || self.host.phase == Phase::Installed && moment == Moment::OnReboot
+    }
+
+    /// For a step in between, which is not worth a change of the status.
+    pub fn shown_activity(&self) -> Option<(String, Option<SystemTime>)> {
+        Some((self.before.shown.activity.clone(), self.before.shown.deadline))
+    }
+
+    pub fn say(&mut self, activity: impl Into<String>) {
+        self.activity = Some((activity.into(), None));
+    }
+
+    /// Shows a wait that began at `since`, and returns whether it has run out.
+    pub fn is_overdue(
+        &mut self,
+        activity: impl Into<String>,
+        since: SystemTime,
+        allowed: Duration,
+    ) -> bool {
+        let deadline = since.max(self.facts.started) + allowed;
+        self.activity = Some((activity.into(), Some(deadline)));
+        self.facts.now >= deadline
+    }
+
+    /// Waits for news from outside, until the deadline that is shown.
+    pub fn wait<T>(&self) -> Flow<T> {
+        let deadline = self.activity.as_ref().and_then(|(_, deadline)| *deadline);
+        Break(deadline.map_or(Next::Rest(None), Next::Wait))
+    }
+
+    /// Takes a step, unless it has just been taken: one that watches what has gone on `since` is
+    /// repeated soon at first, and then less often.
+    pub fn take<T>(&self, step: Step, since: SystemTime) -> Flow<T> {
+        Break(self.paced(step, since, LONGEST_PAUSE))
+    }
+
+    pub fn paced(&self, step: Step, since: SystemTime, longest: Duration) -> Next<Step> {
+        let last = self.facts.memory.last_like(&step);
+        let due = last.and_then(|last| {
+            let pause = match last.failures {
+                0 if last.step != step || last.at < since => return None,
+                0 => last.at.duration_since(since).unwrap_or_default() / 3,
+                failures => Backoff { first: SHORTEST_PAUSE, longest }.pause(failures, u16::MAX),
+            };
+            Some(last.at + pause.clamp(SHORTEST_PAUSE, longest.max(SHORTEST_PAUSE)))
+        });
+        due.filter(|due| self.facts.now < *due).map_or(Next::Do(step), Next::Wait)
+    }
+
+    /// Why the last step of this kind failed, as the end of a sentence.
+    pub fn trouble_with(&self, step: &Step) -> String {
+        let fault = self.facts.memory.last_like(step).and_then(|call| call.fault.as_ref());
+        fault.map(|fault| format!(": {}", fault.message)).unwrap_or_default()
+    }
+
+    pub fn read_step(&self) -> Step {
+        Step::Read { with_pending: self.record.attempt.is_some() }
+    }
+
+    /// The last reading, if it is recent and began after `since`.
+    pub fn look_after(&self, since: SystemTime) -> Option<&'a Look> {
+        let (look, at) = self.facts.memory.look.as_ref()?;
+        let call = self.facts.memory.last_like(&self.read_step())?;
+        (call.fault.is_none() && *at >= since && self.facts.now < call.at + FRESH).then_some(look)
+    }
+
+    pub fn require_look(&self, since: SystemTime) -> Flow<&'a Look> {
+        self.look_after(since).map_or_else(|| self.take(self.read_step(), since), Continue)
+    }
+
+    /// Whether readings have shown the same for `time`, counting from `since` at the earliest.
+    pub fn has_held(&self, from: Option<SystemTime>, since: SystemTime, time: Duration) -> bool {
+        let read = self.facts.memory.look.as_ref().map(|(_, at)| *at);
+        from.zip(read).is_some_and(|(from, read)| read >= from.max(since) + time)
+    }
+
+    /// Reads the BMC once per interval. After a restart each host takes its own place in the first.
+    pub fn refresh<T>(&self) -> Flow<T> {
+        if self.host.inaccessible.is_some() {
+            return Break(Next::Rest(None));
+        }
+        let shown = &self.record.shown;
+        let is_changing = shown.settings.change_detected || shown.updates.change_detected;
+        let interval = self.facts.options.firmware_refresh / if is_changing { 5 } else { 1 };
+        let lacks_schema = self.record.bios().is_some() && self.facts.attributes.is_none();
+        let due = match &self.facts.memory.look {
+            _ if self.record.server.is_none() || lacks_schema || !shown.unreachable.is_empty() => {
+                self.facts.now
+            }
+            Some((_, at)) => *at + interval,
+            None => {
+                let mut hasher = DefaultHasher::new();
+                self.record.key().hash(&mut hasher);
+                self.facts.started + interval.mul_f64((hasher.finish() % 1000) as f64 / 1000.0)
+            }
+        };
+        if self.facts.now < due {
+            return Break(Next::Rest(Some(due)));
+        }
+        Break(self.paced(self.read_step(), self.facts.now, interval))
+    }
+}

@@ -1,0 +1,258 @@
+//! A host's stay at the gate: when it begins, the order of its work, its boots, and its end.
+
+use std::ops::ControlFlow::Continue;
+use std::time::{Duration, SystemTime};
+
+use humantime::format_duration;
+use rackwright_proto::inventory::v1::{GateState, Occasion};
+use rackwright_proto::maintenance::v1::ClaimState;
+use rackwright_store::Known;
+
+use super::Flow;
+use super::draft::Draft;
+use crate::peers::{ClaimSight, Phase};
+use crate::record::{AttemptStage, Boot, Flash, Halt, Stage, Venue, Visit};
+
+/// As many as a maintenance window allows.
+const MOST_BOOTS: u32 = 4;
+
+impl ClaimSight {
+    /// A window that ends without its reboot also has its owners verify, but is no place to work.
+    fn has_turn(&self) -> bool {
+        self.state == ClaimState::Working || self.state == ClaimState::Verifying && self.reboots > 0
+    }
+
+    fn is_in_window(&self) -> bool {
+        self.has_turn() || self.state == ClaimState::Waiting
+    }
+}
+
+impl Draft<'_> {
+    fn has_work_in_flight(&self) -> bool {
+        let stage = self.record.attempt.as_ref().map(|attempt| &attempt.stage);
+        self.record.flashes.iter().any(Flash::is_in_flight)
+            || matches!(stage, Some(AttemptStage::Staged | AttemptStage::Verifying))
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.record.halt.is_none()
+            && (self.has_work_in_flight()
+                || self.next_flash().is_some()
+                || self.may_stage_settings())
+    }
+
+    /// Begins a visit if there is work and an occasion, and otherwise lets the host pass.
+    pub fn consider_visit(&mut self) -> Flow {
+        let (host, claim) = (self.host, self.facts.claim.present());
+        let question = (host.gate.state() == GateState::Asked).then(|| host.gate.occasion());
+        let venue = match host.phase {
+            _ if host.leaving || host.taken_down => None,
+            Phase::Idle => Some(Venue::Preparing),
+            Phase::Installed if claim.is_some_and(ClaimSight::has_turn) => Some(Venue::Window),
+            Phase::Installed if claim.is_some_and(ClaimSight::is_in_window) => None,
+            Phase::Installed => (question == Some(Occasion::PowerOn)).then_some(Venue::PowerOn),
+            Phase::Other => None,
+        };
+        if question.is_some() && !self.has_work() && self.may_have_missed_work() {
+            // A host that a user wants on is not kept off for a BMC that fails.
+            if venue == Some(Venue::Preparing) || self.record.shown.unreachable.is_empty() {
+                self.require_look(self.facts.started)?;
+            }
+        }
+        let venue = venue.filter(|_| self.has_work());
+        self.lets_pass = venue.is_none();
+        let Some(venue) = venue else { return Continue(()) };
+
+        let is_answer = question == Some(venue.into());
+        self.await_another_boot();
+        self.record.visit = Some(Visit {
+            passage_id: if is_answer {
+                host.gate.passage_id.clone()
+            } else {
+                self.facts.random.to_string()
+            },
+            venue,
+            progress_at: self.facts.now,
+            blocked: None,
+            boot: None,
+            boots: 0,
+            booted_idly: false,
+        });
+        Continue(())
+    }
+
+    /// Whether a newer reading could show something to do.
+    fn may_have_missed_work(&self) -> bool {
+        let has_settings = self.facts.settings.is_some_and(|it| !it.spec.settings.is_empty());
+        let has_updates = self.record.flashes.iter().any(|flash| flash.stage == Stage::Due);
+        has_settings && self.allows(self.facts.policy.settings())
+            || has_updates && self.allows(self.facts.policy.updates())
+    }
+
+    pub fn leave_lost_visit(&mut self) {
+        let Some(visit) = &self.record.visit else { return };
+        let (host, gate) = (self.host, &self.host.gate);
+        let is_at_gate = gate.passage_id == visit.passage_id
+            && matches!(gate.state(), GateState::Asked | GateState::Held);
+        let stands = match (visit.venue, &self.facts.claim) {
+            (Venue::Preparing, _) => {
+                host.phase == Phase::Idle || is_at_gate && gate.state() == GateState::Held
+            }
+            (Venue::PowerOn, _) => is_at_gate,
+            (Venue::Window, _) if host.phase != Phase::Installed => false,
+            (Venue::Window, Known::Unknown) => true,
+            (Venue::Window, claim) => claim.present().is_some_and(ClaimSight::is_in_window),
+        };
+        if !stands {
+            self.end_visit();
+        }
+    }
+
+    /// Continues whenever something has moved on. Nothing is being flashed or verified by now.
+    pub fn work_in(&mut self, visit: &Visit) -> Flow {
+        let window_reboots = visit.venue == Venue::Window && visit.boot.is_some();
+        if !window_reboots && (self.host.leaving || self.host.taken_down || !self.has_work()) {
+            self.end_visit();
+            return Continue(());
+        }
+        if let Some(boot) = &visit.boot {
+            return self.await_boot(visit, boot);
+        }
+        if let Some(obstacle) = self.obstacle(visit) {
+            // An idle host shows its own reason, and may have to wait for a user.
+            if visit.venue == Venue::Preparing {
+                self.say(obstacle);
+                return self.wait();
+            }
+            return self.unless_stalled(obstacle, self.facts.options.verify_timeout, Self::wait);
+        }
+        if self.look_after(visit.progress_at).is_none() {
+            let trouble = self.trouble_with(&self.read_step());
+            if trouble.is_empty() {
+                self.activity = self.shown_activity();
+                return self.take(self.read_step(), visit.progress_at);
+            }
+            let activity = format!("reading the BMC{trouble}");
+            let read = |this: &Self| this.take(this.read_step(), visit.progress_at);
+            return self.unless_stalled(activity, self.facts.options.verify_timeout, read);
+        }
+        match self.next_flash() {
+            _ if visit.blocked.is_some() => {}
+            Some(flash) => return self.start_flash(flash),
+            None if self.has_settings_to_send() => return self.stage_settings(),
+            None => {}
+        }
+        self.order_boot(visit);
+        Continue(())
+    }
+
+    fn obstacle(&self, visit: &Visit) -> Option<&'static str> {
+        if !self.is_held() {
+            return Some("waiting for the host to stop at the gate");
+        }
+        let has_turn = self.facts.claim.present().is_some_and(ClaimSight::has_turn);
+        (visit.venue == Venue::Window && !has_turn).then_some("waiting for its turn in the window")
+    }
+
+    pub fn is_held(&self) -> bool {
+        let gate = &self.host.gate;
+        let is_own = self.record.visit.as_ref().is_some_and(|it| it.passage_id == gate.passage_id);
+        is_own && gate.state() == GateState::Held
+    }
+
+    fn order_boot(&mut self, visit: &Visit) {
+        let is_idle = !self.has_work_in_flight();
+        match &visit.blocked {
+            Some(cause) if is_idle && visit.booted_idly => {
+                return self.halt(format!("{cause}, also after a boot"));
+            }
+            _ if visit.boots >= MOST_BOOTS => {
+                return self.halt(format!(
+                    "the firmware changes are not through after {MOST_BOOTS} boots"
+                ));
+            }
+            _ => {}
+        }
+        let reboots_before = self.facts.claim.present().map_or(0, |claim| claim.reboots);
+        let boot = Some(Boot { id: self.facts.random.to_string(), reboots_before });
+        let (boots, progress_at) = (visit.boots + 1, self.facts.now);
+        self.record.visit =
+            Some(Visit { boot, boots, booted_idly: is_idle, progress_at, ..visit.clone() });
+    }
+
+    fn await_boot(&mut self, visit: &Visit, boot: &Boot) -> Flow {
+        if visit.venue == Venue::Window {
+            let claim = self.facts.claim.present();
+            if !claim.is_some_and(|claim| claim.has_turn() && claim.reboots > boot.reboots_before) {
+                // The window has deadlines of its own.
+                self.say("waiting for the window's reboot");
+                return self.wait();
+            }
+        } else if self.host.gate.booted_id != boot.id {
+            return self.unless_stalled(
+                "restarting the host",
+                self.facts.options.verify_timeout,
+                Self::wait,
+            );
+        }
+        let now = self.facts.now;
+        for flash in self.record.flashes.iter_mut().filter(|flash| flash.stage == Stage::Staged) {
+            (flash.stage, flash.since) = (Stage::Verifying, now);
+        }
+        if let Some(attempt) =
+            self.record.attempt.as_mut().filter(|it| it.stage == AttemptStage::Staged)
+        {
+            (attempt.stage, attempt.since) = (AttemptStage::Verifying, now);
+        }
+        self.record.visit =
+            Some(Visit { boot: None, blocked: None, progress_at: now, ..visit.clone() });
+        Continue(())
+    }
+
+    /// Goes on with `then`, unless the visit has got no further for too long.
+    pub fn unless_stalled(
+        &mut self,
+        activity: impl Into<String>,
+        allowed: Duration,
+        then: impl FnOnce(&Self) -> Flow,
+    ) -> Flow {
+        let activity = activity.into();
+
+        if !self.is_overdue(&activity, self.progress_at(), allowed) {
+            return then(self);
+        }
+        self.halt(format!("gave up after {} of {activity}", format_duration(allowed)));
+        Continue(())
+    }
+
+    pub fn progress_at(&self) -> SystemTime {
+        self.record.visit.as_ref().map_or(self.facts.now, |visit| visit.progress_at)
+    }
+
+    pub fn note_progress(&mut self) {
+        self.activity = None;
+        if let Some(visit) = &mut self.record.visit {
+            visit.progress_at = self.facts.now;
+        }
+    }
+
+    pub fn block(&mut self, cause: &str) {
+        if let Some(visit) = &mut self.record.visit {
+            visit.blocked = Some(cause.into());
+        }
+    }
+
+    pub fn halt(&mut self, message: String) {
+        self.record.halt =
+            Some(Halt { message, wanted: self.intents_digest(), forbids_reboot: false });
+        self.end_visit();
+    }
+
+    fn end_visit(&mut self) {
+        (self.record.visit, self.activity) = (None, None);
+        for flash in self.record.flashes.iter_mut().filter(|flash| flash.stage == Stage::Announced)
+        {
+            flash.stage = Stage::Due;
+        }
+    }
+}
