@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue};
@@ -9,7 +10,8 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::commands::{
-    apply, check, claim, crds, decide, delete, describe, get, history, power, probe, retry, wait,
+    apply, check, claim, crds, decide, delete, describe, diff, get, history, power, probe, retry,
+    wait,
 };
 use crate::launch::{demo, pki, serve, sim, up};
 use crate::output;
@@ -47,6 +49,8 @@ pub enum Command {
     Get(get::Get),
     /// Show all that is known of objects
     Describe(describe::Describe),
+    /// Compare the BIOS settings of two hosts
+    Diff(diff::Diff),
     /// Wait until objects reach a state
     Wait(wait::Wait),
     /// Power a host on or off, or reboot it
@@ -74,8 +78,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self) -> Result<()> {
-        match self {
+    pub async fn run(self) -> Result<ExitCode> {
+        let outcome = match self {
             Self::Demo(command) => command.run().await,
             Self::Up(command) => command.run().await,
             Self::Serve(command) => command.run().await,
@@ -88,6 +92,7 @@ impl Command {
             Self::Delete(command) => command.run().await,
             Self::Get(command) => command.run().await,
             Self::Describe(command) => command.run().await,
+            Self::Diff(command) => return Ok(command.run().await),
             Self::Wait(command) => command.run().await,
             Self::Power(command) => command.run().await,
             Self::Retry(command) => command.run().await,
@@ -104,7 +109,8 @@ impl Command {
                 clap_complete::generate(shell, &mut Self::command(), "rackwright", &mut script);
                 output::print_script(&script)
             }
-        }
+        };
+        outcome.map(|()| ExitCode::SUCCESS)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::commands::claim::Setback;
 #[tokio::main]
 async fn main() -> ExitCode {
     match arguments::parse().run().await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             output::report(&error);
             ExitCode::from(error.downcast_ref().map_or(1, Setback::exit_code))

@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod delete;
+mod firmware;
 mod grpcurl;
 mod launchers;
 mod leftovers;

@@ -88,7 +88,7 @@ impl Follower {
                 let key = item.key();
                 self.unconfirmed.remove(&key);
                 match self.known.insert(key, item.clone()) {
-                    Some(old) if old.metadata() == item.metadata() => return,
+                    Some(old) if item.repeats(&*old) => return,
                     Some(old) if old.metadata().uid != item.metadata().uid => {
                         self.ready.push_back(Update::Removed(old));
                     }

@@ -1,11 +1,18 @@
 //! Reaching the services.
 
+mod bios;
 mod follow;
 mod pursue;
 mod selection;
 
 use anyhow::{Result, anyhow};
 use rackwright_mesh::{Channel, Role, Security, SecurityOptions, connect, status};
+use rackwright_proto::firmware::v1::bios_intent_service_client::BiosIntentServiceClient;
+use rackwright_proto::firmware::v1::bios_report_service_client::BiosReportServiceClient;
+use rackwright_proto::firmware::v1::bios_schema_service_client::BiosSchemaServiceClient;
+use rackwright_proto::firmware::v1::firmware_report_service_client::FirmwareReportServiceClient;
+use rackwright_proto::firmware::v1::update_intent_service_client::UpdateIntentServiceClient;
+use rackwright_proto::firmware::v1::update_policy_service_client::UpdatePolicyServiceClient;
 use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
@@ -18,6 +25,7 @@ use rackwright_proto::maintenance::v1::policy_service_client::PolicyServiceClien
 use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClient;
 use tonic::{Code, Status};
 
+pub use bios::Bios;
 pub use follow::{Follower, Update};
 pub use pursue::{Goal, Pursuit, Seen, Targets};
 pub use selection::{Namespace, Query, Selection, Selector, Subject};
@@ -70,6 +78,7 @@ pub struct Server {
     inventory: Channel,
     image: Channel,
     maintenance: Channel,
+    firmware: Channel,
 }
 
 impl Server {
@@ -80,6 +89,7 @@ impl Server {
             inventory: connect(address, Role::Inventory, security)?,
             image: connect(address, Role::Image, security)?,
             maintenance: connect(address, Role::Maintenance, security)?,
+            firmware: connect(address, Role::Firmware, security)?,
         })
     }
 
@@ -121,6 +131,30 @@ impl Server {
 
     pub fn history(&self) -> HistoryServiceClient<Channel> {
         HistoryServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn bios_intents(&self) -> BiosIntentServiceClient<Channel> {
+        BiosIntentServiceClient::new(self.firmware.clone())
+    }
+
+    pub fn bios_reports(&self) -> BiosReportServiceClient<Channel> {
+        BiosReportServiceClient::new(self.firmware.clone())
+    }
+
+    pub fn bios_schemas(&self) -> BiosSchemaServiceClient<Channel> {
+        BiosSchemaServiceClient::new(self.firmware.clone())
+    }
+
+    pub fn firmware_reports(&self) -> FirmwareReportServiceClient<Channel> {
+        FirmwareReportServiceClient::new(self.firmware.clone())
+    }
+
+    pub fn update_intents(&self) -> UpdateIntentServiceClient<Channel> {
+        UpdateIntentServiceClient::new(self.firmware.clone())
+    }
+
+    pub fn update_policies(&self) -> UpdatePolicyServiceClient<Channel> {
+        UpdatePolicyServiceClient::new(self.firmware.clone())
     }
 
     /// A failed call in one line, with what to try if it never reached a service.

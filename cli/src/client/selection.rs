@@ -47,8 +47,8 @@ impl Selector {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A kind (host, hardwaredata, secret, image, claim, window, policy, limit, node or cluster)
-    /// and names, or KIND/NAME for each object
+    /// A kind (host, hardwaredata, secret, image, claim, window, policy, limit, node, cluster,
+    /// firmware, hfs, hfc, hostupdatepolicy or firmwareschema) and names, or KIND/NAME for each object
     #[arg(value_name = "KIND [NAME]")]
     pub words: Vec<String>,
 

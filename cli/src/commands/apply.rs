@@ -5,11 +5,18 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use rackwright_manifests::kubernetes::secret_to_proto;
+use rackwright_manifests::metal3::firmware::{
+    components_to_proto, settings_to_proto, update_policy_to_proto,
+};
 use rackwright_manifests::metal3::{BareMetalHost, HardwareData, host_to_proto, manifest_field};
 use rackwright_manifests::rackwright::policy_to_proto;
 use rackwright_manifests::repairman::limit_to_proto;
 use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::status;
+use rackwright_proto::firmware::v1::{
+    ApplyBiosIntentRequest, ApplyUpdateIntentRequest, ApplyUpdatePolicyRequest, BiosIntent,
+    UpdateIntent, UpdatePolicy,
+};
 use rackwright_proto::hardware::v1::Hardware;
 use rackwright_proto::inventory::v1::{
     ApplyHostRequest, ApplySecretRequest, GetHostRequest, Host, Secret,
@@ -20,9 +27,13 @@ use rackwright_store::Key;
 use tonic::Status;
 use tonic_types::StatusExt;
 
-use super::files::{Files, Purpose, about, key, needs_gateway, warn_not_served};
+use super::apply_bios::warn_of_refusals;
+use super::files::{Files, Purpose, about, key, needs_gateway, warn_from_bmc, warn_not_served};
 use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, found, is_general};
-use crate::kinds::{HARDWARE_DATA, HOST, LIMIT, POLICY, SECRET, WITHHELD_ANNOTATION};
+use crate::kinds::{
+    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HOST, LIMIT, POLICY, SECRET,
+    UPDATE_POLICY, WITHHELD_ANNOTATION,
+};
 use crate::output::{self, Failures};
 
 #[derive(clap::Args)]
@@ -70,7 +81,7 @@ impl Apply {
 
 /// What some manifests ask for.
 pub struct Batch<'a> {
-    /// Secrets, policies and limits. Sent first, so that no host is ever seen without them.
+    /// All but the hosts. Sent first, so that no host is ever seen without its Secrets or firmware.
     settings: Vec<Change<'a>>,
     hosts: Vec<Change<'a>>,
 }
@@ -99,6 +110,20 @@ impl<'a> Batch<'a> {
                     hosts.push(Change { document, intent: Intent::Host(Some(host), data) });
                 }
                 Manifest::HardwareData(_) => {}
+                Manifest::FirmwareSettings(object) => {
+                    let intent = Intent::Bios(settings_to_proto(object, Origin::Direct).into());
+                    settings.push(Change { document, intent });
+                }
+                Manifest::FirmwareComponents(object) => {
+                    let intent =
+                        Intent::Updates(components_to_proto(object, Origin::Direct).into());
+                    settings.push(Change { document, intent });
+                }
+                Manifest::UpdatePolicy(policy) => {
+                    let policy = update_policy_to_proto(policy, Origin::Direct);
+                    settings.push(Change { document, intent: Intent::UpdatePolicy(policy.into()) });
+                }
+                Manifest::FirmwareSchema(_) => warn_from_bmc(document),
                 Manifest::MaintenancePolicy(policy) => {
                     let intent = Intent::Policy(policy_to_proto(policy, Origin::Direct).into());
                     settings.push(Change { document, intent });
@@ -135,6 +160,12 @@ impl<'a> Batch<'a> {
             Ok(())
         })
         .await?;
+
+        let bios_intents = self.settings.iter().filter_map(|change| match &change.intent {
+            Intent::Bios(intent) => Some((change.document, &**intent)),
+            _ => None,
+        });
+        warn_of_refusals(server, bios_intents).await?;
 
         let mut previews = previews.into_iter();
         for changes in [&self.settings, &self.hosts] {
@@ -189,6 +220,9 @@ enum Intent<'a> {
     Secret(Box<Secret>),
     Policy(Box<Policy>),
     Limit(Box<Limit>),
+    Bios(Box<BiosIntent>),
+    Updates(Box<UpdateIntent>),
+    UpdatePolicy(Box<UpdatePolicy>),
     /// A host and its HardwareData are one record. The half that is not given stays as stored.
     Host(Option<&'a BareMetalHost>, Option<&'a HardwareData>),
 }
@@ -216,6 +250,34 @@ impl Change<'_> {
                 let request = ApplyLimitRequest { limit: Some(*limit.clone()), validate_only };
                 let effect = server.limits().apply_limit(request).await?.get_ref().effect();
                 Ok(Outcome { effect, lines: vec![line(LIMIT.reference(&key), effect)] })
+            }
+            Intent::Bios(intent) => {
+                let request =
+                    ApplyBiosIntentRequest { bios_intent: Some(*intent.clone()), validate_only };
+                let effect =
+                    server.bios_intents().apply_bios_intent(request).await?.get_ref().effect();
+                Ok(Outcome { effect, lines: vec![line(FIRMWARE_SETTINGS.reference(&key), effect)] })
+            }
+            Intent::Updates(intent) => {
+                let request = ApplyUpdateIntentRequest {
+                    update_intent: Some(*intent.clone()),
+                    validate_only,
+                };
+                let effect =
+                    server.update_intents().apply_update_intent(request).await?.get_ref().effect();
+                Ok(Outcome {
+                    effect,
+                    lines: vec![line(FIRMWARE_COMPONENTS.reference(&key), effect)],
+                })
+            }
+            Intent::UpdatePolicy(policy) => {
+                let request = ApplyUpdatePolicyRequest {
+                    update_policy: Some(*policy.clone()),
+                    validate_only,
+                };
+                let effect =
+                    server.update_policies().apply_update_policy(request).await?.get_ref().effect();
+                Ok(Outcome { effect, lines: vec![line(UPDATE_POLICY.reference(&key), effect)] })
             }
             Intent::Host(host, data) => send_host(server, &key, *host, *data, validate_only).await,
         }

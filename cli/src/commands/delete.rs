@@ -10,11 +10,14 @@ use rackwright_manifests::Manifest;
 use rackwright_mesh::status;
 use rackwright_store::Key;
 
-use super::files::{Files, Purpose, key, needs_gateway, warn_not_served};
+use super::files::{Files, Purpose, key, needs_gateway, warn_from_bmc, warn_not_served};
 use crate::client::{
     CONCURRENT_CALLS, Connection, Goal, Pursuit, Query, Selection, Server, Targets, is_general,
 };
-use crate::kinds::{HARDWARE_DATA, HOST, Kind, LIMIT, POLICY, SECRET, downcast, secrets_of};
+use crate::kinds::{
+    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HOST, Kind, LIMIT, POLICY, SECRET,
+    UPDATE_POLICY, downcast, secrets_of,
+};
 use crate::output::{self, Failures};
 
 #[derive(clap::Args)]
@@ -85,16 +88,23 @@ impl Delete {
         Ok((subject.kind, items.iter().map(|item| item.key()).collect()))
     }
 
-    /// Hosts come before the Secrets that it takes to deprovision them.
+    /// Hosts come before the Secrets that it takes to deprovision them, and before their firmware
+    /// kinds, so that none is provisioned without those.
     fn in_files(&self) -> Result<Vec<Group>> {
         let Selection { namespace, selector, .. } = &self.selection;
         let (mut hosts, mut inventories, mut secrets) = (Vec::new(), Vec::new(), Vec::new());
         let (mut policies, mut limits) = (Vec::new(), Vec::new());
+        let (mut settings, mut components, mut update_policies) =
+            (Vec::new(), Vec::new(), Vec::new());
         for document in self.files.read(namespace, selector, Purpose::Identify)? {
             match document.manifest {
                 Manifest::Host(_) => hosts.push(key(&document)),
                 Manifest::HardwareData(_) => inventories.push(key(&document)),
                 Manifest::Secret(_) => secrets.push(key(&document)),
+                Manifest::FirmwareSettings(_) => settings.push(key(&document)),
+                Manifest::FirmwareComponents(_) => components.push(key(&document)),
+                Manifest::UpdatePolicy(_) => update_policies.push(key(&document)),
+                Manifest::FirmwareSchema(_) => warn_from_bmc(&document),
                 Manifest::MaintenancePolicy(_) => policies.push(key(&document)),
                 Manifest::MaintenanceLimit(_) => limits.push(key(&document)),
                 Manifest::MaintenanceRequest(_)
@@ -109,6 +119,9 @@ impl Delete {
             (&HOST, hosts),
             (&SECRET, secrets),
             (&HARDWARE_DATA, inventories),
+            (&FIRMWARE_SETTINGS, settings),
+            (&FIRMWARE_COMPONENTS, components),
+            (&UPDATE_POLICY, update_policies),
             (&POLICY, policies),
             (&LIMIT, limits),
         ];

@@ -17,7 +17,11 @@ pub struct Describe {
 impl Describe {
     pub async fn run(self) -> Result<()> {
         let subject = self.selection.resolve()?;
-        let (items, missing) = subject.fetch(&self.connection.open()?).await?;
+        let server = self.connection.open()?;
+        let (mut items, missing) = subject.fetch(&server).await?;
+        if subject.kind == &kinds::HOST && !items.is_empty() {
+            items = kinds::with_firmware(&server, items).await;
+        }
         let sheets: Vec<_> =
             items.iter().map(|item| kinds::describe(&**item)).collect::<Result<_>>()?;
         if !sheets.is_empty() {

@@ -98,6 +98,10 @@ fn labels(document: &Document) -> Option<Metadata> {
     let labels = match &document.manifest {
         Manifest::Host(host) => &host.metadata.labels,
         Manifest::HardwareData(data) => &data.metadata.labels,
+        Manifest::FirmwareSettings(settings) => &settings.metadata.labels,
+        Manifest::FirmwareSchema(schema) => &schema.metadata.labels,
+        Manifest::FirmwareComponents(components) => &components.metadata.labels,
+        Manifest::UpdatePolicy(policy) => &policy.metadata.labels,
         Manifest::EventSubscription(subscription) => &subscription.metadata.labels,
         Manifest::Secret(secret) => &secret.metadata.labels,
         Manifest::MaintenanceRequest(request) => &request.metadata.labels,
@@ -129,6 +133,10 @@ pub fn needs_gateway(document: &Document) -> String {
         document,
         "this kind works only through Kubernetes and the gateway; use kubectl, or `rackwright claim`",
     )
+}
+
+pub fn warn_from_bmc(document: &Document) {
+    warn(document, "skipped, because schemas come from the BMCs");
 }
 
 pub fn warn_not_served(document: &Document) {

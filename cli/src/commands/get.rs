@@ -1,6 +1,6 @@
 //! `rackwright get`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
@@ -159,12 +159,14 @@ pub struct Printer {
     table: Table,
     /// The last row of each object, without its age.
     shown: HashMap<Key, Vec<String>>,
+    /// The footnotes that have been given.
+    noted: HashSet<String>,
 }
 
 impl Printer {
     pub fn new(kind: &'static Kind, format: Format) -> Self {
-        let (table, shown) = Default::default();
-        Self { kind, format, headers: true, namespaces: false, kinds: false, table, shown }
+        let (table, shown, noted) = Default::default();
+        Self { kind, format, headers: true, namespaces: false, kinds: false, table, shown, noted }
     }
 
     pub fn print(&mut self, items: &[Item]) -> Result<()> {
@@ -181,7 +183,14 @@ impl Printer {
             Format::Name => items.iter().map(|item| self.kind.reference(&item.key())).collect(),
             Format::Table | Format::Wide => self.rows(items),
         };
-        if lines.is_empty() { Ok(()) } else { output::print(lines.join("\n")) }
+        if !lines.is_empty() {
+            output::print(lines.join("\n"))?;
+        }
+        if self.format.is_table() {
+            let footnotes = items.iter().flat_map(|item| item.footnotes());
+            footnotes.filter(|note| self.noted.insert(note.clone())).for_each(output::note);
+        }
+        Ok(())
     }
 
     /// Makes the columns wide enough for the words that are yet to come.

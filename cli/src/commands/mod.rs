@@ -1,12 +1,14 @@
 //! The client's commands.
 
 pub mod apply;
+mod apply_bios;
 pub mod check;
 pub mod claim;
 pub mod crds;
 pub mod decide;
 pub mod delete;
 pub mod describe;
+pub mod diff;
 mod files;
 pub mod get;
 pub mod history;

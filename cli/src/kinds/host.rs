@@ -1,5 +1,6 @@
 //! Hosts, shown as BareMetalHosts.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
@@ -14,8 +15,10 @@ use rackwright_store::Key;
 use serde_json::Value;
 
 use super::Column::{Always, Wide};
+use super::firmware::{FIRMWARE, Standing};
 use super::verbs::Service;
-use super::{Kind, Object, describe_hardware, metadata_of};
+use super::{Item, Kind, Object, describe_hardware, downcast, metadata_of};
+use crate::client::{Query, Server};
 use crate::output::{Progress, Sheet, age, time};
 
 pub static HOST: Kind = Kind {
@@ -106,25 +109,19 @@ impl Object for Host {
         ]
     }
 
+    fn footnotes(&self) -> Vec<String> {
+        let (name, status) = (&metadata_of(self).name, status(self));
+        let is_serviced = status.operational_status() == OperationalStatus::Servicing;
+        let servicing = is_serviced.then(|| match &status.activity {
+            Some(activity) => format!("{name} is being serviced: {}", activity_words(activity)),
+            None => format!("{name} is being serviced"),
+        });
+        let warnings = status.warnings.iter().map(|warning| format!("warning: {name}: {warning}"));
+        servicing.into_iter().chain(warnings).collect()
+    }
+
     fn describe(&self, sheet: &mut Sheet) -> Result<()> {
-        let status = status(self);
-        sheet.tree("Spec", &self.manifest()?["spec"]);
-        sheet.section("Status", |sheet| describe_status(status, sheet));
-        if let Some(hardware) = &status.hardware {
-            sheet.section("Hardware", |sheet| describe_hardware(hardware, sheet));
-        }
-        let conditions = status_from_proto(status, None).conditions.into_iter();
-        sheet.table(
-            "Conditions",
-            ["TYPE", "STATUS", "REASON"],
-            conditions.map(|it| [it.type_, it.status.as_str().into(), it.reason]),
-        );
-        sheet.table(
-            "Events",
-            ["AGE", "REASON", "MESSAGE"],
-            status.events.iter().map(|it| [age(it.time), it.reason.clone(), it.message.clone()]),
-        );
-        Ok(())
+        describe(self, None, sheet)
     }
 
     fn state(&self) -> &'static str {
@@ -154,6 +151,67 @@ impl Object for Host {
         }
         Progress { words, percent: activity.and_then(|activity| activity.percent) }
     }
+}
+
+/// A host, and what the firmware service says of it.
+struct WithFirmware {
+    host: Host,
+    firmware: Item,
+}
+
+/// Makes hosts describe their firmware too. They stay as they are where the server does not tell,
+/// as one that runs only inventory does not.
+pub async fn with_firmware(server: &Server, hosts: Vec<Item>) -> Vec<Item> {
+    let keys: Vec<_> = hosts.iter().map(|host| host.key()).collect();
+    let fleet = FIRMWARE.list(server, &Query::covering(&keys)).await.unwrap_or_default();
+    let mut fleet: HashMap<_, _> = fleet.into_iter().map(|item| (item.key(), item)).collect();
+    let join = |item: Item| match downcast::<Host>(&*item).zip(fleet.remove(&item.key())) {
+        Some((host, firmware)) => Rc::new(WithFirmware { host: host.clone(), firmware }) as Item,
+        None => item,
+    };
+    hosts.into_iter().map(join).collect()
+}
+
+impl Object for WithFirmware {
+    fn metadata(&self) -> &Metadata {
+        metadata_of(&self.host)
+    }
+
+    fn manifest(&self) -> Result<Value> {
+        self.host.manifest()
+    }
+
+    fn cells(&self) -> Vec<String> {
+        self.host.cells()
+    }
+
+    fn describe(&self, sheet: &mut Sheet) -> Result<()> {
+        describe(&self.host, downcast(&*self.firmware), sheet)
+    }
+}
+
+fn describe(host: &Host, firmware: Option<&Standing>, sheet: &mut Sheet) -> Result<()> {
+    let status = status(host);
+    sheet.tree("Spec", &host.manifest()?["spec"]);
+    sheet.section("Status", |sheet| describe_status(status, sheet));
+    if let Some(hardware) = &status.hardware {
+        sheet.section("Hardware", |sheet| describe_hardware(hardware, sheet));
+    }
+    if let Some(firmware) = firmware {
+        sheet.section("Firmware", |sheet| firmware.summarise(sheet));
+    }
+    let conditions = status_from_proto(status, None).conditions.into_iter();
+    sheet.table(
+        "Conditions",
+        ["TYPE", "STATUS", "REASON"],
+        conditions.map(|it| [it.type_, it.status.as_str().into(), it.reason]),
+    );
+    sheet.table(
+        "Events",
+        ["AGE", "REASON", "MESSAGE"],
+        status.events.iter().map(|it| [age(it.time), it.reason.clone(), it.message.clone()]),
+    );
+    Ok(())
 }
 
 fn activity_words(activity: &Activity) -> &str {
@@ -196,6 +254,7 @@ fn describe_status(status: &HostStatus, sheet: &mut Sheet) {
             sheet.field("Message", &status.error_message).field("Count", status.error_count);
         });
     }
+    sheet.list("Warnings", &status.warnings);
     let history = status.history.unwrap_or_default();
     let operations = [
         ("register", history.register),

@@ -1,5 +1,7 @@
 //! The kinds of object that the client knows. To add one, write its module and list it in [`KINDS`].
 
+mod composed;
+mod firmware;
 mod hardware_data;
 mod host;
 mod image;
@@ -16,8 +18,9 @@ use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::Key;
 use serde_json::Value;
 
+pub use firmware::{FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICY};
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
-pub use host::{HOST, secrets_of};
+pub use host::{HOST, secrets_of, with_firmware};
 pub use maintenance::{CLAIM, LIMIT, POLICY, WINDOW, plain_word, target_cells};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use verbs::{Notice, Notices, Verbs};
@@ -25,7 +28,7 @@ pub use verbs::{Notice, Notices, Verbs};
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};
 
-static KINDS: [&Kind; 10] = [
+static KINDS: [&Kind; 15] = [
     &HOST,
     &HARDWARE_DATA,
     &SECRET,
@@ -36,6 +39,11 @@ static KINDS: [&Kind; 10] = [
     &LIMIT,
     &maintenance::NODE,
     &maintenance::CLUSTER,
+    &firmware::FIRMWARE,
+    &FIRMWARE_SETTINGS,
+    &FIRMWARE_COMPONENTS,
+    &UPDATE_POLICY,
+    &firmware::FIRMWARE_SCHEMA,
 ];
 
 pub struct Kind {
@@ -99,16 +107,7 @@ impl Kind {
     }
 
     pub async fn list(&self, server: &Server, query: &Query) -> Result<Vec<Item>> {
-        let (mut items, mut token) = (Vec::new(), String::new());
-        loop {
-            let page = self.verbs.page(server, query, token).await;
-            let (more, next) = page.map_err(|failure| server.explain(failure))?;
-            items.extend(more);
-            if next.is_empty() {
-                return Ok(items);
-            }
-            token = next;
-        }
+        self.verbs.list(server, query).await.map_err(|failure| server.explain(failure))
     }
 }
 
@@ -124,6 +123,11 @@ pub trait Object: Any {
     /// One for each of its kind's columns.
     fn cells(&self) -> Vec<String>;
 
+    /// What the reader of its row should know too.
+    fn footnotes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Adds all but the metadata.
     fn describe(&self, sheet: &mut Sheet) -> Result<()>;
 
@@ -138,6 +142,11 @@ pub trait Object: Any {
 
     fn progress(&self) -> Progress {
         Progress { words: "it exists".into(), percent: None }
+    }
+
+    /// Whether nothing has changed since `earlier`, of the same name.
+    fn repeats(&self, earlier: &dyn Object) -> bool {
+        self.metadata() == earlier.metadata()
     }
 
     fn key(&self) -> Key {

@@ -4,6 +4,7 @@ use futures::future::LocalBoxFuture;
 use futures::stream::LocalBoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, future};
 use rackwright_proto::Named;
+use rackwright_proto::firmware::v1 as firmware;
 use rackwright_proto::image::v1 as image;
 use rackwright_proto::inventory::v1 as inventory;
 use rackwright_proto::maintenance::v1 as maintenance;
@@ -21,7 +22,7 @@ pub enum Notice {
 }
 
 pub type Notices = LocalBoxStream<'static, Result<Notice, Status>>;
-type Reply<'a, T> = LocalBoxFuture<'a, Result<T, Status>>;
+pub(super) type Reply<'a, T> = LocalBoxFuture<'a, Result<T, Status>>;
 
 pub trait Verbs: Sync {
     fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>>;
@@ -34,6 +35,21 @@ pub trait Verbs: Sync {
 
     /// Whether the object is gone already, or `None` if there was none.
     fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>>;
+}
+
+impl dyn Verbs {
+    /// Every page.
+    pub(super) async fn list(&self, server: &Server, query: &Query) -> Result<Vec<Item>, Status> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let (more, next) = self.page(server, query, token).await?;
+            items.extend(more);
+            if next.is_empty() {
+                return Ok(items);
+            }
+            token = next;
+        }
+    }
 }
 
 /// The verbs of the service of `M`. The function finds the object in a message, if it holds one.
@@ -185,6 +201,45 @@ service! {
     get_window(GetWindowRequest), list_windows(ListWindowsRequest),
     watch_windows(WatchWindowsRequest);
     undeletable: "a window is not deleted; end it with `rackwright abort` or `release`"
+}
+
+service! {
+    firmware::BiosIntent by bios_intents, fields: bios_intent, bios_intents;
+    get_bios_intent(GetBiosIntentRequest), list_bios_intents(ListBiosIntentsRequest),
+    watch_bios_intents(WatchBiosIntentsRequest), delete_bios_intent(DeleteBiosIntentRequest)
+}
+
+service! {
+    firmware::UpdateIntent by update_intents, fields: update_intent, update_intents;
+    get_update_intent(GetUpdateIntentRequest), list_update_intents(ListUpdateIntentsRequest),
+    watch_update_intents(WatchUpdateIntentsRequest), delete_update_intent(DeleteUpdateIntentRequest)
+}
+
+service! {
+    firmware::UpdatePolicy by update_policies, fields: update_policy, update_policies;
+    get_update_policy(GetUpdatePolicyRequest), list_update_policies(ListUpdatePoliciesRequest),
+    watch_update_policies(WatchUpdatePoliciesRequest), delete_update_policy(DeleteUpdatePolicyRequest)
+}
+
+service! {
+    firmware::BiosReport by bios_reports, fields: bios_report, bios_reports;
+    get_bios_report(GetBiosReportRequest), list_bios_reports(ListBiosReportsRequest),
+    watch_bios_reports(WatchBiosReportsRequest);
+    undeletable: "it goes when its host is deleted"
+}
+
+service! {
+    firmware::FirmwareReport by firmware_reports, fields: firmware_report, firmware_reports;
+    get_firmware_report(GetFirmwareReportRequest), list_firmware_reports(ListFirmwareReportsRequest),
+    watch_firmware_reports(WatchFirmwareReportsRequest);
+    undeletable: "it goes when its host is deleted"
+}
+
+service! {
+    firmware::BiosSchema by bios_schemas, fields: bios_schema, bios_schemas;
+    get_bios_schema(GetBiosSchemaRequest), list_bios_schemas(ListBiosSchemasRequest),
+    watch_bios_schemas(WatchBiosSchemasRequest);
+    undeletable: "a schema comes from a BMC, and goes when no host uses it"
 }
 
 /// The verbs of a kind that is only a view of another, whose objects it must not delete.

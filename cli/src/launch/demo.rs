@@ -38,6 +38,9 @@ stringData:
     final_message: Provisioned by Rackwright
 ";
 
+/// Set on every server before it is provisioned.
+const BIOS_SETTING: (&str, &str) = ("SysProfile", "Performance");
+
 #[derive(Args)]
 pub struct Demo {
     /// How many servers
@@ -150,13 +153,30 @@ fn manifests(rack: &Rack, samples: &Samples) -> String {
         "  image:\n    url: {url}\n    checksum: {}\n  userData:\n    name: user-data\n",
         image.sha256
     );
-    let hosts: String = rack.hosts().iter().map(|host| host.manifests() + &wanted).collect();
-    hosts + USER_DATA
+    let hosts = rack.hosts().iter().map(|host| host.manifests() + &wanted + &bios(&host.name()));
+    hosts.collect::<String>() + USER_DATA
 }
 
-/// Goes by the simulated disks, not by what the services claim.
+fn bios(host: &str) -> String {
+    let (setting, value) = BIOS_SETTING;
+    format!(
+        "---
+apiVersion: metal3.io/v1alpha1
+kind: HostFirmwareSettings
+metadata:
+  name: {host}
+spec:
+  settings:
+    {setting}: {value}
+"
+    )
+}
+
+/// Goes by the simulated disks and BIOSes, not by what the services claim.
 fn summary(rack: &Rack, samples: &Samples, elapsed: Duration) -> Result<String> {
+    let (setting, value) = BIOS_SETTING;
     for host in rack.hosts() {
+        ensure!(host.bios_setting(setting) == value, "{} lacks its BIOS setting", host.name());
         let disk = host.disk(0);
         ensure!(disk.holds(&samples.image)?, "{} does not hold the image", host.name());
         disk.config_drive()?.with_context(|| format!("{} has no config drive", host.name()))?;
@@ -165,7 +185,8 @@ fn summary(rack: &Rack, samples: &Samples, elapsed: Duration) -> Result<String> 
         count(rack.hosts().iter().map(|host| pick(host.counts())).sum::<u64>() as usize, noun)
     };
     Ok(format!(
-        "\n{} provisioned in {:.1} s. Each disk holds the image and a config drive.\n\
+        "\n{} provisioned in {:.1} s. Each disk holds the image and a config drive,\n\
+         and each BIOS has {setting} set to {value}.\n\
          The simulator counted {}, {}, {} and {} of the image.",
         count(rack.hosts().len(), "host"),
         elapsed.as_secs_f64(),
@@ -186,6 +207,7 @@ Everything stays up until Ctrl-C. In another terminal, try:
   export RACKWRIGHT_SERVER={address} RACKWRIGHT_TLS_DIR={directory}/pki/admin
   {program} get hosts -o wide
   {program} describe host host-0
+  {program} get firmware
   {program} power reboot host-0 --wait
   {program} delete -f {directory}/hosts.yaml"
     )

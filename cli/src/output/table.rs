@@ -87,6 +87,10 @@ impl Sheet {
         self
     }
 
+    pub fn list(&mut self, heading: &str, items: &[String]) -> &mut Self {
+        self.section(heading, |sheet| items.iter().for_each(|item| sheet.line(item)))
+    }
+
     /// Any JSON value, with a section for each object and list.
     pub fn tree(&mut self, label: &str, value: &Value) -> &mut Self {
         match value {

@@ -27,7 +27,7 @@ async fn the_commands_that_a_kept_demo_suggests_work() {
     let log = demo.log();
     let suggested: Vec<_> =
         log.lines().filter_map(|line| line.trim().strip_prefix(&program)).collect();
-    assert_eq!(suggested.len(), 4, "{log}");
+    assert_eq!(suggested.len(), 5, "{log}");
     for line in suggested {
         let variables = words(&exports).into_iter().filter_map(|pair| pair.split_once('='));
         let run =
@@ -118,7 +118,8 @@ async fn up_keeps_its_authority_and_records_and_a_viewer_only_reads() {
 #[tokio::test]
 async fn plaintext_is_refused_beyond_loopback_before_anything_is_made() {
     let directory = TempDir::new().unwrap();
-    for launcher in ["up", "serve inventory", "serve image", "serve maintenance", "serve firmware"] {
+    for launcher in ["up", "serve inventory", "serve image", "serve maintenance", "serve firmware"]
+    {
         let run = rackwright(words(launcher)).args(words("--insecure --listen 0.0.0.0:0"));
         assert_mentions(
             &run.arg("--data-dir").arg(directory.path()).fails().await,
