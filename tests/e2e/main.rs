@@ -5,6 +5,7 @@
 mod cli;
 mod crashes;
 mod deploy;
+mod firmware;
 mod kubernetes;
 mod maintenance;
 mod other_bmcs;

@@ -1,0 +1,8 @@
+//! BIOS settings and firmware updates.
+
+mod bad_input;
+mod crashes;
+mod live;
+mod preparing;
+mod recordings;
+mod site;
