@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod collector;
+mod firmware;
 mod lifecycle;
 mod losses;
 mod orders;

@@ -5,9 +5,11 @@ use std::fs;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use rackwright_manifests::metal3::HardwareData;
+use rackwright_manifests::metal3::firmware::HostFirmwareSettings;
 use rackwright_manifests::metal3::keys::*;
 use rackwright_sim::Power;
 
+use super::firmware::provision_with_firmware;
 use super::site::{Site, is_on, new_namespace};
 use crate::support::{Cluster, Lab, Mesh, Part, corpus, eventually, rackwright};
 
@@ -39,7 +41,7 @@ async fn provision_and_delete(crds: &str) {
     let writes = site.writes().await;
     assert!((4..=16).contains(&writes), "{writes} writes took the host to available");
 
-    site.enrol(0, &site.lab.image_yaml()).await;
+    provision_with_firmware(&site).await;
     let host = site.state(0, "provisioned").await;
     let (status, server) = (host.status.as_ref().unwrap(), site.lab.rack.host(0));
     assert!(server.disk(0).holds(&site.lab.image).unwrap());
@@ -86,6 +88,7 @@ async fn provision_and_delete(crds: &str) {
     site.events("DeprovisioningComplete").await;
     site.gone::<Secret>("host-0-bmc").await;
     site.gone::<HardwareData>("host-0").await;
+    site.gone::<HostFirmwareSettings>("host-0").await;
     site.inventory_empties().await;
     assert!(!site.gateway().log().contains("answered 403"));
     assert!(!site.gateway().log().contains(&server.password()));

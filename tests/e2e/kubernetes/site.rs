@@ -212,12 +212,20 @@ impl Site {
         }
     }
 
-    /// The gateway's writes so far, events aside.
+    /// The gateway's writes so far, events and firmware aside.
     pub async fn writes(&self) -> u32 {
+        self.writes_where(|line| !line.contains("Event") && !line.contains("Firmware")).await
+    }
+
+    pub async fn firmware_writes(&self) -> u32 {
+        self.writes_where(|line| line.contains("Firmware") || line.contains("UpdatePolicy")).await
+    }
+
+    async fn writes_where(&self, counts: impl Fn(&str) -> bool) -> u32 {
         let metrics = self.gateway().metrics().await;
-        let writes = metrics.lines().filter(|line| {
-            line.starts_with("rackwright_gateway_writes_total") && !line.contains("Event")
-        });
+        let writes = metrics
+            .lines()
+            .filter(|line| line.starts_with("rackwright_gateway_writes_total") && counts(line));
         writes.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum()
     }
 }

@@ -1,0 +1,70 @@
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::*;
+
+impl Cached for ConfigMap {
+    fn references(&self) -> Vec<Key> {
+        self.labels().values().map(|name| Key::new("", name)).collect()
+    }
+}
+
+fn object(version: u32, uses: &str) -> ConfigMap {
+    let version = version.to_string();
+    let metadata =
+        json!({"name": "a", "uid": "1", "resourceVersion": version, "labels": {"uses": uses}});
+    serde_json::from_value(json!({"metadata": metadata})).unwrap()
+}
+
+fn version(cache: &Cache<ConfigMap>) -> Option<String> {
+    cache.get(&Key::new("", "a"))?.resource_version()
+}
+
+#[test]
+fn a_late_event_does_not_undo_a_write() {
+    let cache = Cache::default();
+    cache.take(Event::Apply(object(8, "x")));
+    cache.wrote(object(10, "x"));
+    cache.take(Event::Apply(object(9, "x")));
+    assert_eq!(version(&cache).unwrap(), "10");
+}
+
+#[test]
+fn a_late_reply_does_not_undo_a_deletion() {
+    let cache = Cache::default();
+    cache.take(Event::Apply(object(1, "x")));
+    cache.take(Event::Delete(object(3, "x")));
+    cache.wrote(object(2, "x"));
+    assert_eq!(version(&cache), None);
+}
+
+#[test]
+fn a_list_replaces_everything_but_the_writes_that_it_missed() {
+    let cache = Cache::default();
+    cache.take(Event::Apply(object(50, "x")));
+    // As after a restore of etcd.
+    for event in [Event::Init, Event::InitApply(object(5, "x")), Event::InitDone] {
+        cache.take(event);
+    }
+    assert_eq!(version(&cache).unwrap(), "5");
+
+    cache.take(Event::Init);
+    cache.wrote(object(6, "x"));
+    cache.take(Event::InitApply(object(5, "x")));
+    cache.take(Event::InitDone);
+    assert_eq!(version(&cache).unwrap(), "6");
+
+    cache.take(Event::Init);
+    assert_eq!(cache.take(Event::InitDone).len(), 1);
+    assert_eq!(version(&cache), None);
+}
+
+#[test]
+fn references_follow_the_latest_version() {
+    let cache = Cache::default();
+    cache.take(Event::Apply(object(1, "x")));
+    assert_eq!(cache.take(Event::Apply(object(2, "y"))).len(), 2);
+    assert!(cache.referring_to(&Key::new("", "x")).is_empty());
+    assert_eq!(cache.referring_to(&Key::new("", "y")).len(), 1);
+}
