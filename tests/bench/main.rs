@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod enrol;
+mod firmware;
 mod regrant;
 #[allow(dead_code, unused_imports)]
 #[path = "../e2e/support/mod.rs"]
@@ -19,6 +20,9 @@ async fn main() {
     if wanted("enrol") {
         enrol::small_hosts().await;
         enrol::recorded_machines().await;
+    }
+    if wanted("firmware") {
+        firmware::idle_fleets().await;
     }
     if wanted("regrant") {
         regrant::freed_slots().await;

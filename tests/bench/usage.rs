@@ -14,7 +14,15 @@ pub fn cpu(process: &Process) -> Duration {
 }
 
 pub fn peak_mebibytes(process: &Process) -> f64 {
+    mebibytes(process, "VmHWM:")
+}
+
+pub fn resident_mebibytes(process: &Process) -> f64 {
+    mebibytes(process, "VmRSS:")
+}
+
+fn mebibytes(process: &Process, label: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let kibibytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    let kibibytes = status.split_once(label).unwrap().1.split_whitespace().next().unwrap();
     kibibytes.parse::<f64>().unwrap() / 1024.0
 }
