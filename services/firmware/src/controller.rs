@@ -51,7 +51,7 @@ impl Controller for FirmwareController {
             options: self.options,
             synced,
             host,
-            inventory_store: state.hosts.store_id().unwrap_or_default(),
+            inventory_store: state.hosts.store_id(),
             claim: state.claims.get(&claim_key(&key)),
             settings: settings.as_ref().map(|stored| &stored.record),
             updates: updates.as_ref().map(|stored| &stored.record),

@@ -1,6 +1,7 @@
 //! What is known of the hosts in inventory, and of this service's claims in maintenance.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::channel::mpsc;
 use futures::{FutureExt, StreamExt};
@@ -21,6 +22,7 @@ pub const NAME: &str = "firmware";
 
 /// Writes that wait together share one sync to disk.
 const AT_ONCE: usize = 64;
+const PAUSE_AFTER_FAILED_SAVE: Duration = Duration::from_secs(5);
 
 /// The services that this one calls.
 #[derive(Clone)]
@@ -183,8 +185,9 @@ async fn follow_host(state: Arc<State>, key: Key) {
             _ => Edit::Keep,
         })
     };
-    if let Err(error) = state.firmware.update(&key, decide).await {
+    while let Err(error) = state.firmware.update(&key, decide).await {
         tracing::error!(host = %key, %error, "cannot save");
+        tokio::time::sleep(PAUSE_AFTER_FAILED_SAVE).await;
     }
     state.waker.wake(&key);
 }

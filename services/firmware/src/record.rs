@@ -24,6 +24,7 @@ pub struct FirmwareRecord {
     /// For each component, the image that it last took and the one that it is to take.
     pub flashes: Vec<Flash>,
     pub attempt: Option<Attempt>,
+    pub repairs: Option<Repairs>,
     pub visit: Option<Visit>,
     pub halt: Option<Halt>,
     /// The host's last retry that was acted on.
@@ -88,6 +89,8 @@ pub struct Flash {
     /// When it first came into the log, in whole seconds.
     pub announced: Option<SystemTime>,
     pub failures: u32,
+    /// It has been sent again after the BMC lost track of it.
+    pub resent: bool,
     /// Set once the image may have reached the BMC.
     pub order: Option<Order>,
     /// What the BMC, or the image service, last had to say.
@@ -144,6 +147,14 @@ pub enum AttemptStage {
     Failed(String),
 }
 
+/// How often the same settings have been applied of late.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Repairs {
+    pub wanted: String,
+    pub count: u32,
+    pub since: SystemTime,
+}
+
 /// One stay of a host at the gate. Nothing is written to a BMC outside one.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Visit {
@@ -157,6 +168,12 @@ pub struct Visit {
     pub boots: u32,
     /// The last boot was only to get past `blocked`, with nothing staged.
     pub booted_idly: bool,
+    /// That boot's self-test may not be over.
+    pub settling: bool,
+    /// A digest of what was wanted when it began.
+    pub wanted: String,
+    /// Nothing more is begun in it.
+    pub closing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -215,7 +232,16 @@ impl FirmwareRecord {
 impl Flash {
     pub fn new(update: &Update, stage: Stage, since: SystemTime) -> Self {
         let (update, message) = (Proto(update.clone()), String::new());
-        Self { update, stage, since, announced: None, failures: 0, order: None, message }
+        Self {
+            update,
+            stage,
+            since,
+            announced: None,
+            failures: 0,
+            resent: false,
+            order: None,
+            message,
+        }
     }
 
     pub fn is_of(&self, update: &Update) -> bool {
@@ -225,6 +251,10 @@ impl Flash {
     /// Whether the BMC may be working on it, or holding it for a boot.
     pub fn is_in_flight(&self) -> bool {
         matches!(self.stage, Stage::Sending | Stage::Running | Stage::Staged | Stage::Verifying)
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.is_in_flight() && self.stage != Stage::Staged
     }
 
     pub fn is_adopted(&self) -> bool {

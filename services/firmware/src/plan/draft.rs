@@ -75,9 +75,19 @@ impl<'a> Draft<'a> {
         since: SystemTime,
         allowed: Duration,
     ) -> bool {
+        self.facts.now >= self.allow(activity, since, allowed)
+    }
+
+    /// Shows a wait that began at `since`, and returns its deadline.
+    pub fn allow(
+        &mut self,
+        activity: impl Into<String>,
+        since: SystemTime,
+        allowed: Duration,
+    ) -> SystemTime {
         let deadline = since.max(self.facts.started) + allowed;
         self.activity = Some((activity.into(), Some(deadline)));
-        self.facts.now >= deadline
+        deadline
     }
 
     /// Waits for news from outside, until the deadline that is shown.
@@ -112,7 +122,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn read_step(&self) -> Step {
-        Step::Read { with_pending: self.record.attempt.is_some() }
+        Step::Read {
+            with_pending: self.record.attempt.is_some()
+                || self.record.visit.as_ref().is_some_and(|it| it.settling),
+        }
     }
 
     /// The last reading, if it is recent and began after `since`.
@@ -130,6 +143,24 @@ impl<'a> Draft<'a> {
     pub fn has_held(&self, from: Option<SystemTime>, since: SystemTime, time: Duration) -> bool {
         let read = self.facts.memory.look.as_ref().map(|(_, at)| *at);
         from.zip(read).is_some_and(|(from, read)| read >= from.max(since) + time)
+    }
+
+    /// Where the BMC does not tell when the self-test ends, it is given the time of a slow one.
+    pub fn has_booted(&self, since: SystemTime) -> bool {
+        let (memory, settle_time) = (self.facts.memory, self.facts.options.firmware_settle_time);
+        self.has_held(memory.booted_since, since, settle_time)
+            || self.has_held(memory.idle_since, since, 10 * settle_time)
+    }
+
+    /// Whether the deadline that is shown has passed, and `step` has had a last try since. Much
+    /// time may have gone by without one, while the host was paused or inventory was away.
+    pub fn is_hopeless(&self, step: &Step) -> bool {
+        let deadline = self.activity.as_ref().and_then(|(_, deadline)| *deadline);
+        self.facts
+            .memory
+            .last_like(step)
+            .zip(deadline)
+            .is_some_and(|(call, deadline)| call.at >= deadline)
     }
 
     /// Reads the BMC once per interval. After a restart each host takes its own place in the first.

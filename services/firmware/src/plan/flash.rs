@@ -66,8 +66,8 @@ impl Draft<'_> {
             let activity = format!("waiting for Kubernetes to record the {component} update");
             return self.unless_stalled(activity, options.verify_timeout, Self::wait);
         }
-        let (id, inventory_store) =
-            (self.facts.random.to_string(), self.facts.inventory_store.clone());
+        let Some(inventory_store) = self.facts.inventory_store.clone() else { return self.wait() };
+        let id = self.facts.random.to_string();
         let flash = &mut self.record.flashes[index];
         flash.order = Some(Order { id, inventory_store, version_before, ..Order::default() });
         (flash.stage, flash.since) = (Stage::Sending, self.facts.now);
@@ -107,8 +107,7 @@ impl Draft<'_> {
 
     /// Follows what a BMC is working on, in a visit or not. Returns whether something moved on.
     pub fn follow_flashes(&mut self) -> Flow<bool> {
-        let is_active = |it: &Flash| it.is_in_flight() && it.stage != Stage::Staged;
-        let Some(index) = self.record.flashes.iter().position(is_active) else {
+        let Some(index) = self.record.flashes.iter().position(Flash::is_active) else {
             return Continue(false);
         };
         let flash = self.record.flashes[index].clone();
@@ -128,7 +127,8 @@ impl Draft<'_> {
         };
         let activity = activity + &self.trouble_with(&step);
         let allowed = self.facts.options.flash_timeout;
-        if !self.is_overdue(&activity, flash.since, allowed) {
+        self.allow(&activity, flash.since, allowed);
+        if !self.is_hopeless(&step) {
             self.take::<()>(step, flash.since)?;
         }
         self.give_up(index, &format!("gave up after {} of {activity}", format_duration(allowed)));

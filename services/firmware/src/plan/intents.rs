@@ -5,7 +5,7 @@ use rackwright_store::Proto;
 
 use super::draft::Draft;
 use super::observe::rank;
-use crate::record::{AttemptStage, BMC, Flash, Order, Stage};
+use crate::record::{AttemptStage, BMC, Flash, Order, Stage, Venue, Visit};
 use crate::schema::digest;
 
 impl<'a> Draft<'a> {
@@ -31,9 +31,15 @@ impl<'a> Draft<'a> {
         self.follow_updates();
         self.forget_failures();
         // What shows only in a running host has to wait for its next boot.
-        if self.host.taken_down || self.host.leaving {
+        if self.host.taken_down {
             self.await_another_boot();
         }
+        // The user's reboot was for what was wanted then, and the host may be in use again.
+        let is_outdated = |visit: &Visit| visit.boots > 0 && visit.wanted != self.intents_digest();
+        let closes = self.record.visit.as_ref().is_some_and(|visit| {
+            visit.venue == Venue::PowerOn && (self.host.taken_down || is_outdated(visit))
+        });
+        self.record.visit.iter_mut().for_each(|visit| visit.closing |= closes);
     }
 
     /// What Kubernetes has recorded and this store does not know was done before the store was lost.
@@ -108,6 +114,7 @@ impl<'a> Draft<'a> {
             !self.host.retry_id.is_empty() && self.host.retry_id != self.record.retry_id;
         if is_retried {
             self.record.retry_id.clone_from(&self.host.retry_id);
+            self.record.repairs = None;
             for flash in self.record.flashes.iter_mut().filter(|it| it.stage == Stage::Failed) {
                 (flash.stage, flash.failures) = (Stage::Due, 0);
             }

@@ -48,7 +48,7 @@ pub struct Facts<'a> {
     pub options: Options,
     pub synced: bool,
     pub host: Known<HostSight>,
-    pub inventory_store: String,
+    pub inventory_store: Option<String>,
     pub claim: Known<ClaimSight>,
     pub settings: Option<&'a BiosIntentRecord>,
     pub updates: Option<&'a UpdateIntentRecord>,
@@ -90,6 +90,8 @@ pub fn plan(
             draft.show();
             draft.tell_first(next)
         }
+        // The work rests, but the BMC may be flashing, so the hold and the claim are kept alive.
+        (Some(_), _) if record.visit.is_some() => draft.tell_first(Next::Rest(None)),
         _ => Next::Rest(None),
     };
     Plan { record: draft.finish(), next }

@@ -24,11 +24,11 @@ impl Draft<'_> {
             (_, Err(Fault { code: Code::Unavailable, .. }), _) => {}
             (Step::Read { .. }, Err(fault), _) => {
                 self.record.shown.unreachable.clone_from(&fault.message);
-                self.note_bmc_restart();
+                if fault.code == Code::Unknown {
+                    self.note_bmc_restart();
+                }
             }
-            (Step::ReadTask { .. }, Err(_), _) | (Step::RestartBmc { .. }, Ok(_), _) => {
-                self.note_bmc_restart()
-            }
+            (Step::RestartBmc { .. }, Ok(_), _) => self.note_bmc_restart(),
             (Step::RestartBmc { .. }, Err(fault), _) if fault.code != Code::Aborted => {
                 self.note_bmc_restart()
             }
@@ -68,7 +68,8 @@ impl Draft<'_> {
 
     /// A BMC that goes away while it has a new image is restarting by itself.
     fn note_bmc_restart(&mut self) {
-        let own = |flash: &&mut Flash| flash.update.component == BMC && flash.is_in_flight();
+        let own =
+            |flash: &&mut Flash| flash.update.component == BMC && flash.stage == Stage::Verifying;
         if let Some(Flash { order: Some(order), .. }) = self.record.flashes.iter_mut().find(own) {
             order.bmc_restarted = true;
         }
@@ -81,7 +82,13 @@ impl Draft<'_> {
         match reply.delivery() {
             Delivery::Unspecified | Delivery::UnderWay => {}
             // Nobody can pick out its task any more, so it gets the time of an update that has none.
-            Delivery::Unknown if order.inventory_store != self.facts.inventory_store => {
+            Delivery::Unknown
+                if self
+                    .facts
+                    .inventory_store
+                    .as_ref()
+                    .is_some_and(|it| *it != order.inventory_store) =>
+            {
                 self.advance(index, Stage::Running)
             }
             Delivery::Unknown => {
@@ -120,6 +127,7 @@ impl Draft<'_> {
                 let order = flash.order.get_or_insert_default();
                 order.task.clear();
                 order.confirmed = task.state() == UpdateTaskState::Completed;
+                order.bmc_restarted = !order.confirmed;
             }
         }
         flash.message.clone_from(&task.message);

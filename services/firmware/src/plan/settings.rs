@@ -2,17 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow::Continue;
+use std::time::Duration;
 
 use rackwright_proto::hardware::v1::BiosChange;
 use tonic::Code;
 
 use super::Flow;
 use super::draft::Draft;
-use crate::record::{Attempt, AttemptStage};
+use crate::record::{Attempt, AttemptStage, Repairs};
 use crate::step::{Fault, Step};
 
 /// A setting may depend on another, or be reset by a BIOS update in the same boot.
 const MOST_TRIES: u32 = 2;
+const MOST_REPAIRS: u32 = 3;
+const REPAIRS_COUNT_FOR: Duration = Duration::from_hours(24);
 const SETTINGS_NAMED: usize = 8;
 
 impl Draft<'_> {
@@ -104,7 +107,9 @@ impl Draft<'_> {
 
     /// Reads back what was sent. Returns whether something moved on.
     pub fn follow_settings(&mut self) -> Flow<bool> {
-        let Some(attempt) = self.record.attempt.clone() else { return Continue(false) };
+        let Some(attempt) = self.record.attempt.clone() else {
+            return Continue(self.stop_repairing());
+        };
         let values = self.values();
         let look = self.look_after(attempt.since);
         let has_taken = look.is_some_and(|look| !look.job_running)
@@ -130,22 +135,49 @@ impl Draft<'_> {
         Continue(is_over)
     }
 
+    fn recent_repairs(&self) -> Option<&Repairs> {
+        let repairs = self.record.repairs.as_ref();
+        repairs.filter(|it| {
+            self.facts.now < it.since + REPAIRS_COUNT_FOR && it.wanted == self.settings_digest()
+        })
+    }
+
+    /// A setting that takes and then clears itself would otherwise cost a boot at each refresh.
+    fn stop_repairing(&mut self) -> bool {
+        let repairs = self
+            .recent_repairs()
+            .filter(|it| it.count >= MOST_REPAIRS && self.may_stage_settings());
+        let Some(Repairs { wanted, count, .. }) = repairs.cloned() else { return false };
+        let names: Vec<_> = self
+            .record
+            .shown
+            .drift
+            .iter()
+            .take(SETTINGS_NAMED)
+            .map(|it| it.name.as_str())
+            .collect();
+        let stage = AttemptStage::Failed(format!(
+            "the BIOS has taken and then lost its settings {count} times: {}",
+            names.join(", ")
+        ));
+        self.record.attempt = Some(Attempt {
+            wanted,
+            sent: BTreeMap::new(),
+            stage,
+            since: self.facts.now,
+            failures: count,
+        });
+        true
+    }
+
     /// Continues once it is clear that no more will change.
     fn await_settings(&mut self, attempt: &Attempt) -> Flow {
-        let (memory, options) = (self.facts.memory, self.facts.options);
         let activity = format!(
             "waiting for the BIOS to take its settings{}",
             self.trouble_with(&self.read_step())
         );
-        // Where the BMC does not tell when the self-test ends, it is given the time of a slow one.
-        let is_settled =
-            self.has_held(memory.booted_since, attempt.since, options.firmware_settle_time)
-                || self.has_held(
-                    memory.idle_since,
-                    attempt.since,
-                    10 * options.firmware_settle_time,
-                );
-        if self.is_overdue(activity, attempt.since, options.verify_timeout) || is_settled {
+        self.allow(activity, attempt.since, self.facts.options.verify_timeout);
+        if self.has_booted(attempt.since) || self.is_hopeless(&self.read_step()) {
             return Continue(());
         }
         self.take(self.read_step(), attempt.since)
@@ -157,6 +189,9 @@ impl Draft<'_> {
         let is_invalid = !self.record.shown.settings.violations.is_empty();
         if drift.is_empty() || is_invalid || attempt.wanted != self.settings_digest() {
             self.record.attempt = None;
+            let count = self.recent_repairs().map_or(0, |it| it.count) + 1;
+            let since = self.recent_repairs().map_or(self.facts.now, |it| it.since);
+            self.record.repairs = Some(Repairs { wanted: attempt.wanted, count, since });
             return;
         }
         let failures = attempt.failures + 1;

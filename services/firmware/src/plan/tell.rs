@@ -9,6 +9,7 @@ use rackwright_proto::inventory::v1::{GateAnswer, GateState, Occasion};
 use rackwright_proto::maintenance::v1::{ClaimState, Report};
 use rackwright_store::Known;
 use rackwright_store::reconcile::Next;
+use tonic::Code;
 
 use super::draft::Draft;
 use crate::peers::{ClaimSight, Phase};
@@ -29,9 +30,12 @@ impl Draft<'_> {
     pub fn tell_first(&self, work: Next<Step>) -> Next<Step> {
         let mut next = work;
         for (step, due) in [self.claim_step(), self.gate_step()].into_iter().flatten() {
+            let fault = self.facts.memory.last_like(&step).and_then(|call| call.fault.as_ref());
+            let is_refused = fault.is_some_and(|fault| fault.code == Code::InvalidArgument);
+            let longest = if is_refused { RENEW_EVERY } else { ECHO_TIME };
             let telling = match self.facts.now < due {
                 true => Next::Wait(due),
-                false => self.paced(step, SystemTime::UNIX_EPOCH, ECHO_TIME),
+                false => self.paced(step, SystemTime::UNIX_EPOCH, longest),
             };
             next = match (telling, next) {
                 (Next::Wait(due), Next::Wait(until)) => Next::Wait(until.min(due)),

@@ -32,7 +32,8 @@ impl Draft<'_> {
         let is_busy = match flash.stage {
             Stage::Done | Stage::Sending => return false,
             Stage::Running | Stage::Verifying => !order.task.is_empty(),
-            Stage::Staged => !order.task.is_empty() && self.record.visit.is_some(),
+            // Some BMCs show a version that has yet to run, and its first boot may reset the settings.
+            Stage::Staged => self.record.visit.is_some(),
             Stage::Due | Stage::Announced | Stage::Failed => false,
         };
         let expected = &flash.update.version;
@@ -65,7 +66,10 @@ impl Draft<'_> {
             "waiting for the new {component} version{}",
             self.trouble_with(&self.read_step())
         );
-        let is_overdue = self.is_overdue(&activity, flash.since, options.verify_timeout);
+        self.allow(&activity, flash.since, options.verify_timeout);
+        let is_overdue = self.is_hopeless(&self.read_step());
+        // What would lead to a second flash gets more time to prove itself needless.
+        let lag = options.firmware_settle_time * if order.confirmed { 1 } else { 2 };
         let is_settled = match flash.stage {
             // Without a task, nothing shows when the BMC is through.
             Stage::Running => false,
@@ -73,7 +77,7 @@ impl Draft<'_> {
             _ if component == BMC => {
                 self.has_held(memory.answering_since, flash.since, 4 * options.firmware_settle_time)
             }
-            _ => self.has_held(memory.booted_since, flash.since, options.firmware_settle_time),
+            _ => self.has_held(memory.booted_since, flash.since, lag),
         };
         if !is_overdue
             && is_settled
@@ -85,9 +89,7 @@ impl Draft<'_> {
             return self.take(Step::RestartBmc { order_id: order.id }, flash.since);
         }
         let is_readable = self.look_after(flash.since).is_some();
-        if !is_overdue && !(is_settled && is_readable)
-            || memory.last_like(&self.read_step()).is_none()
-        {
+        if !is_overdue && !(is_settled && is_readable) {
             return self.take(self.read_step(), flash.since);
         }
 
@@ -121,10 +123,13 @@ impl Draft<'_> {
                 &format!("the BMC took the image{words}, but it still runs {version}{hint}"),
             );
         } else {
-            self.try_again(
-                index,
-                &format!("the update was lost{words}, and it still runs {version}"),
-            );
+            // A BMC that forgets its tasks cannot be told from one that lost the image, so once only.
+            let cause = format!("the BMC lost the update{words}, and it still runs {version}");
+            if std::mem::replace(&mut self.record.flashes[index].resent, true) {
+                self.give_up(index, &cause)
+            } else {
+                self.try_again(index, &cause)
+            }
         }
         Continue(())
     }

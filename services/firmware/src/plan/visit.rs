@@ -44,9 +44,13 @@ impl Draft<'_> {
     /// Begins a visit if there is work and an occasion, and otherwise lets the host pass.
     pub fn consider_visit(&mut self) -> Flow {
         let (host, claim) = (self.host, self.facts.claim.present());
-        let question = (host.gate.state() == GateState::Asked).then(|| host.gate.occasion());
+        // A hold without a visit is one that a lost store has left behind.
+        let is_orphaned = host.gate.state() == GateState::Held
+            && self.record.flashes.iter().any(Flash::is_active);
+        let question =
+            (host.gate.state() == GateState::Asked || is_orphaned).then(|| host.gate.occasion());
         let venue = match host.phase {
-            _ if host.leaving || host.taken_down => None,
+            _ if host.leaving && !is_orphaned || host.taken_down => None,
             Phase::Idle => Some(Venue::Preparing),
             Phase::Installed if claim.is_some_and(ClaimSight::has_turn) => Some(Venue::Window),
             Phase::Installed if claim.is_some_and(ClaimSight::is_in_window) => None,
@@ -77,6 +81,9 @@ impl Draft<'_> {
             boot: None,
             boots: 0,
             booted_idly: false,
+            settling: false,
+            wanted: self.intents_digest(),
+            closing: false,
         });
         Continue(())
     }
@@ -103,21 +110,30 @@ impl Draft<'_> {
             (Venue::Window, Known::Unknown) => true,
             (Venue::Window, claim) => claim.present().is_some_and(ClaimSight::is_in_window),
         };
-        if !stands {
+        // The hold is what keeps a deletion from cutting the power in mid-flash.
+        let protects = self.is_held() && self.record.flashes.iter().any(Flash::is_active);
+        if !stands && !protects {
             self.end_visit();
         }
     }
 
     /// Continues whenever something has moved on. Nothing is being flashed or verified by now.
     pub fn work_in(&mut self, visit: &Visit) -> Flow {
-        let window_reboots = visit.venue == Venue::Window && visit.boot.is_some();
-        if !window_reboots && (self.host.leaving || self.host.taken_down || !self.has_work()) {
+        // A boot that was asked for may have begun, and be flashing.
+        if let Some(boot) = &visit.boot
+            && (visit.venue == Venue::Window || !self.host.taken_down)
+        {
+            return self.await_boot(visit, boot);
+        }
+        if visit.settling && !self.host.taken_down {
+            return self.await_self_test(visit);
+        }
+        let is_cut_short = visit.closing || self.host.leaving || self.host.taken_down;
+        if is_cut_short || !self.has_work() {
             self.end_visit();
             return Continue(());
         }
-        if let Some(boot) = &visit.boot {
-            return self.await_boot(visit, boot);
-        }
+
         if let Some(obstacle) = self.obstacle(visit) {
             // An idle host shows its own reason, and may have to wait for a user.
             if visit.venue == Venue::Preparing {
@@ -143,6 +159,19 @@ impl Draft<'_> {
             None => {}
         }
         self.order_boot(visit);
+        Continue(())
+    }
+
+    /// The boot was for somebody else's job, or for the BMC to find its NICs. Both take time.
+    fn await_self_test(&mut self, visit: &Visit) -> Flow {
+        let allowed = self.facts.options.verify_timeout;
+        let is_overdue =
+            self.is_overdue("waiting for the host to boot", visit.progress_at, allowed);
+        if !is_overdue && !self.has_booted(visit.progress_at) {
+            return self.take(self.read_step(), visit.progress_at);
+        }
+        self.record.visit = Some(Visit { settling: false, ..visit.clone() });
+        self.note_progress();
         Continue(())
     }
 
@@ -204,8 +233,13 @@ impl Draft<'_> {
         {
             (attempt.stage, attempt.since) = (AttemptStage::Verifying, now);
         }
-        self.record.visit =
-            Some(Visit { boot: None, blocked: None, progress_at: now, ..visit.clone() });
+        self.record.visit = Some(Visit {
+            boot: None,
+            blocked: None,
+            progress_at: now,
+            settling: visit.booted_idly,
+            ..visit.clone()
+        });
         Continue(())
     }
 

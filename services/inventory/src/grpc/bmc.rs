@@ -85,8 +85,15 @@ impl BmcService for BmcApi {
             Ok(())
         })
         .await?;
-        if is_first {
-            system.restart_bmc().await.map_err(bmc_failure)?;
+        if is_first && let Err(error) = system.restart_bmc().await {
+            if !error.outcome_unknown() {
+                self.edit(&target, |host| {
+                    host.inbox.bmc_restarted_for.clear();
+                    Ok(())
+                })
+                .await?;
+            }
+            return Err(bmc_failure(error));
         }
         Ok(Response::new(RestartBmcResponse {}))
     }

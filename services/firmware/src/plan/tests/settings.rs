@@ -74,3 +74,15 @@ fn drift_is_mended_on_an_idle_host_and_only_shown_on_a_live_one() {
         assert!(world.claim.is_none());
     }
 }
+
+#[test]
+fn a_setting_that_keeps_clearing_itself_is_not_repaired_for_ever() {
+    let mut world = World::preparing();
+    world.want_settings([("Turbo", "Off")]);
+    for _ in 0..6 {
+        world.machine.settings.insert("Turbo".into(), "On".into());
+        world.run(HOUR / 2);
+    }
+    assert_eq!(world.machine.boots, 3);
+    assert!(world.answer().failure.ends_with("lost its settings 3 times: Turbo"));
+}

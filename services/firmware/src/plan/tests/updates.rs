@@ -102,3 +102,17 @@ fn nothing_is_flashed_until_kubernetes_has_recorded_it() {
     assert!(world.machine.flashes.is_empty());
     assert!(world.answer().failure.ends_with("waiting for Kubernetes to record the bios update"));
 }
+
+#[test]
+fn somebody_elses_pending_job_gets_a_whole_boot_first() {
+    let world = updated(&[("bios", "2")], |world| world.machine.has_foreign_job = true);
+    assert_eq!((world.machine.boots, world.record.version_of("bios")), (2, Some("2")));
+}
+
+#[test]
+fn an_update_whose_task_vanishes_is_judged_by_its_version_and_sent_again_once_at_most() {
+    let world = updated(&[("bios", "2")], |world| world.machine.forgets_tasks = true);
+    assert_eq!((world.machine.flashes.len(), world.answer().failure.as_str()), (1, ""));
+    let world = updated(&[("bios", "1")], |world| world.machine.forgets_tasks = true);
+    assert_eq!(world.machine.flashes.len(), 2);
+}

@@ -1,9 +1,11 @@
 //! Changes on a host that has an operating system.
 
+use std::time::SystemTime;
+
 use rackwright_proto::inventory::v1::Occasion;
 use rackwright_proto::maintenance::v1::{ClaimState, Report};
 
-use super::world::{HOUR, World};
+use super::world::{HOUR, MINUTE, World};
 
 fn waiting() -> World {
     let mut world = World::live();
@@ -92,4 +94,59 @@ fn a_bad_image_leaves_the_window_but_a_flash_that_hangs_fails_it() {
     world.open_window();
     world.run(2 * HOUR);
     assert_eq!((&world.reports[..], world.machine.boots), (&[Report::Failed][..], 0));
+}
+
+#[test]
+fn nothing_lets_go_of_a_host_while_its_flash_may_be_under_way() {
+    let upsets: [fn(&mut World); 4] = [
+        |world| world.host.leaving = true,
+        |world| world.host.paused = true,
+        |world| world.claim = None,
+        |world| world.lose_store(),
+    ];
+    for (index, upset) in upsets.into_iter().enumerate() {
+        for occasion in [Occasion::Window, Occasion::PowerOn] {
+            let mut world = waiting();
+            world.machine.never_finishes = true;
+            if occasion == Occasion::Window {
+                world.open_window()
+            } else {
+                world.ask(occasion)
+            }
+            world.run(MINUTE);
+            upset(&mut world);
+            world.run(18 * MINUTE);
+            let lapse = SystemTime::try_from(world.answer().deadline.unwrap()).unwrap();
+            assert!(world.answer().hold && lapse > world.now, "{index} {occasion:?}");
+        }
+    }
+}
+
+#[test]
+fn a_deletion_waits_for_the_boot_that_applies_an_image() {
+    let mut world = waiting();
+    world.ask(Occasion::PowerOn);
+    world.run_until(HOUR, |world| world.machine.boots == 1);
+    world.host.leaving = true;
+    world.run_until(HOUR, World::has_passed);
+    assert!(is_changed(&world));
+}
+
+#[test]
+fn a_users_reboot_is_not_stretched_by_a_fence_or_by_a_later_edit() {
+    let mut world = waiting();
+    world.want_updates(&[("bios", "2"), ("bmc", "2")]);
+    world.ask(Occasion::PowerOn);
+    for taken_down in [false, true, false] {
+        world.host.taken_down = taken_down;
+        world.run(MINUTE / 12);
+    }
+    world.run(HOUR);
+    assert_eq!(world.machine.flashes, ["bmc"]);
+
+    world.ask(Occasion::PowerOn);
+    world.run_until(HOUR, |world| world.machine.boots == 1);
+    world.want_settings([("Retries", "9")]);
+    world.run(HOUR);
+    assert_eq!((world.machine.boots, world.record.shown.drift.len()), (1, 1));
 }

@@ -50,6 +50,8 @@ pub struct Machine {
     pub waits_for_reset: bool,
     pub ignores_settings: bool,
     pub never_finishes: bool,
+    pub has_foreign_job: bool,
+    pub forgets_tasks: bool,
 }
 
 struct Task {
@@ -231,7 +233,7 @@ impl World {
                 options: self.options,
                 synced: true,
                 host: Known::Present(self.host.clone()),
-                inventory_store: "store".into(),
+                inventory_store: Some("store".into()),
                 claim: self.claim.clone().map_or(Known::Absent, Known::Present),
                 settings: Some(&self.settings),
                 updates: Some(&self.updates),
@@ -422,7 +424,7 @@ impl Machine {
     }
 
     fn take_image(&mut self, component: &str, url: &str, now: SystemTime) -> StartUpdateResponse {
-        if self.one_job_per_boot && !self.staged.is_empty() {
+        if self.one_job_per_boot && !self.staged.is_empty() || self.has_foreign_job {
             return reply(Delivery::AwaitsBoot);
         }
         let (task, version) =
@@ -449,10 +451,12 @@ impl Machine {
                 self.staged.insert(task.component.clone(), task.version.clone());
             }
         }
+        self.tasks.retain(|_, task| !self.forgets_tasks || task.state == UpdateTaskState::Running);
         if self.staged.contains_key(BMC) && !self.waits_for_reset {
             self.restart_bmc(now);
         }
         if self.booted_at.take_if(|at| *at + MINUTE <= now).is_some() {
+            self.has_foreign_job = false;
             self.versions.append(&mut self.staged);
             let pending = std::mem::take(&mut self.pending);
             self.settings.extend(pending.into_iter().filter(|_| !self.ignores_settings));
