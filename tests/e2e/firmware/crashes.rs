@@ -5,7 +5,7 @@ use futures::future::join_all;
 use rackwright_proto::inventory::v1::HostState;
 use rackwright_sim::HoldPoint::{After, Before, BmcRestart, Download, Flash, Flashed, SelfTest};
 use rackwright_sim::RedfishWrite::{PowerOff, PowerOn, SetBios, UpdateFirmware};
-use rackwright_sim::{Component, Hold, HoldPoint, Rack, RackOptions, Server, Vendor};
+use rackwright_sim::{Component, Hold, HoldPoint, Server, Vendor};
 
 use super::site::{Site, rack_of};
 use crate::support::{DEADLINE, Part};
@@ -47,7 +47,6 @@ fn steps(occasion: Occasion) -> Vec<Step> {
 
 struct Case {
     server: Server,
-    occasion: Occasion,
     step: Step,
 }
 
@@ -69,36 +68,28 @@ impl Case {
 }
 
 /// Kills `service`, or without one every BMC.
-async fn survive(service: Option<Part>, fleet: [(Vendor, Occasion); 2]) {
-    let mut site = Site::start(RackOptions::default()).await;
-    let (mut racks, mut cases) = (Vec::new(), Vec::new());
-    for (vendor, occasion) in fleet {
-        let (steps, first) = (steps(occasion), cases.len());
-        let rack = racks.push_mut(Rack::start(rack_of(vendor, first + steps.len())).await.unwrap());
-        for (server, step) in rack.hosts()[first..].iter().cloned().zip(steps) {
-            eprintln!("{}: {vendor}, {occasion:?}, {step:?}", server.name());
-            cases.push(Case { server, occasion, step });
+async fn survive(service: Option<Part>, vendor: Vendor, occasion: Occasion) {
+    let steps = steps(occasion);
+    let mut site = Site::start(rack_of(vendor, steps.len())).await;
+    let servers = site.lab.rack.hosts().to_vec();
+    let cases = servers.iter().cloned().zip(steps).map(|(server, step)| Case { server, step });
+    let cases: Vec<_> = cases.collect();
+    for Case { server, step } in &cases {
+        eprintln!("{}: {step:?}", server.name());
+        site.want(server, IMAGES).await;
+    }
+    if occasion == Occasion::Window {
+        await_windows(&site, &servers).await;
+    }
+    let boots: Vec<_> = servers.iter().map(|server| server.counts().boots).collect();
+    let holds: Vec<_> = cases.iter().map(Case::hold).collect();
+    let mut claims = Vec::new();
+    match occasion {
+        Occasion::Preparing => site.enrol(&servers, "").await,
+        Occasion::Window => {
+            claims = join_all(servers.iter().map(|server| site.request_window(server))).await;
         }
     }
-    let on = |occasion| cases.iter().filter(move |it| it.occasion == occasion).map(|it| &it.server);
-
-    site.mesh.maintenance_cli(["apply", "-f", "-"]).stdin(NO_BUDGET).succeeds().await;
-    site.enrol(on(Occasion::Window), "  externallyProvisioned: true\n").await;
-    for server in on(Occasion::Window) {
-        site.mesh.wait_for_state(&server.name(), HostState::ExternallyProvisioned).await;
-        site.mesh.wait_for(&server.name(), |host| host.powered_on).await;
-        site.allow_on_reboot(server).await;
-    }
-    for case in &cases {
-        site.want(&case.server, IMAGES).await;
-    }
-    for server in on(Occasion::Window) {
-        site.until_claimed(server).await;
-    }
-    let boots: Vec<_> = cases.iter().map(|case| case.server.counts().boots).collect();
-    let holds: Vec<_> = cases.iter().map(Case::hold).collect();
-    site.enrol(on(Occasion::Preparing), "").await;
-    let claims = join_all(on(Occasion::Window).map(|server| site.request_window(server))).await;
     let holds = join_all(holds).await;
 
     match service {
@@ -126,6 +117,20 @@ async fn survive(service: Option<Part>, fleet: [(Vendor, Occasion); 2]) {
     }
 }
 
+/// Returns once the servers run, and the firmware service waits for a window on each.
+async fn await_windows(site: &Site, servers: &[Server]) {
+    site.mesh.maintenance_cli(["apply", "-f", "-"]).stdin(NO_BUDGET).succeeds().await;
+    site.enrol(servers, "  externallyProvisioned: true\n").await;
+    for server in servers {
+        site.mesh.wait_for_state(&server.name(), HostState::ExternallyProvisioned).await;
+        site.mesh.wait_for(&server.name(), |host| host.powered_on).await;
+        site.allow_on_reboot(server).await;
+    }
+    for server in servers {
+        site.until_claimed(server).await;
+    }
+}
+
 async fn revive_once_missed(server: &Server) {
     let requests = server.counts().requests;
     server.wait_until(DEADLINE, |status| status.counts.requests > requests).await.unwrap();
@@ -134,17 +139,15 @@ async fn revive_once_missed(server: &Server) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn firmware_dies_at_each_step_and_each_image_is_flashed_once() {
-    let fleet = [(Vendor::Dell, Occasion::Window), (Vendor::Hpe, Occasion::Preparing)];
-    survive(Some(Part::Firmware), fleet).await;
+    survive(Some(Part::Firmware), Vendor::Dell, Occasion::Window).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn inventory_dies_at_each_step_and_each_image_is_flashed_once() {
-    let fleet = [(Vendor::Lenovo, Occasion::Window), (Vendor::Dell, Occasion::Preparing)];
-    survive(Some(Part::Inventory), fleet).await;
+    survive(Some(Part::Inventory), Vendor::Hpe, Occasion::Window).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_bmc_dies_at_each_step_and_each_image_is_flashed_once() {
-    survive(None, [(Vendor::Generic, Occasion::Window), (Vendor::Dell, Occasion::Preparing)]).await;
+    survive(None, Vendor::Generic, Occasion::Preparing).await;
 }

@@ -8,7 +8,7 @@ use rackwright_proto::hardware::v1::AttributeType;
 use rackwright_sim::{BIOS_PASSWORD_HASH, RackOptions, Replay};
 use serde_json::Value;
 
-use super::site::Site;
+use super::site::{Site, WITHOUT_AGENT};
 use crate::support::{corpus, recordings};
 
 fn read(file: &str) -> Value {
@@ -38,9 +38,10 @@ async fn checked_schema(site: &Site, name: &str) -> String {
 #[ignore = "needs RACKWRIGHT_CORPUS"]
 async fn every_recorded_machine_gives_its_settings_schema_and_versions() {
     let (site, mut bmcs) = (Site::start(RackOptions::default()).await, Vec::new());
-    for name in recordings() {
+    for (index, name) in recordings().into_iter().enumerate() {
         let bmc = Replay::start(corpus(&format!("redfish/{name}.json"))).await.unwrap();
-        site.mesh.apply(&bmc.manifests(&name, None)).await;
+        let host = bmc.manifests(&name, Some(&format!("02:00:00:00:00:{index:02x}")));
+        site.mesh.apply(&(host + WITHOUT_AGENT)).await;
         bmcs.push((name, bmc));
     }
     for (name, bmc) in &bmcs {

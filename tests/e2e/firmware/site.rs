@@ -28,6 +28,8 @@ use crate::support::{DEADLINE, Lab, Mesh, eventually};
 pub const NEW_VERSION: &str = "30.1.2";
 /// A setting, and a value that no server has at first.
 pub const CHANGE: (&str, &str) = ("ProcVirtualization", "Disabled");
+/// Lines of a spec that leave only firmware and provisioning to boot a host.
+pub const WITHOUT_AGENT: &str = "  inspectionMode: disabled\n  automatedCleaningMode: disabled\n";
 
 pub fn rack_of(vendor: Vendor, hosts: usize) -> RackOptions {
     let boot_time = Duration::from_millis(50);
@@ -66,11 +68,7 @@ impl Site {
 
     /// Enrols servers with `spec` added, and does not wait for them.
     pub async fn enrol(&self, servers: impl IntoIterator<Item = &Server>, spec: &str) {
-        let manifest = |server: &Server| {
-            server.manifests()
-                + "  inspectionMode: disabled\n  automatedCleaningMode: disabled\n"
-                + spec
-        };
+        let manifest = |server: &Server| server.manifests() + WITHOUT_AGENT + spec;
         self.mesh.apply(&servers.into_iter().map(manifest).collect::<String>()).await;
     }
 
