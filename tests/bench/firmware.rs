@@ -87,8 +87,8 @@ impl Fleet {
                 "available,true",
             )
             .await;
-        fleet.all_have("hfc", "{.status.components[0].component}", "bios").await;
-        fleet.all_have("hfs", "{.status.settings.BootMode}", "Uefi").await;
+        fleet.all_have("hostfirmwarecomponents", "{.status.components[0].component}", "bios").await;
+        fleet.all_have("hostfirmwaresettings", "{.status.settings.BootMode}", "Uefi").await;
         fleet
     }
 
