@@ -9,7 +9,7 @@ pub mod up;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use rackwright_mesh::telemetry::{Telemetry, TelemetryOptions};
 use rackwright_mesh::{Context, Role, Security, Tasks, metrics};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -106,10 +106,9 @@ impl Storage {
 
 /// Comes before anything else starts, so that a wrong address leaves stores and hardware alone.
 async fn bind(address: SocketAddr, insecure: bool) -> Result<TcpListener> {
-    ensure!(
-        !insecure || address.ip().is_loopback(),
-        "--insecure serves loopback only, and {address} is not a loopback address"
-    );
+    if insecure {
+        Security::Plaintext.check_listener(address)?;
+    }
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 

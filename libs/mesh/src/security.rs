@@ -59,7 +59,7 @@ impl Security {
         }
     }
 
-    pub(crate) fn check_listener(&self, address: SocketAddr) -> Result<()> {
+    pub fn check_listener(&self, address: SocketAddr) -> Result<()> {
         ensure!(
             self.identity().is_some() || address.ip().is_loopback(),
             "--insecure serves loopback only, and {address} is not a loopback address"

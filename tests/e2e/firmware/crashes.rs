@@ -110,10 +110,13 @@ async fn survive(service: Option<Part>, vendor: Vendor, occasion: Occasion) {
     for claim in claims {
         site.until_closed(&claim).await;
     }
-    for (Case { server, .. }, boots) in cases.iter().zip(boots) {
+    for (Case { server, step }, boots) in cases.iter().zip(boots) {
         let counts = server.counts();
-        let once = (counts.bmc_flashes, counts.bios_flashes, counts.boots - boots);
-        assert_eq!(once, (1, 1, 1), "{}", server.name());
+        assert_eq!((counts.bmc_flashes, counts.bios_flashes), (1, 1), "{step:?}");
+        // Only a boot proves that the BMC does not have an image of which it has lost all trace.
+        let may_be_lost = step.point == Before(UpdateFirmware) || service.is_none();
+        let allowed = if may_be_lost { 1..=2 } else { 1..=1 };
+        assert!(allowed.contains(&(counts.boots - boots)), "{step:?}");
     }
 }
 

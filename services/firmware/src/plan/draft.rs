@@ -10,7 +10,7 @@ use rackwright_store::reconcile::Next;
 
 use super::{Facts, Flow};
 use crate::peers::{HostSight, Phase};
-use crate::record::FirmwareRecord;
+use crate::record::{FirmwareRecord, Flash};
 use crate::step::{Look, Step};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
@@ -122,10 +122,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn read_step(&self) -> Step {
-        Step::Read {
-            with_pending: self.record.attempt.is_some()
-                || self.record.visit.as_ref().is_some_and(|it| it.settling),
-        }
+        let is_at_work =
+            self.record.visit.is_some() || self.record.flashes.iter().any(Flash::is_active);
+        Step::Read { with_pending: is_at_work || self.record.attempt.is_some() }
     }
 
     /// The last reading, if it is recent and began after `since`.
@@ -146,8 +145,8 @@ impl<'a> Draft<'a> {
     }
 
     /// Where the BMC does not tell when the self-test ends, it is given the time of a slow one.
-    pub fn has_booted(&self, since: SystemTime) -> bool {
-        let (memory, settle_time) = (self.facts.memory, self.facts.options.firmware_settle_time);
+    pub fn has_booted(&self, since: SystemTime, settle_time: Duration) -> bool {
+        let memory = self.facts.memory;
         self.has_held(memory.booted_since, since, settle_time)
             || self.has_held(memory.idle_since, since, 10 * settle_time)
     }

@@ -177,7 +177,9 @@ impl Draft<'_> {
             self.trouble_with(&self.read_step())
         );
         self.allow(activity, attempt.since, self.facts.options.verify_timeout);
-        if self.has_booted(attempt.since) || self.is_hopeless(&self.read_step()) {
+        if self.has_booted(attempt.since, self.facts.options.firmware_settle_time)
+            || self.is_hopeless(&self.read_step())
+        {
             return Continue(());
         }
         self.take(self.read_step(), attempt.since)

@@ -77,7 +77,7 @@ impl Draft<'_> {
             _ if component == BMC => {
                 self.has_held(memory.answering_since, flash.since, 4 * options.firmware_settle_time)
             }
-            _ => self.has_held(memory.booted_since, flash.since, lag),
+            _ => self.has_booted(flash.since, lag),
         };
         if !is_overdue
             && is_settled

@@ -167,7 +167,9 @@ impl Draft<'_> {
         let allowed = self.facts.options.verify_timeout;
         let is_overdue =
             self.is_overdue("waiting for the host to boot", visit.progress_at, allowed);
-        if !is_overdue && !self.has_booted(visit.progress_at) {
+        if !is_overdue
+            && !self.has_booted(visit.progress_at, self.facts.options.firmware_settle_time)
+        {
             return self.take(self.read_step(), visit.progress_at);
         }
         self.record.visit = Some(Visit { settling: false, ..visit.clone() });

@@ -73,6 +73,8 @@ pub fn serve(
     // The sort is stable, and `tickets` has put older claims first.
     queue.sort_by_cached_key(|it| {
         (
+            // So that it finds the window that this very pass opens.
+            it.claim.record.spec.passive,
             !it.claim.record.spec.already_granted,
             !it.emergency,
             it.eligible.as_ref().is_ok_and(goes_last),
