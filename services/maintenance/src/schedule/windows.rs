@@ -279,7 +279,11 @@ fn sight(world: &World, window: &WindowRecord, unit: Option<&Unit<'_>>) -> Sight
     Sight {
         gone: false,
         up: known && unit.is_up(),
-        disrupted: unit.disrupted,
+        // The budget counts it for a while longer, but work need not wait for that.
+        disrupted: unit
+            .server
+            .and_then(|server| server.record.spec.disruption.as_ref())
+            .is_some_and(|disruption| disruption.end_time.is_none()),
         cordoned_by_others: node
             .is_some_and(|node| node.unschedulable && node.cordoned_by != window.metadata.uid),
         boot_id: node.map(|node| node.boot_id.clone()).unwrap_or_default(),
