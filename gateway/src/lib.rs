@@ -79,6 +79,7 @@ pub struct Services {
     pub inventory: Channel,
     pub maintenance: Channel,
     pub firmware: Channel,
+    pub network: Channel,
 }
 
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.
