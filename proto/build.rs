@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Messages that hold secrets, and get a `Debug` of their own in `redact.rs`.
-const SECRET_BEARING: [&str; 11] = [
+const SECRET_BEARING: [&str; 14] = [
     ".rackwright.agent.v1.BootConfig",
     ".rackwright.agent.v1.CheckInRequest",
     ".rackwright.agent.v1.Download",
@@ -17,6 +17,9 @@ const SECRET_BEARING: [&str; 11] = [
     ".rackwright.image.v1.OsImageSpec",
     ".rackwright.inventory.v1.Secret",
     ".rackwright.maintenance.v1.ClusterSpec",
+    ".rackwright.network.v1.IssueNodeTokenResponse",
+    ".rackwright.network.v1.ReportNodeRequest",
+    ".rackwright.network.v1.WatchOrdersRequest",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -9,7 +9,9 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/packages.rs"));
 }
 
-pub use generated::rackwright::{agent, firmware, hardware, image, inventory, maintenance, meta};
+pub use generated::rackwright::{
+    agent, firmware, hardware, image, inventory, maintenance, meta, network,
+};
 pub use prost_types::{Duration as WireDuration, Timestamp};
 
 pub use crate::claim::claim_name;
@@ -65,6 +67,12 @@ named!(
     maintenance::v1::Limit,
     maintenance::v1::Node,
     maintenance::v1::Policy,
+    maintenance::v1::Pool,
+    maintenance::v1::Restarter,
     maintenance::v1::Server,
-    maintenance::v1::Window
+    maintenance::v1::Window,
+    network::v1::Network,
+    network::v1::Node,
+    network::v1::NodePolicy,
+    network::v1::OperatorConfig
 );

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{agent, firmware, hardware, image, inventory, maintenance};
+use crate::{agent, firmware, hardware, image, inventory, maintenance, network};
 
 macro_rules! debug_only {
     ($($module:ident::$message:ident { $($field:ident),* })*) => {$(
@@ -28,4 +28,7 @@ debug_only! {
     image::OsImageSpec { checksum_type, format }
     inventory::Secret { metadata, version }
     maintenance::ClusterSpec {}
+    network::IssueNodeTokenResponse {}
+    network::ReportNodeRequest { node, report }
+    network::WatchOrdersRequest { node }
 }

@@ -25,7 +25,7 @@ use std::path::PathBuf;
 pub use access::Caller;
 pub use client::{Channel, connect};
 pub use duration::parse_duration;
-pub use listen::listen;
+pub use listen::{listen, public_url};
 pub use role::Role;
 pub use security::{Security, SecurityOptions};
 pub use server::Api;

@@ -28,3 +28,24 @@ pub async fn listen(address: SocketAddr, port_file: &Path) -> Result<TcpListener
     }
     Ok(listener)
 }
+
+/// How others reach a listener: the URL that `option` gave, or else its address.
+pub fn public_url(
+    option: &str,
+    given: Option<&http::Uri>,
+    listening: SocketAddr,
+    scheme: &str,
+) -> Result<String> {
+    let Some(url) = given else {
+        anyhow::ensure!(
+            !listening.ip().is_unspecified(),
+            "{option} is needed, because agents cannot dial {listening}"
+        );
+        return Ok(format!("{scheme}://{listening}"));
+    };
+    anyhow::ensure!(
+        url.scheme_str() == Some(scheme) && url.path() == "/",
+        "{option} must have the form {scheme}://HOST:PORT, and is {url}"
+    );
+    Ok(url.to_string())
+}

@@ -13,10 +13,11 @@ pub enum Role {
     Image,
     Maintenance,
     Firmware,
+    Network,
 }
 
 impl Role {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Admin,
         Self::Viewer,
         Self::Gateway,
@@ -24,11 +25,12 @@ impl Role {
         Self::Image,
         Self::Maintenance,
         Self::Firmware,
+        Self::Network,
     ];
 
     /// The roles that serve gRPC.
-    pub const SERVICES: [Self; 4] =
-        [Self::Inventory, Self::Image, Self::Maintenance, Self::Firmware];
+    pub const SERVICES: [Self; 5] =
+        [Self::Inventory, Self::Image, Self::Maintenance, Self::Firmware, Self::Network];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -39,6 +41,7 @@ impl Role {
             Self::Image => "image",
             Self::Maintenance => "maintenance",
             Self::Firmware => "firmware",
+            Self::Network => "network",
         }
     }
 

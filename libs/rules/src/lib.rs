@@ -13,6 +13,7 @@ mod mac;
 mod node;
 mod policy;
 mod raid;
+pub mod sriov;
 #[cfg(test)]
 mod tests;
 mod violation;

@@ -59,6 +59,13 @@ impl Violations {
         self.0.push(Violation::new(rule, field, message));
     }
 
+    /// An empty word is one that was left out.
+    pub fn check_word(&mut self, field: &str, word: &str, allowed: &[&str]) {
+        if !word.is_empty() && !allowed.contains(&word) {
+            self.add(Rule::InvalidValue, field, format!("must be one of {}", allowed.join(", ")));
+        }
+    }
+
     /// Protobuf lets any number through as an enum, and its getters read a strange one as the default.
     pub fn check_enum<E: TryFrom<i32>>(&mut self, field: &str, number: i32) {
         if E::try_from(number).is_err() {

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rackwright_mesh::{Role, parse_duration};
 use rackwright_store::Backoff;
 use tonic::transport::Uri;
@@ -97,18 +97,7 @@ pub struct Timing {
 
 impl Options {
     pub(crate) fn agent_url(&self, listening: SocketAddr, scheme: &str) -> Result<String> {
-        let Some(url) = &self.agent_url else {
-            ensure!(
-                !listening.ip().is_unspecified(),
-                "--agent-url is needed, because agents cannot dial {listening}"
-            );
-            return Ok(format!("{scheme}://{listening}"));
-        };
-        ensure!(
-            url.scheme_str() == Some(scheme) && url.path() == "/",
-            "--agent-url must have the form {scheme}://HOST:PORT, and is {url}"
-        );
-        Ok(url.to_string())
+        rackwright_mesh::public_url("--agent-url", self.agent_url.as_ref(), listening, scheme)
     }
 }
 

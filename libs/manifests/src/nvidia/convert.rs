@@ -70,6 +70,7 @@ fn drain(spec: &NodeMaintenanceSpec) -> Drain {
         mode: mode.into(),
         pod_selector: asked.map(|asked| asked.pod_selector.clone()).unwrap_or_default(),
         resource_name_patterns: patterns.collect(),
+        evict_daemon_set_pods: false,
         options: asked.map(|asked| DrainOptions {
             force: asked.force,
             delete_empty_dir_data: asked.delete_empty_dir,

@@ -73,6 +73,9 @@ pub struct Drain {
     /// Pods to wait for before any is evicted.
     #[serde(skip_serializing_if = "is_default")]
     pub wait_for_pods: Option<PodWait>,
+    /// Also evicts the DaemonSet pods that ask for such a resource, once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub evict_daemon_set_pods: bool,
 }
 
 impl From<&api::Drain> for Drain {
@@ -83,6 +86,7 @@ impl From<&api::Drain> for Drain {
             resource_name_patterns: from.resource_name_patterns.clone(),
             options: from.options.as_ref().map(Into::into),
             wait_for_pods: from.wait_for_pods.as_ref().map(Into::into),
+            evict_daemon_set_pods: from.evict_daemon_set_pods,
         }
     }
 }
@@ -95,6 +99,7 @@ impl From<&Drain> for api::Drain {
             resource_name_patterns: from.resource_name_patterns.clone(),
             options: from.options.as_ref().map(Into::into),
             wait_for_pods: from.wait_for_pods.as_ref().map(Into::into),
+            evict_daemon_set_pods: from.evict_daemon_set_pods,
         }
     }
 }

@@ -161,6 +161,9 @@ pub struct ClaimSpec {
     /// Kubernetes says that the work is approved.
     #[serde(skip_serializing_if = "is_default")]
     pub already_granted: bool,
+    /// The pools that limit it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pool_group: String,
 }
 
 impl From<&api::ClaimSpec> for ClaimSpec {
@@ -179,6 +182,7 @@ impl From<&api::ClaimSpec> for ClaimSpec {
             no_change: from.no_change,
             unlimited_by_default: from.unlimited_by_default,
             already_granted: from.already_granted,
+            pool_group: from.pool_group.clone(),
         }
     }
 }
@@ -199,6 +203,7 @@ impl From<&ClaimSpec> for api::ClaimSpec {
             no_change: from.no_change,
             unlimited_by_default: from.unlimited_by_default,
             already_granted: from.already_granted,
+            pool_group: from.pool_group.clone(),
         }
     }
 }

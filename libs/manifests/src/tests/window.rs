@@ -36,6 +36,7 @@ fn full_window() -> Window {
         skip_wait_for_delete: length(7),
     };
     let drain = Drain {
+        evict_daemon_set_pods: true,
         mode: DrainMode::EvictUncordoned.into(),
         pod_selector: "a=b".into(),
         resource_name_patterns: vec!["gpu".into()],
@@ -43,6 +44,7 @@ fn full_window() -> Window {
         wait_for_pods: Some(PodWait { pod_selector: "c=d".into(), timeout: length(8) }),
     };
     let claim = ClaimSpec {
+        pool_group: "sriov".into(),
         owner: "firmware".into(),
         target: Some(target.clone()),
         reason: "BIOS".into(),

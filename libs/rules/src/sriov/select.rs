@@ -1,0 +1,143 @@
+//! Which nodes, NICs and virtual functions a policy selects.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use rackwright_proto::network::v1::{NicSelector, Pf};
+
+/// Both ends are included.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct VfRange {
+    pub first: u32,
+    pub last: u32,
+}
+
+/// An item of `pf_names`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PfName<'a> {
+    pub name: &'a str,
+    pub range: Option<VfRange>,
+}
+
+/// A field of a NIC selector.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Field {
+    Vendor,
+    DeviceId,
+    RootDevices,
+    PfNames,
+    NetFilter,
+}
+
+impl VfRange {
+    pub fn overlaps(self, other: Self) -> bool {
+        self.first <= other.last && other.first <= self.last
+    }
+
+    pub fn contains(self, id: u32) -> bool {
+        (self.first..=self.last).contains(&id)
+    }
+}
+
+impl FromStr for VfRange {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (first, last) = text.split_once('-').ok_or(())?;
+        let (first, last) = (first.parse().map_err(drop)?, last.parse().map_err(drop)?);
+        if first <= last { Ok(Self { first, last }) } else { Err(()) }
+    }
+}
+
+impl fmt::Display for VfRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.first, self.last)
+    }
+}
+
+impl<'a> PfName<'a> {
+    pub fn parse(item: &'a str) -> Result<Self, String> {
+        let Some((name, range)) = item.split_once('#') else {
+            return Ok(Self { name: item, range: None });
+        };
+        match range.parse() {
+            Ok(range) => Ok(Self { name, range: Some(range) }),
+            Err(()) => Err(format!(
+                "{item:?} is not NAME#FIRST-LAST with FIRST at most LAST, such as \"{name}#3-3\""
+            )),
+        }
+    }
+
+    /// The items that can be read.
+    pub fn all(selector: &'a NicSelector) -> impl Iterator<Item = Self> {
+        selector.pf_names.iter().filter_map(|item| Self::parse(item).ok())
+    }
+}
+
+impl Field {
+    /// The fields that a selector gives.
+    pub fn given(selector: &NicSelector) -> impl Iterator<Item = Self> {
+        [
+            (Self::Vendor, selector.vendor.is_empty()),
+            (Self::DeviceId, selector.device_id.is_empty()),
+            (Self::RootDevices, selector.root_devices.is_empty()),
+            (Self::PfNames, selector.pf_names.is_empty()),
+            (Self::NetFilter, selector.net_filter.is_empty()),
+        ]
+        .into_iter()
+        .filter_map(|(field, is_empty)| (!is_empty).then_some(field))
+    }
+
+    /// What a NIC has for this field.
+    pub fn of(self, nic: &Pf) -> &str {
+        match self {
+            Self::Vendor => &nic.vendor,
+            Self::DeviceId => &nic.device_id,
+            Self::RootDevices => &nic.pci_address,
+            Self::PfNames => &nic.name,
+            Self::NetFilter => &nic.net_filter,
+        }
+    }
+
+    pub fn matches(self, selector: &NicSelector, nic: &Pf) -> bool {
+        match self {
+            Self::Vendor => selector.vendor == nic.vendor,
+            Self::DeviceId => selector.device_id == nic.device_id,
+            Self::RootDevices => selector.root_devices.contains(&nic.pci_address),
+            Self::PfNames => {
+                selector.pf_names.iter().any(|item| item.split('#').next() == Some(&nic.name))
+            }
+            Self::NetFilter => matches_net_filter(&selector.net_filter, nic),
+        }
+    }
+
+    /// The field as users wrote it, and its value.
+    pub fn describe(self, selector: &NicSelector) -> String {
+        let (name, value) = match self {
+            Self::Vendor => ("vendor", selector.vendor.clone()),
+            Self::DeviceId => ("deviceID", selector.device_id.clone()),
+            Self::RootDevices => ("rootDevices", selector.root_devices.join(", ")),
+            Self::PfNames => ("pfNames", selector.pf_names.join(", ")),
+            Self::NetFilter => ("netFilter", selector.net_filter.clone()),
+        };
+        format!("nicSelector.{name} ({})", &value[..value.floor_char_boundary(200)])
+    }
+}
+
+pub fn has_labels(labels: &BTreeMap<String, String>, selector: &BTreeMap<String, String>) -> bool {
+    selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+/// An empty selector selects nothing.
+pub fn selects_nic(selector: &NicSelector, nic: &Pf) -> bool {
+    Field::given(selector).next().is_some()
+        && Field::given(selector).all(|field| field.matches(selector, nic))
+}
+
+pub fn matches_net_filter(filter: &str, nic: &Pf) -> bool {
+    fn parts(text: &str) -> Option<(&str, &str)> {
+        text.rsplit_once(':').map(|(key, value)| (key.trim(), value.trim()))
+    }
+    parts(filter).is_some_and(|filter| parts(&nic.net_filter) == Some(filter))
+}

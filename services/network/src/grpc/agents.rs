@@ -1,0 +1,136 @@
+//! `NodeAgentService`.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use rackwright_mesh::status;
+use rackwright_proto::network::v1::node_agent_service_server::NodeAgentService;
+use rackwright_proto::network::v1::*;
+use rackwright_store::api::NoticeStream;
+use rackwright_store::{Edit, Key, Proto};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Result, Status};
+
+use crate::records::NodeRecord;
+use crate::{State, tokens};
+
+const LONGEST_MESSAGE: usize = 2000;
+
+pub struct AgentApi {
+    pub state: Arc<State>,
+    pub needs_token: bool,
+    pub stop: CancellationToken,
+}
+
+/// Tells the plan when the agent has gone.
+struct Connection {
+    changed: Option<watch::Receiver<()>>,
+    state: Arc<State>,
+    node: Key,
+}
+
+#[tonic::async_trait]
+impl NodeAgentService for AgentApi {
+    type WatchOrdersStream = NoticeStream<WatchOrdersResponse>;
+
+    async fn watch_orders(
+        &self,
+        request: Request<WatchOrdersRequest>,
+    ) -> Result<Response<Self::WatchOrdersStream>> {
+        let node = self.authenticate(&request.get_ref().node, &request.get_ref().token)?;
+        let changed = Some(self.state.agents.connect(&node));
+        self.state.waker.wake(&node);
+        let (mut connection, stop) =
+            (Connection { changed, state: self.state.clone(), node }, self.stop.clone());
+        Ok(Response::new(Box::pin(async_stream::try_stream! {
+            let mut sent = None;
+            loop {
+                let orders = Some(connection.orders()?);
+                if orders != sent {
+                    sent.clone_from(&orders);
+                    yield WatchOrdersResponse { orders };
+                }
+                stop.run_until_cancelled(connection.changed()).await.flatten()
+                    .ok_or_else(|| Status::unavailable("connect again"))?;
+            }
+        })))
+    }
+
+    async fn report_node(
+        &self,
+        request: Request<ReportNodeRequest>,
+    ) -> Result<Response<ReportNodeResponse>> {
+        let ReportNodeRequest { node, token, report } = request.into_inner();
+        let key = self.authenticate(&node, &token)?;
+        let mut report = report.ok_or_else(|| status::invalid("report", "is required"))?;
+        report.message.truncate(report.message.floor_char_boundary(LONGEST_MESSAGE));
+        let decide = |node: Option<&NodeRecord>| {
+            let mut node = node.ok_or_else(|| unknown(&key))?.clone();
+            (node.report, node.spec.reported) = (Some(Proto(report.clone())), None);
+            Ok::<_, Status>(Edit::Put(node))
+        };
+        self.state.nodes.update(&key, decide).await?;
+        Ok(Response::new(ReportNodeResponse {}))
+    }
+}
+
+impl AgentApi {
+    fn authenticate(&self, name: &str, token: &str) -> Result<Key> {
+        let key = Key::new("", name);
+        let node = self.state.nodes.get(&key);
+        let is_issued =
+            node.as_ref().is_some_and(|it| it.record.token_digest == tokens::digest_of(token));
+        if self.needs_token && !is_issued {
+            let (keys, namespace) =
+                (self.state.signing_keys.read(), &self.state.options.sriov_namespace);
+            let own = tokens::node_of(token, &keys, namespace, SystemTime::now())
+                .map_err(Status::unauthenticated)?;
+            if own != name {
+                return Err(Status::permission_denied(format!("the token is for node {own}")));
+            }
+        }
+        node.map(|_| key.clone()).ok_or_else(|| unknown(&key))
+    }
+}
+
+impl Connection {
+    async fn changed(&mut self) -> Option<()> {
+        self.changed.as_mut()?.changed().await.ok()
+    }
+
+    fn orders(&self) -> Result<Orders> {
+        let stored = self.state.nodes.get(&self.node).ok_or_else(|| unknown(&self.node))?;
+        let (node, rulebook) = (&stored.record, self.state.rulebook.borrow().clone());
+        let grant = node.grant.as_ref();
+        let orders = Orders {
+            settings: Some(rulebook.agent_settings(node)),
+            permit: grant.map_or(Permit::Unspecified, |grant| grant.turn.into()).into(),
+            permit_id: grant.map(|grant| grant.id.clone()).unwrap_or_default(),
+            restart_id: self.state.maintenance.restart_id(&self.node),
+            ..Orders::default()
+        };
+        // Until the gateway has sent everything, the store may be an old backup.
+        if rulebook.manages(node).is_none() {
+            return Ok(orders);
+        }
+        Ok(Orders {
+            layout: node.status.layout.clone(),
+            layout_id: node.layout_id.clone(),
+            device_plugin_config: node.status.device_plugin_config.clone(),
+            ..orders
+        })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.state.agents.note_departure(&self.node);
+        self.changed = None;
+        self.state.waker.wake(&self.node);
+    }
+}
+
+fn unknown(node: &Key) -> Status {
+    status::not_found("node", &node.name)
+}

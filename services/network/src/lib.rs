@@ -1,0 +1,112 @@
+//! The network service: SR-IOV policies to node layouts, and networks to attachments.
+//!
+//! ```text
+//! grpc       validates and records networks, policies, the config, nodes and agents' reports
+//! rulebook   the policies in effect, in merge order; a change wakes the nodes that it touches
+//! plan       for one node: its layout, its agent's permit, and its claim; touches nothing
+//! summaries  what follows from all nodes together: the status of each policy and of the config
+//! ```
+
+mod agents;
+mod attachments;
+mod controller;
+mod grpc;
+mod maintenance;
+mod options;
+mod plan;
+mod records;
+mod rulebook;
+mod summaries;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use parking_lot::RwLock;
+use rackwright_mesh::{Api, Channel, Context};
+use rackwright_proto::network::v1::{GetSettingsResponse, SigningKey};
+use rackwright_store::reconcile::{self, Waker};
+use rackwright_store::{Collection, Store};
+use tokio::sync::watch;
+
+pub use options::Options;
+
+use crate::agents::Agents;
+use crate::controller::NodeController;
+use crate::maintenance::Link;
+use crate::records::{ConfigRecord, NetworkRecord, NodeRecord, PolicyRecord};
+use crate::rulebook::Rulebook;
+
+/// Each step is one quick call to maintenance.
+const PARALLEL_STEPS: usize = 64;
+
+/// What the gRPC side and the background work both see.
+struct State {
+    options: Options,
+    networks: Collection<NetworkRecord>,
+    policies: Collection<PolicyRecord>,
+    configs: Collection<ConfigRecord>,
+    nodes: Collection<NodeRecord>,
+    rulebook: watch::Sender<Arc<Rulebook>>,
+    /// Whether the gateway has sent everything since the process started.
+    synced: watch::Sender<bool>,
+    signing_keys: RwLock<Vec<SigningKey>>,
+    agents: Agents,
+    maintenance: Link,
+    waker: Waker,
+}
+
+/// Starts planning and listening for node agents, and returns the API to serve.
+pub async fn start(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
+    let Context { data_dir, store_key_file, security, tasks } = context;
+    let store = Store::open(&data_dir, &store_key_file).await?;
+    let (policies, configs) = (store.collection().await?, store.collection().await?);
+    let state = Arc::new(State {
+        rulebook: watch::Sender::new(Rulebook::read(&options, &policies, &configs, false).into()),
+        options,
+        networks: store.collection().await?,
+        policies,
+        configs,
+        nodes: store.collection().await?,
+        synced: watch::Sender::new(false),
+        signing_keys: RwLock::default(),
+        agents: Agents::default(),
+        maintenance: Link::new(maintenance),
+        waker: Waker::default(),
+    });
+
+    let port_file = data_dir.join("agent.port");
+    let listener = rackwright_mesh::listen(state.options.node_agent_listen, &port_file).await?;
+    let address = listener.local_addr()?;
+    let settings = GetSettingsResponse {
+        namespace: state.options.sriov_namespace.clone(),
+        resource_prefix: state.options.resource_prefix.clone(),
+        agent_url: state.options.agent_url(address, security.scheme())?,
+        ca_pem: security.identity().map(|identity| identity.ca_pem.clone()).unwrap_or_default(),
+        store_id: store.id().into(),
+    };
+    let needs_token = security.identity().is_some();
+    grpc::agent_api(&state, needs_token, tasks.stop_token())
+        .serve(listener, &security, &tasks)
+        .await?;
+    tracing::info!(%address, url = settings.agent_url, "listening for node agents");
+
+    let controller = NodeController { state: state.clone(), started: SystemTime::now() };
+    let (nodes, waker) = (state.nodes.clone(), state.waker.clone());
+    let reconciling = reconcile::run(controller, nodes, waker, PARALLEL_STEPS, tasks.stop_token());
+    tasks.spawn("the node loop", async move {
+        reconciling.await;
+        Ok(())
+    });
+    tasks.spawn_until_stopped("the rulebook", rulebook::keep_current(state.clone()));
+    tasks.spawn_until_stopped("the summaries", summaries::keep_current(state.clone()));
+    tasks.spawn_until_stopped("the attachments", attachments::keep_current(state.clone()));
+    tasks.spawn_until_stopped(
+        "the network's link to maintenance",
+        maintenance::follow(state.clone()),
+    );
+    Ok(grpc::api(&state, settings, &tasks.stop_token()))
+}

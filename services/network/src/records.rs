@@ -1,0 +1,146 @@
+//! What is stored.
+
+use std::time::SystemTime;
+
+use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_proto::network::v1::*;
+use rackwright_store::{Key, Proto, Record};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct NetworkRecord {
+    pub metadata: Proto<Metadata>,
+    pub spec: Proto<NetworkSpec>,
+    /// What the last spec that could be rendered gave, with its resource name still bare.
+    pub rendered: Option<Proto<Attachment>>,
+    /// Why the present spec cannot be.
+    pub error: String,
+    /// The older network that has the same attachment.
+    pub rival: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PolicyRecord {
+    pub metadata: Proto<Metadata>,
+    pub spec: Proto<NodePolicySpec>,
+    /// The last spec before this one that could be carried out.
+    pub last_good: Option<Proto<NodePolicySpec>>,
+    pub status: Proto<NodePolicyStatus>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConfigRecord {
+    pub metadata: Proto<Metadata>,
+    pub spec: Proto<OperatorConfigSpec>,
+    pub status: Option<Proto<OperatorConfigStatus>>,
+}
+
+/// RPCs fill the first four fields. Only the plan writes the others.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeRecord {
+    pub metadata: Proto<Metadata>,
+    pub spec: Proto<NodeSpec>,
+    pub report: Option<Proto<NodeReport>>,
+    /// The SHA-256 of the token that was issued for it.
+    pub token_digest: String,
+    /// Without `nics` and `has_agent`, which follow from the above.
+    pub status: Proto<NodeStatus>,
+    pub layout_id: String,
+    pub grant: Option<Grant>,
+    /// The layout for which the node was last let stage a reboot.
+    pub staged_layout: String,
+    /// The UID of the last claim that had a turn.
+    pub last_turn: String,
+    pub setback: Option<Setback>,
+}
+
+/// What the agent may disrupt.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub turn: Turn,
+    pub id: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Turn {
+    Apply,
+    Stage,
+    Finish,
+}
+
+/// A claim that ended badly.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setback {
+    pub layout_id: String,
+    pub cause: String,
+    /// `None` waits for another layout.
+    pub retry_at: Option<SystemTime>,
+}
+
+impl NodeRecord {
+    pub fn key(&self) -> Key {
+        Key::of(&self.metadata)
+    }
+
+    pub fn is_from_kubernetes(&self) -> bool {
+        self.metadata.origin() == Origin::Kubernetes
+    }
+
+    pub fn nics(&self) -> &[Pf] {
+        match (&self.report, &self.spec.reported) {
+            (Some(report), _) => &report.interfaces,
+            (None, Some(reported)) => &reported.interfaces,
+            (None, None) => &[],
+        }
+    }
+
+    /// The agent's report, if it is about the layout that the node now has.
+    pub fn current_report(&self) -> Option<&NodeReport> {
+        self.report.as_deref().filter(|report| report.layout_id == self.layout_id)
+    }
+
+    pub fn sync_state(&self) -> SyncState {
+        match self.current_report().map(NodeReport::progress) {
+            _ if self.report.is_none() => {
+                self.spec.reported.as_ref().map(NodeNics::sync_state).unwrap_or_default()
+            }
+            Some(Progress::Succeeded) => SyncState::Succeeded,
+            Some(Progress::Failed) => SyncState::Failed,
+            Some(Progress::Unspecified) if self.nics().is_empty() => SyncState::Succeeded,
+            _ => SyncState::InProgress,
+        }
+    }
+}
+
+impl From<Turn> for Permit {
+    fn from(turn: Turn) -> Self {
+        match turn {
+            Turn::Apply => Self::Apply,
+            Turn::Stage => Self::Stage,
+            Turn::Finish => Self::Finish,
+        }
+    }
+}
+
+impl Record for NetworkRecord {
+    const KIND: &'static str = "network";
+
+    fn terms(&self) -> Vec<String> {
+        self.target().into_iter().collect()
+    }
+}
+
+impl Record for PolicyRecord {
+    const KIND: &'static str = "node policy";
+}
+
+impl Record for ConfigRecord {
+    const KIND: &'static str = "operator config";
+}
+
+impl Record for NodeRecord {
+    const KIND: &'static str = "node";
+}
+
+rackwright_store::resources!(NetworkRecord, PolicyRecord, ConfigRecord, NodeRecord);
