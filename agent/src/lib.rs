@@ -17,6 +17,7 @@ pub mod init;
 mod job;
 mod layout;
 mod machine;
+pub mod node;
 mod run;
 mod table;
 #[cfg(test)]
