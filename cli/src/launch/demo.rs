@@ -96,9 +96,7 @@ impl Demo {
         let server = Server::new(&address, &mesh.identity(Role::Admin)?)?;
         let servers = count(self.hosts.into(), "simulated server");
         output::print(format!("Redfish for {servers} at {}", rack.url()))?;
-        output::print(format!(
-            "Inventory, image, maintenance and firmware services at {address}, over mutual TLS\n"
-        ))?;
+        output::print(format!("All services at {address}, over mutual TLS\n"))?;
 
         let file = directory.join("hosts.yaml");
         fs::write(&file, manifests(rack, samples))?;

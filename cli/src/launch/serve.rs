@@ -17,6 +17,7 @@ use crate::data_dir::DataDirOption;
 const DEFAULT_IMAGE_SERVER: &str = "127.0.0.1:7701";
 const DEFAULT_MAINTENANCE_SERVER: &str = "127.0.0.1:7702";
 const DEFAULT_FIRMWARE_SERVER: &str = "127.0.0.1:7703";
+const DEFAULT_NETWORK_SERVER: &str = "127.0.0.1:7704";
 
 #[derive(clap::Subcommand)]
 pub enum Serve {
@@ -85,6 +86,19 @@ pub enum Serve {
         #[command(flatten)]
         service: Service,
     },
+    /// SR-IOV: networks, node policies, and the agents that carry them out
+    Network {
+        /// The maintenance service
+        #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
+        maintenance_server: String,
+
+        #[command(flatten)]
+        options: Box<rackwright_network::Options>,
+
+        #[command(flatten)]
+        service: Service,
+    },
 }
 
 impl Serve {
@@ -131,6 +145,14 @@ impl Serve {
                 };
                 service.run(Role::Firmware, DEFAULT_FIRMWARE_SERVER, start).await
             }
+            Self::Network { maintenance_server, options, service } => {
+                let start = async |context: Context| {
+                    let maintenance =
+                        connect(&maintenance_server, Role::Maintenance, &context.security)?;
+                    rackwright_network::start(*options, context, maintenance).await
+                };
+                service.run(Role::Network, DEFAULT_NETWORK_SERVER, start).await
+            }
         }
     }
 }
@@ -138,7 +160,7 @@ impl Serve {
 #[derive(clap::Args)]
 pub struct Service {
     /// Where to serve gRPC [default: 127.0.0.1:7700 for inventory, 127.0.0.1:7701 for image,
-    /// 127.0.0.1:7702 for maintenance, 127.0.0.1:7703 for firmware]
+    /// 127.0.0.1:7702 for maintenance, 127.0.0.1:7703 for firmware, 127.0.0.1:7704 for network]
     #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
 
@@ -190,6 +212,11 @@ pub struct Gateway {
     #[arg(default_value = DEFAULT_FIRMWARE_SERVER)]
     firmware_server: String,
 
+    /// The network service
+    #[arg(long, env = "RACKWRIGHT_NETWORK_SERVER", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_NETWORK_SERVER)]
+    network_server: String,
+
     #[command(flatten)]
     options: rackwright_gateway::Options,
 
@@ -211,6 +238,7 @@ impl Gateway {
                 inventory: connect(&self.inventory_server, Role::Inventory, &security)?,
                 maintenance: connect(&self.maintenance_server, Role::Maintenance, &security)?,
                 firmware: connect(&self.firmware_server, Role::Firmware, &security)?,
+                network: connect(&self.network_server, Role::Network, &security)?,
             };
             rackwright_gateway::start(self.options, services, tasks).await
         };

@@ -48,6 +48,7 @@ impl Up {
                     inventory: mesh.connect(Role::Gateway, Role::Inventory)?,
                     maintenance: mesh.connect(Role::Gateway, Role::Maintenance)?,
                     firmware: mesh.connect(Role::Gateway, Role::Firmware)?,
+                    network: mesh.connect(Role::Gateway, Role::Network)?,
                 };
                 rackwright_gateway::start(self.gateway, services, tasks).await?;
             }
@@ -70,6 +71,9 @@ pub(super) struct Services {
 
     #[command(flatten, next_help_heading = "Firmware")]
     firmware: rackwright_firmware::Options,
+
+    #[command(flatten, next_help_heading = "Network")]
+    network: rackwright_network::Options,
 }
 
 impl Services {
@@ -109,10 +113,14 @@ impl Services {
         };
         let firmware =
             rackwright_firmware::start(self.firmware, context(Role::Firmware)?, peers).await?;
+        let claims = mesh.connect(Role::Network, Role::Maintenance)?;
+        let network =
+            rackwright_network::start(self.network, context(Role::Network)?, claims).await?;
         image
             .merge(inventory)
             .merge(maintenance)
             .merge(firmware)
+            .merge(network)
             .serve(listener, &front, tasks)
             .await?;
         Ok(mesh)

@@ -57,7 +57,9 @@ async fn sim_and_up_provision_by_hand_with_their_defaults() {
     client("apply -f -").stdin(fs::read_to_string(&file).unwrap() + &image).succeeds().await;
     client("wait host host-0 --for=state=provisioned --timeout 2m").succeeds().await;
 
-    for kept in words("inventory image firmware store.key pki/admin/tls.key pki/viewer/tls.key") {
+    for kept in
+        words("inventory image firmware network store.key pki/admin/tls.key pki/viewer/tls.key")
+    {
         assert!(home.path().join("rackwright").join(kept).exists(), "{kept}");
     }
     assert!(up.terminate().await.success() && sim.terminate().await.success());
@@ -118,8 +120,14 @@ async fn up_keeps_its_authority_and_records_and_a_viewer_only_reads() {
 #[tokio::test]
 async fn plaintext_is_refused_beyond_loopback_before_anything_is_made() {
     let directory = TempDir::new().unwrap();
-    for launcher in ["up", "serve inventory", "serve image", "serve maintenance", "serve firmware"]
-    {
+    for launcher in [
+        "up",
+        "serve inventory",
+        "serve image",
+        "serve maintenance",
+        "serve firmware",
+        "serve network",
+    ] {
         let run = rackwright(words(launcher)).args(words("--insecure --listen 0.0.0.0:0"));
         assert_mentions(
             &run.arg("--data-dir").arg(directory.path()).fails().await,

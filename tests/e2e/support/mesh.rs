@@ -25,12 +25,19 @@ pub enum Part {
     Image,
     Maintenance,
     Firmware,
+    Network,
     Gateway,
 }
 
 impl Part {
-    const ALL: &[Self] =
-        &[Self::Inventory, Self::Image, Self::Maintenance, Self::Firmware, Self::Gateway];
+    const ALL: &[Self] = &[
+        Self::Inventory,
+        Self::Image,
+        Self::Maintenance,
+        Self::Firmware,
+        Self::Network,
+        Self::Gateway,
+    ];
 }
 
 /// By default `rackwright up --insecure`, with no boot image and no gateway.
@@ -83,7 +90,9 @@ impl Builder {
             image_port: Port::reserve(),
             maintenance_port: Port::reserve(),
             firmware_port: Port::reserve(),
+            network_port: Port::reserve(),
             agent_port: Port::reserve(),
+            node_agent_port: Port::reserve(),
             http_port: Port::reserve(),
             setup: self,
         };
@@ -100,6 +109,8 @@ impl Builder {
             let serve = ["serve", "firmware", "--listen", &mesh.address(Role::Firmware)];
             let peers = ["--inventory-server", &inventory, "--image-server", &image];
             mesh.launch(&[serve, peers].concat(), &[Part::Firmware]).await;
+            let serve = ["serve", "network", "--listen", &mesh.address(Role::Network)];
+            mesh.launch(&serve, &[Part::Network]).await;
             if mesh.setup.kubeconfig.is_some() {
                 let gateway = mesh.another_gateway().await;
                 mesh.processes.push((&[Part::Gateway], gateway));
@@ -121,8 +132,11 @@ pub struct Mesh {
     image_port: Port,
     maintenance_port: Port,
     firmware_port: Port,
+    network_port: Port,
     /// Where agents call the inventory service.
     pub agent_port: Port,
+    /// Where node agents call the network service.
+    pub node_agent_port: Port,
     /// Where the image service serves HTTP.
     pub http_port: Port,
 }
@@ -132,7 +146,8 @@ impl Mesh {
         Builder::default()
     }
 
-    /// Holds `inventory/`, `image/`, `maintenance/`, `firmware/`, `store.key` and `pki/`.
+    /// Holds `inventory/`, `image/`, `maintenance/`, `firmware/`, `network/`, `store.key`
+    /// and `pki/`.
     pub fn data_dir(&self) -> &Path {
         self.directory.path()
     }
@@ -147,8 +162,14 @@ impl Mesh {
             Role::Image if self.setup.separate => self.image_port.to_string(),
             Role::Maintenance if self.setup.separate => self.maintenance_port.to_string(),
             Role::Firmware if self.setup.separate => self.firmware_port.to_string(),
+            Role::Network if self.setup.separate => self.network_port.to_string(),
             _ => self.inventory_port.to_string(),
         }
+    }
+
+    /// What a node agent takes as `--server`.
+    pub fn node_agent_url(&self) -> String {
+        format!("{}://{}", if self.setup.tls { "https" } else { "http" }, self.node_agent_port)
     }
 
     /// The process that runs `part`; under `up` that is the same one for all.
@@ -180,6 +201,11 @@ impl Mesh {
     /// A client command for the firmware service, as the admin.
     pub fn firmware_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
         self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Firmware))
+    }
+
+    /// A client command for the network service, as the admin.
+    pub fn network_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Network))
     }
 
     /// Runs `rackwright apply`, which must succeed, and returns what it printed.
@@ -263,6 +289,8 @@ impl Mesh {
             .common(rackwright(command))
             .env("RACKWRIGHT_MAINTENANCE_SERVER", self.address(Role::Maintenance))
             .env("RACKWRIGHT_FIRMWARE_SERVER", self.address(Role::Firmware))
+            .env("RACKWRIGHT_NETWORK_SERVER", self.address(Role::Network))
+            .env("RACKWRIGHT_NODE_AGENT_LISTEN", self.node_agent_port.to_string())
             .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
             .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());
         if let Some(file) = &self.setup.kubeconfig {
