@@ -19,6 +19,15 @@ pub fn names_a_password(setting: &str) -> bool {
     setting.to_ascii_lowercase().contains("password")
 }
 
+/// A value as it may be shown. Unlike passwords, secrets such as iSCSI's can be set, and are listed.
+pub fn shown_value<'a>(setting: &str, value: &'a str) -> &'a str {
+    if !value.is_empty() && setting.to_ascii_lowercase().contains("secret") {
+        "(hidden)"
+    } else {
+        value
+    }
+}
+
 /// The limits. What a BIOS takes is for [`check_setting`] to say.
 pub fn check_bios_intent(spec: &BiosIntentSpec) -> Vec<Violation> {
     let mut found = Violations::default();
@@ -68,7 +77,11 @@ pub fn check_setting(name: &str, value: &str, attribute: &BiosAttribute) -> Resu
         AttributeType::String
             if !within(value.chars().count() as i64, *min_length, *max_length) =>
         {
-            format!("text with a length{}", range(*min_length, *max_length))
+            // Free text may be a secret, whatever it is called.
+            let (length, allowed) = (value.chars().count(), range(*min_length, *max_length));
+            return Err(format!(
+                "{name} cannot have {length} characters: it takes a length{allowed}"
+            ));
         }
         AttributeType::Boolean if !matches!(value, "true" | "false") => "true or false".into(),
         _ => return Ok(()),

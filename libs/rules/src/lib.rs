@@ -22,6 +22,7 @@ pub use amount::Amount;
 pub use claim::check_claim;
 pub use firmware::{
     check_bios_intent, check_setting, check_update_intent, check_update_policy, names_a_password,
+    shown_value,
 };
 pub use host::check_host;
 pub use host_update::check_host_update;

@@ -173,3 +173,16 @@ fn what_may_change_depends_on_the_old_status() {
     assert_eq!(change(&plain, Provisioned, Ok, &external), [Rule::ExternalNeedsAvailable]);
     assert_eq!(change(&external, Available, Ok, &plain), [Rule::ExternalIrreversible]);
 }
+
+#[test]
+fn a_secret_among_the_bios_settings_is_never_quoted() {
+    use rackwright_proto::hardware::v1::{AttributeType, BiosAttribute};
+    let text = BiosAttribute {
+        r#type: AttributeType::String.into(),
+        max_length: Some(4),
+        ..Default::default()
+    };
+    let refusal = check_setting("ChapSecret", "hunter2", &text).unwrap_err();
+    assert_eq!(refusal, "ChapSecret cannot have 7 characters: it takes a length of at most 4");
+    assert_eq!(["ChapSecret", "AssetTag"].map(|name| shown_value(name, "x")), ["(hidden)", "x"]);
+}

@@ -26,6 +26,8 @@ pub struct FirmwareRecord {
     pub attempt: Option<Attempt>,
     pub repairs: Option<Repairs>,
     pub visit: Option<Visit>,
+    /// What has been verified since the last visit began.
+    pub achieved: Vec<String>,
     pub halt: Option<Halt>,
     /// The host's last retry that was acted on.
     pub retry_id: String,

@@ -53,7 +53,10 @@ impl View for BiosIntents {
     type Message = BiosIntent;
 
     fn view(&self, intent: &BiosIntentRecord, _: Reader) -> BiosIntent {
-        let spec = self.without_passwords(&Key::of(&intent.metadata), intent.spec.0.clone());
+        let mut spec = self.without_passwords(&Key::of(&intent.metadata), intent.spec.0.clone());
+        for (name, value) in &mut spec.settings {
+            *value = rules::shown_value(name, value).into();
+        }
         BiosIntent { metadata: None, spec: Some(spec) }
     }
 }

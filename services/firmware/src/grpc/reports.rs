@@ -8,6 +8,7 @@ use rackwright_proto::firmware::v1::bios_report_service_server::BiosReportServic
 use rackwright_proto::firmware::v1::bios_schema_service_server::BiosSchemaService;
 use rackwright_proto::firmware::v1::firmware_report_service_server::FirmwareReportService;
 use rackwright_proto::firmware::v1::*;
+use rackwright_rules::shown_value;
 use rackwright_store::api::{Reader, Verbs, View};
 use rackwright_store::resource_service;
 use tonic::{Request, Response, Result};
@@ -89,10 +90,21 @@ impl View for BiosReports {
         BiosReport {
             metadata: None,
             registered: record.server.is_some(),
-            settings: values.map(|(name, value)| (name.into(), value.into())).collect(),
+            settings: values
+                .map(|(name, value)| (name.into(), shown_value(name, value).into()))
+                .collect(),
             schema: record.bios().map(|bios| bios.description.schema.clone()).unwrap_or_default(),
             verdict: Some(record.shown.settings.0.clone()),
-            drift: record.shown.drift.iter().map(|drift| drift.0.clone()).collect(),
+            drift: record
+                .shown
+                .drift
+                .iter()
+                .map(|drift| Drift {
+                    name: drift.name.clone(),
+                    current: shown_value(&drift.name, &drift.current).into(),
+                    wanted: shown_value(&drift.name, &drift.wanted).into(),
+                })
+                .collect(),
             update_time: record.shown.settings_time.map(Into::into),
         }
     }

@@ -76,6 +76,24 @@ impl Draft<'_> {
             .chain(intent.spec.unreadable_settings.iter().cloned())
             .take(MOST_VIOLATIONS)
             .collect();
+        // A BMC that lists no NIC at all may only need a boot to find them.
+        let known: Vec<_> = self.record.components.iter().map(|it| it.component.as_str()).collect();
+        let is_unknown = |it: &&Update| {
+            !is_logged(it) && it.component.starts_with("nic:") && !known.contains(&&*it.component)
+        };
+        if let Some(unknown) = intent
+            .spec
+            .updates
+            .iter()
+            .find(is_unknown)
+            .filter(|_| known.iter().any(|it| it.starts_with("nic:")))
+        {
+            violations.push(format!(
+                "there is no {}, only {}",
+                unknown.component,
+                known.join(", ")
+            ));
+        }
         if change_detected && self.record.server.as_ref().is_some_and(|server| !server.can_update) {
             violations.push("the BMC takes no firmware images".into());
         }

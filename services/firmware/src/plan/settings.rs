@@ -5,6 +5,7 @@ use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
 use rackwright_proto::hardware::v1::BiosChange;
+use rackwright_rules::shown_value;
 use tonic::Code;
 
 use super::Flow;
@@ -191,6 +192,11 @@ impl Draft<'_> {
         let is_invalid = !self.record.shown.settings.violations.is_empty();
         if drift.is_empty() || is_invalid || attempt.wanted != self.settings_digest() {
             self.record.attempt = None;
+            if drift.is_empty() {
+                let names: Vec<_> =
+                    attempt.sent.keys().take(SETTINGS_NAMED).map(String::as_str).collect();
+                self.record.achieved.push(format!("the BIOS has the wanted {}", names.join(", ")));
+            }
             let count = self.recent_repairs().map_or(0, |it| it.count) + 1;
             let since = self.recent_repairs().map_or(self.facts.now, |it| it.since);
             self.record.repairs = Some(Repairs { wanted: attempt.wanted, count, since });
@@ -203,7 +209,11 @@ impl Draft<'_> {
         } else {
             let named = drift.iter().take(SETTINGS_NAMED);
             let named: Vec<_> = named
-                .map(|it| format!("{} is {:?}, not {:?}", it.name, it.current, it.wanted))
+                .map(|it| {
+                    let [current, wanted] =
+                        [&it.current, &it.wanted].map(|value| shown_value(&it.name, value));
+                    format!("{} is {current:?}, not {wanted:?}", it.name)
+                })
                 .collect();
             let words = match look {
                 None => format!("; the BMC cannot be read{}", self.trouble_with(&self.read_step())),

@@ -70,7 +70,11 @@ impl Draft<'_> {
         let answer = GateAnswer {
             failure: bounded(self.record.failure().unwrap_or_default()),
             warning: bounded(self.warning()),
-            ..held.unwrap_or(GateAnswer { passage_id, ..GateAnswer::default() })
+            ..held.unwrap_or(GateAnswer {
+                passage_id,
+                activity: bounded(self.record.achieved.join("; ")),
+                ..GateAnswer::default()
+            })
         };
         let lapse = told.deadline.and_then(|time| SystemTime::try_from(time).ok());
         let due = match answer == (GateAnswer { deadline: None, ..told }) {

@@ -17,6 +17,11 @@ impl Draft<'_> {
             if let Some(component) = known {
                 component.last_version_flashed = component.current_version.clone();
                 component.update_time = Some(now.into());
+                let before = flash.order.as_ref().map_or("", |order| &order.version_before);
+                self.record.achieved.push(format!(
+                    "{} went from {before} to {}",
+                    component.component, component.current_version
+                ));
             }
             self.record.halt.take_if(|halt| halt.forbids_reboot);
             self.finish_flash(index);
@@ -73,6 +78,8 @@ impl Draft<'_> {
         let is_settled = match flash.stage {
             // Without a task, nothing shows when the BMC is through.
             Stage::Running => false,
+            // It has a new version, but not the stated one.
+            _ if self.record.version_of(component) != Some(&order.version_before) => true,
             // Old firmware goes on answering for a while before the BMC restarts.
             _ if component == BMC => {
                 self.has_held(memory.answering_since, flash.since, 4 * options.firmware_settle_time)
@@ -114,7 +121,7 @@ impl Draft<'_> {
             );
         } else if order.confirmed {
             let hint = if flash.update.version.is_empty() {
-                "; if the image holds that version, say so in the update"
+                "; if the image holds that version, state it in rackwright.io/firmware-versions"
             } else {
                 ""
             };

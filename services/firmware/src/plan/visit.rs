@@ -67,6 +67,7 @@ impl Draft<'_> {
         self.lets_pass = venue.is_none();
         let Some(venue) = venue else { return Continue(()) };
 
+        self.record.achieved.clear();
         let is_answer = question == Some(venue.into());
         self.await_another_boot();
         self.record.visit = Some(Visit {

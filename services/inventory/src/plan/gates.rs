@@ -69,7 +69,13 @@ impl Draft<'_> {
         let answer = gate.answer.as_ref().filter(|answer| answer.passage_id == gate.passage_id);
         let (answered, holds) = (answer.is_some(), answer.is_some_and(|answer| answer.hold));
         match gate.state() {
-            Asked | Held if answered && !holds => gate.set_state(Passed),
+            Asked | Held if answered && !holds => {
+                let outcome = answer.map(|it| it.activity.clone()).filter(|it| !it.is_empty());
+                if let Some(outcome) = outcome.filter(|_| gate.state() == Held) {
+                    self.event("FirmwareVerified", outcome);
+                }
+                gate.set_state(Passed);
+            }
             Held if !answered || self.hold_of(gate).is_none() => {
                 self.event(
                     "GateAbandoned",

@@ -16,6 +16,7 @@ fn the_bmc_goes_first_and_the_rest_shares_one_boot_with_the_settings() {
     let world = updated(&all, |world| world.want_settings([("Turbo", "Off")]));
     assert_eq!(world.machine.flashes, ["bmc", "bios", "nic:a"]);
     assert_eq!((world.machine.boots, world.machine.bmc_restarts), (1, 0));
+    assert!(world.answer().activity.starts_with("bmc went from 1 to 2; bios went from 1 to 3"));
     let log = &world.record.shown.log;
     assert_eq!((&log.updates, log.flashing), (&world.updates.spec.updates, false));
     let bios = &log.components[0];
@@ -62,7 +63,8 @@ fn a_wrong_checksum_or_an_unknown_nic_sends_nothing() {
         updated(&[("bios", "2")], |world| world.updates.spec.updates[0].checksum = "0".repeat(64));
     assert!(world.answer().failure.contains("wrong checksum") && world.machine.flashes.is_empty());
     let world = updated(&[("nic:b", "2")], |_| {});
-    assert!(world.answer().failure.ends_with("only for bios, bmc, nic:a"));
+    assert!(world.answer().warning.ends_with("there is no nic:b, only bios, bmc, nic:a"));
+    assert_eq!(world.machine.boots, 0);
 }
 
 #[test]
