@@ -1,1 +1,132 @@
-//! The plan, and the service around it.
+//! The plan, with the clock in the test's hands.
+
+mod layouts;
+mod tokens;
+mod windows;
+
+use std::time::{Duration, SystemTime};
+
+use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_proto::network::v1::*;
+use rackwright_store::reconcile::Next;
+use rackwright_store::{Known, Proto};
+
+use crate::agents::Presence;
+use crate::maintenance::{ClaimSight, RestarterSight};
+use crate::plan::{self, Call, Facts, Step};
+use crate::records::{NodeRecord, PolicyRecord};
+use crate::rulebook::Rulebook;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// One worker with two NICs.
+struct World {
+    node: NodeRecord,
+    policies: Vec<PolicyRecord>,
+    config: Option<OperatorConfigSpec>,
+    synced: bool,
+    agent: Presence,
+    claim: Known<ClaimSight>,
+    calls: Vec<Call>,
+    now: SystemTime,
+}
+
+fn nic(name: &str, device_id: &str) -> Pf {
+    let pci_address = format!("0000:3b:00.{}", &name[name.len() - 1..]);
+    Pf {
+        name: name.into(),
+        pci_address,
+        vendor: "8086".into(),
+        device_id: device_id.into(),
+        ..Pf::default()
+    }
+}
+
+fn policy(name: &str, priority: u32, pf: &str, num_vfs: u32) -> PolicyRecord {
+    let spec = NodePolicySpec {
+        resource_name: name.into(),
+        priority: Some(priority),
+        num_vfs,
+        nic_selector: Some(NicSelector { pf_names: vec![pf.into()], ..NicSelector::default() }),
+        ..NodePolicySpec::default()
+    };
+    let metadata = Proto(Metadata { name: name.into(), ..Metadata::default() });
+    PolicyRecord { metadata, spec: Proto(spec), ..PolicyRecord::default() }
+}
+
+impl World {
+    fn new(policies: impl Into<Vec<PolicyRecord>>) -> Self {
+        let labels = rackwright_rules::sriov::default_node_selector();
+        let metadata = Metadata {
+            name: "w0".into(),
+            origin: Origin::Kubernetes.into(),
+            labels,
+            ..Default::default()
+        };
+        let interfaces = vec![nic("ens1f0", "158b"), nic("ens1f1", "1572")];
+        let spec = NodeSpec {
+            reported: Some(NodeNics { interfaces, ..Default::default() }),
+            ..Default::default()
+        };
+        Self {
+            node: NodeRecord { metadata: Proto(metadata), spec: Proto(spec), ..Default::default() },
+            policies: policies.into(),
+            config: Some(OperatorConfigSpec::default()),
+            synced: true,
+            agent: Presence::Connected,
+            claim: Known::Absent,
+            calls: Vec::new(),
+            now: SystemTime::UNIX_EPOCH + 1000 * MINUTE,
+        }
+    }
+
+    /// Plans until there is nothing to do just now, and returns the steps.
+    fn plan(&mut self) -> Vec<Step> {
+        let rulebook = Rulebook {
+            synced: self.synced,
+            ..Rulebook::new(self.config.clone(), self.policies.iter())
+        };
+        let mut steps = Vec::new();
+        loop {
+            let facts = Facts {
+                now: self.now,
+                started: SystemTime::UNIX_EPOCH,
+                rulebook: &rulebook,
+                resource_prefix: "openshift.io",
+                agent: self.agent,
+                claim: self.claim.clone(),
+                restarter: Known::<RestarterSight>::Unknown,
+                calls: &self.calls,
+            };
+            let planned = plan::plan(&self.node, &facts);
+            self.node = planned.record;
+            let Next::Do(step) = planned.next else { return steps };
+            Call::note(&mut self.calls, &step, None, self.now);
+            steps.push(step);
+            assert!(steps.len() < 5, "the plan spins: {steps:?}");
+        }
+    }
+
+    /// As in "ens1f0 8: a 0-3, b 4-7".
+    fn layout(&mut self) -> Option<Vec<String>> {
+        self.plan();
+        let describe = |pf: &PfLayout| {
+            let groups: Vec<_> = pf
+                .vf_groups
+                .iter()
+                .map(|it| format!("{} {}", it.policy_name, it.vf_range))
+                .collect();
+            format!("{} {}: {}", pf.name, pf.num_vfs, groups.join(", "))
+        };
+        Some(self.node.status.layout.as_ref()?.interfaces.iter().map(describe).collect())
+    }
+
+    fn findings(&self) -> Vec<String> {
+        self.node
+            .status
+            .findings
+            .iter()
+            .map(|it| format!("{}: {}", it.policy, it.message))
+            .collect()
+    }
+}
