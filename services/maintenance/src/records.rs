@@ -1,5 +1,6 @@
 //! What the service stores.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use rackwright_proto::maintenance::v1::*;
@@ -88,6 +89,14 @@ records! {
         spec: Proto<LimitSpec>,
         status: Option<Proto<LimitStatus>>,
     }
+    PoolRecord in pools as "pool" {
+        spec: Proto<PoolSpec>,
+        status: Proto<PoolStatus>,
+    }
+    /// It has the key of its node.
+    RestarterRecord in restarters as "restarter" {
+        spec: Proto<RestarterSpec>,
+    }
     /// Its namespace is its cluster.
     NodeRecord in nodes as "node" {
         spec: Proto<NodeSpec>,
@@ -149,6 +158,8 @@ pub struct Sight {
     pub boot_id: String,
     pub reboot_done: Option<Proto<RebootOrder>>,
     pub reboot_obstacle: String,
+    /// The last restart that the node's agent has carried out, if it has an agent.
+    pub restarted_id: Option<String>,
 }
 
 impl ClaimRecord {
@@ -236,6 +247,39 @@ impl WindowRecord {
             order,
             window: self.metadata.name.clone(),
         })
+    }
+
+    pub fn can_reboot(&self) -> bool {
+        self.spec.agent_restarts || self.target().host.is_some()
+    }
+
+    pub fn agent_has_restarted(&self) -> bool {
+        self.has_booted_anew() || self.sight.restarted_id == Some(self.reboot_id())
+    }
+
+    /// What the node's agent is to do. It is ordered only once it is mirrored, and after the loss
+    /// of the store, only once the node and its agent have been seen not to have done it.
+    pub fn restart(&self) -> Option<Restart> {
+        let is_due = self.spec.agent_restarts
+            && self.status.phase() == WindowPhase::Rebooting
+            && self.is_recorded()
+            && self.sight.restarted_id.is_some()
+            && !self.agent_has_restarted();
+        is_due.then(|| Restart { node: self.target().node, id: self.reboot_id() })
+    }
+
+    /// Whatever leaves a window that fails or closes, its node is not back yet.
+    pub fn note_pool_groups(&mut self) {
+        let is_ending = self.inbox.doomed.is_some()
+            || !self.status.failure.is_empty()
+            || self.status.participants.is_empty();
+        if is_ending {
+            return;
+        }
+        let claims = self.status.participants.iter().filter_map(|it| it.spec.as_ref());
+        let groups: BTreeSet<_> =
+            claims.map(|claim| &claim.pool_group).filter(|group| !group.is_empty()).collect();
+        self.status.pool_groups = groups.into_iter().cloned().collect();
     }
 
     pub fn any_claim(&self, test: impl Fn(&ClaimSpec) -> bool) -> bool {

@@ -78,7 +78,9 @@ impl Scheduler {
             own_node: self.own_node.clone(),
             nodes: all(&self.records.nodes),
             servers: all(&self.records.servers),
+            restarters: all(&self.records.restarters),
             policies: Vec::new(),
+            pools: Vec::new(),
             limits: Vec::new(),
             claims: Vec::new(),
             windows: Vec::new(),
@@ -86,7 +88,9 @@ impl Scheduler {
     }
 
     pub async fn run(self: Arc<Self>) {
-        let Records { claims, windows, policies, limits, nodes, servers, .. } = &self.records;
+        let Records {
+            claims, windows, policies, pools, limits, nodes, servers, restarters, ..
+        } = &self.records;
         let mut changes = [
             claims.changes(),
             windows.changes(),
@@ -94,6 +98,8 @@ impl Scheduler {
             limits.changes(),
             nodes.changes(),
             servers.changes(),
+            pools.changes(),
+            restarters.changes(),
         ];
         let (mut synced, mut reach) = (self.synced.subscribe(), self.clusters.reach());
         loop {
@@ -106,6 +112,7 @@ impl Scheduler {
                 windows: all(windows),
                 claims: all(claims),
                 policies: all(policies),
+                pools: all(pools),
                 limits: all(limits),
                 ..fleet
             };
@@ -187,6 +194,9 @@ impl Scheduler {
             Change::RemoveWindow(key, revision) => Ok(records.windows.remove(key, revision)),
             Change::Policy(revision, policy) => {
                 records.policies.put(Key::of(&policy.metadata), Some(revision), *policy)
+            }
+            Change::Pool(revision, pool) => {
+                records.pools.put(Key::of(&pool.metadata), Some(revision), *pool)
             }
             Change::Limit(revision, limit) => {
                 records.limits.put(Key::of(&limit.metadata), Some(revision), *limit)

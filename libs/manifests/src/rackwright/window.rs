@@ -47,6 +47,9 @@ pub struct MaintenanceWindowSpec {
     /// The node is in no cluster, so it is not drained.
     #[serde(skip_serializing_if = "is_default")]
     pub direct_node: bool,
+    /// The node's agent carries out any reboot, as no managed host is linked to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent_restarts: bool,
 }
 
 /// How far the window has come.
@@ -86,6 +89,9 @@ pub struct MaintenanceWindowStatus {
     /// Why the window failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failure: String,
+    /// The groups in whose pools it holds a slot.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pool_groups: Vec<String>,
 }
 
 impl From<&api::WindowStatus> for MaintenanceWindowStatus {
@@ -102,6 +108,7 @@ impl From<&api::WindowStatus> for MaintenanceWindowStatus {
             reboot_step: from.reboot_step().into(),
             boot_id: from.boot_id.clone(),
             failure: from.failure.clone(),
+            pool_groups: from.pool_groups.clone(),
         }
     }
 }
@@ -120,6 +127,7 @@ impl From<&MaintenanceWindowStatus> for api::WindowStatus {
             reboot_step: from.reboot_step.number(),
             boot_id: from.boot_id.clone(),
             failure: from.failure.clone(),
+            pool_groups: from.pool_groups.clone(),
         }
     }
 }
@@ -134,6 +142,7 @@ pub fn window_from_proto(window: &api::Window) -> MaintenanceWindow {
         node_uid: spec.node_uid,
         drain_options: spec.drain_options.as_ref().map(Into::into),
         direct_node: spec.direct_node,
+        agent_restarts: spec.agent_restarts,
     };
     MaintenanceWindow {
         status: window.status.as_ref().map(Into::into),
@@ -151,6 +160,7 @@ pub fn window_to_proto(mirror: &MaintenanceWindow) -> api::Window {
             node_uid: spec.node_uid.clone(),
             drain_options: spec.drain_options.as_ref().map(Into::into),
             direct_node: spec.direct_node,
+            agent_restarts: spec.agent_restarts,
         }),
         status: mirror.status.as_ref().map(Into::into),
     }

@@ -80,6 +80,7 @@ fn full_window() -> Window {
             node_uid: "uid-of-node".into(),
             drain_options: Some(options),
             direct_node: true,
+            agent_restarts: true,
         }),
         status: Some(WindowStatus {
             phase: WindowPhase::Rebooting.into(),
@@ -93,6 +94,7 @@ fn full_window() -> Window {
             reboot_step: RebootStep::PowerOn.into(),
             boot_id: "boot".into(),
             failure: "none".into(),
+            pool_groups: vec!["sriov".into()],
         }),
     }
 }

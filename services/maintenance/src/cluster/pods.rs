@@ -38,6 +38,7 @@ pub struct Rules(Vec<Rule>);
 
 struct Rule {
     evicts: bool,
+    evicts_daemons: bool,
     selector: Selector,
     resources: Vec<Regex>,
     options: DrainOptions,
@@ -52,6 +53,8 @@ impl Rules {
             let wait = drain.wait_for_pods.as_ref();
             Ok(Rule {
                 evicts: !matches!(drain.mode(), DrainMode::Cordon | DrainMode::Skip),
+                evicts_daemons: drain.evict_daemon_set_pods
+                    && !drain.resource_name_patterns.is_empty(),
                 selector: selector(&drain.pod_selector)?,
                 resources: patterns.collect::<Result<_, _>>()?,
                 options: drain.options.unwrap_or_default(),
@@ -93,7 +96,7 @@ impl Rule {
             return Fate::Stays;
         }
         let is_live = !is_finished(pod);
-        match daemon_set(pod).filter(|_| is_live) {
+        match daemon_set(pod).filter(|_| is_live && !self.evicts_daemons) {
             Some(set) if !facts.lost_daemon_sets.contains(&set) => return Fate::Stays,
             Some(_) if !force => {
                 return Fate::Blocks("has lost its DaemonSet, and force is not set");

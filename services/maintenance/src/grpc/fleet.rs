@@ -1,11 +1,13 @@
-//! `NodeService`, `ClusterService` and `ServerService`: what there is to maintain.
+//! `NodeService`, `ClusterService`, `ServerService` and `RestarterService`: what there is to maintain.
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use futures::{Stream, TryStreamExt};
 use rackwright_mesh::status;
 use rackwright_proto::maintenance::v1::cluster_service_server::ClusterService;
 use rackwright_proto::maintenance::v1::node_service_server::NodeService;
+use rackwright_proto::maintenance::v1::restarter_service_server::RestarterService;
 use rackwright_proto::maintenance::v1::server_service_server::ServerService;
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::Metadata;
@@ -14,8 +16,10 @@ use rackwright_store::{Error, Proto, resource_service};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Result};
 
+use super::check_length;
+use super::rules::require_no_namespace;
 use crate::cluster::check_kubeconfig;
-use crate::records::{ClusterRecord, NodeRecord, ServerRecord};
+use crate::records::{ClusterRecord, NodeRecord, RestarterRecord, ServerRecord, WindowRecord};
 use crate::scheduler::{Scheduler, all};
 
 pub struct NodeApi {
@@ -133,20 +137,8 @@ resource_service! {
     type WatchOrdersStream = NoticeStream<WatchOrdersResponse>;
 
     async fn watch_orders(&self, _: Request<WatchOrdersRequest>) -> Result<Response<Self::WatchOrdersStream>> {
-        let (windows, stop) = (self.scheduler.records.windows.clone(), self.stop.clone());
-        let (mut synced, mut changes) = (self.scheduler.synced.subscribe(), windows.changes());
-        Ok(Response::new(Box::pin(async_stream::try_stream! {
-            let complete = async { synced.wait_for(Option::is_some).await.is_ok() };
-            stop.run_until_cancelled(complete).await.ok_or(Error::Closed)?;
-            let mut sent = None;
-            loop {
-                let orders: Vec<_> = all(&windows).iter().filter_map(|window| window.record.order()).collect();
-                if sent.replace(orders.clone()).as_ref() != Some(&orders) {
-                    yield WatchOrdersResponse { orders };
-                }
-                stop.run_until_cancelled(changes.changed()).await.and_then(Result::ok).ok_or(Error::Closed)?;
-            }
-        })))
+        let orders = orders(&self.scheduler, &self.stop, WindowRecord::order);
+        Ok(Response::new(Box::pin(orders.map_ok(|orders| WatchOrdersResponse { orders }))))
     }
 }
 
@@ -175,5 +167,80 @@ impl Kind for Servers {
 
     fn same_spec(a: &ServerRecord, b: &ServerRecord) -> bool {
         a.spec == b.spec
+    }
+}
+
+pub struct RestarterApi {
+    pub verbs: Verbs<Restarters>,
+    pub scheduler: Arc<Scheduler>,
+    pub stop: CancellationToken,
+}
+
+resource_service! {
+    impl RestarterService, for RestarterApi;
+    fields: restarter, restarters;
+    apply_restarter(ApplyRestarterRequest) -> ApplyRestarterResponse;
+    delete_restarter(DeleteRestarterRequest) -> DeleteRestarterResponse;
+    get_restarter(GetRestarterRequest) -> GetRestarterResponse;
+    list_restarters(ListRestartersRequest) -> ListRestartersResponse;
+    watch_restarters(WatchRestartersRequest) -> WatchRestartersStream<WatchRestartersResponse>;
+
+    type WatchRestartsStream = NoticeStream<WatchRestartsResponse>;
+
+    async fn watch_restarts(&self, _: Request<WatchRestartsRequest>) -> Result<Response<Self::WatchRestartsStream>> {
+        let restarts = orders(&self.scheduler, &self.stop, WindowRecord::restart);
+        Ok(Response::new(Box::pin(restarts.map_ok(|restarts| WatchRestartsResponse { restarts }))))
+    }
+}
+
+pub struct Restarters;
+
+impl View for Restarters {
+    type Record = RestarterRecord;
+    type Message = Restarter;
+
+    fn view(&self, restarter: &RestarterRecord, _: Reader) -> Restarter {
+        Restarter { metadata: None, spec: Some(restarter.spec.0.clone()) }
+    }
+}
+
+impl Kind for Restarters {
+    fn admit(
+        &self,
+        metadata: Metadata,
+        sent: &Restarter,
+        _: Option<&RestarterRecord>,
+        _: SystemTime,
+    ) -> Result<RestarterRecord> {
+        require_no_namespace(&metadata)?;
+        let spec = sent.spec.clone().unwrap_or_default();
+        check_length("spec.restarted_id", &spec.restarted_id)?;
+        Ok(RestarterRecord { metadata: Proto(metadata), spec: Proto(spec) })
+    }
+
+    fn same_spec(a: &RestarterRecord, b: &RestarterRecord) -> bool {
+        a.spec == b.spec
+    }
+}
+
+/// All that the windows order, once they are all known, and again whenever it changes.
+fn orders<T: Clone + PartialEq>(
+    scheduler: &Scheduler,
+    stop: &CancellationToken,
+    order_of: fn(&WindowRecord) -> Option<T>,
+) -> impl Stream<Item = Result<Vec<T>>> + use<T> {
+    let (windows, stop) = (scheduler.records.windows.clone(), stop.clone());
+    let (mut synced, mut changes) = (scheduler.synced.subscribe(), windows.changes());
+    async_stream::try_stream! {
+        let complete = async { synced.wait_for(Option::is_some).await.is_ok() };
+        stop.run_until_cancelled(complete).await.ok_or(Error::Closed)?;
+        let mut sent = None;
+        loop {
+            let orders: Vec<_> = all(&windows).iter().filter_map(|window| order_of(&window.record)).collect();
+            if sent.replace(orders.clone()).as_ref() != Some(&orders) {
+                yield orders;
+            }
+            stop.run_until_cancelled(changes.changed()).await.and_then(Result::ok).ok_or(Error::Closed)?;
+        }
     }
 }

@@ -14,6 +14,8 @@ use rackwright_proto::maintenance::v1::history_service_server::HistoryServiceSer
 use rackwright_proto::maintenance::v1::limit_service_server::LimitServiceServer;
 use rackwright_proto::maintenance::v1::node_service_server::NodeServiceServer;
 use rackwright_proto::maintenance::v1::policy_service_server::PolicyServiceServer;
+use rackwright_proto::maintenance::v1::pool_service_server::PoolServiceServer;
+use rackwright_proto::maintenance::v1::restarter_service_server::RestarterServiceServer;
 use rackwright_proto::maintenance::v1::server_service_server::ServerServiceServer;
 use rackwright_proto::maintenance::v1::window_service_server::WindowServiceServer;
 use rackwright_rules::Violation;
@@ -48,15 +50,23 @@ pub fn api(scheduler: &Arc<Scheduler>, stop: &CancellationToken) -> Api {
     let servers = Verbs::new(fleet::Servers, records.servers, stop.clone());
     let servers =
         fleet::ServerApi { verbs: servers, scheduler: scheduler.clone(), stop: stop.clone() };
+    let pools = rules::PoolApi { verbs: Verbs::new(rules::Pools, records.pools, stop.clone()) };
+    let restarters = fleet::RestarterApi {
+        verbs: Verbs::new(fleet::Restarters, records.restarters, stop.clone()),
+        scheduler: scheduler.clone(),
+        stop: stop.clone(),
+    };
     Api::default()
-        .with(ClaimServiceServer::new(claims), &[Role::Gateway, Role::Firmware])
+        .with(ClaimServiceServer::new(claims), &[Role::Gateway, Role::Firmware, Role::Network])
         .with(WindowServiceServer::new(windows), GATEWAY)
         .with(HistoryServiceServer::new(history), &[])
         .with(PolicyServiceServer::new(policies), GATEWAY)
+        .with(PoolServiceServer::new(pools), GATEWAY)
         .with(LimitServiceServer::new(limits), GATEWAY)
         .with(NodeServiceServer::new(nodes), &[])
         .with(ClusterServiceServer::new(clusters), GATEWAY)
         .with(ServerServiceServer::new(servers), &[Role::Inventory])
+        .with(RestarterServiceServer::new(restarters), &[Role::Network])
 }
 
 fn refuse(violations: Vec<Violation>) -> Result<()> {

@@ -1,19 +1,20 @@
-//! `PolicyService` and `LimitService`.
+//! `PolicyService`, `PoolService` and `LimitService`.
 
 use std::time::SystemTime;
 
 use rackwright_mesh::status;
 use rackwright_proto::maintenance::v1::limit_service_server::LimitService;
 use rackwright_proto::maintenance::v1::policy_service_server::PolicyService;
+use rackwright_proto::maintenance::v1::pool_service_server::PoolService;
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Proto, resource_service};
 use tonic::Result;
 
-use super::refuse;
-use crate::records::{LimitRecord, PolicyRecord};
-use crate::schedule::HOME;
+use super::{check_length, refuse};
+use crate::records::{LimitRecord, PolicyRecord, PoolRecord};
+use crate::schedule::{HOME, PoolRules};
 
 pub struct PolicyApi {
     pub verbs: Verbs<Policies>,
@@ -66,6 +67,62 @@ impl Kind for Policies {
     }
 
     fn same_spec(a: &PolicyRecord, b: &PolicyRecord) -> bool {
+        a.spec == b.spec
+    }
+}
+
+pub struct PoolApi {
+    pub verbs: Verbs<Pools>,
+}
+
+resource_service! {
+    impl PoolService, for PoolApi;
+    fields: pool, pools;
+    apply_pool(ApplyPoolRequest) -> ApplyPoolResponse;
+    delete_pool(DeletePoolRequest) -> DeletePoolResponse;
+    get_pool(GetPoolRequest) -> GetPoolResponse;
+    list_pools(ListPoolsRequest) -> ListPoolsResponse;
+    watch_pools(WatchPoolsRequest) -> WatchPoolsStream<WatchPoolsResponse>;
+}
+
+pub struct Pools;
+
+impl View for Pools {
+    type Record = PoolRecord;
+    type Message = Pool;
+
+    fn view(&self, pool: &PoolRecord, _: Reader) -> Pool {
+        Pool {
+            metadata: None,
+            spec: Some(pool.spec.0.clone()),
+            status: Some(pool.status.0.clone()),
+        }
+    }
+}
+
+impl Kind for Pools {
+    fn admit(
+        &self,
+        metadata: Metadata,
+        sent: &Pool,
+        current: Option<&PoolRecord>,
+        _: SystemTime,
+    ) -> Result<PoolRecord> {
+        let spec = sent.spec.clone().unwrap_or_default();
+        check_length("spec.group", &spec.group)?;
+        let faults = PoolRules::read(&spec).faults;
+        if metadata.origin() != Origin::Kubernetes && !faults.is_empty() {
+            let faults = faults.into_iter().map(|(field, why)| (field.to_owned(), why));
+            return Err(status::invalid_fields(faults));
+        }
+        Ok(PoolRecord {
+            metadata: Proto(metadata),
+            spec: Proto(spec),
+            ..current.cloned().unwrap_or_default()
+        })
+    }
+
+    fn same_spec(a: &PoolRecord, b: &PoolRecord) -> bool {
         a.spec == b.spec
     }
 }
@@ -124,7 +181,7 @@ impl Kind for Limits {
     }
 }
 
-fn require_no_namespace(metadata: &Metadata) -> Result<()> {
+pub fn require_no_namespace(metadata: &Metadata) -> Result<()> {
     if metadata.namespace == HOME {
         Ok(())
     } else {

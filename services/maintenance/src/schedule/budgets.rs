@@ -227,13 +227,14 @@ impl<'a> Budgets<'a> {
 
 impl Share<'_> {
     fn applies_to(&self, claim: &ClaimSpec) -> bool {
-        !(self.own_work_only && claim.unlimited_by_default)
+        let pools_decide = matches!(self.scope, Scope::Default { cluster: Some(_) })
+            && !claim.pool_group.is_empty();
+        !(pools_decide || self.own_work_only && claim.unlimited_by_default)
     }
 }
 
 impl Budget<'_> {
     fn usage(&self, allowed: usize) -> String {
-        let used = self.unavailable.len();
         let name = |name: &Cow<'_, str>| {
             if self.in_window.contains(&**name) {
                 name.to_string()
@@ -241,14 +242,18 @@ impl Budget<'_> {
                 format!("{name} is down")
             }
         };
-        let mut holders: Vec<_> = self.unavailable.iter().take(HOLDERS_NAMED).map(name).collect();
-        holders
-            .extend((used > HOLDERS_NAMED).then(|| format!("and {} more", used - HOLDERS_NAMED)));
-        if used == 0 {
-            format!("0 of {allowed} in use")
-        } else {
-            format!("{used} of {allowed} in use ({})", holders.join(", "))
-        }
+        usage(self.unavailable.iter().map(name), allowed)
+    }
+}
+
+pub fn usage(holders: impl ExactSizeIterator<Item = String>, allowed: usize) -> String {
+    let used = holders.len();
+    let mut named: Vec<_> = holders.take(HOLDERS_NAMED).collect();
+    named.extend((used > HOLDERS_NAMED).then(|| format!("and {} more", used - HOLDERS_NAMED)));
+    if used == 0 {
+        format!("0 of {allowed} in use")
+    } else {
+        format!("{used} of {allowed} in use ({})", named.join(", "))
     }
 }
 

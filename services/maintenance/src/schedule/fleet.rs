@@ -9,7 +9,7 @@ use rackwright_proto::maintenance::v1::{HostName, NodeName, Readiness, Target};
 use rackwright_store::{Key, Stored};
 
 use super::World;
-use crate::records::{NodeRecord, ServerRecord, host_key, node_key, time};
+use crate::records::{NodeRecord, RestarterRecord, ServerRecord, host_key, node_key, time};
 
 pub const HOME: &str = DEFAULT_NAMESPACE;
 const CLUSTER_LABEL: &str = "rackwright.io/cluster";
@@ -24,6 +24,7 @@ pub type UnitId = usize;
 pub struct Unit<'a> {
     pub node: Option<&'a Stored<NodeRecord>>,
     pub server: Option<&'a Stored<ServerRecord>>,
+    pub restarter: Option<&'a RestarterRecord>,
     /// A user has taken its host down.
     pub disrupted: bool,
     /// A window holds a slot for it.
@@ -40,13 +41,19 @@ pub struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     pub fn new(world: &'a World) -> Self {
-        let unit = |node| Unit { node, server: None, disrupted: false, held: false };
+        let unit =
+            |node| Unit { node, server: None, restarter: None, disrupted: false, held: false };
         let mut fleet = Self {
             units: world.nodes.iter().map(|node| unit(Some(&**node))).collect(),
             by_node: world.nodes.iter().enumerate().map(|(id, node)| (&node.key, id)).collect(),
             by_host: HashMap::new(),
             strays: Vec::new(),
         };
+        for restarter in &world.restarters {
+            if let Some(id) = fleet.by_node.get(&restarter.key) {
+                fleet.units[*id].restarter = Some(&restarter.record);
+            }
+        }
         let links = links(world, &fleet.by_node);
         let mut hosts_per_node = HashMap::<UnitId, usize>::new();
         links.iter().flatten().for_each(|node| *hosts_per_node.entry(*node).or_default() += 1);

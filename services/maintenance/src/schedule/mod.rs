@@ -7,6 +7,7 @@ mod budgets;
 mod claims;
 mod fleet;
 mod policies;
+mod pools;
 mod queue;
 mod statuses;
 mod windows;
@@ -23,6 +24,8 @@ use self::budgets::Budgets;
 use self::fleet::Fleet;
 pub use self::fleet::{HOME, NOTICE_TIME};
 use self::policies::Policies;
+pub use self::pools::PoolRules;
+use self::pools::Pools;
 pub use self::queue::Unfit;
 use self::windows::OpenWindows;
 use crate::records::*;
@@ -46,7 +49,9 @@ pub struct World {
     pub own_node: Option<Key>,
     pub nodes: All<NodeRecord>,
     pub servers: All<ServerRecord>,
+    pub restarters: All<RestarterRecord>,
     pub policies: All<PolicyRecord>,
+    pub pools: All<PoolRecord>,
     pub limits: All<LimitRecord>,
     pub claims: All<ClaimRecord>,
     pub windows: All<WindowRecord>,
@@ -70,6 +75,7 @@ pub enum Change {
     Window(Option<Revision>, Box<WindowRecord>),
     RemoveWindow(Key, Revision),
     Policy(Revision, Box<PolicyRecord>),
+    Pool(Revision, Box<PoolRecord>),
     Limit(Revision, Box<LimitRecord>),
     Server(Revision, Box<ServerRecord>),
     Entry(Box<Entry>),
@@ -80,12 +86,14 @@ pub fn schedule(world: &World) -> Schedule {
     let mut windows = OpenWindows::follow(world, &mut fleet);
     let policies = Policies::new(world, &fleet);
     let mut budgets = Budgets::new(world, &fleet, &policies);
-    let waiting = queue::serve(world, &fleet, &policies, &mut budgets, &mut windows);
+    let mut pools = Pools::new(world, &fleet, &policies, &windows);
+    let waiting = queue::serve(world, &fleet, &policies, &mut budgets, &mut pools, &mut windows);
 
     let mut transactions = windows.into_transactions();
-    let statuses = statuses::update(world, &fleet, &policies);
+    let statuses = statuses::update(world, &fleet, &policies, &pools);
     transactions.extend(waiting.into_iter().chain(statuses));
-    Schedule { transactions, usage: budgets.usage(), valid_for: valid_for(world) }
+    let usage = budgets.usage().into_iter().chain(pools.usage()).collect();
+    Schedule { transactions, usage, valid_for: valid_for(world) }
 }
 
 /// Checks that a claim's target exists and can have what it asks for, as the queue would.

@@ -51,6 +51,15 @@ impl<'a> Policies<'a> {
         self.0.iter().filter(move |policy| policy.covers[unit])
     }
 
+    /// Whether any of them bounds how many nodes may be out along with this one.
+    pub fn limit(&self, unit: UnitId) -> bool {
+        self.covering(unit).any(|Policy { rules, .. }| {
+            rules.max_unavailable.is_some()
+                || (rules.topology.iter())
+                    .any(|it| it.max_unavailable.is_some() || it.max_domains.is_some())
+        })
+    }
+
     /// The most careful of the options that the unit's policies set.
     pub fn drain_options(&self, unit: UnitId) -> Option<DrainOptions> {
         let longer = |a: Option<WireDuration>, b: Option<WireDuration>| {

@@ -10,6 +10,7 @@ use super::budgets::Budgets;
 use super::claims::{self, Standing};
 use super::fleet::{Fleet, Unit, UnitId};
 use super::policies::Policies;
+use super::pools::Pools;
 use super::windows::OpenWindows;
 use super::{Change, World};
 use crate::records::{ClaimRecord, WindowRecord, host_key, node_key};
@@ -27,7 +28,7 @@ pub enum Unfit {
     Unreachable(String, String),
     #[error("{0} is not known")]
     Unknown(String),
-    #[error("{0} cannot be rebooted: no managed host is linked to it")]
+    #[error("{0} cannot be rebooted: no managed host is linked to it, and it has no agent")]
     NoRebooter(String),
     #[error("the node of {0} cannot be found; link it, or skip the drain")]
     NoNode(String),
@@ -47,6 +48,7 @@ pub fn serve(
     fleet: &Fleet<'_>,
     policies: &Policies<'_>,
     budgets: &mut Budgets<'_>,
+    pools: &mut Pools<'_>,
     windows: &mut OpenWindows<'_>,
 ) -> Vec<Vec<Change>> {
     let mut changes = Vec::new();
@@ -62,7 +64,7 @@ pub fn serve(
             claim,
             ticket,
             emergency: claim.record.inbox.emergency_until.is_some_and(|until| world.now < until),
-            eligible: eligibility(world, fleet, policies, &claim.record),
+            eligible: eligibility(world, fleet, policies, pools, &claim.record),
         })
         .collect();
     while await_expected(world, fleet, windows, &mut queue) {}
@@ -106,11 +108,17 @@ pub fn serve(
             _ if spec.already_granted => {
                 windows.open(unit, &fleet.units[unit], policies.drain_options(unit));
                 budgets.take(unit);
+                pools.take(unit, &spec.pool_group);
                 windows.admit(unit, claim, ticket, vec!["already approved in Kubernetes".into()]);
             }
             Some(window)
                 if can_join(window, spec, &fleet.units[unit]) && !reserved.contains(&unit) =>
             {
+                if let Some(obstacle) = pools.obstacle(unit, &spec.pool_group) {
+                    wait(obstacle);
+                    continue;
+                }
+                pools.take(unit, &spec.pool_group);
                 windows.admit(unit, claim, ticket, vec!["the window was open already".into()]);
             }
             Some(window) => {
@@ -124,13 +132,16 @@ pub fn serve(
             }
             None if spec.passive => wait("waiting for a window that reboots"),
             None => match closed
+                .or_else(|| pools.obstacle(unit, &spec.pool_group))
                 .or_else(|| budgets.obstacle(unit, spec, &claim.record.status.message))
             {
                 Some(obstacle) => wait(obstacle),
                 None => {
                     windows.open(unit, &fleet.units[unit], policies.drain_options(unit));
                     budgets.take(unit);
+                    pools.take(unit, &spec.pool_group);
                     let mut limits = budgets.describe(unit, spec);
+                    limits.extend(pools.describe(unit, &spec.pool_group));
                     limits.extend(emergency.then(|| "emergency priority".into()));
                     windows.admit(unit, claim, ticket, limits);
                 }
@@ -239,7 +250,7 @@ pub fn fit(world: &World, fleet: &Fleet<'_>, spec: &ClaimSpec) -> Result<UnitId,
         }
     })?;
     let unit = &fleet.units[id];
-    if spec.reboot && unit.server.is_none() {
+    if spec.reboot && unit.server.is_none() && unit.restarter.is_none() {
         return Err(Unfit::NoRebooter(format!("node {}", unit.name())));
     }
     if unit.node.is_none()
@@ -254,6 +265,7 @@ fn eligibility(
     world: &World,
     fleet: &Fleet<'_>,
     policies: &Policies<'_>,
+    pools: &Pools<'_>,
     claim: &ClaimRecord,
 ) -> Result<UnitId, String> {
     if !claim.inbox.violations.is_empty() {
@@ -263,6 +275,7 @@ fn eligibility(
     if claim.spec.already_granted {
         return Ok(unit);
     }
+    pools.check(unit, &claim.spec.pool_group)?;
     let host = fleet.units[unit]
         .server
         .filter(|host| claim.spec.reboot && !host.record.spec.reboot_obstacle.is_empty());
@@ -272,13 +285,14 @@ fn eligibility(
             host.key, host.record.spec.reboot_obstacle
         ));
     }
-    // A reboot is a power-off and a power-on, and somebody has to be left to order the second.
+    // A host's reboot is a power-off and a power-on, and somebody has to be left to order the second.
     let evicts_all = claim.spec.drain.as_ref().is_none_or(|drain| {
         matches!(drain.mode(), DrainMode::Unspecified | DrainMode::Evict)
             && drain.pod_selector.is_empty()
             && drain.resource_name_patterns.is_empty()
     });
-    if claim.spec.reboot && !evicts_all && is_own_node(world, &fleet.units[unit]) {
+    let cuts_power = claim.spec.reboot && fleet.units[unit].server.is_some();
+    if cuts_power && !evicts_all && is_own_node(world, &fleet.units[unit]) {
         return Err("this node runs Rackwright, so it is rebooted only after a full drain".into());
     }
     policies.covering(unit).try_for_each(|policy| match &policy.stopped {
@@ -342,6 +356,7 @@ fn can_join(window: &WindowRecord, claim: &ClaimSpec, unit: &Unit<'_>) -> bool {
         && !claim.exclusive
         && !window.any_claim(|other| other.exclusive)
         // A link that came or changed since would not be drained or rebooted.
-&& window.target() == unit.target()
+        && window.target() == unit.target()
+        && (!claim.reboot || window.can_reboot())
         && (!claim.passive || window.any_claim(|other| other.reboot && !other.passive))
 }

@@ -1,4 +1,4 @@
-//! The statuses of policies and limits, and the history of what users did directly.
+//! The statuses of policies, limits and pools, and the history of what users did directly.
 
 use rackwright_proto::maintenance::v1::{Action, LimitStatus, PolicyStatus};
 use rackwright_store::Proto;
@@ -6,17 +6,24 @@ use rackwright_store::Proto;
 use super::budgets::{repairman_amount, unavailable_under};
 use super::fleet::{Fleet, HOME};
 use super::policies::Policies;
+use super::pools::Pools;
 use super::{Change, World};
 use crate::history;
 use crate::records::{LimitRecord, PolicyRecord, ServerRecord, time};
 
-const NODES_LISTED: usize = 100;
+pub const NODES_LISTED: usize = 100;
 
-pub fn update(world: &World, fleet: &Fleet<'_>, policies: &Policies<'_>) -> Vec<Vec<Change>> {
+pub fn update(
+    world: &World,
+    fleet: &Fleet<'_>,
+    policies: &Policies<'_>,
+    pools: &Pools<'_>,
+) -> Vec<Vec<Change>> {
     if !world.synced {
         return Vec::new();
     }
-    let statuses = of_policies(fleet, policies).chain(of_limits(world, fleet));
+    let statuses =
+        of_policies(fleet, policies).chain(of_limits(world, fleet)).chain(pools.statuses());
     statuses.map(|change| vec![change]).chain(disruptions(world, fleet)).collect()
 }
 

@@ -58,6 +58,7 @@ impl<'a> OpenWindows<'a> {
                     .get_or_insert_with(|| "the node is linked to another host now".into());
             }
             this.follow_claims(&mut draft);
+            draft.window.note_pool_groups();
 
             if draft.window.status.phase() == WindowPhase::Done {
                 draft.conclude(world);
@@ -178,6 +179,7 @@ impl<'a> OpenWindows<'a> {
                 direct_node: unit
                     .node
                     .is_some_and(|node| node.record.metadata.origin() == Origin::Direct),
+                agent_restarts: unit.server.is_none() && unit.restarter.is_some(),
             }),
             status: Proto(WindowStatus {
                 phase: WindowPhase::Approved.into(),
@@ -229,6 +231,7 @@ impl<'a> OpenWindows<'a> {
             ..history::entry(Action::Granted, window.spec.target.clone(), &record.spec.reason, now)
         })));
         window.status.participants.push(participant);
+        window.note_pool_groups();
         window.status.checkpoint += 1;
         (window.last_join, window.join_checkpoint) = (Some(now), window.status.checkpoint);
     }
@@ -287,6 +290,7 @@ fn sight(world: &World, window: &WindowRecord, unit: Option<&Unit<'_>>) -> Sight
         cordoned_by_others: node
             .is_some_and(|node| node.unschedulable && node.cordoned_by != window.metadata.uid),
         boot_id: node.map(|node| node.boot_id.clone()).unwrap_or_default(),
+        restarted_id: unit.restarter.map(|it| it.spec.restarted_id.clone()),
         reboot_done: server.and_then(|server| server.done.clone()).map(Proto),
         reboot_obstacle: server.map_or_else(
             || "inventory has not told of the host".into(),

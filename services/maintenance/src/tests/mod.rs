@@ -2,5 +2,7 @@
 
 mod budgets;
 mod model;
+mod pools;
 mod properties;
+mod restarts;
 mod windows;

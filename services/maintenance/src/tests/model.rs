@@ -15,6 +15,7 @@ use crate::records::*;
 use crate::schedule::{All, Change, HOME, World, schedule};
 use crate::window::{Facts, Outcome, Step, plan};
 
+pub const GROUP: &str = "sriov";
 pub const MINUTE: Duration = Duration::from_secs(60);
 
 /// What has been done to one machine.
@@ -27,6 +28,9 @@ pub struct Machine {
     pub has_pods: bool,
     pub blocked: bool,
     pub never_returns: bool,
+    /// The last restart that its agent carried out.
+    pub restarted_id: String,
+    pub daemon_evictions: u32,
 }
 
 pub struct Model {
@@ -38,6 +42,8 @@ pub struct Model {
     pub nodes: BTreeMap<Key, NodeRecord>,
     pub servers: BTreeMap<Key, ServerRecord>,
     pub policies: BTreeMap<Key, PolicyRecord>,
+    pub pools: BTreeMap<Key, PoolRecord>,
+    pub restarters: BTreeMap<Key, RestarterRecord>,
     pub limits: BTreeMap<Key, LimitRecord>,
     pub claims: BTreeMap<Key, ClaimRecord>,
     pub windows: BTreeMap<Key, WindowRecord>,
@@ -103,6 +109,8 @@ impl Model {
             nodes: BTreeMap::new(),
             servers: BTreeMap::new(),
             policies: BTreeMap::new(),
+            pools: BTreeMap::new(),
+            restarters: BTreeMap::new(),
             limits: BTreeMap::new(),
             claims: BTreeMap::new(),
             windows: BTreeMap::new(),
@@ -149,6 +157,24 @@ impl Model {
             &mut self.policies,
             PolicyRecord { metadata: metadata(name), spec: Proto(spec), ..PolicyRecord::default() },
         );
+    }
+
+    pub fn pool(&mut self, name: &str, selector: &str, max_unavailable: &str) {
+        let spec = Proto(PoolSpec {
+            group: GROUP.into(),
+            selector: selector.into(),
+            max_unavailable: max_unavailable.into(),
+            ..PoolSpec::default()
+        });
+        put(
+            &mut self.pools,
+            PoolRecord { metadata: metadata(name), spec, ..PoolRecord::default() },
+        );
+    }
+
+    pub fn add_agent(&mut self, node: &str) {
+        let restarter = RestarterRecord { metadata: metadata(node), ..RestarterRecord::default() };
+        put(&mut self.restarters, restarter);
     }
 
     pub fn limit(&mut self, percent: i64, policies: &[&str]) {
@@ -249,6 +275,8 @@ impl Model {
             nodes: stored(&self.nodes),
             servers: stored(&self.servers),
             policies: stored(&self.policies),
+            pools: stored(&self.pools),
+            restarters: stored(&self.restarters),
             limits: stored(&self.limits),
             claims: stored(&self.claims),
             windows: stored(&self.windows),
@@ -262,6 +290,7 @@ impl Model {
                 Change::Window(_, window) => put(&mut self.windows, *window),
                 Change::RemoveWindow(key, _) => _ = self.windows.remove(&key),
                 Change::Policy(_, policy) => put(&mut self.policies, *policy),
+                Change::Pool(_, pool) => put(&mut self.pools, *pool),
                 Change::Limit(_, limit) => put(&mut self.limits, *limit),
                 Change::Server(_, server) => put(&mut self.servers, *server),
                 Change::Entry(entry) => self.history.push(*entry),
@@ -283,7 +312,10 @@ impl Model {
                 .iter()
                 .for_each(|key| self.run_window(key)),
             1 => self.run_gateway(),
-            _ => self.run_inventory(),
+            _ => {
+                self.run_inventory();
+                self.run_agents();
+            }
         }
         before
             != (
@@ -360,6 +392,7 @@ impl Model {
         if to_evict && !blocked {
             (machine.has_pods, machine.drains) = (false, machine.drains + 1);
         }
+        machine.daemon_evictions += u32::from(drains.iter().any(|it| it.evict_daemon_set_pods));
         let blockers = blocked
             .then(|| "pod a/b is held by PodDisruptionBudget a/c".into())
             .into_iter()
@@ -386,6 +419,18 @@ impl Model {
                 key.clone(),
                 Window { metadata: Some(metadata), spec: Some(spec), status: Some(status) },
             );
+        }
+    }
+
+    fn run_agents(&mut self) {
+        for Restart { node, id } in self.windows.values().filter_map(WindowRecord::restart) {
+            let name = node.unwrap().name;
+            let machine = self.machines.get_mut(&name).unwrap();
+            if machine.restarted_id != id {
+                (machine.restarted_id, machine.reboots) = (id.clone(), machine.reboots + 1);
+                self.nodes.get_mut(&key(&name)).unwrap().spec.boot_id = id.clone();
+            }
+            self.restarters.get_mut(&key(&name)).unwrap().spec.restarted_id = id;
         }
     }
 

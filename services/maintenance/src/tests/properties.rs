@@ -7,7 +7,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use rackwright_proto::maintenance::v1::*;
 
-use super::model::{MINUTE, Model, claim_on, key};
+use super::model::{GROUP, MINUTE, Model, claim_on, key};
 use crate::records::{ClaimRecord, NodeRecord};
 
 const SEEDS: u64 = 60;
@@ -52,7 +52,7 @@ fn random_policy(rng: &mut Rng) -> PolicySpec {
 fn random_event(model: &mut Model, rng: &mut Rng, nodes: usize) {
     let node = format!("n{}", rng.usize(..nodes));
     let claim = rng.choice(model.claims.keys().map(|key| key.name.clone()).collect::<Vec<_>>());
-    match (rng.u8(..24), claim) {
+    match (rng.u8(..26), claim) {
         (0..=6, _) => {
             let (owner, is_request) = (format!("owner{}", rng.u8(..3)), rng.u8(..3) == 0);
             let name = format!("{node}-{owner}");
@@ -62,6 +62,7 @@ fn random_event(model: &mut Model, rng: &mut Rng, nodes: usize) {
                 reboot: rng.bool(),
                 exclusive: is_request,
                 unlimited_by_default: is_request,
+                pool_group: if !is_request && rng.bool() { GROUP } else { "" }.into(),
                 lease,
                 ..claim_on(&node, &owner)
             };
@@ -87,6 +88,11 @@ fn random_event(model: &mut Model, rng: &mut Rng, nodes: usize) {
         (21, _) => model.now -= rng.u32(..90) * MINUTE,
         (22, _) => model.started = model.now,
         (23, _) if rng.u8(..3) == 0 => model.lose_stores(),
+        (24 | 25, _) => model.pool(
+            &format!("pool{}", rng.u8(..2)),
+            ["", "zone=0", "zone=1", "rack=0"][rng.usize(..4)],
+            ["", "0", "1", "2", "25%", "50%"][rng.usize(..6)],
+        ),
         _ => model.now += MINUTE,
     }
 }
@@ -95,15 +101,48 @@ fn label<'a>(node: &'a NodeRecord, label: &str) -> Option<&'a str> {
     node.metadata.labels.get(label).map(String::as_str)
 }
 
+fn selects(selector: &str, node: &NodeRecord) -> bool {
+    selector.split_once('=').is_none_or(|(name, value)| label(node, name) == Some(value))
+}
+
 fn covers(policy: &PolicySpec, node: &NodeRecord) -> bool {
-    policy.selector.split_once('=').is_none_or(|(name, value)| label(node, name) == Some(value))
+    selects(&policy.selector, node)
 }
 
 fn is_counted(model: &Model, node: &NodeRecord) -> bool {
+    !model.limits.is_empty() || has_policy_limit(model, node)
+}
+
+fn has_policy_limit(model: &Model, node: &NodeRecord) -> bool {
     let limits = |policy: &PolicySpec| {
         covers(policy, node) && (!policy.max_unavailable.is_empty() || !policy.topology.is_empty())
     };
-    !model.limits.is_empty() || model.policies.values().any(|policy| limits(&policy.spec))
+    model.policies.values().any(|policy| limits(&policy.spec))
+}
+
+fn pools_of<'a>(model: &'a Model, node: &NodeRecord) -> Vec<&'a PoolSpec> {
+    model.pools.values().map(|it| &it.spec.0).filter(|it| selects(&it.selector, node)).collect()
+}
+
+/// The nodes whose windows hold a slot for a claim of the pools' group.
+fn held_for_pools(model: &Model) -> BTreeSet<String> {
+    let windows = model.windows.values().filter(|it| it.holds_slot());
+    let pooled = windows.filter(|it| {
+        it.any_claim(|claim| claim.pool_group == GROUP) || !it.status.pool_groups.is_empty()
+    });
+    pooled.map(|it| it.target().node.unwrap().name).collect()
+}
+
+/// Whether the node's pools, if it has any, allow it together with the `others`.
+fn within_pool(model: &Model, others: &BTreeSet<String>, node: &NodeRecord) -> bool {
+    let pools = pools_of(model, node);
+    let [pool] = pools[..] else { return pools.is_empty() };
+    let members = || model.nodes.values().filter(|it| selects(&pool.selector, it));
+    let allowed = match pool.max_unavailable.strip_suffix('%') {
+        Some(percent) => percent.parse::<usize>().unwrap() * members().count() / 100,
+        None => pool.max_unavailable.parse().unwrap_or(usize::MAX),
+    };
+    members().filter(|it| *it == node || others.contains(&it.metadata.name)).count() <= allowed
 }
 
 /// Whether `held`, which includes `node`, keeps within every limit on that node.
@@ -157,9 +196,15 @@ fn within_limits(model: &Model, held: &[String], node: &NodeRecord, claim: &Clai
         };
         fits(&format!("{}%", limit.spec.percent), &|_| true, &down, None)
     });
-    let by_default = claim.unlimited_by_default
-        || is_counted(model, node)
-        || fits("1", &|it| !is_counted(model, it), &down, None);
+    let is_unpooled =
+        |it: &NodeRecord| pools_of(model, it).is_empty() && !has_policy_limit(model, it);
+    let by_default = if claim.pool_group.is_empty() {
+        claim.unlimited_by_default
+            || is_counted(model, node)
+            || fits("1", &|it| !is_counted(model, it), &down, None)
+    } else {
+        !is_unpooled(node) || fits("1", &is_unpooled, &|_| false, None)
+    };
     let is_control_plane = |it: &NodeRecord| label(it, CONTROL_PLANE).is_some();
     let by_quorum = !is_control_plane(node)
         || claim.unlimited_by_default && policies.is_empty()
@@ -192,7 +237,13 @@ fn node_of<'a>(model: &'a Model, claim: &ClaimSpec) -> &'a NodeRecord {
 /// Runs the scheduler once, and checks each window that it opens against what was held before it.
 fn schedule_checked(model: &mut Model, seed: u64) -> usize {
     let (known, granted) = (model.windows.keys().cloned().collect::<Vec<_>>(), model.history.len());
+    let pooled_before = held_for_pools(model);
     model.schedule();
+    let pooled = held_for_pools(model);
+    for name in pooled.difference(&pooled_before) {
+        let fits = within_pool(model, &pooled, &model.nodes[&key(name)]);
+        assert!(fits, "seed {seed}: {name} exceeds its pool with {pooled:?}");
+    }
     let opened =
         |entry: &&Entry| entry.action() == Action::Granted && !known.contains(&key(&entry.window));
     let mut windows: Vec<_> = model.history[granted..]
@@ -232,6 +283,8 @@ fn assert_nobody_waits_needlessly(model: &Model, seed: u64) {
         let held = [model.held(), vec![node.metadata.name.clone()]].concat();
         let servable = !busy
             && may_start(model, node, claim)
+            && (claim.spec.pool_group.is_empty()
+                || within_pool(model, &held_for_pools(model), node))
             && within_limits(model, &held, node, &claim.spec);
         assert!(
             !servable,
@@ -255,6 +308,10 @@ fn no_grant_exceeds_a_limit_and_every_claim_that_can_be_served_is() {
             if index % 5 == 0 {
                 model.label(&node, CONTROL_PLANE, "");
             }
+            if index % 3 == 1 {
+                model.servers.remove(&key(&format!("h{index}")));
+                model.add_agent(&node);
+            }
         }
         for _ in 0..EVENTS {
             random_event(&mut model, &mut rng, nodes);
@@ -265,6 +322,8 @@ fn no_grant_exceeds_a_limit_and_every_claim_that_can_be_served_is() {
 
         // With the nodes mended and every door open, the queue must run dry.
         model.policies.values_mut().for_each(|policy| policy.spec.paused = false);
+        model.pools.clear();
+        model.pool("all", "", "1");
         model.claims.values_mut().for_each(|claim| claim.inbox.approved_by = Some("admin".into()));
         model.nodes.values_mut().for_each(|node| node.spec.set_readiness(Readiness::Ready));
         for round in 0.. {

@@ -62,6 +62,7 @@ impl Draft<'_> {
                 }
                 Draining => self.drain()?,
                 Working => self.work()?,
+                Rebooting if self.window.spec.agent_restarts => self.restart()?,
                 Rebooting => self.reboot()?,
                 Verifying => self.verify()?,
                 Failed => self.await_recovery()?,
@@ -139,9 +140,11 @@ impl Draft<'_> {
             return Continue(());
         }
         self.enter(Rebooting);
+        if !self.window.spec.agent_restarts {
+            self.window.status.set_reboot_step(RebootStep::PowerOff);
+        }
         let status = &mut self.window.status;
         status.reboots += 1;
-        status.set_reboot_step(RebootStep::PowerOff);
         status
             .participants
             .iter_mut()
@@ -184,6 +187,19 @@ impl Draft<'_> {
         Continue(())
     }
 
+    fn restart(&mut self) -> Flow {
+        self.await_mirror()?;
+        if self.window.agent_has_restarted() {
+            self.enter(Verifying);
+            return Continue(());
+        }
+        let message = match self.window.sight.restarted_id {
+            Some(_) => "restarting the node through its agent",
+            None => "waiting for the node's agent, which is to restart it",
+        };
+        self.wait_or_fail(message.into(), self.phase_time(), self.facts.reboot_timeout)
+    }
+
     fn verify(&mut self) -> Flow {
         if !self.window.node_is_back {
             // A node still reads Ready for a while after its power is cut.
@@ -209,10 +225,11 @@ impl Draft<'_> {
             .any(|participant| participant.report() == Report::RebootAgain)
         {
             self.enter(Restoring);
-        } else if self.window.target().host.is_none() {
+        } else if !self.window.can_reboot() {
             self.fail(
                 Failed,
-                "a reboot was asked for, but no managed host is linked to the node".into(),
+                "a reboot was asked for, but the node has neither a managed host nor an agent"
+                    .into(),
             );
         } else if self.window.status.reboots >= MOST_REBOOTS {
             self.fail(Failed, format!("another reboot was asked for after {MOST_REBOOTS}"));
@@ -345,6 +362,8 @@ impl Draft<'_> {
             grace_period: own.grace_period.or(policy.grace_period),
             skip_wait_for_delete: own.skip_wait_for_delete.or(policy.skip_wait_for_delete),
         });
+        // The DaemonSet pods that are there by now are successors.
+        drain.evict_daemon_set_pods &= !participant.drained;
         drain.wait_for_pods.take_if(|wait| {
             participant.drained
                 || duration(wait.timeout)

@@ -147,3 +147,26 @@ fn replacements_are_not_chased() {
         assert_eq!(second.status.remaining_pods as usize, expected.len() + 1);
     }
 }
+
+#[test]
+fn daemon_set_pods_that_hold_a_resource_go_once_if_asked() {
+    let holds = json!({"spec": {"containers": [], "initContainers": [
+        {"name": "init", "resources": {"limits": {"openshift.io/vf": "1"}}},
+    ]}});
+    let daemon = owned_by("DaemonSet", "set");
+    let mirror = json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": ""}}});
+    let whole = Drain { evict_daemon_set_pods: true, ..Drain::default() };
+    let drains = [Drain { resource_name_patterns: vec!["^openshift.io/".into()], ..whole.clone() }];
+    assert_eq!(fate(&[whole], &[daemon.clone(), holds.clone()]), Fate::Stays);
+
+    let holder = |name| pod(name, &[daemon.clone(), holds.clone()]);
+    let pods = [
+        holder("first"),
+        pod("plain", std::slice::from_ref(&daemon)),
+        pod("static", &[holds.clone(), mirror]),
+    ];
+    let mut round = Round::new("window", &drains);
+    assert_eq!(evicted(&Look::at(&pods, true, &facts(), &mut round).unwrap()), ["first"]);
+    let later = Look::at(&[holder("successor")], true, &facts(), &mut round).unwrap();
+    assert_eq!((later.evictions.len(), later.status.remaining_pods), (0, 0));
+}
