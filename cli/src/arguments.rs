@@ -11,7 +11,7 @@ use clap_complete::Shell;
 
 use crate::commands::{
     apply, check, claim, crds, decide, delete, describe, diff, get, history, power, probe, retry,
-    wait,
+    token, wait,
 };
 use crate::launch::{demo, pki, serve, sim, up};
 use crate::output;
@@ -71,6 +71,8 @@ pub enum Command {
     Release(decide::Justified),
     /// Show who was granted which maintenance, when and why
     History(history::History),
+    /// Print a new token for the agent of a node that is in no cluster
+    Token(token::Token),
     /// Show what a BMC supports, changing nothing
     Probe(probe::Probe),
     /// Print a shell's completion script
@@ -103,6 +105,7 @@ impl Command {
             Self::Abort(command) => command.abort().await,
             Self::Release(command) => command.release().await,
             Self::History(command) => command.run().await,
+            Self::Token(command) => command.run().await,
             Self::Probe(command) => command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

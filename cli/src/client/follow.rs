@@ -40,7 +40,8 @@ pub struct Follower {
 impl Follower {
     /// Fails if the server cannot be reached now, since the address may well be wrong.
     pub async fn start(server: &Server, kind: &'static Kind, query: Query) -> Result<Self> {
-        let notices = kind.verbs.watch(server, &query).await.map_err(|e| server.explain(e))?;
+        let notices =
+            kind.verbs.watch(server, &query).await.map_err(|e| server.explain(kind.service, e))?;
         Ok(Self {
             server: server.clone(),
             kind,
@@ -76,7 +77,9 @@ impl Follower {
         tokio::time::sleep(RECONNECT_PAUSE).await;
         match self.kind.verbs.watch(&self.server, &self.query).await {
             Ok(notices) => self.notices = Some(notices),
-            Err(failure) if is_refusal(&failure) => return Err(self.server.explain(failure)),
+            Err(failure) if is_refusal(&failure) => {
+                return Err(self.server.explain(self.kind.service, failure));
+            }
             Err(_) => {}
         }
         Ok(())

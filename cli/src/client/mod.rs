@@ -5,6 +5,8 @@ mod follow;
 mod pursue;
 mod selection;
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow};
 use rackwright_mesh::{Channel, Role, Security, SecurityOptions, connect, status};
 use rackwright_proto::firmware::v1::bios_intent_service_client::BiosIntentServiceClient;
@@ -22,7 +24,15 @@ use rackwright_proto::maintenance::v1::history_service_client::HistoryServiceCli
 use rackwright_proto::maintenance::v1::limit_service_client::LimitServiceClient;
 use rackwright_proto::maintenance::v1::node_service_client::NodeServiceClient;
 use rackwright_proto::maintenance::v1::policy_service_client::PolicyServiceClient;
+use rackwright_proto::maintenance::v1::pool_service_client::PoolServiceClient;
 use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClient;
+use rackwright_proto::network::v1::GetSettingsRequest;
+use rackwright_proto::network::v1::network_service_client::NetworkServiceClient;
+use rackwright_proto::network::v1::node_policy_service_client::NodePolicyServiceClient;
+use rackwright_proto::network::v1::node_service_client::NodeServiceClient as NetworkNodeClient;
+use rackwright_proto::network::v1::operator_config_service_client::OperatorConfigServiceClient;
+use rackwright_rules::sriov;
+use tokio::sync::OnceCell;
 use tonic::{Code, Status};
 
 pub use bios::Bios;
@@ -79,6 +89,8 @@ pub struct Server {
     image: Channel,
     maintenance: Channel,
     firmware: Channel,
+    network: Channel,
+    operator_namespace: Arc<OnceCell<String>>,
 }
 
 impl Server {
@@ -90,6 +102,8 @@ impl Server {
             image: connect(address, Role::Image, security)?,
             maintenance: connect(address, Role::Maintenance, security)?,
             firmware: connect(address, Role::Firmware, security)?,
+            network: connect(address, Role::Network, security)?,
+            operator_namespace: Arc::default(),
         })
     }
 
@@ -157,19 +171,48 @@ impl Server {
         UpdatePolicyServiceClient::new(self.firmware.clone())
     }
 
+    pub fn pools(&self) -> PoolServiceClient<Channel> {
+        PoolServiceClient::new(self.maintenance.clone())
+    }
+
+    pub fn networks(&self) -> NetworkServiceClient<Channel> {
+        NetworkServiceClient::new(self.network.clone())
+    }
+
+    pub fn node_policies(&self) -> NodePolicyServiceClient<Channel> {
+        NodePolicyServiceClient::new(self.network.clone())
+    }
+
+    pub fn network_nodes(&self) -> NetworkNodeClient<Channel> {
+        NetworkNodeClient::new(self.network.clone())
+    }
+
+    pub fn operator_configs(&self) -> OperatorConfigServiceClient<Channel> {
+        OperatorConfigServiceClient::new(self.network.clone())
+    }
+
+    /// Where the SR-IOV kinds live. A maintenance service on its own has pools and cannot tell,
+    /// so there it is the usual one.
+    pub async fn operator_namespace(&self) -> Result<&str, Status> {
+        let ask = async || match self.operator_configs().get_settings(GetSettingsRequest {}).await {
+            Err(failure) if lacks_service(&failure) => Ok(sriov::DEFAULT_NAMESPACE.into()),
+            reply => reply.map(|reply| reply.into_inner().namespace),
+        };
+        self.operator_namespace.get_or_try_init(ask).await.map(String::as_str)
+    }
+
     /// A failed call in one line, with what to try if it never reached a service.
-    pub fn explain(&self, failure: Status) -> anyhow::Error {
+    pub fn explain(&self, service: Role, failure: Status) -> anyhow::Error {
         let (address, cause) = (&self.address, status::describe(&failure));
         let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
         let advice = match failure.code() {
             Code::Unavailable if mentions(&["tcp connect error", "dns error", "timed out"]) => {
                 "is `rackwright up` running there? --server names another address"
             }
-            Code::Unimplemented | Code::Unavailable
-                if mentions(&["no such service", "not valid for name"]) =>
-            {
-                "another service listens there; point --server at the one that has this kind"
-            }
+            _ if lacks_service(&failure) => &format!(
+                "another service listens there; point --server at the {service} service, \
+                 which `rackwright serve {service}` runs"
+            ),
             Code::Unavailable if self.plaintext => {
                 "if the server uses TLS, leave out --insecure and give its --data-dir or --tls-dir"
             }
@@ -188,6 +231,13 @@ pub fn is_general(failure: &Status) -> bool {
     use Code::{DeadlineExceeded, PermissionDenied, Unauthenticated, Unavailable, Unimplemented};
     [Unavailable, DeadlineExceeded, PermissionDenied, Unauthenticated, Unimplemented]
         .contains(&failure.code())
+}
+
+/// Whether the server answered, but runs other services than the one that was called.
+pub fn lacks_service(failure: &Status) -> bool {
+    let cause = status::describe(failure);
+    [Code::Unimplemented, Code::Unavailable].contains(&failure.code())
+        && ["no such service", "not valid for name"].iter().any(|words| cause.contains(words))
 }
 
 /// Turns NOT_FOUND into `None`.

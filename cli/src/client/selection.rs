@@ -161,7 +161,13 @@ impl Subject {
         }
         let (mut items, mut missing) = (Vec::new(), Failures::default());
         for key in &self.keys {
-            match self.kind.verbs.get(server, key).await.map_err(|e| server.explain(e))? {
+            match self
+                .kind
+                .verbs
+                .get(server, key)
+                .await
+                .map_err(|e| server.explain(self.kind.service, e))?
+            {
                 Some(item) => items.push(item),
                 None => missing.push(self.kind.not_found(key)),
             }

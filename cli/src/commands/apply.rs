@@ -12,7 +12,7 @@ use rackwright_manifests::metal3::{BareMetalHost, HardwareData, host_to_proto, m
 use rackwright_manifests::rackwright::policy_to_proto;
 use rackwright_manifests::repairman::limit_to_proto;
 use rackwright_manifests::{Document, Manifest};
-use rackwright_mesh::status;
+use rackwright_mesh::{Role, status};
 use rackwright_proto::firmware::v1::{
     ApplyBiosIntentRequest, ApplyUpdateIntentRequest, ApplyUpdatePolicyRequest, BiosIntent,
     UpdateIntent, UpdatePolicy,
@@ -189,14 +189,18 @@ async fn run_all<'a>(
     calls: impl Iterator<Item = (&'a Change<'a>, impl Future<Output = Result<Outcome, Status>>)>,
     mut take: impl FnMut(Outcome) -> Result<()>,
 ) -> Result<()> {
-    let calls = calls.map(|(change, call)| async move { (change.document, call.await) });
+    let calls = calls.map(|(change, call)| async move { (change, call.await) });
     let mut replies = stream::iter(calls).buffered(CONCURRENT_CALLS);
     let mut failures = Failures::default();
-    while let Some((document, reply)) = replies.next().await {
+    while let Some((change, reply)) = replies.next().await {
         match reply {
             Ok(outcome) => take(outcome)?,
-            Err(failure) if is_general(&failure) => return Err(server.explain(failure)),
-            Err(refusal) => causes(&refusal).iter().for_each(|c| failures.push(about(document, c))),
+            Err(failure) if is_general(&failure) => {
+                return Err(server.explain(change.service(), failure));
+            }
+            Err(refusal) => {
+                causes(&refusal).iter().for_each(|c| failures.push(about(change.document, c)))
+            }
         }
     }
     failures.into_result()
@@ -233,6 +237,14 @@ struct Outcome {
 }
 
 impl Change<'_> {
+    fn service(&self) -> Role {
+        match self.intent {
+            Intent::Secret(_) | Intent::Host(..) => Role::Inventory,
+            Intent::Policy(_) | Intent::Limit(_) => Role::Maintenance,
+            Intent::Bios(_) | Intent::Updates(_) | Intent::UpdatePolicy(_) => Role::Firmware,
+        }
+    }
+
     async fn send(&self, server: &Server, validate_only: bool) -> Result<Outcome, Status> {
         let key = key(self.document);
         match &self.intent {

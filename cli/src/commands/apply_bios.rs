@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rackwright_manifests::Document;
+use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::BiosIntent;
 use rackwright_rules::check_setting;
 
@@ -19,7 +20,9 @@ pub async fn warn_of_refusals(
     for (document, intent) in intents {
         let Some(spec) = &intent.spec else { continue };
         let bios = Bios::of(server, &key(document), &mut schemas).await;
-        let bios = bios.map_err(|failure| server.explain(failure))?.filter(|bios| bios.is_read);
+        let bios = bios
+            .map_err(|failure| server.explain(Role::Firmware, failure))?
+            .filter(|bios| bios.is_read);
         for cause in bios.iter().flat_map(|bios| refusals(&spec.settings, bios)) {
             warn(document, format_args!("{cause}; none of these settings will be sent"));
         }

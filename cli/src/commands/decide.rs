@@ -4,7 +4,7 @@ use std::env;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use rackwright_mesh::status;
+use rackwright_mesh::{Role, status};
 use rackwright_proto::maintenance::v1::{
     AbortWindowRequest, ApproveClaimRequest, Claim, ClaimState, DenyClaimRequest,
     ExpediteClaimRequest, ReleaseWindowRequest, Target, Window, WindowPhase,
@@ -85,7 +85,9 @@ impl Order {
             let actor = self.actor.clone().unwrap_or_else(login_name);
             match call(&server, Fields { namespace, name, reason, actor }).await {
                 Ok(_) => output::print(format!("{object} {outcome}"))?,
-                Err(failure) if is_general(&failure) => return Err(server.explain(failure)),
+                Err(failure) if is_general(&failure) => {
+                    return Err(server.explain(Role::Maintenance, failure));
+                }
                 Err(refusal) => failures.push(format!("{object}: {}", status::describe(&refusal))),
             }
         }

@@ -175,7 +175,9 @@ impl Delete {
                 }
                 Ok(None) if self.ignore_not_found => {}
                 Ok(None) => failures.push(kind.not_found(key)),
-                Err(failure) if is_general(&failure) => return Err(server.explain(failure)),
+                Err(failure) if is_general(&failure) => {
+                    return Err(server.explain(kind.service, failure));
+                }
                 Err(refusal) => {
                     all_accepted = false;
                     failures.push(format!(

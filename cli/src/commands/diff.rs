@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
+use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::GetFirmwareReportRequest;
 use rackwright_store::Key;
 use serde::Serialize;
@@ -116,13 +117,18 @@ impl Diff {
 
 async fn read(server: &Server, key: &Key) -> Result<Bios> {
     let Key { namespace, name } = key;
-    let bios = Bios::of(server, key, &mut BTreeMap::new()).await.map_err(|e| server.explain(e))?;
+    let bios = Bios::of(server, key, &mut BTreeMap::new())
+        .await
+        .map_err(|e| server.explain(Role::Firmware, e))?;
     let bios =
         bios.with_context(|| format!("namespace {namespace} has no host {name:?} that has a BMC"))?;
     ensure!(bios.is_read, "the BMC of {name} has not been read yet");
     let request = GetFirmwareReportRequest { namespace: namespace.clone(), name: name.clone() };
     let reply = server.firmware_reports().get_firmware_report(request).await;
-    let report = reply.map_err(|failure| server.explain(failure))?.into_inner().firmware_report;
+    let report = reply
+        .map_err(|failure| server.explain(Role::Firmware, failure))?
+        .into_inner()
+        .firmware_report;
     if let Some(cause) = report.map(|it| it.unreachable).filter(|cause| !cause.is_empty()) {
         output::note(format_args!("warning: these are the last known settings of {name}: {cause}"));
     }

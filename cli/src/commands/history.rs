@@ -1,6 +1,7 @@
 //! `rackwright history`.
 
 use anyhow::Result;
+use rackwright_mesh::Role;
 use rackwright_proto::maintenance::v1::{Entry, ListEntriesRequest};
 use serde_json::{Value, json};
 
@@ -63,7 +64,8 @@ impl History {
         let mut entries = Vec::new();
         loop {
             let page = server.history().list_entries(request.clone()).await;
-            let page = page.map_err(|failure| server.explain(failure))?.into_inner();
+            let page =
+                page.map_err(|failure| server.explain(Role::Maintenance, failure))?.into_inner();
             entries.extend(page.entries);
             if page.next_page_token.is_empty() {
                 return Ok(entries);

@@ -15,4 +15,5 @@ pub mod history;
 pub mod power;
 pub mod probe;
 pub mod retry;
+pub mod token;
 pub mod wait;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
+use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{Host, PowerAction, PowerHostRequest};
 use rackwright_store::Key;
 use uuid::Uuid;
@@ -65,7 +66,11 @@ impl Power {
             order_id: order_id.clone(),
             hard: self.hard,
         };
-        server.hosts().power_host(request).await.map_err(|failure| server.explain(failure))?;
+        server
+            .hosts()
+            .power_host(request)
+            .await
+            .map_err(|failure| server.explain(Role::Inventory, failure))?;
         let host = HOST.reference(&key);
         output::print(format!("{host} {ordered}"))?;
         if !self.wait {

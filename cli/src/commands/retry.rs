@@ -1,6 +1,7 @@
 //! `rackwright retry`.
 
 use anyhow::Result;
+use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::RetryHostRequest;
 use rackwright_store::Key;
 use uuid::Uuid;
@@ -27,7 +28,11 @@ impl Retry {
         let server = self.connection.open()?;
         let Key { namespace, name } = key.clone();
         let request = RetryHostRequest { namespace, name, order_id: Uuid::new_v4().to_string() };
-        server.hosts().retry_host(request).await.map_err(|failure| server.explain(failure))?;
+        server
+            .hosts()
+            .retry_host(request)
+            .await
+            .map_err(|failure| server.explain(Role::Inventory, failure))?;
         output::print(format!("{} retry requested", HOST.reference(&key)))
     }
 }

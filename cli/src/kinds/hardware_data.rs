@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use rackwright_manifests::Spelling;
 use rackwright_manifests::metal3::hardware_data_from_proto;
+use rackwright_mesh::Role;
 use rackwright_proto::hardware::v1::Hardware;
 use rackwright_proto::inventory::v1::Host;
 use rackwright_proto::meta::v1::Metadata;
@@ -19,6 +20,7 @@ pub static HARDWARE_DATA: Kind = Kind {
     name: "hardwaredata.metal3.io",
     aliases: &["hardwaredata", "hd"],
     group: "metal3.io",
+    service: Role::Inventory,
     columns: &[
         Wide("VENDOR"),
         Always("MODEL"),

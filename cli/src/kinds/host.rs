@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use rackwright_manifests::Spelling;
 use rackwright_manifests::metal3::{host_from_proto, keys, status_from_proto};
+use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{
     Activity, ErrorType, Health, Host, HostSpec, HostState, HostStatus, OperationalStatus, Step,
 };
@@ -25,6 +26,7 @@ pub static HOST: Kind = Kind {
     name: "baremetalhost.metal3.io",
     aliases: &["host", "hosts", "bmh", "bmhost", "baremetalhost", "baremetalhosts"],
     group: "metal3.io",
+    service: Role::Inventory,
     columns: &[
         Wide("STATUS"),
         Always("STATE"),

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use rackwright_manifests::Spelling;
+use rackwright_mesh::Role;
 use rackwright_proto::image::v1::{OsImage, OsImagePhase};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::{Value, json};
@@ -23,6 +24,7 @@ pub static IMAGE: Kind = Kind {
     name: "osimage.rackwright.io",
     aliases: &["image", "images", "osimage", "osimages"],
     group: "rackwright.io",
+    service: Role::Image,
     columns: &[Always("STATE"), Always("SIZE"), Always("URL"), Wide("ERROR")],
     widest: |title| match title {
         "STATE" => "fetching (100%)".into(),

@@ -14,6 +14,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use rackwright_mesh::Role;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::Key;
 use serde_json::Value;
@@ -21,7 +22,7 @@ use serde_json::Value;
 pub use firmware::{FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICY};
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
-pub use maintenance::{CLAIM, LIMIT, POLICY, WINDOW, plain_word, target_cells};
+pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, plain_word, target_cells};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use verbs::{Notice, Notices, Verbs};
 
@@ -37,7 +38,7 @@ static KINDS: [&Kind; 15] = [
     &WINDOW,
     &POLICY,
     &LIMIT,
-    &maintenance::NODE,
+    &NODE,
     &maintenance::CLUSTER,
     &firmware::FIRMWARE,
     &FIRMWARE_SETTINGS,
@@ -53,6 +54,8 @@ pub struct Kind {
     aliases: &'static [&'static str],
     /// May follow an alias, after a dot.
     group: &'static str,
+    /// The service that holds its objects.
+    pub service: Role,
     /// Those between NAME and AGE.
     pub columns: &'static [Column],
     /// The widest that the cell under this title can become, if it is one of a few words.
@@ -107,7 +110,10 @@ impl Kind {
     }
 
     pub async fn list(&self, server: &Server, query: &Query) -> Result<Vec<Item>> {
-        self.verbs.list(server, query).await.map_err(|failure| server.explain(failure))
+        self.verbs
+            .list(server, query)
+            .await
+            .map_err(|failure| server.explain(self.service, failure))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::Result;
+use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::Secret;
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::{Value, json};
@@ -19,6 +20,7 @@ pub static SECRET: Kind = Kind {
     name: "secret",
     aliases: &["secret", "secrets"],
     group: "",
+    service: Role::Inventory,
     columns: &[Always("KEYS"), Wide("VERSION")],
     widest: |_| String::new(),
     states: Vec::new,

@@ -9,6 +9,7 @@ use rackwright_proto::image::v1 as image;
 use rackwright_proto::inventory::v1 as inventory;
 use rackwright_proto::maintenance::v1 as maintenance;
 use rackwright_proto::meta::v1::{Change, Origin};
+use rackwright_proto::network::v1 as network;
 use rackwright_store::Key;
 use tonic::Status;
 
@@ -240,6 +241,37 @@ service! {
     get_bios_schema(GetBiosSchemaRequest), list_bios_schemas(ListBiosSchemasRequest),
     watch_bios_schemas(WatchBiosSchemasRequest);
     undeletable: "a schema comes from a BMC, and goes when no host uses it"
+}
+
+service! {
+    maintenance::Pool by pools, fields: pool, pools;
+    get_pool(GetPoolRequest), list_pools(ListPoolsRequest),
+    watch_pools(WatchPoolsRequest), delete_pool(DeletePoolRequest)
+}
+
+service! {
+    network::Network by networks, fields: network, networks;
+    get_network(GetNetworkRequest), list_networks(ListNetworksRequest),
+    watch_networks(WatchNetworksRequest), delete_network(DeleteNetworkRequest)
+}
+
+service! {
+    network::NodePolicy by node_policies, fields: node_policy, node_policies;
+    get_node_policy(GetNodePolicyRequest), list_node_policies(ListNodePoliciesRequest),
+    watch_node_policies(WatchNodePoliciesRequest), delete_node_policy(DeleteNodePolicyRequest)
+}
+
+service! {
+    network::Node by network_nodes, fields: node, nodes;
+    get_node(GetNodeRequest), list_nodes(ListNodesRequest),
+    watch_nodes(WatchNodesRequest), delete_node(DeleteNodeRequest)
+}
+
+service! {
+    network::OperatorConfig by operator_configs, fields: operator_config, operator_configs;
+    get_operator_config(GetOperatorConfigRequest), list_operator_configs(ListOperatorConfigsRequest),
+    watch_operator_configs(WatchOperatorConfigsRequest),
+    delete_operator_config(DeleteOperatorConfigRequest)
 }
 
 /// The verbs of a kind that is only a view of another, whose objects it must not delete.

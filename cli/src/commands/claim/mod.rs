@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::ArgGroup;
 use clap::builder::BoolishValueParser;
+use rackwright_mesh::Role;
 use rackwright_mesh::Tasks;
 use rackwright_proto::maintenance::v1::{
     self as api, ApplyClaimRequest, ClaimSpec, Drain, DrainMode, DrainOptions, HostName, NodeName,
@@ -193,7 +194,8 @@ async fn file(server: &Server, claim: api::Claim) -> Result<Key> {
     let send = async |validate_only| {
         let request = ApplyClaimRequest { claim: Some(claim.clone()), validate_only };
         let reply = server.claims().apply_claim(request).await;
-        let reply = reply.map_err(|failure| server.explain(failure))?.into_inner();
+        let reply =
+            reply.map_err(|failure| server.explain(Role::Maintenance, failure))?.into_inner();
         let (effect, key) = (reply.effect(), reply.claim.unwrap_or_default().key());
         ensure!(
             effect == Effect::Created,

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rackwright_manifests::metal3::firmware::components_from_proto;
+use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::{FirmwareReport, Update, UpdateIntent, Verdict};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
@@ -20,6 +21,7 @@ pub static FIRMWARE_COMPONENTS: Kind = Kind {
     name: "hostfirmwarecomponents.metal3.io",
     aliases: &["hfc", "hostfirmwarecomponents"],
     group: "metal3.io",
+    service: Role::Firmware,
     columns: &[
         Always("STATE"),
         Always("BIOS"),

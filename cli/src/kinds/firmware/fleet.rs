@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
+use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::{Component, FirmwareReport};
 use rackwright_proto::meta::v1::Metadata;
 use serde::Serialize;
@@ -20,6 +21,7 @@ pub static FIRMWARE: Kind = Kind {
     name: "firmware",
     aliases: &["firmware", "fw"],
     group: "",
+    service: Role::Firmware,
     columns: &[
         Wide("VENDOR"),
         Always("MODEL"),

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use rackwright_manifests::metal3::firmware::update_policy_from_proto;
+use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::{Moment, UpdatePolicy};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
@@ -17,6 +18,7 @@ pub static UPDATE_POLICY: Kind = Kind {
     name: "hostupdatepolicy.metal3.io",
     aliases: &["hostupdatepolicy", "hostupdatepolicies"],
     group: "metal3.io",
+    service: Role::Firmware,
     columns: &[Always("SETTINGS"), Always("UPDATES")],
     widest: |_| word(Moment::OnPreparing).into(),
     states: Vec::new,

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use rackwright_manifests::metal3::firmware::schema_from_proto;
+use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::BiosSchema;
 use rackwright_proto::hardware::v1::BiosAttribute;
 use rackwright_proto::meta::v1::Metadata;
@@ -18,6 +19,7 @@ pub static FIRMWARE_SCHEMA: Kind = Kind {
     name: "firmwareschema.metal3.io",
     aliases: &["firmwareschema", "firmwareschemas"],
     group: "metal3.io",
+    service: Role::Firmware,
     columns: &[Always("VENDOR"), Always("MODEL"), Always("SETTINGS")],
     widest: |_| String::new(),
     states: Vec::new,

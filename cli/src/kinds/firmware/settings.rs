@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rackwright_manifests::metal3::firmware::settings_from_proto;
+use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::{BiosIntent, BiosReport, Drift, Verdict};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
@@ -18,6 +19,7 @@ pub static FIRMWARE_SETTINGS: Kind = Kind {
     name: "hostfirmwaresettings.metal3.io",
     aliases: &["hfs", "hostfirmwaresettings"],
     group: "metal3.io",
+    service: Role::Firmware,
     columns: &[
         Always("STATE"),
         Always("WANTED"),

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::Result;
+use rackwright_mesh::Role;
 use rackwright_proto::WireDuration;
 use rackwright_proto::maintenance::v1::{Claim, ClaimState, Drain};
 use rackwright_proto::meta::v1::Metadata;
@@ -29,6 +30,7 @@ pub static CLAIM: Kind = Kind {
     name: "claim.rackwright.io",
     aliases: &["claim", "claims"],
     group: "rackwright.io",
+    service: Role::Maintenance,
     columns: &[
         Always("NODE"),
         Always("HOST"),

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::Result;
+use rackwright_mesh::Role;
 use rackwright_proto::maintenance::v1::{Cluster, Node, Readiness};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::{Value, json};
@@ -23,6 +24,7 @@ pub static NODE: Kind = Kind {
     name: "node.rackwright.io",
     aliases: &["node", "nodes", "no"],
     group: "rackwright.io",
+    service: Role::Maintenance,
     columns: &[Always("STATE"), Always("CORDONED"), Wide("PROVIDER-ID"), Wide("BOOT-ID")],
     widest: |title| match title {
         "STATE" => "not ready".into(),
@@ -38,6 +40,7 @@ pub static CLUSTER: Kind = Kind {
     name: "cluster.rackwright.io",
     aliases: &["cluster", "clusters"],
     group: "rackwright.io",
+    service: Role::Maintenance,
     columns: &[Always("STATE"), Always("MESSAGE")],
     widest: |title| if title == "STATE" { "disconnected".into() } else { String::new() },
     states: || vec!["connected", "disconnected"],

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use rackwright_manifests::rackwright::policy_from_proto;
 use rackwright_manifests::repairman::limit_from_proto;
+use rackwright_mesh::Role;
 use rackwright_proto::maintenance::v1::{Limit, Policy};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
@@ -22,6 +23,7 @@ pub static POLICY: Kind = Kind {
     name: "maintenancepolicy.rackwright.io",
     aliases: &["policy", "policies", "maintenancepolicy", "maintenancepolicies"],
     group: "rackwright.io",
+    service: Role::Maintenance,
     columns: &[
         Wide("SELECTOR"),
         Always("NODES"),
@@ -41,6 +43,7 @@ pub static LIMIT: Kind = Kind {
     name: "maintenancelimit.repairman.k8s.io",
     aliases: &["limit", "limits", "maintenancelimit", "maintenancelimits"],
     group: "repairman.k8s.io",
+    service: Role::Maintenance,
     columns: &[Always("PERCENT"), Always("POLICIES"), Always("LIMIT"), Always("UNAVAILABLE")],
     widest: |_| String::new(),
     states: Vec::new,

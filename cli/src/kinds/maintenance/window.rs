@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use rackwright_manifests::rackwright::window_from_proto;
+use rackwright_mesh::Role;
 use rackwright_proto::maintenance::v1::{
     DrainStatus, Participant, Window, WindowPhase, WindowStatus,
 };
@@ -32,6 +33,7 @@ pub static WINDOW: Kind = Kind {
     name: "maintenancewindow.rackwright.io",
     aliases: &["window", "windows", "maintenancewindow", "maintenancewindows"],
     group: "rackwright.io",
+    service: Role::Maintenance,
     columns: &[
         Always("NODE"),
         Always("HOST"),
