@@ -13,6 +13,7 @@ pub mod rackwright;
 mod read;
 pub mod repairman;
 mod schema;
+pub mod sriov;
 #[cfg(test)]
 mod tests;
 mod word;
@@ -27,5 +28,5 @@ pub use word::{Spelling, Word};
 
 /// The CRDs of every kind that Rackwright serves.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [metal3::crds(), repairman::crds(), nvidia::crds(), rackwright::crds()].concat()
+    [metal3::crds(), repairman::crds(), nvidia::crds(), rackwright::crds(), sriov::crds()].concat()
 }

@@ -14,11 +14,17 @@ use crate::nvidia::{self, NodeMaintenance};
 use crate::rackwright::{self, MaintenancePolicy};
 use crate::repairman::{self, MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
 use crate::schema::Schema;
-use crate::{Problem, claim, kubernetes};
+use crate::{Error, Problem, claim, kubernetes, sriov};
 
 /// Every API group that the reader knows.
-pub(crate) const GROUPS: &[Group] =
-    &[kubernetes::GROUP, metal3::GROUP, repairman::GROUP, nvidia::GROUP, rackwright::GROUP];
+pub(crate) const GROUPS: &[Group] = &[
+    kubernetes::GROUP,
+    metal3::GROUP,
+    repairman::GROUP,
+    nvidia::GROUP,
+    rackwright::GROUP,
+    sriov::GROUP,
+];
 
 /// One object of a manifest.
 #[derive(Clone, PartialEq)]
@@ -38,6 +44,7 @@ pub enum Manifest {
     MaintenanceSelector(Box<MaintenanceSelector>),
     NodeMaintenance(Box<NodeMaintenance>),
     MaintenancePolicy(Box<MaintenancePolicy>),
+    Sriov(Box<sriov::Object>),
     /// A kind that Rackwright has no part in. Its fields are not checked.
     NotHandled,
 }
@@ -59,6 +66,7 @@ impl Manifest {
             Self::MaintenanceSelector(selector) => repairman::selector_rules(selector),
             Self::NodeMaintenance(maintenance) => nvidia::maintenance_rules(maintenance),
             Self::MaintenancePolicy(policy) => rackwright::policy_rules(policy),
+            Self::Sriov(object) => object.rules(),
             Self::NotHandled => Vec::new(),
         }
     }
@@ -96,6 +104,7 @@ impl fmt::Debug for Manifest {
             Self::MaintenanceSelector(selector) => selector.fmt(f),
             Self::NodeMaintenance(maintenance) => maintenance.fmt(f),
             Self::MaintenancePolicy(policy) => policy.fmt(f),
+            Self::Sriov(object) => object.fmt(f),
             Self::NotHandled => f.write_str("NotHandled"),
         }
     }
@@ -108,6 +117,13 @@ pub struct Document {
     pub line: usize,
     pub object: ObjectName,
     pub manifest: Manifest,
+}
+
+impl Document {
+    pub(crate) fn error(&self, problem: Problem) -> Error {
+        let object = Some(self.object.clone());
+        Error { file: self.file.clone(), line: Some(self.line), object, problem }
+    }
 }
 
 /// Tells people which object is meant. Displays as `BareMetalHost rack-a/n1`.

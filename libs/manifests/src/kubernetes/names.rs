@@ -23,9 +23,8 @@ pub(crate) fn metadata_rules(meta: &ObjectMeta) -> Vec<Problem> {
         _ => {}
     }
     let namespace = meta.namespace.as_deref().unwrap_or_default();
-    if !namespace.is_empty() && (namespace.len() > 63 || !is_dns_label(namespace)) {
-        let message = format!("must be at most 63 lower-case letters, digits and '-', {ENDS}");
-        add("metadata.namespace".into(), message);
+    if let Some(Problem { field, message }) = namespace_rule("metadata.namespace", namespace) {
+        add(field, message);
     }
     for (key, value) in meta.labels.iter().flatten() {
         let field = || format!("metadata.labels[{}]", key.escape_debug());
@@ -53,6 +52,12 @@ pub(crate) fn metadata_rules(meta: &ObjectMeta) -> Vec<Problem> {
         }
     }
     problems
+}
+
+pub(crate) fn namespace_rule(field: &str, namespace: &str) -> Option<Problem> {
+    let is_valid = namespace.is_empty() || namespace.len() <= 63 && is_dns_label(namespace);
+    let message = || format!("must be at most 63 lower-case letters, digits and '-', {ENDS}");
+    (!is_valid).then(|| Problem::new(field, message()))
 }
 
 pub(crate) fn is_qualified_name(key: &str) -> bool {

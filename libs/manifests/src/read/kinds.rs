@@ -2,9 +2,14 @@
 
 use crate::error::{Problem, closest, suggestion};
 use crate::manifest::{GROUPS, Group, Kind};
+use crate::sriov::keys::SUPPORTED_NICS_CONFIG_MAP;
 
 /// `None` for a valid kind that is not handled.
-pub(super) fn find(api_version: &str, kind: &str) -> Result<Option<&'static Kind>, Problem> {
+pub(super) fn find(
+    api_version: &str,
+    kind: &str,
+    name: &str,
+) -> Result<Option<&'static Kind>, Problem> {
     if kind.is_empty() {
         return Err(Problem::new("kind", "is required"));
     }
@@ -13,7 +18,8 @@ pub(super) fn find(api_version: &str, kind: &str) -> Result<Option<&'static Kind
     }
     let home = GROUPS.iter().find(|group| group.kinds().any(|known| known == kind));
     if let Some(home) = home.filter(|home| home.api_version == api_version) {
-        return Ok(home.handled.iter().find(|handled| handled.name == kind));
+        let is_ours = kind != "ConfigMap" || name == SUPPORTED_NICS_CONFIG_MAP;
+        return Ok(home.handled.iter().find(|handled| is_ours && handled.name == kind));
     }
 
     let group_name = api_version.split_once('/').map_or("", |(group, _)| group);

@@ -48,7 +48,7 @@ impl Reader<'_> {
             name: metadata("name").into(),
         };
         let mut problems = Vec::new();
-        let manifest = match kinds::find(header.api_version, header.kind) {
+        let manifest = match kinds::find(header.api_version, header.kind, &object.name) {
             Ok(None) => Some(Manifest::NotHandled),
             Ok(Some(kind)) => {
                 if !kind.namespaced {

@@ -50,14 +50,8 @@ pub(super) fn unfit(documents: &[Document]) -> Vec<Error> {
             && let Some(named) = settings.status.as_ref().and_then(|status| status.schema.as_ref())
             && let Some(schema) = schemas.get(&(&named.namespace, &named.name))
         {
-            errors.extend(settings_rules_under(settings, schema).into_iter().map(|problem| {
-                Error {
-                    file: document.file.clone(),
-                    line: Some(document.line),
-                    object: Some(document.object.clone()),
-                    problem,
-                }
-            }));
+            let problems = settings_rules_under(settings, schema);
+            errors.extend(problems.into_iter().map(|problem| document.error(problem)));
         }
     }
     errors
