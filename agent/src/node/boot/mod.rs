@@ -1,33 +1,21 @@
 //! How the node boots: its kernel's arguments, the agent's systemd units, and restarting it.
 
-use anyhow::{Result, bail};
+mod kernel_arguments;
+#[cfg(test)]
+mod tests;
+mod units;
 
+use anyhow::Result;
+
+pub use self::kernel_arguments::{add_kernel_arguments, missing_kernel_arguments};
+pub use self::units::{install_units, remove_units};
 use super::host::Host;
-
-/// Those of `wanted` that the running kernel lacks and that [`add_kernel_arguments`] can add: none
-/// on a host with no tool for that. Changes nothing.
-pub fn missing_kernel_arguments(_host: &Host, _wanted: &[&str]) -> Result<Vec<String>> {
-    Ok(Vec::new())
-}
-
-/// Adds them from the next boot. May be repeated.
-pub fn add_kernel_arguments(_host: &Host, _arguments: &[String]) -> Result<()> {
-    bail!("kernel arguments are not supported")
-}
-
-/// Puts the running agent's program on the host, and installs and enables the units that run
-/// `rackwright-agent apply-saved --phase pre` (before networking) and `--phase post` (after it and
-/// OVS, before the kubelet). Disrupts nothing, and may be repeated.
-pub fn install_units(_host: &Host) -> Result<()> {
-    bail!("systemd mode is not supported")
-}
-
-/// Undoes [`install_units`]. Runs no program if there is nothing to undo.
-pub fn remove_units(_host: &Host) -> Result<()> {
-    Ok(())
-}
+use super::programs::Call;
 
 /// Stops the kubelet and reboots. Returns once that is under way.
-pub fn restart(_host: &Host) -> Result<()> {
-    bail!("restarts are not supported")
+pub fn restart(host: &Host) -> Result<()> {
+    // A unit of its own outlives the agent's pod. It reboots even if the kubelet will not stop.
+    let script = "systemctl stop kubelet.service; systemctl reboot";
+    let description = "--description=Restart the node for Rackwright";
+    host.run(&Call::on_host(["systemd-run", description, "/bin/sh", "-c", script])).map(drop)
 }
