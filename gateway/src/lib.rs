@@ -97,7 +97,7 @@ pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Resul
             tokio::select! {
                 never = firmware::run(&courier, options.resync_interval) => never,
                 never = metal3::run(&cluster, &services.inventory, &courier, options.resync_interval) => never,
-                never = maintenance::run(&cluster, &services.maintenance, options.resync_interval) => never,
+                never = maintenance::run(&cluster, &services, options.resync_interval) => never,
             }
         };
         election.lead(&stop, work).await;

@@ -9,8 +9,8 @@ use rackwright_manifests::repairman::request_of_owner;
 use rackwright_proto::maintenance::v1::{Claim, ClaimSpec, Window};
 use rackwright_store::Key;
 
-use super::Session;
 use super::plan::{asks_the_same, key_of};
+use super::{Session, sriov};
 use crate::cache::Cached;
 use crate::error::Result;
 use crate::queue::Next;
@@ -22,10 +22,15 @@ use crate::verbs::{Readable, Writable, withdraw};
 pub enum Requester {
     Repairman(Key),
     Nvidia(Key),
+    /// The node of one of upstream's SR-IOV daemons.
+    Sriov(Key),
 }
 
 impl Requester {
     pub fn of(spec: &ClaimSpec) -> Option<Self> {
+        if spec.owner == sriov::OWNER {
+            return Some(Self::Sriov(Key::new("", &spec.target.as_ref()?.node.as_ref()?.name)));
+        }
         let request = request_of_owner(&spec.owner).map(|name| Key::new("", name));
         let maintenance =
             maintenance_of_owner(&spec.owner).map(|(namespace, name)| Key::new(namespace, name));

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use kube::api::DeleteParams;
 use kube::{Api, Resource};
 use rackwright_manifests::rackwright::{MaintenanceWindow, window_from_proto, window_to_proto};
-use rackwright_manifests::repairman::request_of_owner;
 use rackwright_proto::maintenance::v1::{Window, WindowPhase};
 use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Key;
 
 use super::Session;
+use super::claims::Requester;
 use super::plan::{MirrorStep, checkpoint, mirror_step, overstates, phase_of};
 use super::service::{forget_window, record_window};
 use crate::cache::NO_CRD;
@@ -88,7 +88,10 @@ impl Reconciler for Mirrors {
 fn holds_only_requests(window: &Window) -> bool {
     window.status.iter().flat_map(|status| &status.participants).all(|participant| {
         participant.metadata.as_ref().is_some_and(|claim| claim.origin() == Origin::Kubernetes)
-            && participant.spec.as_ref().is_some_and(|spec| request_of_owner(&spec.owner).is_some())
+            && matches!(
+                participant.spec.as_ref().and_then(Requester::of),
+                Some(Requester::Repairman(_) | Requester::Sriov(_))
+            )
     })
 }
 
@@ -126,7 +129,7 @@ impl Mirrors {
     ) -> Result<MaintenanceWindow> {
         count_write::<MaintenanceWindow>("create");
         match self.api().create(&post_params(), wanted).await {
-            // repairman's CRDs are enough for its clients: a request's own state keeps its slot.
+            // repairman's or SR-IOV's CRDs are enough for their clients, whose own state keeps the slot.
             Err(kube::Error::Api(status)) if status.code == 404 && holds_only_requests(window) => {
                 Ok(wanted.clone())
             }

@@ -1,5 +1,5 @@
-//! Everything that is served by maintenance: windows' mirrors, policies, limits, clusters, and the
-//! requests of repairman's and NVIDIA's clients.
+//! Everything that is served by maintenance: windows' mirrors, policies, pools, limits, clusters,
+//! and the requests of repairman's and NVIDIA's clients and of upstream's SR-IOV daemon.
 //!
 //! A [`Session`] may find an empty store. It sends what holds slots first, then what limits them,
 //! then what asks for them, and only then reports the sync.
@@ -13,6 +13,7 @@ mod requests;
 mod rules;
 mod selectors;
 mod service;
+mod sriov;
 #[cfg(test)]
 mod tests;
 
@@ -28,12 +29,14 @@ use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
 use rackwright_manifests::nvidia::NodeMaintenance;
 use rackwright_manifests::rackwright::{MaintenancePolicy, MaintenanceWindow};
 use rackwright_manifests::repairman::{MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
+use rackwright_manifests::sriov::SriovNetworkPoolConfig;
 use rackwright_mesh::Channel;
 use rackwright_proto::maintenance::v1 as api;
 use rackwright_store::Key;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Services;
 use crate::cache::{Cache, Cached, SecretMetadata};
 use crate::cluster::{Cluster, Object};
 use crate::error::Result;
@@ -44,8 +47,8 @@ use crate::queue::{Next, Queue};
 use crate::session::{self, Unsent};
 use claims::{Filed, Requester};
 
-pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
-    session::repeat("maintenance", || Session::run(cluster, service, resync_interval)).await
+pub async fn run(cluster: &Cluster, services: &Services, resync_interval: Duration) -> Infallible {
+    session::repeat("maintenance", || Session::run(cluster, services, resync_interval)).await
 }
 
 /// The objects of one kind, and the work on them.
@@ -115,6 +118,7 @@ impl Cached for DeserializeGuard<MaintenanceRequest> {
 struct Session {
     cluster: Cluster,
     service: Channel,
+    network: Channel,
     resync_interval: Duration,
     outbox: Outbox,
     synced: AtomicBool,
@@ -122,14 +126,17 @@ struct Session {
     mirrors: Lane<DeserializeGuard<MaintenanceWindow>>,
     policy_objects: Lane<DeserializeGuard<MaintenancePolicy>>,
     limit_objects: Lane<DeserializeGuard<MaintenanceLimit>>,
+    pool_objects: Lane<DeserializeGuard<SriovNetworkPoolConfig>>,
     kubeconfigs: Lane<SecretMetadata>,
     requests: Lane<DeserializeGuard<MaintenanceRequest>>,
     node_maintenances: Lane<DeserializeGuard<NodeMaintenance>>,
     selectors: Lane<DeserializeGuard<MaintenanceSelector>>,
     nodes: Cache<selectors::NodeMetadata>,
+    drains: sriov::Drains,
 
     windows: Feed<api::Window>,
     policies: Feed<api::Policy>,
+    pools: Feed<api::Pool>,
     limits: Feed<api::Limit>,
     clusters: Feed<api::Cluster>,
     claims: Feed<api::Claim>,
@@ -139,23 +146,28 @@ struct Session {
 impl Session {
     /// Ends well when a CRD comes or goes. Every kind is then listed anew, since a request must not
     /// be sent ahead of a limit whose CRD came with its own.
-    async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Result<()> {
+    async fn run(cluster: &Cluster, services: &Services, resync_interval: Duration) -> Result<()> {
+        let service = &services.maintenance;
         let synced = SYNCED.with_label_values(&["maintenance"]);
         let (outbox, publish) = Outbox::new(cluster.clone());
         let session = Arc::new(Self {
             cluster: cluster.clone(),
             service: service.clone(),
+            network: services.network.clone(),
             resync_interval,
             outbox,
             synced: AtomicBool::new(false),
             mirrors: Lane::default(),
             policy_objects: Lane::default(),
             limit_objects: Lane::default(),
+            pool_objects: Lane::default(),
             kubeconfigs: Lane::default(),
             requests: Lane::default(),
             node_maintenances: Lane::default(),
             selectors: Lane::default(),
             nodes: Cache::default(),
+            drains: sriov::Drains::default(),
+            pools: Feed::default(),
             windows: Feed::default(),
             policies: Feed::default(),
             limits: Feed::default(),
@@ -167,6 +179,7 @@ impl Session {
             let (store_id, ..) = tokio::join!(
                 session.windows.ready(),
                 session.policies.ready(),
+                session.pools.ready(),
                 session.limits.ready(),
                 session.clusters.ready(),
                 session.claims.ready(),
@@ -191,7 +204,7 @@ impl Session {
         }
     }
 
-    /// Like the stages after it, this goes on for ever, and starts `next` once all is sent.
+    /// Like the stages after it, this goes on until the session ends, and starts `next` once all is sent.
     async fn serve_mirrors(self: &Arc<Self>, next: impl Future<Output = Result<()>>) -> Result<()> {
         self.mirrors.cache.ready().await;
         let send = async {
@@ -209,6 +222,7 @@ impl Session {
         tokio::join!(
             self.policy_objects.cache.ready(),
             self.limit_objects.cache.ready(),
+            self.pool_objects.cache.ready(),
             self.kubeconfigs.cache.ready()
         );
         let send_clusters = async {
@@ -221,6 +235,7 @@ impl Session {
             tokio::join!(
                 self.policy_objects.send_all(self.policies.keys()),
                 self.limit_objects.send_all(self.limits.keys()),
+                self.pool_objects.send_all(self.pools.keys()),
                 send_clusters,
             );
             next.await
@@ -229,6 +244,7 @@ impl Session {
             failed = send => failed,
             never = self.policy_objects.queue.run(rules::Policies(self.clone())) => match never {},
             never = self.limit_objects.queue.run(rules::Limits(self.clone())) => match never {},
+            never = self.pool_objects.queue.run(sriov::Pools(self.clone())) => match never {},
             never = self.kubeconfigs.queue.run(clusters::Clusters(self.clone())) => match never {},
         }
     }
@@ -243,12 +259,14 @@ impl Session {
             match requester {
                 Requester::Repairman(key) => requests.push(key),
                 Requester::Nvidia(key) => node_maintenances.push(key),
+                Requester::Sriov(_) => {}
             }
         }
         let send = async {
             tokio::join!(
                 self.requests.send_all(requests),
-                self.node_maintenances.send_all(node_maintenances)
+                self.node_maintenances.send_all(node_maintenances),
+                self.drains.settled(),
             );
             next.await
         };
@@ -260,6 +278,7 @@ impl Session {
             failed = send => failed,
             never = self.requests.queue.run(requests::Requests::new(self.clone())) => match never {},
             never = self.node_maintenances.queue.run(nvidia::NodeMaintenances(self.clone())) => match never {},
+            () = Box::pin(self.serve_drains()) => Ok(()),
             never = selectors => match never {},
         }
     }
@@ -271,8 +290,10 @@ impl Session {
                 window.iter().flat_map(|it| &it.status).flat_map(|it| &it.participants);
             for requester in participants.filter_map(|it| Requester::of(it.spec.as_ref()?)) {
                 // Only these show the progress of the drain.
-                if let Requester::Nvidia(key) = requester {
-                    self.node_maintenances.queue.wake(key);
+                match requester {
+                    Requester::Nvidia(key) => self.node_maintenances.queue.wake(key),
+                    Requester::Sriov(node) => self.drains.wake(node),
+                    Requester::Repairman(_) => {}
                 }
             }
         };
@@ -282,6 +303,7 @@ impl Session {
             };
             self.filed.note(&requester, &key, self.claims.get(&key).is_some());
             match requester {
+                Requester::Sriov(node) => self.drains.wake(node),
                 Requester::Repairman(key) => self.requests.queue.wake(key),
                 Requester::Nvidia(key) => self.node_maintenances.queue.wake(key),
             }
@@ -291,6 +313,7 @@ impl Session {
             failed = self.windows.follow(service, window_changed) => failed,
             failed = self.claims.follow(service, claim_changed) => failed,
             failed = self.policies.follow(service, |key, _| self.policy_objects.queue.wake(key)) => failed,
+            failed = self.pools.follow(service, |key, _| self.pool_objects.queue.wake(key)) => failed,
             failed = self.limits.follow(service, |key, _| self.limit_objects.queue.wake(key)) => failed,
             failed = self.clusters.follow(service, |key, _| self.kubeconfigs.queue.wake(key)) => failed,
         }
@@ -307,13 +330,17 @@ impl Session {
                 .into_iter()
                 .for_each(|key| self.kubeconfigs.queue.wake(key));
         };
-        let node_changed = |_: &_| {
+        let node_changed = |node: &selectors::NodeMetadata| {
+            if sriov::Request::of(node.meta()).is_some() {
+                self.drains.wake(node.key());
+            }
             self.selectors.cache.keys().into_iter().for_each(|key| self.selectors.queue.wake(key))
         };
         tokio::select! {
             () = self.mirrors.watch(cluster) => {}
             () = self.policy_objects.watch(cluster) => {}
             () = self.limit_objects.watch(cluster) => {}
+            () = self.pool_objects.watch(cluster) => {}
             () = self.node_maintenances.watch(cluster) => {}
             () = self.selectors.watch(cluster) => {}
             () = self.requests.cache.watch_if_installed(cluster.served(), request_changed) => {}

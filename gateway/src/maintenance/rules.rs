@@ -21,6 +21,8 @@ use crate::queue::{Next, Reconciler};
 use crate::session::mirrored;
 use crate::verbs::{Writable, withdraw};
 
+pub const UNREADABLE: &str = "<unreadable>";
+
 pub struct Policies(pub Arc<Session>);
 
 impl Reconciler for Policies {
@@ -68,7 +70,7 @@ impl Reconciler for Policies {
 /// Stands in for a policy that cannot be decoded. Its selector is invalid, so it stops every node.
 pub fn unreadable(metadata: &ObjectMeta) -> Policy {
     let empty = MaintenancePolicy { metadata: metadata.clone(), ..MaintenancePolicy::default() };
-    let spec = PolicySpec { selector: "<unreadable>".into(), ..PolicySpec::default() };
+    let spec = PolicySpec { selector: UNREADABLE.into(), ..PolicySpec::default() };
     Policy { spec: Some(spec), ..policy_to_proto(&empty, Origin::Kubernetes) }
 }
 
@@ -116,7 +118,7 @@ impl Reconciler for Limits {
     }
 }
 
-async fn prune<K: Cached, M: Writable>(
+pub(super) async fn prune<K: Cached, M: Writable>(
     session: &Session,
     lane: &Lane<K>,
     key: &Key,

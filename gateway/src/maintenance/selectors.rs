@@ -12,6 +12,7 @@ use rackwright_manifests::repairman::{
     CLIENT_LABEL, MaintenanceRequest, MaintenanceRequestSpec, MaintenanceSelector, RequestState,
     RequestType, SelectedNode, selector_status,
 };
+use rackwright_manifests::sriov::keys::STATE_ANNOTATION;
 use rackwright_store::Key;
 use ring::digest::{SHA256, digest};
 
@@ -36,7 +37,10 @@ pub type NodeMetadata = PartialObjectMeta<Node>;
 impl Cached for NodeMetadata {
     fn trim(&mut self) {
         self.metadata.managed_fields = None;
-        self.metadata.annotations = None;
+        self.metadata
+            .annotations
+            .iter_mut()
+            .for_each(|all| all.retain(|key, _| key == STATE_ANNOTATION));
     }
 }
 

@@ -5,6 +5,7 @@ use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
 use rackwright_proto::maintenance::v1::cluster_service_client::ClusterServiceClient;
 use rackwright_proto::maintenance::v1::limit_service_client::LimitServiceClient;
 use rackwright_proto::maintenance::v1::policy_service_client::PolicyServiceClient;
+use rackwright_proto::maintenance::v1::pool_service_client::PoolServiceClient;
 use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClient;
 use rackwright_proto::maintenance::v1::*;
 use tonic::Code;
@@ -25,6 +26,11 @@ verbs! {
     Policy, policy, PolicyServiceClient,
     get_policy(GetPolicyRequest), watch_policies(WatchPoliciesRequest),
     apply_policy(ApplyPolicyRequest), delete_policy(DeletePolicyRequest)
+}
+verbs! {
+    Pool, pool, PoolServiceClient,
+    get_pool(GetPoolRequest), watch_pools(WatchPoolsRequest),
+    apply_pool(ApplyPoolRequest), delete_pool(DeletePoolRequest)
 }
 verbs! {
     Limit, limit, LimitServiceClient,
