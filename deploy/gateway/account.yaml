@@ -26,7 +26,11 @@ rules:
   - {apiGroups: [maintenance.nvidia.com], resources: [nodemaintenances], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [maintenance.nvidia.com], resources: [nodemaintenances/status], verbs: [update]}
   # For the labels that a MaintenanceSelector matches.
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  # For SR-IOV's pools, drains and OVS hardware offload.
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworkpoolconfigs, sriovnetworknodestates], verbs: [get, list, watch, patch]}
+  - {apiGroups: [config.openshift.io], resources: [infrastructures], resourceNames: [cluster], verbs: [get]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [get, list, create, patch, delete]}
   # A host may name any Secret of its own namespace. Cluster API keeps kubeconfigs in others.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -49,6 +53,8 @@ rules:
   # Kubernetes cannot limit a create to one name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rackwright-gateway], verbs: [get, update]}
+  # A server-side apply does name what it creates.
+  - {apiGroups: [""], resources: [secrets], resourceNames: [rackwright-webhook-tls], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
