@@ -1,6 +1,7 @@
-//! Runs on a host in the boot image: inspects it, writes its disk and cleans it.
+//! Runs on hosts: in the boot image for their disks, and on nodes for their NICs.
 //!
-//! [`run`] is the whole agent, on any [`Machine`]. [`init`] makes a real machine ready for it.
+//! [`run`] inspects, writes and cleans any [`Machine`], and [`init`] makes a real one ready for it.
+//! [`node`] is the agent on a running node.
 
 mod backoff;
 mod check_in;

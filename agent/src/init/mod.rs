@@ -5,7 +5,7 @@ mod hardware;
 mod machine;
 mod modules;
 mod network;
-mod sysfs;
+pub(crate) mod sysfs;
 
 use std::convert::Infallible;
 use std::fs::{self, File};

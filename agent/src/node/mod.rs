@@ -1,9 +1,30 @@
 //! The agent on a running node: it makes the NICs what the network service orders.
+//!
+//! `follow` runs the rounds. Each looks at the `machine`, has `plan` decide, and has `execute`,
+//! `ovs`, `mellanox` and `boot` act. They reach the node only through `Host` and `Kernel`.
 
-pub mod boot;
+mod boot;
+mod device;
+mod devlink;
+mod discover;
+mod execute;
 #[cfg(test)]
-pub mod fake_host;
-pub mod host;
-pub mod mellanox;
-pub mod ovs;
-pub mod programs;
+mod fake_host;
+mod follow;
+mod host;
+mod journal;
+mod kernel;
+mod launch;
+mod machine;
+mod mellanox;
+mod openstack;
+mod ovs;
+mod plan;
+mod programs;
+mod saved;
+mod service;
+mod systemd;
+
+pub use launch::{HostOptions, Options, apply_saved, run};
+pub use programs::{NOT_INSTALLED, enter};
+pub use systemd::Phase;
