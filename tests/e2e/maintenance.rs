@@ -8,3 +8,4 @@ mod nvidia;
 mod one_window;
 mod repairman;
 mod repairman_site;
+mod sriov;
