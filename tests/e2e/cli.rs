@@ -10,6 +10,7 @@ mod leftovers;
 mod orders;
 mod probe;
 mod reading;
+mod sriov;
 
 use rackwright_proto::inventory::v1::HostState;
 

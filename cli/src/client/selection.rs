@@ -11,7 +11,7 @@ use crate::output::Failures;
 
 #[derive(clap::Args)]
 pub struct Namespace {
-    /// The namespace [default: default]
+    /// The namespace [default: default; for objects of the SR-IOV kinds that are not given as files, the operator namespace]
     #[arg(short, long, env = "RACKWRIGHT_NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
     pub namespace: Option<String>,
 }
@@ -48,7 +48,9 @@ impl Selector {
 #[derive(clap::Args)]
 pub struct Selection {
     /// A kind (host, hardwaredata, secret, image, claim, window, policy, limit, node, cluster,
-    /// firmware, hfs, hfc, hostupdatepolicy or firmwareschema) and names, or KIND/NAME for each object
+    /// firmware, hfs, hfc, hostupdatepolicy, firmwareschema, sriovnetwork, sriovibnetwork, ovsnetwork,
+    /// net-attach-def, nodepolicy, nodestate, pool or sriovoperatorconfig) and names,
+    /// or KIND/NAME for each object
     #[arg(value_name = "KIND [NAME]")]
     pub words: Vec<String>,
 
@@ -97,7 +99,9 @@ impl Selection {
             }
         }
         let query = Query { namespace: namespace.to_owned(), name: String::new(), selector };
-        Ok(Subject { kind, keys, query })
+        let is_with_operator =
+            kind.is_sriov() && !self.all_namespaces && self.namespace.namespace.is_none();
+        Ok(Subject { kind, keys, query, is_with_operator })
     }
 }
 
@@ -151,9 +155,21 @@ pub struct Subject {
     pub kind: &'static Kind,
     pub keys: Vec<Key>,
     pub query: Query,
+    is_with_operator: bool,
 }
 
 impl Subject {
+    /// Fills in the operator namespace, which only the server knows.
+    pub async fn located(mut self, server: &Server) -> Result<Self> {
+        if self.is_with_operator {
+            let namespace = server.operator_namespace().await;
+            let namespace = namespace.map_err(|e| server.explain(self.kind.service, e))?;
+            self.keys.iter_mut().for_each(|key| key.namespace = namespace.into());
+            self.query.namespace = namespace.into();
+        }
+        Ok(self)
+    }
+
     /// Those that exist, and an error for each name that does not.
     pub async fn fetch(&self, server: &Server) -> Result<(Vec<Item>, Failures)> {
         if self.keys.is_empty() {

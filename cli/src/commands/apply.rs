@@ -11,6 +11,7 @@ use rackwright_manifests::metal3::firmware::{
 use rackwright_manifests::metal3::{BareMetalHost, HardwareData, host_to_proto, manifest_field};
 use rackwright_manifests::rackwright::policy_to_proto;
 use rackwright_manifests::repairman::limit_to_proto;
+use rackwright_manifests::sriov::resource_field;
 use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::{Role, status};
 use rackwright_proto::firmware::v1::{
@@ -28,7 +29,10 @@ use tonic::Status;
 use tonic_types::StatusExt;
 
 use super::apply_bios::warn_of_refusals;
-use super::files::{Files, Purpose, about, key, needs_gateway, warn_from_bmc, warn_not_served};
+use super::apply_sriov::Sriov;
+use super::files::{
+    Files, Purpose, about, key, needs_gateway, warn, warn_from_bmc, warn_not_served,
+};
 use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, found, is_general};
 use crate::kinds::{
     FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HOST, LIMIT, POLICY, SECRET,
@@ -81,8 +85,12 @@ impl Apply {
 
 /// What some manifests ask for.
 pub struct Batch<'a> {
-    /// All but the hosts. Sent first, so that no host is ever seen without its Secrets or firmware.
+    /// The SR-IOV config and the nodes, against which policies are judged.
+    grounds: Vec<Change<'a>>,
+    /// Sent before the hosts, so that none is ever seen without its Secrets or firmware.
     settings: Vec<Change<'a>>,
+    /// SR-IOV's.
+    policies: Vec<Change<'a>>,
     hosts: Vec<Change<'a>>,
 }
 
@@ -109,7 +117,7 @@ impl<'a> Batch<'a> {
                     let data = inventories.remove(&key(document)).map(|(_, data)| data);
                     hosts.push(Change { document, intent: Intent::Host(Some(host), data) });
                 }
-                Manifest::HardwareData(_) => {}
+                Manifest::HardwareData(_) | Manifest::Sriov(_) => {}
                 Manifest::FirmwareSettings(object) => {
                     let intent = Intent::Bios(settings_to_proto(object, Origin::Direct).into());
                     settings.push(Change { document, intent });
@@ -141,25 +149,33 @@ impl<'a> Batch<'a> {
         for (document, data) in inventories.into_values() {
             hosts.push(Change { document, intent: Intent::Host(None, Some(data)) });
         }
+        let (mut grounds, mut policies) = (Vec::new(), Vec::new());
+        for (document, intent) in Sriov::among(documents) {
+            let stage = match intent {
+                Sriov::Config(..) | Sriov::Node(_) => &mut grounds,
+                Sriov::Policy(_) => &mut policies,
+                Sriov::Network(..) | Sriov::Pool(_) => &mut settings,
+            };
+            stage.push(Change { document, intent: Intent::Sriov(intent.into()) });
+        }
         failures.into_result()?;
-        ensure!(settings.len() + hosts.len() > 0, "there is nothing to apply");
-        Ok(Self { settings, hosts })
+        let stages = [&grounds, &settings, &policies, &hosts];
+        ensure!(stages.iter().any(|stage| !stage.is_empty()), "there is nothing to apply");
+        Ok(Self { grounds, settings, policies, hosts })
     }
 
-    /// Changes nothing unless the server accepts every object.
+    /// Changes nothing unless the server accepts every object, except that SR-IOV policies can be
+    /// judged only once their grounds are stored.
     pub async fn apply(
         &self,
         server: &Server,
         dry_run: bool,
         mut tell: impl FnMut(String) -> Result<()>,
     ) -> Result<()> {
-        let mut previews = Vec::new();
-        let everything = self.settings.iter().chain(&self.hosts);
-        run_all(server, everything.map(|change| (change, change.send(server, true))), |outcome| {
-            previews.push(outcome);
-            Ok(())
-        })
-        .await?;
+        let everything = self.grounds.iter().chain(&self.settings).chain(&self.hosts);
+        let mut grounds = preview(server, everything).await?;
+        let mut settings = grounds.split_off(self.grounds.len());
+        let hosts = settings.split_off(self.settings.len());
 
         let bios_intents = self.settings.iter().filter_map(|change| match &change.intent {
             Intent::Bios(intent) => Some((change.document, &**intent)),
@@ -167,52 +183,86 @@ impl<'a> Batch<'a> {
         });
         warn_of_refusals(server, bios_intents).await?;
 
-        let mut previews = previews.into_iter();
-        for changes in [&self.settings, &self.hosts] {
-            let calls = changes.iter().zip(&mut previews).map(|(change, preview)| {
+        let mut commit = async |previews: Vec<(&Change<'_>, Outcome)>, at_once| {
+            let calls = previews.into_iter().map(|(change, preview)| {
                 let call = async move {
                     let needed = !dry_run && preview.effect != Effect::Unchanged;
                     if needed { change.send(server, false).await } else { Ok(preview) }
                 };
                 (change, call)
             });
-            run_all(server, calls, |outcome| outcome.lines.into_iter().try_for_each(&mut tell))
-                .await?;
+            let take = |_, outcome: Outcome| outcome.lines.into_iter().try_for_each(&mut tell);
+            run_all(server, calls, at_once, take).await
+        };
+        let grounds_change = grounds.iter().any(|(_, it)| it.effect != Effect::Unchanged);
+        commit(grounds, CONCURRENT_CALLS).await?;
+        let mut policies = Vec::new();
+        if dry_run && grounds_change {
+            let cause = "checked only offline, since the nodes or the config would change first";
+            self.policies.iter().for_each(|policy| warn(policy.document, cause));
+        } else {
+            policies = preview(server, self.policies.iter()).await?;
         }
-        Ok(())
+        commit(settings, CONCURRENT_CALLS).await?;
+        // Each is judged against those before it.
+        commit(policies, 1).await?;
+        commit(hosts, CONCURRENT_CALLS).await
     }
+}
+
+/// What each change would do. Prints the server's warnings.
+async fn preview<'a>(
+    server: &Server,
+    changes: impl Iterator<Item = &'a Change<'a>>,
+) -> Result<Vec<(&'a Change<'a>, Outcome)>> {
+    let mut previews = Vec::new();
+    let calls = changes.map(|change| (change, change.send(server, true)));
+    run_all(server, calls, CONCURRENT_CALLS, |change, outcome| {
+        for warning in &outcome.warnings {
+            warn(change.document, warning);
+        }
+        previews.push((change, outcome));
+        Ok(())
+    })
+    .await?;
+    Ok(previews)
 }
 
 /// Runs the calls side by side, and hands on their outcomes in order.
 async fn run_all<'a>(
     server: &Server,
     calls: impl Iterator<Item = (&'a Change<'a>, impl Future<Output = Result<Outcome, Status>>)>,
-    mut take: impl FnMut(Outcome) -> Result<()>,
+    at_once: usize,
+    mut take: impl FnMut(&'a Change<'a>, Outcome) -> Result<()>,
 ) -> Result<()> {
     let calls = calls.map(|(change, call)| async move { (change, call.await) });
-    let mut replies = stream::iter(calls).buffered(CONCURRENT_CALLS);
+    let mut replies = stream::iter(calls).buffered(at_once);
     let mut failures = Failures::default();
     while let Some((change, reply)) = replies.next().await {
         match reply {
-            Ok(outcome) => take(outcome)?,
+            Ok(outcome) => take(change, outcome)?,
             Err(failure) if is_general(&failure) => {
                 return Err(server.explain(change.service(), failure));
             }
-            Err(refusal) => {
-                causes(&refusal).iter().for_each(|c| failures.push(about(change.document, c)))
-            }
+            Err(refusal) => causes(change, &refusal)
+                .iter()
+                .for_each(|c| failures.push(about(change.document, c))),
         }
     }
     failures.into_result()
 }
 
 /// A refusal, with its fields spelt as in a manifest.
-fn causes(refusal: &Status) -> Vec<String> {
+fn causes(change: &Change, refusal: &Status) -> Vec<String> {
+    let spell = |field: &str| match change.intent {
+        Intent::Sriov(_) => resource_field(field),
+        _ => manifest_field(field),
+    };
     let Some(request) = refusal.get_details_bad_request() else {
         return vec![status::describe(refusal)];
     };
     let violations = request.field_violations.into_iter();
-    violations.map(|it| format!("{}: {}", manifest_field(&it.field), it.description)).collect()
+    violations.map(|it| format!("{}: {}", spell(&it.field), it.description)).collect()
 }
 
 struct Change<'a> {
@@ -227,18 +277,27 @@ enum Intent<'a> {
     Bios(Box<BiosIntent>),
     Updates(Box<UpdateIntent>),
     UpdatePolicy(Box<UpdatePolicy>),
+    Sriov(Box<Sriov<'a>>),
     /// A host and its HardwareData are one record. The half that is not given stays as stored.
     Host(Option<&'a BareMetalHost>, Option<&'a HardwareData>),
 }
 
-struct Outcome {
-    effect: Effect,
-    lines: Vec<String>,
+pub(super) struct Outcome {
+    pub effect: Effect,
+    pub lines: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Outcome {
+    pub fn of(object: String, effect: Effect) -> Self {
+        Self { effect, lines: vec![line(object, effect)], warnings: Vec::new() }
+    }
 }
 
 impl Change<'_> {
     fn service(&self) -> Role {
-        match self.intent {
+        match &self.intent {
+            Intent::Sriov(intent) => intent.service(),
             Intent::Secret(_) | Intent::Host(..) => Role::Inventory,
             Intent::Policy(_) | Intent::Limit(_) => Role::Maintenance,
             Intent::Bios(_) | Intent::Updates(_) | Intent::UpdatePolicy(_) => Role::Firmware,
@@ -251,24 +310,24 @@ impl Change<'_> {
             Intent::Secret(secret) => {
                 let request = ApplySecretRequest { secret: Some(*secret.clone()), validate_only };
                 let effect = server.secrets().apply_secret(request).await?.get_ref().effect();
-                Ok(Outcome { effect, lines: vec![line(SECRET.reference(&key), effect)] })
+                Ok(Outcome::of(SECRET.reference(&key), effect))
             }
             Intent::Policy(policy) => {
                 let request = ApplyPolicyRequest { policy: Some(*policy.clone()), validate_only };
                 let effect = server.policies().apply_policy(request).await?.get_ref().effect();
-                Ok(Outcome { effect, lines: vec![line(POLICY.reference(&key), effect)] })
+                Ok(Outcome::of(POLICY.reference(&key), effect))
             }
             Intent::Limit(limit) => {
                 let request = ApplyLimitRequest { limit: Some(*limit.clone()), validate_only };
                 let effect = server.limits().apply_limit(request).await?.get_ref().effect();
-                Ok(Outcome { effect, lines: vec![line(LIMIT.reference(&key), effect)] })
+                Ok(Outcome::of(LIMIT.reference(&key), effect))
             }
             Intent::Bios(intent) => {
                 let request =
                     ApplyBiosIntentRequest { bios_intent: Some(*intent.clone()), validate_only };
                 let effect =
                     server.bios_intents().apply_bios_intent(request).await?.get_ref().effect();
-                Ok(Outcome { effect, lines: vec![line(FIRMWARE_SETTINGS.reference(&key), effect)] })
+                Ok(Outcome::of(FIRMWARE_SETTINGS.reference(&key), effect))
             }
             Intent::Updates(intent) => {
                 let request = ApplyUpdateIntentRequest {
@@ -277,10 +336,7 @@ impl Change<'_> {
                 };
                 let effect =
                     server.update_intents().apply_update_intent(request).await?.get_ref().effect();
-                Ok(Outcome {
-                    effect,
-                    lines: vec![line(FIRMWARE_COMPONENTS.reference(&key), effect)],
-                })
+                Ok(Outcome::of(FIRMWARE_COMPONENTS.reference(&key), effect))
             }
             Intent::UpdatePolicy(policy) => {
                 let request = ApplyUpdatePolicyRequest {
@@ -289,8 +345,9 @@ impl Change<'_> {
                 };
                 let effect =
                     server.update_policies().apply_update_policy(request).await?.get_ref().effect();
-                Ok(Outcome { effect, lines: vec![line(UPDATE_POLICY.reference(&key), effect)] })
+                Ok(Outcome::of(UPDATE_POLICY.reference(&key), effect))
             }
+            Intent::Sriov(intent) => intent.send(server, self.document, validate_only).await,
             Intent::Host(host, data) => send_host(server, &key, *host, *data, validate_only).await,
         }
     }
@@ -333,10 +390,10 @@ async fn send_host(
         manifest.map(|_| line(HOST.reference(key), effect)),
         data.map(|_| line(HARDWARE_DATA.reference(key), data_effect)),
     ];
-    Ok(Outcome { effect, lines: lines.into_iter().flatten().collect() })
+    Ok(Outcome { effect, lines: lines.into_iter().flatten().collect(), warnings: Vec::new() })
 }
 
-fn line(object: String, effect: Effect) -> String {
+pub(super) fn line(object: String, effect: Effect) -> String {
     match effect {
         Effect::Created => object + " created",
         Effect::Unchanged => object + " unchanged",

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rackwright_manifests::metal3::{admit_host_update, admit_subscription_update};
+use rackwright_manifests::sriov::{Review, review};
 use rackwright_manifests::{Document, Manifest, Problem};
+use rackwright_rules::sriov::DEFAULT_NAMESPACE;
 
 use super::files::{Files, Purpose, about, key};
 use crate::client::{Namespace, Offline, Selector};
@@ -21,6 +23,11 @@ pub struct Check {
     #[arg(long, env = "RACKWRIGHT_AGAINST", value_name = "FILE")]
     against: Vec<PathBuf>,
 
+    /// The operator namespace, outside which SR-IOV objects have no effect
+    #[arg(long, env = "RACKWRIGHT_SRIOV_NAMESPACE", value_name = "NAMESPACE")]
+    #[arg(default_value = DEFAULT_NAMESPACE)]
+    sriov_namespace: String,
+
     #[command(flatten)]
     namespace: Namespace,
 
@@ -34,6 +41,9 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<()> {
         let documents = self.files.read(&self.namespace, &self.selector, Purpose::Create)?;
+        let Review { errors, warnings } = review(&documents, &self.sriov_namespace);
+        warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        errors.into_iter().collect::<Failures>().into_result()?;
         if !self.against.is_empty() {
             let stored =
                 self.files.read_paths(&self.against, &self.namespace, Purpose::Identify)?;

@@ -6,17 +6,19 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use futures::{StreamExt, stream};
-use rackwright_manifests::Manifest;
+use rackwright_manifests::sriov::Object;
+use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::status;
 use rackwright_store::Key;
 
-use super::files::{Files, Purpose, key, needs_gateway, warn_from_bmc, warn_not_served};
+use super::apply_sriov::{network_kind, objects};
+use super::files::{Files, Purpose, key, needs_gateway, warn, warn_from_bmc, warn_not_served};
 use crate::client::{
     CONCURRENT_CALLS, Connection, Goal, Pursuit, Query, Selection, Server, Targets, is_general,
 };
 use crate::kinds::{
-    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HOST, Kind, LIMIT, POLICY, SECRET,
-    UPDATE_POLICY, downcast, secrets_of,
+    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HOST, Kind, LIMIT, NODE, NODE_POLICY,
+    NODE_STATE, OPERATOR_CONFIG, POLICY, POOL, SECRET, UPDATE_POLICY, downcast, secrets_of,
 };
 use crate::output::{self, Failures};
 
@@ -76,7 +78,7 @@ impl Delete {
     }
 
     async fn named(&self, server: &Server) -> Result<Group> {
-        let subject = self.selection.resolve()?;
+        let subject = self.selection.resolve()?.located(server).await?;
         if !subject.keys.is_empty() {
             return Ok((subject.kind, subject.keys));
         }
@@ -96,21 +98,23 @@ impl Delete {
         let (mut policies, mut limits) = (Vec::new(), Vec::new());
         let (mut settings, mut components, mut update_policies) =
             (Vec::new(), Vec::new(), Vec::new());
-        for document in self.files.read(namespace, selector, Purpose::Identify)? {
+        let documents = self.files.read(namespace, selector, Purpose::Identify)?;
+        for document in &documents {
             match document.manifest {
-                Manifest::Host(_) => hosts.push(key(&document)),
-                Manifest::HardwareData(_) => inventories.push(key(&document)),
-                Manifest::Secret(_) => secrets.push(key(&document)),
-                Manifest::FirmwareSettings(_) => settings.push(key(&document)),
-                Manifest::FirmwareComponents(_) => components.push(key(&document)),
-                Manifest::UpdatePolicy(_) => update_policies.push(key(&document)),
-                Manifest::FirmwareSchema(_) => warn_from_bmc(&document),
-                Manifest::MaintenancePolicy(_) => policies.push(key(&document)),
-                Manifest::MaintenanceLimit(_) => limits.push(key(&document)),
+                Manifest::Sriov(_) => {}
+                Manifest::Host(_) => hosts.push(key(document)),
+                Manifest::HardwareData(_) => inventories.push(key(document)),
+                Manifest::Secret(_) => secrets.push(key(document)),
+                Manifest::FirmwareSettings(_) => settings.push(key(document)),
+                Manifest::FirmwareComponents(_) => components.push(key(document)),
+                Manifest::UpdatePolicy(_) => update_policies.push(key(document)),
+                Manifest::FirmwareSchema(_) => warn_from_bmc(document),
+                Manifest::MaintenancePolicy(_) => policies.push(key(document)),
+                Manifest::MaintenanceLimit(_) => limits.push(key(document)),
                 Manifest::MaintenanceRequest(_)
                 | Manifest::MaintenanceSelector(_)
-                | Manifest::NodeMaintenance(_) => bail!(needs_gateway(&document)),
-                Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(&document),
+                | Manifest::NodeMaintenance(_) => bail!(needs_gateway(document)),
+                Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(document),
             }
         }
         let with_their_host: HashSet<&Key> = hosts.iter().collect();
@@ -125,6 +129,7 @@ impl Delete {
             (&POLICY, policies),
             (&LIMIT, limits),
         ];
+        groups.extend(sriov_groups(&documents));
         groups.retain(|(_, keys)| !keys.is_empty());
         ensure!(!groups.is_empty(), "there is nothing to delete");
         Ok(groups)
@@ -199,4 +204,34 @@ impl Delete {
             }
         }
     }
+}
+
+/// Policies come before the nodes and the config, without which nothing would undo them.
+fn sriov_groups(documents: &[Document]) -> Vec<Group> {
+    let nodes = objects(documents).filter(|(_, object)| matches!(object, Object::Node(_)));
+    let nodes: HashSet<_> = nodes.map(|(document, _)| &document.object.name).collect();
+    let has_config = objects(documents).any(|(_, object)| matches!(object, Object::Config(_)));
+    let kinds = [&NODE_POLICY, &NODE_STATE, &NODE, &POOL, &OPERATOR_CONFIG];
+    let mut groups = Vec::from(kinds.map(|kind| (kind, Vec::new())));
+    for (document, object) in objects(documents) {
+        let kind = match object {
+            Object::Network(network) => network_kind(network),
+            Object::Policy(_) => &NODE_POLICY,
+            Object::Pool(_) => &POOL,
+            Object::Config(_) => &OPERATOR_CONFIG,
+            Object::Node(_) => &NODE,
+            Object::NodeState(_) if nodes.contains(&document.object.name) => continue,
+            Object::NodeState(_) => &NODE_STATE,
+            Object::NicIds(_) if has_config => continue,
+            Object::NicIds(_) => {
+                warn(document, "skipped, because it goes with its SriovOperatorConfig");
+                continue;
+            }
+        };
+        match groups.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, keys)) => keys.push(key(document)),
+            None => groups.push((kind, vec![key(document)])),
+        }
+    }
+    groups
 }

@@ -18,6 +18,7 @@ impl Describe {
     pub async fn run(self) -> Result<()> {
         let subject = self.selection.resolve()?;
         let server = self.connection.open()?;
+        let subject = subject.located(&server).await?;
         let (mut items, missing) = subject.fetch(&server).await?;
         if subject.kind == &kinds::HOST && !items.is_empty() {
             items = kinds::with_firmware(&server, items).await;

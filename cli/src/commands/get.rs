@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
+use futures::future::try_join_all;
 use rackwright_store::Key;
 use serde_json::{Value, json};
 
@@ -65,6 +66,7 @@ impl Get {
     pub async fn run(self) -> Result<()> {
         let subjects = self.selection.resolve_each()?;
         let server = self.connection.open()?;
+        let subjects = try_join_all(subjects.into_iter().map(|it| it.located(&server))).await?;
         if self.watch {
             let [subject] = &subjects[..] else { bail!("--watch takes one kind at a time") };
             return watch(&server, subject, self.printer(subject)).await;

@@ -2,6 +2,8 @@
 
 pub mod apply;
 mod apply_bios;
+mod apply_node;
+mod apply_sriov;
 pub mod check;
 pub mod claim;
 pub mod crds;

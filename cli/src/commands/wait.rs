@@ -37,14 +37,15 @@ pub struct Wait {
 
 impl Wait {
     pub async fn run(self) -> Result<()> {
-        let Subject { kind, keys, query } = self.selection.resolve()?;
-        let targets = if keys.is_empty() {
-            ensure!(self.all || !query.selector.is_empty(), "give names, --all or --selector");
-            Targets::Matching(query)
-        } else {
-            Targets::Named(keys)
-        };
-        let test = Test::parse(&self.what, kind)?;
+        let subject = self.selection.resolve()?;
+        ensure!(
+            self.all || !subject.keys.is_empty() || !subject.query.selector.is_empty(),
+            "give names, --all or --selector"
+        );
+        let test = Test::parse(&self.what, subject.kind)?;
+        let server = self.connection.open()?;
+        let Subject { kind, keys, query, .. } = subject.located(&server).await?;
+        let targets = if keys.is_empty() { Targets::Matching(query) } else { Targets::Named(keys) };
         let is_met = |object: &dyn Object| test.is_met(object);
         let (goal, words) = match test {
             Test::Deleted => (Goal::Deleted, "gone"),
@@ -55,7 +56,6 @@ impl Wait {
             Seen::Reached(key) => output::print(format!("{} condition met", kind.reference(key))),
             Seen::Pending(_) => Ok(()),
         };
-        let server = self.connection.open()?;
         Pursuit { kind, targets, goal, words, timeout: self.timeout }.run(&server, tell).await
     }
 }

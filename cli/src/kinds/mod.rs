@@ -7,6 +7,7 @@ mod host;
 mod image;
 mod maintenance;
 mod secret;
+mod sriov;
 mod verbs;
 
 use std::any::Any;
@@ -24,12 +25,15 @@ pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
 pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, plain_word, target_cells};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
+pub use sriov::{
+    IB_NETWORK, NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, OVS_NETWORK, POOL, SRIOV_NETWORK,
+};
 pub use verbs::{Notice, Notices, Verbs};
 
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};
 
-static KINDS: [&Kind; 15] = [
+static KINDS: [&Kind; 23] = [
     &HOST,
     &HARDWARE_DATA,
     &SECRET,
@@ -45,6 +49,14 @@ static KINDS: [&Kind; 15] = [
     &FIRMWARE_COMPONENTS,
     &UPDATE_POLICY,
     &firmware::FIRMWARE_SCHEMA,
+    &SRIOV_NETWORK,
+    &IB_NETWORK,
+    &OVS_NETWORK,
+    &sriov::ATTACHMENT,
+    &NODE_POLICY,
+    &NODE_STATE,
+    &POOL,
+    &OPERATOR_CONFIG,
 ];
 
 pub struct Kind {
@@ -75,7 +87,7 @@ pub enum Column {
 pub fn find(word: &str) -> Result<&'static Kind> {
     let lower = word.to_lowercase();
     let (alias, group) = lower.split_once('.').unwrap_or((&lower, ""));
-    let group = group.strip_prefix("v1alpha1.").unwrap_or(group);
+    let group = group.strip_prefix("v1alpha1.").or(group.strip_prefix("v1.")).unwrap_or(group);
     let found = KINDS
         .into_iter()
         .find(|kind| kind.aliases.contains(&alias) && (group.is_empty() || group == kind.group));
@@ -98,6 +110,11 @@ impl Kind {
     /// Whether its objects are all in the default namespace, whichever one the user works in.
     pub fn is_cluster_scoped(&self) -> bool {
         [&WINDOW, &POLICY, &LIMIT].contains(&self)
+    }
+
+    /// Whether its objects are in the operator namespace, unless the user names another.
+    pub fn is_sriov(&self) -> bool {
+        self.group == sriov::GROUP || self == &sriov::ATTACHMENT
     }
 
     /// Such as `baremetalhost.metal3.io/n1`.

@@ -67,7 +67,8 @@ impl Cluster {
         let server = format!(
             "--etcd-servers=http://{etcd} --bind-address=127.0.0.1 --secure-port={} \
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none \
-             --authorization-mode=RBAC --service-cluster-ip-range=192.0.2.0/24 \
+             --authorization-mode=RBAC --allow-privileged \
+             --service-cluster-ip-range=192.0.2.0/24 \
              --service-account-issuer=https://127.0.0.1",
             api.address().port()
         );

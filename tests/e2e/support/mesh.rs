@@ -214,9 +214,18 @@ impl Mesh {
     }
 
     pub fn channel(&self, caller: Role, service: Role) -> Channel {
+        connect(&self.address(service), service, &self.security(caller)).unwrap()
+    }
+
+    /// To the listener for node agents, where a certificate counts for nothing.
+    pub fn node_agent_channel(&self) -> Channel {
+        let security = self.security(Role::Viewer);
+        connect(&self.node_agent_port.to_string(), Role::Network, &security).unwrap()
+    }
+
+    fn security(&self, caller: Role) -> Security {
         let identity = self.setup.tls.then(|| Identity::load(&self.tls_dir(caller)).unwrap());
-        let security = identity.map_or(Security::Plaintext, Security::from);
-        connect(&self.address(service), service, &security).unwrap()
+        identity.map_or(Security::Plaintext, Security::from)
     }
 
     pub fn hosts(&self) -> HostServiceClient<Channel> {

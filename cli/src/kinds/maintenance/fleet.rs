@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{with_detail, word_for};
 use crate::kinds::Column::{Always, Wide};
+use crate::kinds::sriov::Nodes;
 use crate::kinds::verbs::Service;
 use crate::kinds::{Kind, Object, metadata_of, plain_metadata};
 use crate::output::{Progress, Sheet};
@@ -33,7 +34,7 @@ pub static NODE: Kind = Kind {
     },
     states: || READINESS.map(|(_, word)| word).into(),
     conditions: &[],
-    verbs: &Service::<Node>(|node| Some(Rc::new(node))),
+    verbs: &Nodes,
 };
 
 pub static CLUSTER: Kind = Kind {

@@ -10,6 +10,7 @@ use rackwright_proto::maintenance::v1::Target;
 
 pub use claim::CLAIM;
 pub use fleet::{CLUSTER, NODE};
+pub(super) use rules::some_of;
 pub use rules::{LIMIT, POLICY};
 pub use window::WINDOW;
 
@@ -36,6 +37,6 @@ fn word_for<E: PartialEq>(words: &[(E, &'static str)], value: E) -> &'static str
 }
 
 /// Such as "draining: waiting for 3 evicted pods to go".
-fn with_detail(state: &str, detail: &str) -> String {
+pub(super) fn with_detail(state: &str, detail: &str) -> String {
     if detail.is_empty() { state.into() } else { format!("{state}: {detail}") }
 }

@@ -132,7 +132,7 @@ impl Object for Limit {
 }
 
 /// Such as "2 (n1,n2)".
-fn some_of<'a>(total: usize, names: impl IntoIterator<Item = &'a String>) -> String {
+pub fn some_of<'a>(total: usize, names: impl IntoIterator<Item = &'a String>) -> String {
     let names: Vec<_> = names.into_iter().take(MOST_NAMES).map(String::as_str).collect();
     let more = if total > names.len() { ",..." } else { "" };
     if names.is_empty() {
