@@ -128,7 +128,7 @@ impl Reader<'_> {
         let nameless = metadata["name"].as_str().is_none_or(str::is_empty);
 
         let decoded = (kind.decode)(value);
-        let more = match &decoded {
+        let mut more = match &decoded {
             Err(problem) if malformed.is_empty() => vec![problem.clone()],
             Ok(manifest) if self.options.admit => manifest.check_rules(),
             Ok(manifest) if nameless && !manifest.names_itself() => {
@@ -136,6 +136,11 @@ impl Reader<'_> {
             }
             _ => Vec::new(),
         };
+        // A selector that is empty only because its mistyped fields were pruned.
+        let selector = "spec.nicSelector";
+        if malformed.iter().any(|problem| problem.field.starts_with(selector)) {
+            more.retain(|problem| problem.field != selector);
+        }
         *problems = once_per_field(malformed, more);
         decoded.ok()
     }

@@ -78,3 +78,14 @@ pub(crate) fn crd<K: CustomResourceExt>() -> CustomResourceDefinition {
     }
     crd
 }
+
+/// Like [`crd`], for a kind with an `anyOf`, from which kube's rendering would drop the types.
+pub(crate) fn crd_with_unions<K: CustomResourceExt + JsonSchema>() -> CustomResourceDefinition {
+    let mut crd = crd::<K>();
+    for version in &mut crd.spec.versions {
+        let root = serde_json::from_value(structural::<K>());
+        version.schema.get_or_insert_default().open_api_v3_schema =
+            root.expect("the crate's own types have structural schemas");
+    }
+    crd
+}

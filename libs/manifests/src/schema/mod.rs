@@ -5,7 +5,7 @@ mod check;
 mod generate;
 
 pub(crate) use check::{Schema, Strictness};
-pub(crate) use generate::{crd, resource, structural};
+pub(crate) use generate::{crd, crd_with_unions, resource, structural};
 
 /// An integer whose schema names no `format`.
 pub type Int = isize;

@@ -13,6 +13,7 @@ mod policy;
 mod policy_convert;
 mod pool;
 mod review;
+mod review_policies;
 mod set;
 mod spelling;
 mod state;
@@ -36,7 +37,7 @@ pub use object::Object;
 pub use policy::*;
 pub use policy_convert::{policy_defaults, policy_from_proto, policy_to_proto};
 pub use pool::*;
-pub use review::{Review, review};
+pub use review::{Review, admit_change, review};
 pub use set::{nic_ids, nodes_to_proto};
 pub use spelling::{objection_from_proto, resource_error, resource_field};
 pub use state::*;
@@ -46,7 +47,7 @@ pub use state_convert::{
 };
 
 use crate::manifest::{Group, Kind, decode};
-use crate::schema::{Checked, crd};
+use crate::schema::{Checked, crd, crd_with_unions};
 use crate::{Manifest, Problem};
 
 pub const API_VERSION: &str = "sriovnetwork.openshift.io/v1";
@@ -119,7 +120,7 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
         crd::<OvsNetwork>(),
         crd::<SriovNetworkNodePolicy>(),
         crd::<SriovNetworkNodeState>(),
-        crd::<SriovNetworkPoolConfig>(),
+        crd_with_unions::<SriovNetworkPoolConfig>(),
         crd::<SriovOperatorConfig>(),
         crd::<NetworkAttachmentDefinition>(),
     ]

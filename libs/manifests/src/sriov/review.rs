@@ -1,20 +1,15 @@
 //! The rules that only a whole set of manifests can break, with the set standing in for the cluster.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use rackwright_proto::meta::v1::Origin;
-use rackwright_proto::network::v1::{NodePolicySpec, Pf, SupportedNic};
-use rackwright_rules::sriov::{
-    DEFAULT_NAME, NodeFacts, builtin_nics, check_policy, check_policy_in_cluster, has_labels,
-    with_defaults,
-};
+use rackwright_proto::network::v1::SyncState;
+use rackwright_rules::sriov::DEFAULT_NAME;
 
-use super::keys::SUPPORTED_NICS_CONFIG_MAP;
-use super::set::{nic_ids, objects};
-use super::spelling::problems;
-use super::{Object, network_to_proto, nodes_to_proto, supported_nics};
-use crate::{Document, Error, Problem};
+use super::set::objects;
+use super::{Object, network_to_proto, review_policies};
+use crate::{Document, Error, Problem, Spelling};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Review {
@@ -24,53 +19,41 @@ pub struct Review {
     pub warnings: Vec<Error>,
 }
 
-struct Policy<'a> {
-    document: &'a Document,
-    spec: NodePolicySpec,
-}
-
-struct KnownNode {
-    name: String,
-    labels: BTreeMap<String, String>,
-    nics: Vec<Pf>,
-}
-
 /// For an offline check. `namespace` is the operator's.
 pub fn review(documents: &[Document], namespace: &str) -> Review {
     let mut errors = shared_attachments(documents);
+    errors.extend(review_policies::refusals(documents));
     let mut warnings = Vec::new();
-    let mut policies = Vec::new();
     for (document, object) in objects(documents) {
         warnings.extend(cautions(object, namespace).into_iter().map(|it| document.error(it)));
-        if let Object::Policy(policy) = object
-            && document.object.name != DEFAULT_NAME
-        {
-            policies.push(Policy { document, spec: with_defaults(policy.spec.clone().into()) });
+        if matches!(object, Object::Config(_)) && document.object.namespace != namespace {
+            let cause = format!("must be the operator's namespace, {namespace}");
+            errors.push(document.error(Problem::new("metadata.namespace", cause)));
         }
-    }
-    let nodes = known_nodes(documents);
-    for (index, policy) in policies.iter().enumerate() {
-        let own = &policy.document.object;
-        // Each pair is reported once, at the later of the two.
-        let earlier = policies[..index].iter().filter(|other| {
-            other.document.object.namespace == own.namespace && other.document.object != *own
-        });
-        let listed = nic_ids(documents, &own.namespace).map(supported_nics);
-        let supported = listed.filter(|it| !it.is_empty()).unwrap_or_else(builtin_nics);
-        let mut found = unsupported(&policy.spec, &supported);
-        if found.is_empty() {
-            found = against_nodes(&policy.spec, &supported, &nodes);
-        }
-        found.extend(earlier.filter_map(|other| conflict(&policy.spec, other, &nodes)));
-        errors.extend(found.into_iter().map(|problem| policy.document.error(problem)));
     }
     Review { errors, warnings }
+}
+
+/// Why `new` may not be applied where `stored` is what exists.
+pub fn admit_change(stored: &[Document], new: &Object) -> Vec<Problem> {
+    let skips_drain = |it: &Object| matches!(it, Object::Config(it) if it.spec.disable_drain);
+    if !skips_drain(new) || objects(stored).any(|(_, old)| skips_drain(old)) {
+        return Vec::new();
+    }
+    let busy = objects(stored).find(|(_, object)| {
+        let Object::NodeState(state) = object else { return false };
+        state.status.as_ref().is_some_and(|it| it.sync_status == SyncState::InProgress.spelling())
+    });
+    Vec::from_iter(busy.map(|(state, _)| {
+        let cause = format!("cannot be set while node {} is being configured", state.object.name);
+        Problem::new("spec.disableDrain", cause)
+    }))
 }
 
 fn cautions(object: &Object, namespace: &str) -> Vec<Problem> {
     let meta = object.metadata();
     let mut found = Vec::new();
-    let is_placed = matches!(object, Object::Network(_) | Object::Policy(_) | Object::Config(_));
+    let is_placed = matches!(object, Object::Network(_) | Object::Policy(_));
     if is_placed && meta.namespace.as_deref() != Some(namespace) {
         let cause = format!("has no effect outside the operator's namespace, {namespace}");
         found.push(Problem::new("metadata.namespace", cause));
@@ -108,58 +91,4 @@ fn shared_attachments(documents: &[Document]) -> Vec<Error> {
         }
     }
     errors
-}
-
-fn known_nodes(documents: &[Document]) -> Vec<KnownNode> {
-    let nodes = nodes_to_proto(documents).into_iter().map(|(_, node)| {
-        let metadata = node.metadata.unwrap_or_default();
-        let nics = node.spec.and_then(|spec| spec.reported).unwrap_or_default().interfaces;
-        KnownNode { name: metadata.name, labels: metadata.labels, nics }
-    });
-    nodes.collect()
-}
-
-/// The reader has found whatever else is wrong with the policy by itself.
-fn unsupported(spec: &NodePolicySpec, supported: &[SupportedNic]) -> Vec<Problem> {
-    let mut found = problems(check_policy(spec, supported));
-    for Problem { message, .. } in &mut found {
-        *message += &format!(" (a ConfigMap {SUPPORTED_NICS_CONFIG_MAP} replaces the list)");
-    }
-    found
-}
-
-/// Nothing is said of nodes or NICs that the set leaves out altogether.
-fn against_nodes(
-    spec: &NodePolicySpec,
-    supported: &[SupportedNic],
-    nodes: &[KnownNode],
-) -> Vec<Problem> {
-    let mut selected =
-        nodes.iter().filter(|it| has_labels(&it.labels, &spec.node_selector)).peekable();
-    if nodes.is_empty() || selected.peek().is_some() && selected.all(|node| node.nics.is_empty()) {
-        return Vec::new();
-    }
-    let facts =
-        nodes.iter().map(|KnownNode { name, labels, nics }| NodeFacts { name, labels, nics });
-    problems(check_policy_in_cluster(spec, supported, &Vec::from_iter(facts), &[]))
-}
-
-fn conflict(spec: &NodePolicySpec, other: &Policy, nodes: &[KnownNode]) -> Option<Problem> {
-    let (own, theirs) = (&spec.node_selector, &other.spec.node_selector);
-    let is_shared = |labels| has_labels(labels, own) && has_labels(labels, theirs);
-    let (name, labels) = if nodes.is_empty() {
-        // Whichever node the narrower selector selects, the wider one does too.
-        let labels = [own, theirs].into_iter().find(|labels| is_shared(labels))?;
-        let terms = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}")));
-        (format!("labels {{{}}}", terms.join(",")), labels)
-    } else {
-        let node = nodes.iter().find(|node| is_shared(&node.labels))?;
-        (node.name.clone(), &node.labels)
-    };
-    let node = [NodeFacts { name: &name, labels, nics: &[] }];
-    let alone = check_policy_in_cluster(spec, &[], &node, &[]);
-    let mut together =
-        check_policy_in_cluster(spec, &[], &node, &[(&other.document.object.name, &other.spec)]);
-    together.retain(|violation| !alone.contains(violation));
-    problems(together).pop()
 }

@@ -10,12 +10,12 @@ use crate::metal3::{BmcEventSubscription, admit_host, admit_host_update};
 use crate::schema::structural;
 use crate::{Manifest, Options, metal3, nvidia, read, repairman};
 
-fn corpus(path: &str) -> PathBuf {
+pub(super) fn corpus(path: &str) -> PathBuf {
     let root = env::var_os("RACKWRIGHT_CORPUS").expect("RACKWRIGHT_CORPUS is not set");
     PathBuf::from(root).join("metal3").join(path)
 }
 
-fn load(path: &str) -> Value {
+pub(super) fn load(path: &str) -> Value {
     serde_saphyr::from_str(&fs::read_to_string(corpus(path)).unwrap()).unwrap()
 }
 
@@ -37,7 +37,7 @@ fn facts(value: &Value, at: &str) -> Vec<String> {
     }
 }
 
-fn assert_same(ours: &Value, theirs: &Value) {
+pub(super) fn assert_same(ours: &Value, theirs: &Value) {
     let (ours, theirs) = (facts(ours, ""), facts(theirs, ""));
     let extra = Vec::from_iter(ours.iter().filter(|fact| !theirs.contains(fact)));
     let missing = Vec::from_iter(theirs.iter().filter(|fact| !ours.contains(fact)));

@@ -7,6 +7,8 @@ mod nvidia;
 mod policy;
 mod reading;
 mod repairman;
+mod sriov;
+mod sriov_check;
 mod status;
 mod window;
 

@@ -24,7 +24,7 @@ pub(crate) use settings_convert::{setting_path, settings_rules, settings_rules_u
 pub use settings_convert::{settings_from_proto, settings_status, settings_to_proto};
 
 use crate::kubernetes::metadata_from_proto;
-use crate::schema::{crd, structural};
+use crate::schema::{crd, crd_with_unions};
 
 pub(super) fn crds() -> Vec<CustomResourceDefinition> {
     let without_status = |mut crd: CustomResourceDefinition| {
@@ -32,22 +32,11 @@ pub(super) fn crds() -> Vec<CustomResourceDefinition> {
         crd
     };
     vec![
-        settings_crd(),
+        crd_with_unions::<HostFirmwareSettings>(),
         without_status(crd::<FirmwareSchema>()),
         crd::<HostFirmwareComponents>(),
         without_status(crd::<HostUpdatePolicy>()),
     ]
-}
-
-/// kube's rendering would drop the types from the `anyOf` of a [`SettingValue`].
-fn settings_crd() -> CustomResourceDefinition {
-    let mut crd = crd::<HostFirmwareSettings>();
-    for version in &mut crd.spec.versions {
-        let root = serde_json::from_value(structural::<HostFirmwareSettings>());
-        version.schema.get_or_insert_default().open_api_v3_schema =
-            root.expect("the crate's own types have structural schemas");
-    }
-    crd
 }
 
 /// Only the namespace and name, where the rest belongs to another resource.
