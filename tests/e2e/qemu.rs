@@ -5,6 +5,7 @@
 mod disks;
 mod kernel;
 mod machine;
+mod sriov;
 
 use std::path::PathBuf;
 use std::{env, fs};

@@ -50,18 +50,21 @@ pub async fn fill_with_data(disk: &Disk) {
 }
 
 async fn initrd(boot_image: &Path, root: &Path) -> Vec<u8> {
-    let path = env::var_os("PATH").unwrap();
-    let busybox = env::split_paths(&path).find_map(|it| fs::read(it.join("busybox")).ok());
-    let busybox = busybox.expect("busybox is on the PATH; scripts/test installs busybox-static");
-    for (name, content) in [("busybox", &*busybox), ("init", include_bytes!("init.sh"))] {
-        put(&root.join(name), content);
-        fs::set_permissions(root.join(name), Permissions::from_mode(0o755)).unwrap();
-    }
+    put_program(&root.join("init"), include_bytes!("init.sh"));
     let modules = kernel::module_files(boot_image, &["nvme", "isofs"]).await;
     for (position, file) in modules.iter().enumerate() {
         let name = format!("modules/{position:02}-{}", file.file_name().unwrap().display());
         put(&root.join(name), fs::read(file).unwrap());
     }
+    pack_with_busybox(root).await
+}
+
+/// An initrd of the files under `root`, and /busybox.
+pub async fn pack_with_busybox(root: &Path) -> Vec<u8> {
+    let path = env::var_os("PATH").unwrap();
+    let busybox = env::split_paths(&path).find_map(|it| fs::read(it.join("busybox")).ok());
+    let busybox = busybox.expect("busybox is on the PATH; scripts/test installs busybox-static");
+    put_program(&root.join("busybox"), &busybox);
     let archive = root.with_extension("cpio");
     let names = tool("find", [root]).args(["-mindepth", "1", "-printf", "%P\n"]).succeeds().await;
     let cpio = tool("cpio", ["-o", "-H", "newc", "-D"]).arg(root).arg("-O").arg(&archive);
@@ -69,7 +72,12 @@ async fn initrd(boot_image: &Path, root: &Path) -> Vec<u8> {
     fs::read(archive).unwrap()
 }
 
-fn put(file: &Path, content: impl AsRef<[u8]>) {
+pub fn put_program(file: &Path, content: &[u8]) {
+    put(file, content);
+    fs::set_permissions(file, Permissions::from_mode(0o755)).unwrap();
+}
+
+pub fn put(file: &Path, content: impl AsRef<[u8]>) {
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(file, content).unwrap();
 }

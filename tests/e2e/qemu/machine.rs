@@ -127,18 +127,10 @@ impl Machine {
         }
         // With the signal, QEMU dies even if the test is killed.
         tool("setpriv", ["--pdeathsig", "KILL", "qemu-system-x86_64"])
-            .args(["-netdev", &self.network()])
+            .args(["-netdev", &network(&self.forwards)])
             .args(["-drive", &drive("sata", boot.server.disk(0).file().unwrap())])
             .args(["-drive", &drive("nvme", boot.server.disk(1).file().unwrap())])
             .args(words.split_whitespace())
-    }
-
-    fn network(&self) -> String {
-        // QEMU's own forwarding makes one connection for its whole life, and a command one each.
-        let rules = self.forwards.iter().map(|Forward { from, to }| {
-            format!(",guestfwd=tcp:{from}-cmd:busybox nc {} {}", to.ip(), to.port())
-        });
-        format!("user,id=outside,restrict=on,ipv6=off{}", rules.collect::<String>())
     }
 }
 
@@ -149,6 +141,15 @@ impl Drop for Machine {
             eprintln!("--- the guest's console\n{}", self.console().replace('\x1b', "^["));
         }
     }
+}
+
+/// QEMU's options for the network "outside".
+pub fn network(forwards: &[Forward]) -> String {
+    // QEMU's own forwarding makes one connection for its whole life, and a command one each.
+    let rules = forwards.iter().map(|Forward { from, to }| {
+        format!(",guestfwd=tcp:{from}-cmd:busybox nc {} {}", to.ip(), to.port())
+    });
+    format!("user,id=outside,restrict=on,ipv6=off{}", rules.collect::<String>())
 }
 
 fn drive(id: &str, file: &Path) -> String {
