@@ -32,7 +32,7 @@ pub struct BootstrapOptions {
 
 /// Creates the authority, an identity for each role and the store key. What exists is kept.
 pub async fn bootstrap(options: BootstrapOptions) -> Result<()> {
-    let client = cluster::connect(options.kubeconfig.as_deref()).await?;
+    let (client, _) = cluster::connect(options.kubeconfig.as_deref()).await?;
     let namespace = options.namespace.unwrap_or_else(|| client.default_namespace().to_owned());
     let secrets = Secrets(Api::namespaced(client, &namespace));
 

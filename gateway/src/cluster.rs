@@ -84,8 +84,8 @@ impl Cluster {
     }
 }
 
-/// Reads the configuration, and sends nothing yet.
-pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client> {
+/// Reads the configuration, and sends nothing yet. Also returns the API server's URL.
+pub async fn connect(kubeconfig: Option<&Path>) -> Result<(Client, http::Uri)> {
     let config = match kubeconfig {
         Some(path) => {
             let unusable = || format!("cannot use the kubeconfig {}", path.display());
@@ -96,5 +96,6 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client> {
         }
         None => Config::infer().await.context("no cluster is configured (set --kubeconfig)")?,
     };
-    Client::try_from(config).context("cannot make a client for the cluster")
+    let url = config.cluster_url.clone();
+    Ok((Client::try_from(config).context("cannot make a client for the cluster")?, url))
 }

@@ -26,7 +26,9 @@ mod notices;
 mod patch;
 mod queue;
 mod session;
+mod sriov;
 mod verbs;
+mod webhook;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -65,6 +67,12 @@ pub struct Options {
     /// Neither read nor write HostFirmwareSettings and the other firmware kinds
     #[arg(long, env = "RACKWRIGHT_IGNORE_FIRMWARE_OBJECTS")]
     pub ignore_firmware_objects: bool,
+
+    #[command(flatten)]
+    webhook: webhook::Options,
+
+    #[command(flatten)]
+    sriov: sriov::deploy::Options,
 }
 
 fn period(text: &str) -> Result<Duration> {
@@ -84,12 +92,14 @@ pub struct Services {
 
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.
 pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Result<()> {
-    let client = cluster::connect(options.kubeconfig.as_deref()).await?;
+    let (client, api_server) = cluster::connect(options.kubeconfig.as_deref()).await?;
     let named = |namespace: Option<String>| namespace.filter(|name| !name.is_empty());
     let lease_namespace =
         named(options.lease_namespace).unwrap_or_else(|| client.default_namespace().to_owned());
     let election = Election::new(client.clone(), &lease_namespace, options.lease_duration);
     let cluster = Cluster { client, namespace: named(options.watch_namespace) };
+    let endpoint =
+        webhook::start(&options.webhook, &cluster, &api_server, &lease_namespace, &services, tasks).await?;
     let stop = tasks.stop_token();
     tasks.spawn("the gateway", async move {
         let work = || async {
@@ -98,9 +108,12 @@ pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Resul
                 never = firmware::run(&courier, options.resync_interval) => never,
                 never = metal3::run(&cluster, &services.inventory, &courier, options.resync_interval) => never,
                 never = maintenance::run(&cluster, &services, options.resync_interval) => never,
+                never = sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint) => never,
+                never = sriov::run(&cluster, &services.network, options.resync_interval) => never,
             }
         };
         election.lead(&stop, work).await;
+        webhook::withdraw(&endpoint).await;
         Ok(())
     });
     Ok(())
