@@ -12,7 +12,8 @@ PARTS = {
     "image": {"command": "serve image", "listeners": ["listen", "image-listen"], "calls": []},
     "maintenance": {"command": "serve maintenance", "listeners": ["listen"], "calls": []},
     "firmware": {"command": "serve firmware", "listeners": ["listen"], "calls": ["inventory", "image", "maintenance"]},
-    "gateway": {"command": "gateway", "listeners": [], "calls": ["inventory", "maintenance", "firmware"]},
+    "network": {"command": "serve network", "listeners": ["listen", "node-agent-listen"], "calls": ["maintenance"]},
+    "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network"]},
 }
 SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "gateway", "libs", "proto", "services"]
 
@@ -32,7 +33,9 @@ def read_settings():
 
 def deploy_to_cluster():
     """Applies deploy/ and the simulator, with an image built from the sources."""
-    docker_build("rackwright", ".", dockerfile = "deploy/Dockerfile", build_args = {"PROFILE": "dev"})
+
+    # A variable tells the gateway the image of the node agents.
+    docker_build("rackwright", ".", dockerfile = "deploy/Dockerfile", build_args = {"PROFILE": "dev"}, match_in_env_vars = True)
     k8s_yaml([kustomize("deploy"), kustomize("deploy/simulator")])
     k8s_resource("bootstrap", labels = "setup")
     for name in PARTS:
@@ -40,6 +43,7 @@ def deploy_to_cluster():
     k8s_resource("inventory", port_forwards = "7700:7700")
     k8s_resource("maintenance", port_forwards = "7702:7700")
     k8s_resource("firmware", port_forwards = "7703:7700")
+    k8s_resource("network", port_forwards = "7704:7700")
 
     # A new simulator is a new rack, with blank disks, so it is replaced only on request.
     k8s_resource("simulator", trigger_mode = TRIGGER_MODE_MANUAL, labels = "setup")
@@ -184,6 +188,7 @@ def run_locally(settings):
     print("  %s get hosts" % rackwright)
     print("  %s get claims --server %s" % (rackwright, loopback(ports["maintenance", "listen"])))
     print("  %s get firmware --server %s" % (rackwright, loopback(ports["firmware", "listen"])))
+    print("  %s get networks --server %s" % (rackwright, loopback(ports["network", "listen"])))
 
 version_settings(check_updates = False, constraint = ">=0.33.0")
 

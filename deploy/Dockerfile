@@ -2,7 +2,7 @@
 #
 # --target slim                   leaves the boot image out
 # --build-context boot-image=DIR  takes one that scripts/build-boot-image made
-# --build-context binary=DIR      takes DIR/rackwright instead of compiling it
+# --build-context binary=DIR      takes DIR/rackwright and DIR/rackwright-agent instead of compiling them
 ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 
@@ -15,6 +15,10 @@ ARG PROFILE=release
 COPY . .
 RUN --mount=type=cache,id=rackwright,target=/cache \
     cargo install --locked --path cli --bin rackwright --profile "$PROFILE" --root /out
+# Static, because in systemd mode the agent copies itself to the node.
+RUN --mount=type=cache,id=rackwright,target=/cache \
+    RUSTFLAGS='-C target-feature=+crt-static' cargo install --locked --path agent \
+    --target x86_64-unknown-linux-gnu --profile "$PROFILE" --root /out
 
 FROM toolchain AS build-boot-image
 RUN apt-get update && apt-get install -y --no-install-recommends cpio file kmod xz-utils zstd
@@ -30,9 +34,12 @@ FROM scratch AS boot-image
 COPY --from=build-boot-image /out/ /
 
 FROM ${RUNTIME_IMAGE} AS slim
+# For the node agent, which sets and resets Mellanox firmware with them.
+RUN apt-get update && apt-get install -y --no-install-recommends mstflint pciutils \
+    && rm -rf /var/lib/apt/lists/*
 # For BMCs and image sources with public certificates.
 COPY --from=toolchain /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=binary /rackwright /usr/local/bin/
+COPY --from=binary /rackwright /rackwright-agent /usr/local/bin/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/rackwright"]
 

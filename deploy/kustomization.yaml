@@ -1,7 +1,6 @@
 # kubectl apply --server-side -k deploy
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: rackwright
 
 resources:
   - namespace.yaml
@@ -12,9 +11,14 @@ resources:
   - image
   - inventory
   - maintenance
+  - network
+  - sriov
 
 components:
   - common
+
+transformers:
+  - placement.yaml
 
 # What deploy/Dockerfile builds. Name your own copy here.
 images:
@@ -25,3 +29,14 @@ images:
 configMapGenerator:
   - name: settings
     envs: [settings.env]
+
+# Node agents run from the same image.
+replacements:
+  - source:
+      kind: Deployment
+      name: gateway
+      fieldPath: spec.template.spec.containers.0.image
+    targets:
+      - select: {kind: Deployment, name: gateway}
+        fieldPaths:
+          - spec.template.spec.containers.0.env.[name=RACKWRIGHT_NODE_AGENT_IMAGE].value

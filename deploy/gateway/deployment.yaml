@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: gateway
 spec:
-  # One leads, and the other stands by.
+  # One leads, and the other stands by. Both answer admission webhooks.
   replicas: 2
   template:
     spec:
@@ -22,11 +22,17 @@ spec:
             - --inventory-server=inventory:7700
             - --maintenance-server=maintenance:7700
             - --firmware-server=firmware:7700
+            - --network-server=network:7700
+            - --webhook-listen=0.0.0.0:9443
+            - --webhook-service=gateway
             - --metrics-listen=0.0.0.0:9090
             - --tls-dir=/etc/rackwright/tls
+          env:
+            - {name: RACKWRIGHT_NODE_AGENT_IMAGE, value: rackwright}
           envFrom:
             - configMapRef: {name: settings}
           ports:
+            - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
