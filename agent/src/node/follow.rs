@@ -38,7 +38,9 @@ impl Follower {
     pub fn start(mut machine: Machine, node: String) -> Result<Self> {
         let boot_id = machine.boot_id()?;
         let has_rebooted = machine.journal.note_boot(&boot_id);
+        let has_had_layout = !machine.journal.course.layout_id.is_empty();
         if has_rebooted
+            && has_had_layout
             && !machine.journal.systemd_mode
             && let Err(error) = machine.restore()
         {
@@ -169,14 +171,18 @@ impl Follower {
             Some(known) => known,
             none => none.insert((self.machine.boot_changes(layout, settings, &self.sight)?, now)),
         };
+        let bridges_differ =
+            settings.manage_bridges && ovs::differ(&layout.bridges, &self.sight.bridges);
+        if bridges_differ {
+            ovs::check(&self.machine.host, &layout.bridges)?;
+        }
         Ok(plan(&Facts {
             layout,
             systemd_mode: settings.systemd_mode,
             permit: self.orders.permit(),
             permit_id: &self.orders.permit_id,
             nics: self.machine.nics(settings, &self.sight),
-            bridges_differ: settings.manage_bridges
-                && ovs::differ(&layout.bridges, &self.sight.bridges),
+            bridges_differ,
             boot,
             may_retry: self.retry_at.is_none(),
         }))

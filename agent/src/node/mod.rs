@@ -24,6 +24,8 @@ mod programs;
 mod saved;
 mod service;
 mod systemd;
+#[cfg(test)]
+mod tests;
 
 pub use launch::{HostOptions, Options, apply_saved, run};
 pub use programs::{NOT_INSTALLED, enter};
