@@ -2496,6 +2496,9 @@ spec:
           spec:
             description: What the window is for.
             properties:
+              agentRestarts:
+                description: The node's agent carries out any reboot, as no managed host is linked to it.
+                type: boolean
               directNode:
                 description: The node is in no cluster, so it is not drained.
                 type: boolean
@@ -2649,6 +2652,9 @@ spec:
                         drain:
                           description: What to evict. Absent means every pod.
                           properties:
+                            evictDaemonSetPods:
+                              description: Also evicts the DaemonSet pods that ask for such a resource, once.
+                              type: boolean
                             mode:
                               description: How far to go.
                               enum:
@@ -2715,6 +2721,9 @@ spec:
                         passive:
                           description: Only joins a window that reboots.
                           type: boolean
+                        poolGroup:
+                          description: The pools that limit it.
+                          type: string
                         reason:
                           description: Why.
                           type: string
@@ -2824,6 +2833,11 @@ spec:
               phaseTime:
                 description: When the phase began.
                 type: string
+              poolGroups:
+                description: The groups in whose pools it holds a slot.
+                items:
+                  type: string
+                type: array
               rebootStep:
                 description: The part of the reboot that is under way.
                 enum:
@@ -2838,3 +2852,1025 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sriovnetworks.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetwork
+    listKind: SriovNetworkList
+    plural: sriovnetworks
+    singular: sriovnetwork
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A secondary network for pods, on Ethernet virtual functions.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The settings of the SR-IOV CNI plugin.
+            properties:
+              capabilities:
+                description: The CNI capabilities, as a JSON object.
+                type: string
+              ipam:
+                description: How addresses are assigned, as a JSON object.
+                type: string
+              linkState:
+                description: The link state of a virtual function.
+                enum:
+                - auto
+                - enable
+                - disable
+                type: string
+              logFile:
+                description: Where the plugin logs. Empty means standard error.
+                type: string
+              logLevel:
+                default: info
+                description: How much the plugin logs.
+                enum:
+                - panic
+                - error
+                - warning
+                - info
+                - debug
+                - ""
+                type: string
+              maxTxRate:
+                description: The highest rate, in Mbit/s. 0 means no limit.
+                minimum: 0.0
+                type: integer
+              metaPlugins:
+                description: Further CNI plugins, as JSON objects joined by commas.
+                type: string
+              minTxRate:
+                description: The guaranteed rate, in Mbit/s. 0 means none.
+                minimum: 0.0
+                type: integer
+              networkNamespace:
+                description: The namespace of the attachment definition. Empty means this object's.
+                type: string
+              resourceName:
+                description: The resourceName of the policy whose devices it uses.
+                type: string
+              spoofChk:
+                description: Whether frames from other MAC addresses are dropped.
+                enum:
+                - "on"
+                - "off"
+                type: string
+              trust:
+                description: Whether a virtual function may change its MAC address and be promiscuous.
+                enum:
+                - "on"
+                - "off"
+                type: string
+              vlan:
+                description: The VLAN ID. 0 means none.
+                maximum: 4096.0
+                minimum: 0.0
+                type: integer
+              vlanProto:
+                description: The VLAN protocol.
+                enum:
+                - 802.1q
+                - 802.1Q
+                - 802.1ad
+                - 802.1AD
+                type: string
+              vlanQoS:
+                description: The VLAN priority.
+                maximum: 7.0
+                minimum: 0.0
+                type: integer
+            required:
+            - resourceName
+            type: object
+          status:
+            description: Always empty. Events tell what came of the object.
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sriovibnetworks.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovIBNetwork
+    listKind: SriovIBNetworkList
+    plural: sriovibnetworks
+    singular: sriovibnetwork
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A secondary network for pods, on InfiniBand virtual functions.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The settings of the InfiniBand SR-IOV CNI plugin.
+            properties:
+              capabilities:
+                description: The CNI capabilities, as a JSON object.
+                type: string
+              ipam:
+                description: How addresses are assigned, as a JSON object.
+                type: string
+              linkState:
+                description: The link state of a virtual function.
+                enum:
+                - auto
+                - enable
+                - disable
+                type: string
+              metaPlugins:
+                description: Further CNI plugins, as JSON objects joined by commas.
+                type: string
+              networkNamespace:
+                description: The namespace of the attachment definition. Empty means this object's.
+                type: string
+              resourceName:
+                description: The resourceName of the policy whose devices it uses.
+                type: string
+            required:
+            - resourceName
+            type: object
+          status:
+            description: Always empty. Events tell what came of the object.
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ovsnetworks.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: OVSNetwork
+    listKind: OVSNetworkList
+    plural: ovsnetworks
+    singular: ovsnetwork
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A secondary network for pods, on ports of an Open vSwitch bridge.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The settings of the OVS CNI plugin.
+            properties:
+              bridge:
+                description: The bridge. Empty means that of the device's uplink.
+                type: string
+              capabilities:
+                description: The CNI capabilities, as a JSON object.
+                type: string
+              interfaceType:
+                description: The type of the port's interface, such as dpdk.
+                type: string
+              ipam:
+                description: How addresses are assigned, as a JSON object.
+                type: string
+              metaPlugins:
+                description: Further CNI plugins, as JSON objects joined by commas.
+                type: string
+              mtu:
+                description: The MTU of the port.
+                type: integer
+              networkNamespace:
+                description: The namespace of the attachment definition. Empty means this object's.
+                type: string
+              resourceName:
+                description: The resourceName of the policy whose devices it uses.
+                type: string
+              trunk:
+                description: The VLANs that a trunk port carries.
+                items:
+                  description: One VLAN, or a range of them.
+                  properties:
+                    id:
+                      description: A single one.
+                      maximum: 4095.0
+                      minimum: 0.0
+                      type: integer
+                    maxID:
+                      description: The last of a range.
+                      maximum: 4095.0
+                      minimum: 0.0
+                      type: integer
+                    minID:
+                      description: The first of a range.
+                      maximum: 4095.0
+                      minimum: 0.0
+                      type: integer
+                  type: object
+                type: array
+              vlan:
+                description: The VLAN ID of the port. 0 means none.
+                maximum: 4095.0
+                minimum: 0.0
+                type: integer
+            required:
+            - resourceName
+            type: object
+          status:
+            description: Always empty. Events tell what came of the object.
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sriovnetworknodepolicies.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetworkNodePolicy
+    listKind: SriovNetworkNodePolicyList
+    plural: sriovnetworknodepolicies
+    singular: sriovnetworknodepolicy
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: Gives some NICs of some nodes virtual functions, and offers them to pods.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which NICs, and what they get.
+            properties:
+              bridge:
+                description: Needs the switchdev mode, and the feature gate manageSoftwareBridges.
+                properties:
+                  ovs:
+                    description: If present, even empty, the bridge is one of Open vSwitch.
+                    properties:
+                      bridge:
+                        description: The settings of the bridge.
+                        properties:
+                          datapathType:
+                            description: The column datapath_type.
+                            type: string
+                          externalIDs:
+                            additionalProperties:
+                              type: string
+                            description: The column external_ids.
+                            type: object
+                          otherConfig:
+                            additionalProperties:
+                              type: string
+                            description: The column other_config.
+                            type: object
+                        type: object
+                      uplink:
+                        description: The settings of the NIC's port.
+                        properties:
+                          interface:
+                            description: The settings of its interface.
+                            properties:
+                              externalIDs:
+                                additionalProperties:
+                                  type: string
+                                description: The column external_ids.
+                                type: object
+                              options:
+                                additionalProperties:
+                                  type: string
+                                description: The column options.
+                                type: object
+                              otherConfig:
+                                additionalProperties:
+                                  type: string
+                                description: The column other_config.
+                                type: object
+                              type:
+                                description: The column type.
+                                type: string
+                            type: object
+                        type: object
+                    type: object
+                type: object
+              deviceType:
+                default: netdevice
+                description: The kind of driver that the virtual functions are bound to.
+                enum:
+                - netdevice
+                - vfio-pci
+                type: string
+              eSwitchMode:
+                description: The mode of the NIC's embedded switch.
+                enum:
+                - legacy
+                - switchdev
+                type: string
+              excludeTopology:
+                description: Whether the NUMA node of the devices is kept from the kubelet.
+                type: boolean
+              externallyManaged:
+                description: Whether somebody else makes the virtual functions.
+                type: boolean
+              isRdma:
+                description: Whether they do RDMA.
+                type: boolean
+              linkType:
+                description: Ethernet or InfiniBand.
+                enum:
+                - eth
+                - ETH
+                - ib
+                - IB
+                type: string
+              mtu:
+                description: The MTU of the virtual functions. That of the NIC is raised to it.
+                minimum: 1.0
+                type: integer
+              needVhostNet:
+                description: Whether pods also get /dev/vhost-net.
+                type: boolean
+              nicSelector:
+                description: Which of its NICs.
+                properties:
+                  deviceID:
+                    description: The PCI device ID, as four hex digits.
+                    type: string
+                  netFilter:
+                    description: A network of the platform, such as openstack/NetworkID:UUID.
+                    type: string
+                  pfNames:
+                    description: >-
+                      Interface names, each perhaps with a range of virtual functions, as in
+                      ens1f0#0-3.
+                    items:
+                      type: string
+                    type: array
+                  rootDevices:
+                    description: PCI addresses.
+                    items:
+                      type: string
+                    type: array
+                  vendor:
+                    description: The PCI vendor, as four hex digits.
+                    type: string
+                type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels that a node must have. Empty selects every node.
+                type: object
+              numVfs:
+                description: How many virtual functions each NIC gets.
+                minimum: 0.0
+                type: integer
+              priority:
+                description: Of two policies for one NIC, the lower number wins.
+                maximum: 99.0
+                minimum: 0.0
+                type: integer
+              resourceName:
+                description: The name under which pods ask for the devices, without the prefix.
+                type: string
+              vdpaType:
+                description: The kind of vDPA device that each virtual function gets.
+                enum:
+                - virtio
+                - vhost
+                type: string
+            required:
+            - nicSelector
+            - nodeSelector
+            - numVfs
+            - resourceName
+            type: object
+          status:
+            description: Always empty. Events tell what came of the object.
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sriovnetworknodestates.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetworkNodeState
+    listKind: SriovNetworkNodeStateList
+    plural: sriovnetworknodestates
+    singular: sriovnetworknodestate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.syncStatus
+      name: Sync Status
+      type: string
+    - jsonPath: .metadata.annotations.sriovnetwork\.openshift\.io/desired-state
+      name: Desired Sync State
+      type: string
+    - jsonPath: .metadata.annotations.sriovnetwork\.openshift\.io/current-state
+      name: Current Sync State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: What one node's NICs should be, and what they are. It follows from the policies.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the NICs should be.
+            properties:
+              bridges:
+                description: The bridges that policies ask for.
+                properties:
+                  ovs:
+                    description: Those of Open vSwitch.
+                    items:
+                      description: One Open vSwitch bridge.
+                      properties:
+                        bridge:
+                          description: Its settings.
+                          properties:
+                            datapathType:
+                              description: The column datapath_type.
+                              type: string
+                            externalIDs:
+                              additionalProperties:
+                                type: string
+                              description: The column external_ids.
+                              type: object
+                            otherConfig:
+                              additionalProperties:
+                                type: string
+                              description: The column other_config.
+                              type: object
+                          type: object
+                        name:
+                          description: Its name.
+                          type: string
+                        uplinks:
+                          description: Its physical ports.
+                          items:
+                            description: A bridge's physical port.
+                            properties:
+                              interface:
+                                description: The settings of its interface.
+                                properties:
+                                  externalIDs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The column external_ids.
+                                    type: object
+                                  options:
+                                    additionalProperties:
+                                      type: string
+                                    description: The column options.
+                                    type: object
+                                  otherConfig:
+                                    additionalProperties:
+                                      type: string
+                                    description: The column other_config.
+                                    type: object
+                                  type:
+                                    description: The column type.
+                                    type: string
+                                type: object
+                              name:
+                                description: The interface name of the NIC.
+                                type: string
+                              pciAddress:
+                                description: The address of the NIC.
+                                type: string
+                            required:
+                            - pciAddress
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                type: object
+              interfaces:
+                description: The NICs that policies have claimed.
+                items:
+                  description: What one physical function should be.
+                  properties:
+                    eSwitchMode:
+                      description: The mode of its embedded switch.
+                      type: string
+                    externallyManaged:
+                      description: Whether somebody else makes its virtual functions.
+                      type: boolean
+                    linkType:
+                      description: Ethernet or InfiniBand.
+                      type: string
+                    mtu:
+                      description: Its least MTU.
+                      type: integer
+                    name:
+                      description: Its interface name.
+                      type: string
+                    numVfs:
+                      description: How many virtual functions it has.
+                      type: integer
+                    pciAddress:
+                      description: Its PCI address.
+                      type: string
+                    vfGroups:
+                      description: Who has which of its virtual functions.
+                      items:
+                        description: Virtual functions that one policy has claimed.
+                        properties:
+                          deviceType:
+                            description: The kind of driver that they are bound to.
+                            type: string
+                          isRdma:
+                            description: Whether they do RDMA.
+                            type: boolean
+                          mtu:
+                            description: Their MTU.
+                            type: integer
+                          policyName:
+                            description: The policy.
+                            type: string
+                          resourceName:
+                            description: The name under which pods ask for them, without the prefix.
+                            type: string
+                          vdpaType:
+                            description: The kind of vDPA device that each has.
+                            type: string
+                          vfRange:
+                            description: Such as 0-7, both ends included.
+                            type: string
+                        type: object
+                      type: array
+                  required:
+                  - pciAddress
+                  type: object
+                type: array
+            type: object
+          status:
+            description: What the NICs are, and how their last change went.
+            properties:
+              bridges:
+                description: The managed bridges.
+                properties:
+                  ovs:
+                    description: Those of Open vSwitch.
+                    items:
+                      description: One Open vSwitch bridge.
+                      properties:
+                        bridge:
+                          description: Its settings.
+                          properties:
+                            datapathType:
+                              description: The column datapath_type.
+                              type: string
+                            externalIDs:
+                              additionalProperties:
+                                type: string
+                              description: The column external_ids.
+                              type: object
+                            otherConfig:
+                              additionalProperties:
+                                type: string
+                              description: The column other_config.
+                              type: object
+                          type: object
+                        name:
+                          description: Its name.
+                          type: string
+                        uplinks:
+                          description: Its physical ports.
+                          items:
+                            description: A bridge's physical port.
+                            properties:
+                              interface:
+                                description: The settings of its interface.
+                                properties:
+                                  externalIDs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The column external_ids.
+                                    type: object
+                                  options:
+                                    additionalProperties:
+                                      type: string
+                                    description: The column options.
+                                    type: object
+                                  otherConfig:
+                                    additionalProperties:
+                                      type: string
+                                    description: The column other_config.
+                                    type: object
+                                  type:
+                                    description: The column type.
+                                    type: string
+                                type: object
+                              name:
+                                description: The interface name of the NIC.
+                                type: string
+                              pciAddress:
+                                description: The address of the NIC.
+                                type: string
+                            required:
+                            - pciAddress
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                type: object
+              interfaces:
+                description: The supported physical functions.
+                items:
+                  description: A physical function.
+                  properties:
+                    Vfs:
+                      description: Its virtual functions.
+                      items:
+                        description: A virtual function.
+                        properties:
+                          Vlan:
+                            description: Its VLAN.
+                            type: integer
+                          assigned:
+                            description: Unused.
+                            type: string
+                          deviceID:
+                            description: Its PCI device ID.
+                            type: string
+                          driver:
+                            description: Its kernel driver.
+                            type: string
+                          guid:
+                            description: Its InfiniBand or RDMA GUID.
+                            type: string
+                          mac:
+                            description: Its MAC address.
+                            type: string
+                          mtu:
+                            description: Its MTU.
+                            type: integer
+                          name:
+                            description: Its interface name.
+                            type: string
+                          pciAddress:
+                            description: Its PCI address.
+                            type: string
+                          representorName:
+                            description: The interface that stands for it in switchdev mode.
+                            type: string
+                          vdpaType:
+                            description: The kind of its vDPA device.
+                            type: string
+                          vendor:
+                            description: Its PCI vendor.
+                            type: string
+                          vfID:
+                            description: Its index on the physical function.
+                            type: integer
+                        required:
+                        - pciAddress
+                        - vfID
+                        type: object
+                      type: array
+                    deviceID:
+                      description: Its PCI device ID.
+                      type: string
+                    driver:
+                      description: Its kernel driver.
+                      type: string
+                    eSwitchMode:
+                      description: The mode of its embedded switch.
+                      type: string
+                    externallyManaged:
+                      description: Whether somebody else makes its virtual functions.
+                      type: boolean
+                    linkAdminState:
+                      description: Whether it is up or down.
+                      type: string
+                    linkSpeed:
+                      description: Such as 25000 Mb/s.
+                      type: string
+                    linkType:
+                      description: Ethernet or InfiniBand.
+                      type: string
+                    mac:
+                      description: Its MAC address.
+                      type: string
+                    mtu:
+                      description: Its MTU.
+                      type: integer
+                    name:
+                      description: Its interface name.
+                      type: string
+                    netFilter:
+                      description: The network of the platform that it is on.
+                      type: string
+                    numVfs:
+                      description: How many virtual functions it has.
+                      type: integer
+                    pciAddress:
+                      description: Its PCI address.
+                      type: string
+                    totalvfs:
+                      description: How many virtual functions it can have.
+                      type: integer
+                    vendor:
+                      description: Its PCI vendor.
+                      type: string
+                  required:
+                  - pciAddress
+                  type: object
+                type: array
+              lastSyncError:
+                description: Why the last change failed.
+                type: string
+              syncStatus:
+                description: InProgress, Succeeded or Failed.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sriovnetworkpoolconfigs.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetworkPoolConfig
+    listKind: SriovNetworkPoolConfigList
+    plural: sriovnetworkpoolconfigs
+    singular: sriovnetworkpoolconfig
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: How many of some nodes may be drained at once for SR-IOV.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: A limit on drains, or else hardware offload.
+            properties:
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                description: A count, or a percentage that rounds down, even to 0. Absent means no limit.
+                x-kubernetes-int-or-string: true
+              nodeSelector:
+                description: The nodes of the pool. Absent means every node.
+                properties:
+                  matchExpressions:
+                    description: Further terms.
+                    items:
+                      description: One term of a selector.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: At least one for In and NotIn, and otherwise none.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              ovsHardwareOffloadConfig:
+                description: Rules out the other fields.
+                properties:
+                  name:
+                    description: The MachineConfigPool that gets it.
+                    type: string
+                type: object
+            type: object
+          status:
+            description: Always empty. Events tell what came of the object.
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sriovoperatorconfigs.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovOperatorConfig
+    listKind: SriovOperatorConfigList
+    plural: sriovoperatorconfigs
+    singular: sriovoperatorconfig
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: What holds for SR-IOV on all nodes. Only the one named default has any effect.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The managed nodes, and what runs on them.
+            properties:
+              configDaemonNodeSelector:
+                additionalProperties:
+                  type: string
+                description: The labels of the managed nodes. Empty means Linux workers.
+                type: object
+              configurationMode:
+                description: Whether the agent configures the NICs, or a systemd unit at boot.
+                enum:
+                - daemon
+                - systemd
+                type: string
+              disableDrain:
+                description: Whether NICs are changed, and nodes rebooted, with their pods on them.
+                type: boolean
+              disablePlugins:
+                description: Vendors whose firmware settings are left alone.
+                items:
+                  enum:
+                  - mellanox
+                  type: string
+                type: array
+              enableInjector:
+                description: Whether the network resources injector is deployed.
+                type: boolean
+              enableOperatorWebhook:
+                description: Whether the admission webhooks are registered.
+                type: boolean
+              enableOvsOffload:
+                description: Has no effect.
+                type: boolean
+              featureGates:
+                additionalProperties:
+                  type: boolean
+                description: Optional features, by name.
+                type: object
+              logLevel:
+                description: How much the node agents log.
+                maximum: 2.0
+                minimum: 0.0
+                type: integer
+              useCDI:
+                description: Whether the device plugin uses the Container Device Interface.
+                type: boolean
+            type: object
+          status:
+            description: Never written.
+            properties:
+              injector:
+                description: Unused.
+                type: string
+              operatorWebhook:
+                description: Unused.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: network-attachment-definitions.k8s.cni.cncf.io
+spec:
+  group: k8s.cni.cncf.io
+  names:
+    kind: NetworkAttachmentDefinition
+    listKind: NetworkAttachmentDefinitionList
+    plural: network-attachment-definitions
+    shortNames:
+    - net-attach-def
+    singular: network-attachment-definition
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A network that pods join by annotation.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: How a pod is attached.
+            properties:
+              config:
+                description: The CNI configuration, as JSON.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}
