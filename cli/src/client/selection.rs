@@ -11,7 +11,7 @@ use crate::output::Failures;
 
 #[derive(clap::Args)]
 pub struct Namespace {
-    /// The namespace [default: default; for objects of the SR-IOV kinds that are not given as files, the operator namespace]
+    /// The namespace [default: default, but SR-IOV kinds are looked for in the operator namespace]
     #[arg(short, long, env = "RACKWRIGHT_NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
     pub namespace: Option<String>,
 }

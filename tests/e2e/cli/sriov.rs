@@ -1,7 +1,9 @@
 //! The SR-IOV kinds, with no Kubernetes.
 
-use rackwright_proto::network::v1::WatchOrdersRequest;
+use rackwright_mesh::Role;
 use rackwright_proto::network::v1::node_agent_service_client::NodeAgentServiceClient;
+use rackwright_proto::network::v1::operator_config_service_client::OperatorConfigServiceClient;
+use rackwright_proto::network::v1::{GetSettingsRequest, WatchOrdersRequest};
 use serde_json::json;
 
 use super::{assert_mentions, words};
@@ -134,6 +136,9 @@ async fn separate_services_say_what_they_lack_and_a_token_admits_an_agent() {
     let half = mesh.network_cli(words("apply -f -")).stdin(node("w1", "a")).exits_with(0).await;
     assert_mentions(&half.stderr, &["apply it to the maintenance service too"]);
 
+    let mut configs = OperatorConfigServiceClient::new(mesh.channel(Role::Viewer, Role::Network));
+    let settings = configs.get_settings(GetSettingsRequest {}).await.unwrap().into_inner();
+    assert_eq!(settings.agent_url, mesh.node_agent_url());
     let token = mesh.network_cli(words("token w1")).succeeds().await;
     let mut agents = NodeAgentServiceClient::new(mesh.node_agent_channel());
     let request =

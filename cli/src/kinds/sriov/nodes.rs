@@ -34,7 +34,11 @@ fn moved(item: Item, namespace: &str) -> Item {
 
 /// The namespace to ask the service for. It has no node in any but the default one.
 fn stored_namespace(asked: &str, operator: &str) -> String {
-    if asked.is_empty() || asked == operator { DEFAULT_NAMESPACE } else { operator }.into()
+    match asked {
+        _ if asked.is_empty() || asked == operator => DEFAULT_NAMESPACE.into(),
+        DEFAULT_NAMESPACE => operator.into(),
+        other => other.into(),
+    }
 }
 
 impl Verbs for NodeStates {
