@@ -96,7 +96,7 @@ impl Draft<'_> {
             return self.take(Step::RestartBmc { order_id: order.id }, flash.since);
         }
         let is_readable = self.look_after(flash.since).is_some();
-        if !is_overdue && !(is_settled && is_readable) {
+        if !(is_overdue || is_settled && is_readable) {
             return self.take(self.read_step(), flash.since);
         }
 
