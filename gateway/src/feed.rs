@@ -48,7 +48,18 @@ impl<M: Readable> Feed<M> {
         service: &Channel,
         changed: impl Fn(Key, Option<&M>),
     ) -> Result<Infallible> {
-        let take = |key: Key, ours: Option<M>| {
+        self.follow_trimmed(service, |_| {}, changed).await
+    }
+
+    /// Like [`Self::follow`], but `trim` drops what is not to be kept in memory.
+    pub async fn follow_trimmed(
+        &self,
+        service: &Channel,
+        trim: impl Fn(&mut M),
+        changed: impl Fn(Key, Option<&M>),
+    ) -> Result<Infallible> {
+        let take = |key: Key, mut ours: Option<M>| {
+            ours.iter_mut().for_each(&trim);
             let latest = match ours.map(Arc::new) {
                 Some(resource) => {
                     self.held.write().insert(key.clone(), resource.clone());

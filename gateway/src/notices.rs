@@ -40,7 +40,19 @@ impl Notices {
         reason: &'static str,
         message: &str,
     ) {
-        let occasion = format!("{:?} {message}", object.generation);
+        self.warn_of::<K>(outbox, object, reason, message, message);
+    }
+
+    /// A Warning event, once for each generation and `subject`.
+    pub fn warn_of<K: Object>(
+        &mut self,
+        outbox: &Outbox,
+        object: &ObjectMeta,
+        reason: &'static str,
+        message: &str,
+        subject: &str,
+    ) {
+        let occasion = format!("{:?} {subject}", object.generation);
         let event = about::<K>(object, reason, message, &occasion, SystemTime::now());
         if self.offer(outbox, reason, Event { type_: Some("Warning".into()), ..event }) {
             tracing::warn!(namespace = object.namespace, name = object.name, "{reason}: {message}");

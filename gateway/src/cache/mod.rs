@@ -16,7 +16,7 @@ use kube::Api;
 use kube::api::ListParams;
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::watcher::{self, Config, Event};
 use parking_lot::RwLock;
 use rackwright_store::{Backoff, Key};
 use serde::Serialize;
@@ -75,6 +75,9 @@ struct Tables<K> {
     objects: HashMap<Key, Arc<K>>,
     referrers: HashMap<Key, BTreeSet<Key>>,
     listing: Option<Listing<K>>,
+    lists_read: u64,
+    /// The last version that the watch has shown.
+    watched_version: Option<u128>,
 }
 
 /// A list that is being read, and the writes since it began, which it may lack.
@@ -85,7 +88,13 @@ struct Listing<K> {
 
 impl<K> Default for Cache<K> {
     fn default() -> Self {
-        let tables = Tables { objects: HashMap::new(), referrers: HashMap::new(), listing: None };
+        let tables = Tables {
+            objects: HashMap::new(),
+            referrers: HashMap::new(),
+            listing: None,
+            lists_read: 0,
+            watched_version: None,
+        };
         Self { tables: RwLock::new(tables), listed: SetOnce::new() }
     }
 }
@@ -133,6 +142,26 @@ impl<K: Cached> Cache<K> {
         tables.advance(object);
     }
 
+    /// Makes an object, which is in the cache at once, so that it is not made a second time.
+    pub async fn create(&self, cluster: &Cluster, object: &K) -> Result<()>
+    where
+        K: Serialize,
+    {
+        let lists_read = self.tables.read().lists_read;
+        count_write::<K>("create");
+        let objects = cluster.within::<K>(&object.key().namespace);
+        self.made(objects.create(&post_params(), object).await?, lists_read);
+        Ok(())
+    }
+
+    /// A watch or a list that is ahead of the reply knows better: the object may be gone again.
+    fn made(&self, object: K, lists_read: u64) {
+        let mut tables = self.tables.write();
+        if tables.lists_read == lists_read && version(&object) > tables.watched_version {
+            tables.insert(trimmed(object));
+        }
+    }
+
     /// Watches for ever. `changed` is told of both the old and the new version of an object.
     pub async fn watch(&self, api: Api<K>, changed: impl Fn(&K)) -> Infallible {
         self.watch_labelled(api, "", changed).await
@@ -145,9 +174,25 @@ impl<K: Cached> Cache<K> {
         labels: &str,
         changed: impl Fn(&K),
     ) -> Infallible {
+        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
+        self.watch_selected(api, Config { label_selector, ..Config::default() }, changed).await
+    }
+
+    /// Like [`Self::watch`], for one object.
+    pub async fn watch_named(&self, api: Api<K>, name: &str, changed: impl Fn(&K)) -> Infallible {
+        let selection = Config::default().fields(&format!("metadata.name={name}"));
+        self.watch_selected(api, selection, changed).await
+    }
+
+    async fn watch_selected(
+        &self,
+        api: Api<K>,
+        selection: Config,
+        changed: impl Fn(&K),
+    ) -> Infallible {
         let mut failures = 0;
         loop {
-            self.follow(&api, labels, &changed, &mut failures).await;
+            self.follow(&api, selection.clone(), &changed, &mut failures).await;
             back_off::<K>(&mut failures, NO_CRD).await;
         }
     }
@@ -155,7 +200,7 @@ impl<K: Cached> Cache<K> {
     /// Like [`Self::watch`], but a kind without a CRD counts as empty. Returns when the CRD comes
     /// or goes, which leaves the cache out of date.
     pub async fn watch_if_installed(&self, api: Api<K>, changed: impl Fn(&K)) {
-        self.follow(&api, "", &changed, &mut 0).await;
+        self.follow(&api, Config::default(), &changed, &mut 0).await;
         if self.listed.set(false).is_err() {
             return;
         }
@@ -169,13 +214,14 @@ impl<K: Cached> Cache<K> {
     }
 
     /// Returns when the API server does not know the kind.
-    async fn follow(&self, api: &Api<K>, labels: &str, changed: &impl Fn(&K), failures: &mut u32) {
-        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
-        let config = watcher::Config {
-            label_selector,
-            page_size: Some(K::PAGE),
-            ..watcher::Config::default()
-        };
+    async fn follow(
+        &self,
+        api: &Api<K>,
+        selection: Config,
+        changed: &impl Fn(&K),
+        failures: &mut u32,
+    ) {
+        let config = selection.page_size(K::PAGE);
         loop {
             let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
             while let Some(event) = events.next().await {
@@ -197,6 +243,9 @@ impl<K: Cached> Cache<K> {
     /// Returns the versions that came and went.
     fn take(&self, event: Event<K>) -> Vec<Arc<K>> {
         let mut tables = self.tables.write();
+        if let Event::Apply(object) | Event::Delete(object) = &event {
+            tables.watched_version = version(object);
+        }
         match event {
             Event::Init => {
                 tables.listing = Some(Listing { objects: HashMap::new(), written: Vec::new() });
@@ -278,6 +327,7 @@ impl<K: Cached> Tables<K> {
         let Some(listing) = self.listing.take() else { return Vec::new() };
         let mut touched: Vec<_> = self.objects.drain().map(|(_, object)| object).collect();
         self.referrers.clear();
+        self.lists_read += 1;
         for object in listing.objects.into_values() {
             touched.push(object.clone());
             self.insert(object);

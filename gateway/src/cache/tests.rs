@@ -1,23 +1,23 @@
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::*;
 
-impl Cached for ConfigMap {
+impl Cached for ServiceAccount {
     fn references(&self) -> Vec<Key> {
         self.labels().values().map(|name| Key::new("", name)).collect()
     }
 }
 
-fn object(version: u32, uses: &str) -> ConfigMap {
+fn object(version: u32, uses: &str) -> ServiceAccount {
     let version = version.to_string();
     let metadata =
         json!({"name": "a", "uid": "1", "resourceVersion": version, "labels": {"uses": uses}});
     serde_json::from_value(json!({"metadata": metadata})).unwrap()
 }
 
-fn version(cache: &Cache<ConfigMap>) -> Option<String> {
+fn version(cache: &Cache<ServiceAccount>) -> Option<String> {
     cache.get(&Key::new("", "a"))?.resource_version()
 }
 
@@ -67,4 +67,18 @@ fn references_follow_the_latest_version() {
     assert_eq!(cache.take(Event::Apply(object(2, "y"))).len(), 2);
     assert!(cache.referring_to(&Key::new("", "x")).is_empty());
     assert_eq!(cache.referring_to(&Key::new("", "y")).len(), 1);
+}
+
+#[test]
+fn what_was_made_is_there_at_once_unless_the_watch_knows_better() {
+    let cache = Cache::default();
+    cache.made(object(2, "x"), 0);
+    assert_eq!(version(&cache).unwrap(), "2");
+    cache.take(Event::Delete(object(5, "x")));
+    cache.made(object(4, "x"), 0);
+    assert_eq!(version(&cache), None);
+    cache.take(Event::Init);
+    cache.take(Event::InitDone);
+    cache.made(object(6, "x"), 0);
+    assert_eq!(version(&cache), None);
 }
