@@ -11,4 +11,6 @@ mod maintenance;
 mod other_bmcs;
 mod provisioning;
 mod qemu;
+mod sriov;
+mod sriov_operator;
 mod support;
