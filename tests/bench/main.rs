@@ -6,6 +6,7 @@
 
 mod enrol;
 mod firmware;
+mod network;
 mod regrant;
 #[allow(dead_code, unused_imports)]
 #[path = "../e2e/support/mod.rs"]
@@ -23,6 +24,9 @@ async fn main() {
     }
     if wanted("firmware") {
         firmware::idle_fleets().await;
+    }
+    if wanted("network") {
+        network::networks_and_policies().await;
     }
     if wanted("regrant") {
         regrant::freed_slots().await;
