@@ -99,17 +99,19 @@ pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Resul
     let election = Election::new(client.clone(), &lease_namespace, options.lease_duration);
     let cluster = Cluster { client, namespace: named(options.watch_namespace) };
     let endpoint =
-        webhook::start(&options.webhook, &cluster, &api_server, &lease_namespace, &services, tasks).await?;
+        webhook::start(&options.webhook, &cluster, &api_server, &lease_namespace, &services, tasks)
+            .await?;
     let stop = tasks.stop_token();
     tasks.spawn("the gateway", async move {
         let work = || async {
             let courier = firmware::Courier::new(cluster.clone(), services.firmware.clone(), options.ignore_firmware_objects);
+            // Boxed, because together they would overflow a thread's stack.
             tokio::select! {
-                never = firmware::run(&courier, options.resync_interval) => never,
-                never = metal3::run(&cluster, &services.inventory, &courier, options.resync_interval) => never,
-                never = maintenance::run(&cluster, &services, options.resync_interval) => never,
-                never = sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint) => never,
-                never = sriov::run(&cluster, &services.network, options.resync_interval) => never,
+                never = Box::pin(firmware::run(&courier, options.resync_interval)) => never,
+                never = Box::pin(metal3::run(&cluster, &services.inventory, &courier, options.resync_interval)) => never,
+                never = Box::pin(maintenance::run(&cluster, &services, options.resync_interval)) => never,
+                never = Box::pin(sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint)) => never,
+                never = Box::pin(sriov::run(&cluster, &services.network, options.resync_interval)) => never,
             }
         };
         election.lead(&stop, work).await;

@@ -60,7 +60,7 @@ pub async fn run(
         let wake = |key: Key, _: Option<&OperatorConfig>| queue.wake(key);
         tokio::select! {
             ended = feed.follow(service, wake) => ended.map(drop),
-            ended = deploy(cluster, service, options, endpoint, &queue, &feed) => ended,
+            ended = Box::pin(deploy(cluster, service, options, endpoint, &queue, &feed)) => ended,
         }
     })
     .await
