@@ -6,7 +6,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::fmt::Debug;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -223,7 +222,8 @@ impl<K: Cached> Cache<K> {
     ) {
         let config = selection.page_size(K::PAGE);
         loop {
-            let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
+            // Boxed, since a session holds many watches, and is built on the stack.
+            let mut events = watcher::watcher(api.clone(), config.clone()).boxed();
             while let Some(event) = events.next().await {
                 match event {
                     Ok(event) => {

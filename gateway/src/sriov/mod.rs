@@ -23,8 +23,8 @@ use crate::session;
 pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
     let link = || Link::open(cluster, service, resync_interval);
     tokio::select! {
-        never = session::repeat("network", || async { networks::Session::run(link().await?).await }) => never,
-        never = session::repeat("network", || async { nodes::Session::run(link().await?).await }) => never,
+        never = session::repeat("network", || async { Box::pin(networks::Session::run(link().await?)).await }) => never,
+        never = session::repeat("network", || async { Box::pin(nodes::Session::run(link().await?)).await }) => never,
     }
 }
 

@@ -134,8 +134,8 @@ impl Session {
             }
         };
         tokio::select! {
-            failed = work => failed,
-            never = self.follow_built_in_kinds() => match never {},
+            failed = Box::pin(work) => failed,
+            never = Box::pin(self.follow_built_in_kinds()) => match never {},
         }
     }
 
