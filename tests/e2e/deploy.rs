@@ -27,6 +27,34 @@ metadata: {name: n1}
 spec: {requestorID: drivers.example, nodeName: n1, cordon: true, drainSpec: {}}
 ";
 
+const SRIOV: &str = "
+apiVersion: v1
+kind: Node
+metadata:
+  name: w0
+  labels: {kubernetes.io/os: linux, node-role.kubernetes.io/worker: ''}
+---
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetworkNodePolicy
+metadata: {name: fast}
+spec: {resourceName: fast, nodeSelector: {}, numVfs: 4, nicSelector: {pfNames: [ens1f0]}}
+---
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetwork
+metadata: {name: fast}
+spec: {resourceName: fast, networkNamespace: default}
+---
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetworkPoolConfig
+metadata: {name: all}
+spec: {maxUnavailable: 2}
+---
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovOperatorConfig
+metadata: {name: default}
+spec: {enableInjector: true, enableOperatorWebhook: true, featureGates: {metricsExporter: true}}
+";
+
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
@@ -82,6 +110,15 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("gateway", "create pods -n rackwright"),
         ("gateway", "update leases/another -n rackwright"),
         ("gateway", "create leases -n kube-system"),
+        ("gateway", "create secrets/another -n rackwright"),
+        ("gateway", "create daemonsets/another -n sriov-network-operator"),
+        ("gateway", "patch daemonsets/sriov-device-plugin -n kube-system"),
+        ("gateway", "patch clusterroles/admin -A"),
+        ("gateway", "escalate clusterroles -A"),
+        ("gateway", "delete validatingwebhookconfigurations/another -A"),
+        ("gateway", "delete sriovnetworknodepolicies -n sriov-network-operator"),
+        ("network", "get secrets -n rackwright"),
+        ("network", "list nodes -A"),
         ("bootstrap", "get secrets -n default"),
         ("bootstrap", "list secrets -n rackwright"),
         ("bootstrap", "update secrets/rackwright-ca -n rackwright"),
@@ -148,8 +185,38 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     }
     assert!(kubectl("get events").await.contains("ProvisioningComplete"));
 
+    sriov_comes_and_goes(&cluster).await;
+
     for pod in &mut pods {
         assert!(pod.terminate().await.success(), "{}", pod.log());
         assert!(!pod.log().to_lowercase().contains("forbidden"), "{}", pod.log());
     }
+}
+
+/// No Service leads anywhere here, so this also shows that deletions need no webhook.
+async fn sriov_comes_and_goes(cluster: &Cluster) {
+    let kubectl = |line: &str| cluster.kubectl(&format!("-n sriov-network-operator {line}"));
+    let count = async |kinds: &str, expected: usize| {
+        let list = format!("get {kinds} -l rackwright.io/sriov-namespace -o name");
+        let is_met = async || kubectl(&list).succeeds().await.lines().count() == expected;
+        eventually(kinds, async || is_met().await.then_some(())).await;
+    };
+    let cluster_wide = "clusterroles,clusterrolebindings,mutatingwebhookconfigurations,\
+                        validatingwebhookconfigurations";
+    kubectl("apply -f -").stdin(SRIOV).succeeds().await;
+    count(cluster_wide, 7).await;
+    count("daemonsets,roles,rolebindings,services,secrets", 12).await;
+    for object in [
+        "sriovnetworknodestate/w0",
+        "configmap/device-plugin-config",
+        "network-attachment-definition/fast -n default",
+    ] {
+        kubectl(&format!("wait --for=create --timeout=2m {object}")).succeeds().await;
+    }
+    kubectl("delete --timeout=2m sriovnetworknodepolicy/fast sriovnetwork/fast").succeeds().await;
+    count("daemonsets", 3).await;
+    kubectl("delete --timeout=2m sriovnetworkpoolconfig/all sriovoperatorconfig/default")
+        .succeeds()
+        .await;
+    count(cluster_wide, 0).await;
 }

@@ -94,10 +94,13 @@ async fn the_config_deploys_agents_and_admission_and_takes_them_away() {
     an_agent_speaks_for_its_own_node(&cluster, &pod).await;
     admission_refuses_and_fills_in(&cluster).await;
 
-    let off = r#"{"spec":{"enableInjector":false,"featureGates":null,"disableDrain":true}}"#;
-    let patch =
-        kubectl(&cluster, &format!("patch sriovoperatorconfig default --type=merge -p {off}"));
-    assert!(patch.exits_with(0).await.stderr.contains("Warning: with disableDrain"));
+    let patch = |spec: Value| {
+        kubectl(&cluster, "patch sriovoperatorconfig default --type=merge -p")
+            .arg(json!({"spec": spec}).to_string())
+    };
+    let said = patch(json!({"disableDrain": true})).output().await.stderr;
+    assert!(said.contains("Warning: with disableDrain"), "{said}");
+    patch(json!({"enableInjector": false, "featureGates": null})).exits_with(0).await;
     deployed(&cluster, "daemonsets,services,secrets,roles,clusterroles,clusterrolebindings", 1)
         .await;
     deployed(&cluster, HOOKS, 2).await;
