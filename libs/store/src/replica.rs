@@ -35,8 +35,8 @@ pub enum Known<V> {
 }
 
 pub enum News<V> {
-    /// The replica is current again, and anything may have changed.
-    Synced,
+    /// The replica has been lost, or is current again, so anything may have changed.
+    All,
     /// With the new value, or the last of a resource that is gone.
     Changed(Key, V),
 }
@@ -83,7 +83,11 @@ impl<V: Clone + PartialEq> Replica<V> {
         let mut failures = 0;
         loop {
             let Err(failure) = self.follow_once(open(), unwrap, &tell).await;
-            failures = if self.0.write().take().is_some() { 1 } else { failures + 1 };
+            let was_current = self.0.write().take().is_some();
+            if was_current {
+                tell(News::All);
+            }
+            failures = if was_current { 1 } else { failures + 1 };
             if failures == FAILURES_BEFORE_WARNING {
                 tracing::warn!(cause = status::describe(&failure), "cannot watch {what}");
             }
@@ -109,7 +113,7 @@ impl<V: Clone + PartialEq> Replica<V> {
                 let store_id = cursor.map(|cursor| cursor.store_id).unwrap_or_default();
                 *self.0.write() =
                     Some(Contents { store_id, values: std::mem::take(&mut snapshot) });
-                tell(News::Synced);
+                tell(News::All);
                 continue;
             };
             let value = (change == Change::Put).then(|| V::from(resource));

@@ -161,7 +161,7 @@ pub async fn follow_hosts(state: Arc<State>, inventory: Channel) {
     let tell = |news| {
         let keys = match news {
             News::Changed(key, _) => vec![key],
-            News::Synced => {
+            News::All => {
                 state.waker.wake_all();
                 state.hosts.keys()
             }
@@ -204,7 +204,7 @@ pub async fn follow_claims(state: Arc<State>, maintenance: Channel) {
         cursor: it.cursor,
     };
     let tell = |news| match news {
-        News::Synced => state.waker.wake_all(),
+        News::All => state.waker.wake_all(),
         News::Changed(_, ClaimSight { host, .. }) => state.waker.wake(&host),
     };
     state.claims.follow("the claims", open, unwrap, tell).await;

@@ -157,7 +157,10 @@ pub async fn follow(state: Arc<State>) {
             cursor: it.cursor,
         },
         |news| match news {
-            News::Synced => state.waker.wake_all(),
+            News::All => {
+                state.waker.wake_all();
+                state.agents.orders_changed_for_all();
+            }
             News::Changed(_, ClaimSight { node, .. }) => {
                 node.iter().for_each(|it| state.waker.wake(it))
             }
@@ -175,7 +178,7 @@ pub async fn follow(state: Arc<State>) {
             cursor: it.cursor,
         },
         |news| match news {
-            News::Synced => state.waker.wake_all(),
+            News::All => state.waker.wake_all(),
             News::Changed(node, _) => state.waker.wake(&node),
         },
     );

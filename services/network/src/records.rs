@@ -60,6 +60,8 @@ pub struct NodeRecord {
 pub struct Grant {
     pub turn: Turn,
     pub id: String,
+    /// Unset for the permit that `disable_drain` gives without a window.
+    pub deadline: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use prost::Message;
 use rackwright_mesh::status;
 use rackwright_proto::network::v1::node_agent_service_server::NodeAgentService;
 use rackwright_proto::network::v1::*;
 use rackwright_store::api::NoticeStream;
-use rackwright_store::{Edit, Key, Proto};
+use rackwright_store::{Edit, Key, Known, Proto};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Result, Status};
@@ -16,6 +17,7 @@ use crate::records::NodeRecord;
 use crate::{State, tokens};
 
 const LONGEST_MESSAGE: usize = 2000;
+const LARGEST_REPORT: usize = 1 << 20;
 
 pub struct AgentApi {
     pub state: Arc<State>,
@@ -64,6 +66,9 @@ impl NodeAgentService for AgentApi {
         let ReportNodeRequest { node, token, report } = request.into_inner();
         let key = self.authenticate(&node, &token)?;
         let mut report = report.ok_or_else(|| status::invalid("report", "is required"))?;
+        if report.encoded_len() > LARGEST_REPORT {
+            return Err(status::invalid("report", "is over the limit of 1 MiB"));
+        }
         report.message.truncate(report.message.floor_char_boundary(LONGEST_MESSAGE));
         let decide = |node: Option<&NodeRecord>| {
             let mut node = node.ok_or_else(|| unknown(&key))?.clone();
@@ -102,7 +107,9 @@ impl Connection {
     fn orders(&self) -> Result<Orders> {
         let stored = self.state.nodes.get(&self.node).ok_or_else(|| unknown(&self.node))?;
         let (node, rulebook) = (&stored.record, self.state.rulebook.borrow().clone());
-        let grant = node.grant.as_ref();
+        // A stored permit may be from before a restart, and its window over.
+        let is_in_touch = self.state.maintenance.claim(&self.node) != Known::Unknown;
+        let grant = node.grant.as_ref().filter(|grant| is_in_touch || grant.deadline.is_none());
         let orders = Orders {
             settings: Some(rulebook.agent_settings(node)),
             permit: grant.map_or(Permit::Unspecified, |grant| grant.turn.into()).into(),

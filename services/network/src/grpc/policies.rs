@@ -79,8 +79,10 @@ impl Kind for Policies {
                 self.review(&Key::of(&policy.metadata), &policy.spec)
             })?;
             let rulebook = self.0.rulebook.borrow().clone();
-            policy.last_good =
-                current.and_then(|it| rulebook.spec_in_effect(it)).cloned().map(Proto);
+            // Once the new spec is in effect, no later change of the config may bring the old one back.
+            let is_broken = sriov::obstacle(&policy.spec, rulebook.manages_bridges()).is_some();
+            let before = current.filter(|_| is_broken).and_then(|it| rulebook.spec_in_effect(it));
+            policy.last_good = before.cloned().map(Proto);
         }
         Ok(policy)
     }

@@ -17,8 +17,11 @@ use crate::agents::Presence;
 use crate::maintenance::{ClaimSight, claim_on};
 use crate::records::{Grant, NodeRecord, Setback, Turn};
 
-/// A claim lasts ten minutes.
-const RENEW_EVERY: Duration = Duration::from_mins(3);
+/// Thousands of claims may wait for days, and each renewal is a write.
+const LEASE_IN_THE_QUEUE: Duration = Duration::from_hours(3);
+const LEASE_IN_A_WINDOW: Duration = Duration::from_mins(10);
+/// A write to sysfs can block for good, and the node's slot must not go with it.
+const LONGEST_TURN: Duration = Duration::from_mins(30);
 /// No node is drained for an agent that has been away for longer than a restart of its pod takes.
 const ABSENCE_OUTSIDE_A_WINDOW: Duration = Duration::from_mins(1);
 /// Longer than a slow server takes to boot.
@@ -46,16 +49,21 @@ pub fn follow(node: &mut NodeRecord, facts: &Facts<'_>) -> Next<Step> {
         .take_if(|it| it.layout_id != *layout_id || it.retry_at.is_some_and(|at| at <= facts.now));
     let mut draft = Draft { node, facts };
     let claim = match &facts.claim {
-        // The permit stays: the window does not end for this service's being out of touch.
-        Known::Unknown => None,
+        // The window may end meanwhile, and the pods come back.
+        Known::Unknown => {
+            draft.node.grant = draft.standing_grant();
+            None
+        }
         Known::Absent => draft.without_claim(),
         Known::Present(claim) => draft.with_claim(claim),
     };
     draft.show(claim.as_ref().map(|(step, _)| step));
     let changes = [ABSENCE_OUTSIDE_A_WINDOW, ABSENCE_IN_A_WINDOW]
         .map(|time| draft.away_since().map(|since| since + time));
-    let look_at =
-        changes.into_iter().chain([draft.node.setback.as_ref().and_then(|it| it.retry_at)]);
+    let look_at = changes.into_iter().chain([
+        draft.node.setback.as_ref().and_then(|it| it.retry_at),
+        draft.node.grant.as_ref().and_then(|it| it.deadline),
+    ]);
     let look_at = look_at.flatten().filter(|at| *at > facts.now).min();
     facts.next(draft.restarter_step().into_iter().chain(claim), look_at)
 }
@@ -94,9 +102,16 @@ impl Draft<'_> {
         Some((step, self.facts.now))
     }
 
+    fn standing_grant(&self) -> Option<Grant> {
+        self.skips_drains().then(|| Grant {
+            turn: Turn::Apply,
+            id: "undrained".into(),
+            deadline: None,
+        })
+    }
+
     fn without_claim(&mut self) -> Option<(Step, SystemTime)> {
-        self.node.grant =
-            self.skips_drains().then(|| Grant { turn: Turn::Apply, id: "undrained".into() });
+        self.node.grant = self.standing_grant();
         let may_file = self.facts.agent == Presence::Connected
             && self.node.setback.is_none()
             && self.facts.rulebook.manages(self.node) == Some(true);
@@ -129,6 +144,7 @@ impl Draft<'_> {
             reboot: need == Need::Reboot,
             timing: if need == Need::Reboot { Timing::BeforeReboot } else { Timing::AfterReboot }
                 .into(),
+            lease: LEASE_IN_THE_QUEUE.try_into().ok(),
             pool_group: rackwright_rules::sriov::POOL_GROUP.into(),
             ..claim_on(&self.node.metadata.name)
         })
@@ -142,6 +158,17 @@ impl Draft<'_> {
         if self.node.grant.as_ref().is_some_and(|grant| grant.turn == Turn::Stage) {
             self.node.staged_layout = self.node.layout_id.clone();
         }
+        let deadline = self.node.grant.as_ref().and_then(|grant| grant.deadline);
+        if deadline.is_some_and(|deadline| self.facts.now >= deadline) {
+            let cause = "the agent has not finished within 30 minutes".to_owned();
+            let layout_id = self.node.layout_id.clone();
+            self.node.setback = Some(Setback { layout_id, cause: cause.clone(), retry_at: None });
+            return self.now(Step::ReportClaim {
+                report: Report::Failed,
+                reboots: claim.reboots,
+                message: cause,
+            });
+        }
         let grant = self.node.grant.as_ref();
         let answer = self
             .node
@@ -150,6 +177,8 @@ impl Draft<'_> {
         let report = |report, message| {
             self.now(Step::ReportClaim { report, reboots: claim.reboots, message })
         };
+        let is_at_work = grant.is_some()
+            && self.node.report.as_ref().is_some_and(|it| it.progress() == Progress::Working);
         let is_settled = matches!(self.progress(), Some(Progress::Succeeded | Progress::Failed));
         match (claim.state, answer.map(|answer| (answer.progress(), &answer.message))) {
             (ClaimState::Failed | ClaimState::Expired | ClaimState::Denied, _) => {
@@ -160,7 +189,7 @@ impl Draft<'_> {
                 self.now(Step::ReleaseClaim)
             }
             (ClaimState::Done, _) => self.now(Step::ReleaseClaim),
-            _ if self.node.status.membership() == Membership::Unmanaged => {
+            _ if self.node.status.membership() == Membership::Unmanaged && !is_at_work => {
                 self.now(Step::ReleaseClaim)
             }
             (ClaimState::Queued | ClaimState::Unspecified, _) => match self.wanted_claim() {
@@ -199,13 +228,19 @@ impl Draft<'_> {
             ClaimState::Verifying => Turn::Apply,
             _ => return None,
         };
-        Some(Grant { turn, id: format!("{}-{turn:?}-{}", claim.uid, claim.reboots) })
+        let id = format!("{}-{turn:?}-{}", claim.uid, claim.reboots);
+        let known = self.node.grant.clone().filter(|grant| grant.id == id);
+        Some(known.unwrap_or(Grant { turn, id, deadline: Some(self.facts.now + LONGEST_TURN) }))
     }
 
     fn renew(&self, claim: &ClaimSight) -> Option<(Step, SystemTime)> {
-        let step = Step::FileClaim(ClaimSpec::clone(&claim.spec).into());
+        let is_queued = matches!(claim.state, ClaimState::Queued | ClaimState::Unspecified);
+        let lease = if is_queued { LEASE_IN_THE_QUEUE } else { LEASE_IN_A_WINDOW };
+        let step = Step::FileClaim(
+            ClaimSpec { lease: lease.try_into().ok(), ..ClaimSpec::clone(&claim.spec) }.into(),
+        );
         let filed = self.facts.last_call(&step).filter(|call| call.failure.is_none());
-        let due = filed.map_or(self.facts.now, |call| call.at + RENEW_EVERY);
+        let due = filed.map_or(self.facts.now, |call| call.at + lease / 3);
         Some((step, due))
     }
 

@@ -38,11 +38,11 @@ impl World {
         self.plan()
     }
 
-    /// Returns the permit that follows, which alone must cause no step.
+    /// Returns the permit that follows, which alone must cause nothing but a renewal.
     fn turn(&mut self, state: ClaimState, reboots: u32) -> Option<Turn> {
         let Known::Present(claim) = &mut self.claim else { panic!("no claim") };
         (claim.state, claim.reboots) = (state, reboots);
-        assert_eq!(self.plan(), []);
+        assert!(self.plan().iter().all(|step| matches!(step, Step::FileClaim(_))));
         self.node.grant.as_ref().map(|grant| grant.turn)
     }
 }
@@ -125,4 +125,24 @@ fn without_drains_only_a_reboot_needs_a_claim() {
         panic!("no claim")
     };
     assert_eq!(claim.drain.as_ref().unwrap().mode(), DrainMode::Skip);
+}
+
+#[test]
+fn a_permit_lasts_only_while_its_window_is_known_to_and_never_for_good() {
+    let (mut world, _) = World::needing(Progress::NeedsDrain);
+    world.turn(ClaimState::Verifying, 0);
+    let claim = std::mem::replace(&mut world.claim, Known::Unknown);
+    world.plan();
+    assert!(world.node.grant.is_none());
+
+    world.claim = claim;
+    world.report(Progress::Working);
+    world.now += 30 * MINUTE;
+    assert_eq!(
+        world.plan(),
+        told(Report::Failed, 0, "the agent has not finished within 30 minutes")
+    );
+    world.claim = Known::Absent;
+    world.now += 60 * MINUTE;
+    assert_eq!(world.report(Progress::NeedsDrain), []);
 }
