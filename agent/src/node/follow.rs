@@ -15,6 +15,7 @@ use super::{boot, ovs, systemd};
 pub const RETRY_AFTER: Duration = Duration::from_mins(5);
 /// Asking a card for its firmware settings takes seconds.
 const BOOT_CHANGES_LAST: Duration = Duration::from_mins(5);
+const RESTART_TRIES: u32 = 3;
 const PLUGIN_DIRECTORY: &str = "/var/lib/rackwright/pcidp";
 
 pub struct Follower {
@@ -29,6 +30,7 @@ pub struct Follower {
     units_layout: String,
     /// A restart that could not be begun.
     owed_restart: bool,
+    failed_restarts: u32,
     /// Lags while a change is under way, so that the device plugin restarts once, at its end.
     reported_change: String,
 }
@@ -57,6 +59,7 @@ impl Follower {
             retry_at: None,
             units_layout: String::new(),
             owed_restart: false,
+            failed_restarts: 0,
         })
     }
 
@@ -69,6 +72,8 @@ impl Follower {
         self.boot_changes.take_if(|(_, at)| now >= *at + BOOT_CHANGES_LAST);
         self.retry_at.take_if(|at| now >= *at);
         let outcome = self.converge(orders, now, report);
+        // Its own work renames NICs too.
+        self.note_nics();
         let (progress, message) = match self.machine.save_journal().and(outcome) {
             Ok(standing) => standing,
             Err(error) => (Progress::Failed, format!("{error:#}")),
@@ -83,7 +88,14 @@ impl Follower {
             report(self.report(progress, message));
         }
         if let Err(error) = self.restart_once(&orders.restart_id) {
-            warn!("cannot restart the node: {error:#}");
+            let message = format!("cannot restart the node: {error:#}");
+            warn!("{message}");
+            self.failed_restarts += 1;
+            // Or the node would be drained for that restart again and again.
+            if self.failed_restarts >= RESTART_TRIES && self.machine.journal.course.staged.is_some()
+            {
+                self.machine.journal.course.failure = Some(Failure { message, disrupted: true });
+            }
         }
     }
 
@@ -95,9 +107,14 @@ impl Follower {
     ) -> Result<(Progress, String)> {
         let settings = &orders.settings.clone().unwrap_or_default();
         self.machine.look(settings, &mut self.sight)?;
+        let has_other_nics = self.note_nics();
         let Some(layout) = &orders.layout else {
             return Ok((Progress::Unspecified, String::new()));
         };
+        // The layout was made for the NICs of the last report, so one that is back would be reset.
+        if has_other_nics {
+            return Ok((Progress::Working, "its NICs have changed".into()));
+        }
         self.accept(orders, settings)?;
         // Work that succeeds is not planned again, and work that fails waits, so this ends.
         loop {
@@ -131,6 +148,17 @@ impl Follower {
             };
             return Ok(standing);
         }
+    }
+
+    /// Tells whether a NIC has come, or been renamed, since the last report.
+    fn note_nics(&mut self) -> bool {
+        let nics =
+            self.sight.pfs.iter().map(|pf| format!("{} {}", pf.pci_address, pf.name)).collect();
+        let journal = &mut self.machine.journal;
+        let before = journal.reported_nics.replace(nics);
+        before.is_some_and(|before| {
+            journal.reported_nics.iter().flatten().any(|nic| !before.contains(nic))
+        })
     }
 
     fn accept(&mut self, orders: &Orders, settings: &AgentSettings) -> Result<()> {
@@ -235,7 +263,8 @@ impl Follower {
             Ok(()) => {
                 let permit_id = self.orders.permit_id.clone();
                 let staged = Staged { permit_id, reason, rebooted: false };
-                self.machine.journal.course.staged = Some(staged);
+                let course = &mut self.machine.journal.course;
+                (course.staged, course.staged_pci_space) = (Some(staged), course.lacks_pci_space);
             }
             Err(error) => self.fail(&error, true, now),
         }

@@ -20,6 +20,8 @@ pub struct Journal {
     pub systemd_mode: bool,
     pub virtual_nics: bool,
     pub course: Course,
+    /// The addresses and names of the NICs in the last report.
+    pub reported_nics: Option<Vec<String>>,
     /// The last restart that was ordered, and the last that is over.
     pub restart_id: String,
     pub restarted_id: String,
@@ -40,6 +42,10 @@ pub struct Course {
     pub failure: Option<Failure>,
     /// The kernel had no address space for the virtual functions.
     pub lacks_pci_space: bool,
+    /// The argument that cures that has been staged.
+    pub staged_pci_space: bool,
+    /// It has had its reboot, even if that helped at first.
+    pub has_rebooted: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -79,7 +85,7 @@ impl Journal {
         if has_rebooted {
             self.restarted_id.clone_from(&self.restart_id);
             if let Some(staged) = &mut self.course.staged {
-                staged.rebooted = true;
+                (staged.rebooted, self.course.has_rebooted) = (true, true);
             }
         }
         has_rebooted

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rackwright_manifests::metal3::{admit_host_update, admit_subscription_update};
-use rackwright_manifests::sriov::{Review, review};
+use rackwright_manifests::sriov::{Review, admit_change, review};
 use rackwright_manifests::{Document, Manifest, Problem};
 use rackwright_rules::sriov::DEFAULT_NAMESPACE;
 
@@ -62,9 +62,15 @@ impl Check {
 
 fn check_changes(stored: &[Document], documents: &[Document]) -> Result<()> {
     let identity = |document: &Document| (document.object.kind.clone(), key(document));
-    let stored: HashMap<_, _> = stored.iter().map(|old| (identity(old), &old.manifest)).collect();
+    let by_identity: HashMap<_, _> =
+        stored.iter().map(|old| (identity(old), &old.manifest)).collect();
     let failures = documents.iter().flat_map(|new| {
-        let problems = stored.get(&identity(new)).map(|old| problems_of_change(old, &new.manifest));
+        let problems = match &new.manifest {
+            Manifest::Sriov(object) => Some(admit_change(stored, object)),
+            manifest => {
+                by_identity.get(&identity(new)).map(|old| problems_of_change(old, manifest))
+            }
+        };
         problems.into_iter().flatten().map(|problem| about(new, problem))
     });
     failures.collect::<Failures>().into_result()

@@ -161,7 +161,15 @@ fn policy_status(
         };
         status.error = format!("{obstacle}; {fate}");
     }
-    let Some(spec) = spec else { return Some(status) };
+    let mut on_nodes: Vec<_> =
+        effects.findings.get(name).into_iter().flat_map(BTreeMap::values).collect();
+    on_nodes.sort_by_key(|finding| std::cmp::Reverse(finding.node_count));
+    let Some(spec) = spec else {
+        return Some(NodePolicyStatus {
+            findings: on_nodes.into_iter().cloned().collect(),
+            ..status
+        });
+    };
 
     let selected =
         nodes.iter().filter(|node| has_labels(&node.metadata.labels, &spec.node_selector));
@@ -194,9 +202,6 @@ fn policy_status(
     status
         .findings
         .extend(reasons.into_iter().filter(|(holds, _)| *holds).map(|(_, cause)| idle(cause)));
-    let mut on_nodes: Vec<_> =
-        effects.findings.get(name).into_iter().flat_map(BTreeMap::values).collect();
-    on_nodes.sort_by_key(|finding| std::cmp::Reverse(finding.node_count));
     status
         .findings
         .extend(on_nodes.into_iter().take(MOST_FINDINGS - status.findings.len()).cloned());

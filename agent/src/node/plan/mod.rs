@@ -135,7 +135,10 @@ pub fn plan(facts: &Facts<'_>) -> Plan {
 }
 
 fn reboot(why: String, permit: Permit, course: &Course) -> Plan {
-    if permit == Permit::Finish || course.staged.is_some() {
+    // The lack of address space shows only once the firmware offers the virtual functions.
+    let has_new_cause = course.lacks_pci_space && !course.staged_pci_space;
+    let has_had_one = permit == Permit::Finish || course.staged.is_some() || course.has_rebooted;
+    if has_had_one && !has_new_cause {
         Plan::Failed(Failure { message: format!("a reboot did not help: {why}"), disrupted: true })
     } else if permit == Permit::Stage {
         Plan::Stage(why)

@@ -212,3 +212,17 @@ fn a_virtual_nic_keeps_its_network_under_vfio_and_across_a_reboot() {
     rig.reboot();
     assert_eq!(succeeded(rig.permit(Permit::Unspecified)).interfaces, report.interfaces);
 }
+
+#[test]
+fn a_nic_that_is_back_is_reported_before_a_layout_that_was_made_without_it_is_followed() {
+    let mut rig = Rig::new();
+    succeeded(rig.order([mixed()]));
+    rig.settings().supported_nics = vec![Default::default()];
+    assert_eq!(rig.order([]).interfaces, []);
+
+    rig.settings().supported_nics.clear();
+    rig.take_changes();
+    expect(rig.permit(Permit::Apply), Progress::Working, "its NICs have changed");
+    succeeded(rig.order([mixed()]));
+    assert_eq!(rig.take_changes(), [""; 0]);
+}

@@ -2,10 +2,11 @@
 
 use std::io::ErrorKind;
 
-use super::kernel::VF_DRIVER;
+use super::kernel::{VF_DRIVER, vf_address};
 use super::*;
 use crate::node::device::Device;
 use crate::node::follow::RETRY_AFTER;
+use crate::node::kernel::Kernel;
 use crate::node::systemd::{Phase, apply_saved};
 
 const LACK: &str = "the kernel lacks intel_iommu=on iommu=pt";
@@ -129,6 +130,14 @@ fn in_systemd_mode_only_the_units_change_nics() {
     apply_saved(&mut rig.machine(), Phase::Post).unwrap();
     rig.restart_agent();
     assert_eq!(drivers(&succeeded(rig.permit(Permit::Finish)), 1), [VF_DRIVER, "vfio-pci"]);
+
+    // What is undone after every boot must not cost a reboot each time.
+    rig.kernel.store("/sys/bus/pci/drivers/vfio-pci/unbind", &vf_address(1, 1)).unwrap();
+    expect(
+        rig.permit(Permit::Unspecified),
+        Progress::Failed,
+        "a reboot did not help: ens1 has no driver for VF 1",
+    );
 
     rig.order([pf(1, 3, [])]);
     rig.permit(Permit::Stage);
