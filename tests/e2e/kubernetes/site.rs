@@ -46,8 +46,11 @@ impl Site {
 
     pub async fn serving_all_of(cluster: Arc<Cluster>) -> Self {
         let (namespace, home) = (new_namespace(&cluster).await, new_namespace(&cluster).await);
-        let bind = "create clusterrolebinding all --clusterrole=rackwright-gateway --user=gateway";
-        cluster.kubectl(bind).succeeds().await;
+        for role in ["rackwright-gateway", "rackwright-sriov"] {
+            let bind =
+                format!("create clusterrolebinding {role} --clusterrole={role} --user=gateway");
+            cluster.kubectl(&bind).succeeds().await;
+        }
         Self::with(cluster, &namespace, "", &home).await
     }
 
