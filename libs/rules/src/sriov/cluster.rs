@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rackwright_proto::network::v1::{NicSelector, NodePolicySpec, Pf, SupportedNic};
 
 use super::nics::{INTEL, MELLANOX};
-use super::select::{PfName, has_labels, selects_nic};
+use super::select::{PfName, has_labels, selects_nic, why_no_nic};
 use crate::violation::{Rule, Violation};
 
 const MOST_MELLANOX_VFS: u32 = 128;
@@ -49,7 +49,12 @@ pub fn check_policy_in_cluster(
 
     let mut found = Vec::new();
     if nics.is_empty() {
-        found.push(refuse("nic_selector", "selects no supported NIC on any of its nodes".into()));
+        let why = why_no_nic(&selector, nodes.iter().flat_map(|node| node.nics));
+        let why = why.map(|why| format!(": {why}")).unwrap_or_default();
+        found.push(refuse(
+            "nic_selector",
+            format!("selects no supported NIC on any of its nodes{why}"),
+        ));
     }
     found.extend(nics.iter().find_map(|(node, nic)| {
         let (field, cause) = misfit(spec, nic)?;

@@ -17,4 +17,4 @@ pub use config::{
 pub use network::cni_config;
 pub use nics::builtin_nics;
 pub use policy::{check_policy, obstacle, with_defaults};
-pub use select::{Field, PfName, VfRange, has_labels, matches_net_filter, selects_nic};
+pub use select::{Field, PfName, VfRange, has_labels, matches_net_filter, selects_nic, why_no_nic};

@@ -1,10 +1,12 @@
 //! Which nodes, NICs and virtual functions a policy selects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
 use rackwright_proto::network::v1::{NicSelector, Pf};
+
+const VALUES_NAMED: usize = 8;
 
 /// Both ends are included.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -140,4 +142,30 @@ pub fn matches_net_filter(filter: &str, nic: &Pf) -> bool {
         text.rsplit_once(':').map(|(key, value)| (key.trim(), value.trim()))
     }
     parts(filter).is_some_and(|filter| parts(&nic.net_filter) == Some(filter))
+}
+
+/// Narrows the NICs down field by field, and names the field that leaves none.
+pub fn why_no_nic<'a>(
+    selector: &NicSelector,
+    nics: impl Iterator<Item = &'a Pf>,
+) -> Option<String> {
+    let (mut left, mut passed): (Vec<_>, Vec<String>) = (nics.collect(), Vec::new());
+    for field in Field::given(selector) {
+        if left.iter().any(|nic| field.matches(selector, nic)) {
+            left.retain(|nic| field.matches(selector, nic));
+            passed.push(field.describe(selector));
+            continue;
+        }
+        let values: BTreeSet<_> =
+            left.iter().map(|nic| field.of(nic)).filter(|it| !it.is_empty()).collect();
+        let values: Vec<_> = values.into_iter().take(VALUES_NAMED).collect();
+        let values = if values.is_empty() { "none".into() } else { values.join(", ") };
+        let among = if passed.is_empty() {
+            "the NICs".into()
+        } else {
+            format!("those that match {}", passed.join(" and "))
+        };
+        return Some(format!("{} matches no NIC; {among} have {values}", field.describe(selector)));
+    }
+    None
 }

@@ -1,14 +1,12 @@
 //! sriov-network-operator's merge rules, to the letter: any other result would reconfigure live
 //! NICs at a migration. What is surprising in them is explained, and not mended.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rackwright_proto::network::v1::*;
-use rackwright_rules::sriov::{Field, PfName, VfRange, selects_nic};
+use rackwright_rules::sriov::{PfName, VfRange, selects_nic, why_no_nic};
 
 use crate::rulebook::Policy;
-
-const VALUES_NAMED: usize = 8;
 
 /// `policies` are those that select the node, in merge order.
 pub fn merge(
@@ -21,7 +19,7 @@ pub fn merge(
     for policy in policies {
         if let Some(selector) = &policy.spec.nic_selector {
             let selected: Vec<_> = nics.iter().filter(|nic| selects_nic(selector, nic)).collect();
-            if let Some(cause) = why_none(selector, nics).filter(|_| selected.is_empty()) {
+            if let Some(cause) = why_no_nic(selector, nics.iter()).filter(|_| selected.is_empty()) {
                 merged.note(FindingKind::NoNicMatched, &policy.name, cause);
             }
             for nic in selected {
@@ -148,27 +146,4 @@ fn layout_of(Policy { name, spec }: &Policy, nic: &Pf, range: VfRange) -> PfLayo
         externally_managed: spec.externally_managed,
         vf_groups: vec![group],
     }
-}
-
-/// Narrows the NICs down field by field, and names the field that leaves none.
-fn why_none(selector: &NicSelector, nics: &[Pf]) -> Option<String> {
-    let (mut left, mut passed): (Vec<_>, Vec<String>) = (nics.iter().collect(), Vec::new());
-    for field in Field::given(selector) {
-        if left.iter().any(|nic| field.matches(selector, nic)) {
-            left.retain(|nic| field.matches(selector, nic));
-            passed.push(field.describe(selector));
-            continue;
-        }
-        let values: BTreeSet<_> =
-            left.iter().map(|nic| field.of(nic)).filter(|it| !it.is_empty()).collect();
-        let values: Vec<_> = values.into_iter().take(VALUES_NAMED).collect();
-        let values = if values.is_empty() { "none".into() } else { values.join(", ") };
-        let among = if passed.is_empty() {
-            "the NICs".into()
-        } else {
-            format!("those that match {}", passed.join(" and "))
-        };
-        return Some(format!("{} matches no NIC; {among} have {values}", field.describe(selector)));
-    }
-    None
 }

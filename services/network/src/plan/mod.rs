@@ -133,19 +133,17 @@ fn lay_out(node: &mut NodeRecord, rulebook: &Rulebook) {
     // Leaving out a policy that is only mistyped would take the virtual functions from running pods.
     let groups = known.iter().flat_map(|it| &it.interfaces).flat_map(|pf| &pf.vf_groups);
     let broken = groups.map(|group| &group.policy_name).find(|name| rulebook.broken.contains(name));
+    let selects = |policy: &&Policy| has_labels(&node.metadata.labels, &policy.spec.node_selector);
+    let policies: Vec<_> = rulebook.policies.iter().filter(selects).collect();
     if let Some(policy) = broken.cloned() {
         let message = format!("the node keeps its layout until policy {policy} is corrected");
-        node.status.findings = vec![Finding {
-            kind: FindingKind::NotApplied.into(),
-            policy,
-            message,
-            ..Finding::default()
-        }];
+        let kind = FindingKind::NotApplied.into();
+        let told =
+            |policy| Finding { kind, policy, message: message.clone(), ..Finding::default() };
+        node.status.findings =
+            policies.iter().map(|it| it.name.clone()).chain([policy]).map(told).collect();
         node.status.layout = known;
     } else {
-        let selects =
-            |policy: &&Policy| has_labels(&node.metadata.labels, &policy.spec.node_selector);
-        let policies: Vec<_> = rulebook.policies.iter().filter(selects).collect();
         let config = plugin::config(&policies, node.nics(), &rulebook.supported);
         let merged = (!node.nics().is_empty())
             .then(|| merge::merge(&policies, node.nics(), rulebook.manages_bridges()));

@@ -76,11 +76,12 @@ fn a_store_that_was_lost_resets_nothing() {
     let mut unreported = lost(&[]);
     unreported.node.spec.reported = None;
     assert_eq!(unreported.layout(), layout);
-    let mut mistyped = lost(&[policy("a", 0, "ens1f0#3", 4)]);
+    let mut mistyped = lost(&[policy("a", 0, "ens1f0#3", 4), policy("b", 0, "ens1f1", 2)]);
     assert_eq!(
         (mistyped.layout(), mistyped.node.status.device_plugin_config.as_str()),
         (layout, "")
     );
+    assert_eq!(mistyped.findings()[0], "b: the node keeps its layout until policy a is corrected");
 }
 
 #[test]
