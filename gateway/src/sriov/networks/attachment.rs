@@ -1,6 +1,8 @@
 //! The writes to NetworkAttachmentDefinitions.
 
+use kube::ResourceExt;
 use kube::api::ObjectMeta;
+use rackwright_manifests::sriov::keys::RESOURCE_NAME_ANNOTATION;
 use rackwright_manifests::sriov::{NetworkAttachmentDefinition, attachment_from_proto};
 use rackwright_proto::network::v1::Attachment;
 use rackwright_store::Key;
@@ -29,8 +31,14 @@ impl Session {
         Ok(())
     }
 
+    /// A network that was copied from another names that one's namespace, where an attachment of its
+    /// name may be somebody else's. One that has no resource cannot be from a network.
     pub(super) async fn delete_attachment(&self, key: &Key) -> Result<()> {
-        match self.attachments.get(key).filter(|it| it.metadata.deletion_timestamp.is_none()) {
+        let found = self
+            .attachments
+            .get(key)
+            .filter(|it| it.annotations().contains_key(RESOURCE_NAME_ANNOTATION));
+        match found.filter(|it| it.metadata.deletion_timestamp.is_none()) {
             Some(found) => delete_unchanged(&self.link.cluster, &*found).await,
             None => Ok(()),
         }

@@ -54,7 +54,7 @@ pub(crate) fn metadata_rules(meta: &ObjectMeta) -> Vec<Problem> {
     problems
 }
 
-pub(crate) fn namespace_rule(field: &str, namespace: &str) -> Option<Problem> {
+fn namespace_rule(field: &str, namespace: &str) -> Option<Problem> {
     let is_valid = namespace.is_empty() || namespace.len() <= 63 && is_dns_label(namespace);
     let message = || format!("must be at most 63 lower-case letters, digits and '-', {ENDS}");
     (!is_valid).then(|| Problem::new(field, message()))

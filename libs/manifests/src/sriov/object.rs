@@ -13,7 +13,7 @@ use super::{
     SriovOperatorConfig, admit_nic_ids, admit_pool, network_to_proto,
 };
 use crate::Problem;
-use crate::kubernetes::{Node, metadata_rules, namespace_rule};
+use crate::kubernetes::{Node, metadata_rules};
 use crate::schema::Int;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +50,6 @@ impl Object {
             Self::Network(network) => {
                 let spec = network_to_proto(network, Origin::Direct).spec.unwrap_or_default();
                 found.extend(problems(cni_config(name, &spec).err().unwrap_or_default()));
-                found.extend(namespace_rule("spec.networkNamespace", &spec.attachment_namespace));
                 if let AnyNetwork::Ovs(network) = network {
                     found.extend(mtu_rule(network.spec.mtu));
                 }

@@ -49,6 +49,14 @@ pub fn cni_config(name: &str, spec: &NetworkSpec) -> Result<String, Vec<Violatio
             )]);
         }
     };
+    // It could never appear, so moving there would only cost the attachment that there is.
+    if !spec.attachment_namespace.is_empty() && !is_namespace(&spec.attachment_namespace) {
+        found.add(
+            Rule::InvalidValue,
+            "spec.attachment_namespace",
+            "must be at most 63 lower-case letters, digits and inner hyphens",
+        );
+    }
     if spec.resource_name.is_empty() {
         found.add(Rule::InvalidValue, "spec.resource_name", "is required");
     }
@@ -153,6 +161,11 @@ fn objects(field: &str, text: &str, many: bool, found: &mut Violations) -> Vec<V
     };
     found.add(Rule::InvalidValue, format!("spec.{field}"), cause);
     Vec::new()
+}
+
+fn is_namespace(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    name.len() <= 63 && name.trim_matches('-') == name && name.bytes().all(is_allowed)
 }
 
 fn at_most(field: &str, value: u32, most: u32, found: &mut Violations) {

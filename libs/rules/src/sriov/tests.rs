@@ -111,7 +111,8 @@ fn users_text_stays_as_it_is_in_a_cni_configuration() {
 }"#;
     assert_eq!(cni_config("100", &spec).unwrap(), expected);
 
-    let cases: [(Change<NetworkSpec>, &str); 4] = [
+    let cases: [(Change<NetworkSpec>, &str); 5] = [
+        (|it| it.attachment_namespace = "a ".into(), "attachment_namespace"),
         (|it| it.ipam = "{".into(), "ipam"),
         (|it| it.ipam = r#"{}, "type": "other""#.into(), "ipam"),
         (|it| it.capabilities = "true".into(), "capabilities"),

@@ -83,7 +83,10 @@ fn neither_a_drain_nor_a_reboot_starts_before_it_is_mirrored() {
     model.pass(60 * MINUTE);
     assert_eq!(
         (counts(&model), model.message("kernel").as_str()),
-        ([0; 3], "waiting for Kubernetes to record the window")
+        (
+            [0; 3],
+            "waiting for Kubernetes to record the window, which needs the CRD of MaintenanceWindow"
+        )
     );
     model.gateway_up = true;
     model.settle();

@@ -385,7 +385,10 @@ impl Draft<'_> {
         if self.window.is_recorded() {
             return Continue(());
         }
-        self.wait("waiting for Kubernetes to record the window", None)
+        self.wait(
+            "waiting for Kubernetes to record the window, which needs the CRD of MaintenanceWindow",
+            None,
+        )
     }
 
     /// The owners' leases bound this wait.
