@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use rackwright_proto::Named;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Backoff, Key};
@@ -26,11 +28,17 @@ where
     let mut failures = 0;
     loop {
         let started = Instant::now();
-        let Err(error) = session().await else { continue };
+        let Err(error) = apart(session()).await else { continue };
         tracing::warn!(%error, "waiting for {service}");
         failures = if started.elapsed() > 6 * BACKOFF.longest { 1 } else { failures + 1 };
         tokio::time::sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
     }
+}
+
+/// Polls `work` only when it was woken itself. In a plain `select!`, an event on one watch would
+/// poll every other watch down to its socket.
+pub async fn apart<T>(work: impl Future<Output = T>) -> T {
+    FuturesUnordered::from_iter([work]).select_next_some().await
 }
 
 /// The keys that the report of a sync still waits for.

@@ -21,6 +21,11 @@ pub fn resident_mebibytes(process: &Process) -> f64 {
     mebibytes(process, "VmRSS:")
 }
 
+/// The pages that no file backs, and those that one does. Processes of one binary share the latter.
+pub fn own_and_mapped_mebibytes(process: &Process) -> (f64, f64) {
+    (mebibytes(process, "RssAnon:"), mebibytes(process, "RssFile:"))
+}
+
 fn mebibytes(process: &Process, label: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
     let kibibytes = status.split_once(label).unwrap().1.split_whitespace().next().unwrap();

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::stream::select_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::ListParams;
@@ -222,8 +223,9 @@ impl<K: Cached> Cache<K> {
     ) {
         let config = selection.page_size(K::PAGE);
         loop {
-            // Boxed, since a session holds many watches, and is built on the stack.
-            let mut events = watcher::watcher(api.clone(), config.clone()).boxed();
+            // Boxed, since a session holds many watches, and is built on the stack. In a set of its
+            // own, it is polled only when it has news.
+            let mut events = select_all([watcher::watcher(api.clone(), config.clone()).boxed()]);
             while let Some(event) = events.next().await {
                 match event {
                     Ok(event) => {

@@ -7,8 +7,8 @@ use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing::{Level, Metadata};
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -51,7 +51,7 @@ impl Telemetry {
         let traces = provider.as_ref().map(|provider| {
             tracing_opentelemetry::layer()
                 .with_tracer(provider.tracer("rackwright"))
-                .with_filter(Targets::new().with_target("rackwright", Level::INFO))
+                .with_filter(traced())
         });
         let logs = tracing_subscriber::fmt::layer()
             .with_writer(io::stderr)
@@ -62,10 +62,16 @@ impl Telemetry {
         };
         // Spans are for traces. Logs name their subject themselves, and skip the cost of formatting spans.
         let wanted = options.log.clone();
-        let events = tracing_subscriber::filter::filter_fn(move |metadata| {
-            metadata.is_event() && wanted.would_enable(metadata.target(), metadata.level())
+        let is_logged =
+            move |it: &Metadata<'_>| it.is_event() && wanted.would_enable(it.target(), it.level());
+        let logs = logs.with_filter(filter_fn(is_logged.clone()));
+        // A layer's own filter only hides a span from it. This one keeps the span from being made.
+        let is_traced = traces.is_some().then(traced);
+        let is_used = filter_fn(move |it| {
+            is_logged(it)
+                || is_traced.as_ref().is_some_and(|all| all.would_enable(it.target(), it.level()))
         });
-        tracing_subscriber::registry().with(logs.with_filter(events)).with(traces).try_init()?;
+        tracing_subscriber::registry().with(logs).with(traces).with(is_used).try_init()?;
         Ok(Self(provider))
     }
 
@@ -77,6 +83,10 @@ impl Telemetry {
             tracing::warn!(%error, "the last traces were not sent");
         }
     }
+}
+
+fn traced() -> Targets {
+    Targets::new().with_target("rackwright", Level::INFO)
 }
 
 fn exporter(part: &str, endpoint: &str) -> Result<SdkTracerProvider> {

@@ -101,9 +101,10 @@ impl Bench {
         let (seconds, after) = (started.elapsed().as_secs_f64(), self.settle().await);
         let (requests, cpu) = (after.0 - before.0, (after.1 - before.1).as_secs_f64());
         let [gateway, network] = [Part::Gateway, Part::Network]
-            .map(|it| usage::resident_mebibytes(self.mesh.process(it)));
-        let memory = gateway + network;
-        println!("{what:<27}{seconds:>9.2}{cpu:>13.2}{requests:>14}{memory:>14.1}");
+            .map(|it| usage::own_and_mapped_mebibytes(self.mesh.process(it)));
+        let (own, code) = (gateway.0 + network.0, gateway.1 + network.1);
+        let memory = own + code;
+        println!("{what:<27}{seconds:>9.2}{cpu:>13.2}{requests:>14}{memory:>14.1}{code:>12.1}");
     }
 }
 

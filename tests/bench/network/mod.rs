@@ -8,7 +8,9 @@ use rackwright_proto::network::v1::{NodeNics, Pf, SyncState};
 const AT_ONCE: usize = 16;
 
 pub async fn networks_and_policies() {
-    println!("\nGateway and network service  seconds  CPU seconds  API requests  resident MiB");
+    println!(
+        "\nGateway and network service  seconds  CPU seconds  API requests  resident MiB  of it code"
+    );
     cluster::new_networks().await;
     cluster::policy_edit().await;
     direct::policy_edits().await;
