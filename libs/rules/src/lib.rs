@@ -4,6 +4,7 @@
 //! verdict. Each check reports every violation that it finds.
 
 mod amount;
+mod chart;
 mod claim;
 mod firmware;
 mod host;
@@ -19,6 +20,7 @@ mod tests;
 mod violation;
 
 pub use amount::Amount;
+pub use chart::{check_module, check_preflight, check_release, without_credentials};
 pub use claim::check_claim;
 pub use firmware::{
     check_bios_intent, check_setting, check_update_intent, check_update_policy, names_a_password,
