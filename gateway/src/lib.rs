@@ -88,6 +88,7 @@ pub struct Services {
     pub maintenance: Channel,
     pub firmware: Channel,
     pub network: Channel,
+    pub chart: Channel,
 }
 
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
+use rackwright_cluster::Home;
 use rackwright_firmware::Peers;
 use rackwright_gateway::Services;
-use rackwright_maintenance::Home;
 use rackwright_mesh::{Api, Context, Role, SecurityOptions, Tasks, connect};
 
 use super::{ProcessOptions, StoreOptions, announce, bind, socket_address};
@@ -18,6 +18,7 @@ const DEFAULT_IMAGE_SERVER: &str = "127.0.0.1:7701";
 const DEFAULT_MAINTENANCE_SERVER: &str = "127.0.0.1:7702";
 const DEFAULT_FIRMWARE_SERVER: &str = "127.0.0.1:7703";
 const DEFAULT_NETWORK_SERVER: &str = "127.0.0.1:7704";
+const DEFAULT_CHART_SERVER: &str = "127.0.0.1:7706";
 
 #[derive(clap::Subcommand)]
 pub enum Serve {
@@ -49,13 +50,8 @@ pub enum Serve {
     },
     /// Claims, budgets and windows: one drain and one reboot for whatever disrupts a node
     Maintenance {
-        /// The cluster that Rackwright runs in [default: none, unless --in-cluster]
-        #[arg(long, env = "RACKWRIGHT_KUBECONFIG", value_name = "FILE")]
-        kubeconfig: Option<PathBuf>,
-
-        /// Reach that cluster with the pod's own account
-        #[arg(long, env = "RACKWRIGHT_IN_CLUSTER", value_parser = BoolishValueParser::new())]
-        in_cluster: bool,
+        #[command(flatten)]
+        home: HomeOptions,
 
         #[command(flatten)]
         options: Box<rackwright_maintenance::Options>,
@@ -99,6 +95,22 @@ pub enum Serve {
         #[command(flatten)]
         service: Service,
     },
+    /// Driver stacks from Helm charts, applied for each kernel of their nodes
+    Chart {
+        /// The maintenance service
+        #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
+        maintenance_server: String,
+
+        #[command(flatten)]
+        home: HomeOptions,
+
+        #[command(flatten)]
+        options: Box<rackwright_chart::Options>,
+
+        #[command(flatten)]
+        service: Service,
+    },
 }
 
 impl Serve {
@@ -117,13 +129,8 @@ impl Serve {
                 let start = async |context| rackwright_image::start(*options, context).await;
                 service.run(Role::Image, DEFAULT_IMAGE_SERVER, start).await
             }
-            Self::Maintenance { kubeconfig, in_cluster, mut options, service } => {
-                ensure!(
-                    kubeconfig.is_none() || !in_cluster,
-                    "give --kubeconfig or --in-cluster, not both"
-                );
-                let otherwise = if in_cluster { Home::InCluster } else { Home::None };
-                options.home = kubeconfig.map_or(otherwise, Home::Kubeconfig);
+            Self::Maintenance { home, mut options, service } => {
+                options.home = home.resolve()?;
                 let start = async |context| rackwright_maintenance::start(*options, context).await;
                 service.run(Role::Maintenance, DEFAULT_MAINTENANCE_SERVER, start).await
             }
@@ -153,14 +160,44 @@ impl Serve {
                 };
                 service.run(Role::Network, DEFAULT_NETWORK_SERVER, start).await
             }
+            Self::Chart { maintenance_server, home, mut options, service } => {
+                options.home = home.resolve()?;
+                let start = async |context: Context| {
+                    let maintenance =
+                        connect(&maintenance_server, Role::Maintenance, &context.security)?;
+                    rackwright_chart::start(*options, context, maintenance).await
+                };
+                service.run(Role::Chart, DEFAULT_CHART_SERVER, start).await
+            }
         }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct HomeOptions {
+    /// The cluster that Rackwright runs in [default: none, unless --in-cluster]
+    #[arg(long, env = "RACKWRIGHT_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// Reach that cluster with the pod's own account
+    #[arg(long, env = "RACKWRIGHT_IN_CLUSTER", value_parser = BoolishValueParser::new())]
+    in_cluster: bool,
+}
+
+impl HomeOptions {
+    fn resolve(self) -> Result<Home> {
+        let Self { kubeconfig, in_cluster } = self;
+        ensure!(kubeconfig.is_none() || !in_cluster, "give --kubeconfig or --in-cluster, not both");
+        let otherwise = if in_cluster { Home::InCluster } else { Home::None };
+        Ok(kubeconfig.map_or(otherwise, Home::Kubeconfig))
     }
 }
 
 #[derive(clap::Args)]
 pub struct Service {
     /// Where to serve gRPC [default: 127.0.0.1:7700 for inventory, 127.0.0.1:7701 for image,
-    /// 127.0.0.1:7702 for maintenance, 127.0.0.1:7703 for firmware, 127.0.0.1:7704 for network]
+    /// 127.0.0.1:7702 for maintenance, 127.0.0.1:7703 for firmware, 127.0.0.1:7704 for network,
+    /// 127.0.0.1:7706 for chart]
     #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
 
@@ -217,6 +254,11 @@ pub struct Gateway {
     #[arg(default_value = DEFAULT_NETWORK_SERVER)]
     network_server: String,
 
+    /// The chart service
+    #[arg(long, env = "RACKWRIGHT_CHART_SERVER", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_CHART_SERVER)]
+    chart_server: String,
+
     #[command(flatten)]
     options: rackwright_gateway::Options,
 
@@ -239,6 +281,7 @@ impl Gateway {
                 maintenance: connect(&self.maintenance_server, Role::Maintenance, &security)?,
                 firmware: connect(&self.firmware_server, Role::Firmware, &security)?,
                 network: connect(&self.network_server, Role::Network, &security)?,
+                chart: connect(&self.chart_server, Role::Chart, &security)?,
             };
             rackwright_gateway::start(self.options, services, tasks).await
         };

@@ -4,8 +4,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
+use rackwright_cluster::Home;
 use rackwright_firmware::Peers;
-use rackwright_maintenance::Home;
 use rackwright_mesh::pki::Authority;
 use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
 
@@ -38,8 +38,9 @@ pub struct Up {
 
 impl Up {
     pub async fn run(mut self) -> Result<()> {
-        self.services.maintenance.home =
-            self.gateway.kubeconfig.clone().map_or(Home::None, Home::Kubeconfig);
+        let home = self.gateway.kubeconfig.clone().map_or(Home::None, Home::Kubeconfig);
+        self.services.maintenance.home = home.clone();
+        self.services.chart.home = home;
         let start = async |tasks: &Tasks| {
             let storage = self.store.resolve()?;
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
@@ -49,6 +50,7 @@ impl Up {
                     maintenance: mesh.connect(Role::Gateway, Role::Maintenance)?,
                     firmware: mesh.connect(Role::Gateway, Role::Firmware)?,
                     network: mesh.connect(Role::Gateway, Role::Network)?,
+                    chart: mesh.connect(Role::Gateway, Role::Chart)?,
                 };
                 rackwright_gateway::start(self.gateway, services, tasks).await?;
             }
@@ -74,6 +76,9 @@ pub(super) struct Services {
 
     #[command(flatten, next_help_heading = "Network")]
     network: rackwright_network::Options,
+
+    #[command(flatten, next_help_heading = "Chart")]
+    chart: rackwright_chart::Options,
 }
 
 impl Services {
@@ -116,11 +121,14 @@ impl Services {
         let claims = mesh.connect(Role::Network, Role::Maintenance)?;
         let network =
             rackwright_network::start(self.network, context(Role::Network)?, claims).await?;
+        let claims = mesh.connect(Role::Chart, Role::Maintenance)?;
+        let chart = rackwright_chart::start(self.chart, context(Role::Chart)?, claims).await?;
         image
             .merge(inventory)
             .merge(maintenance)
             .merge(firmware)
             .merge(network)
+            .merge(chart)
             .serve(listener, &front, tasks)
             .await?;
         Ok(mesh)

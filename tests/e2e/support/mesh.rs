@@ -26,6 +26,7 @@ pub enum Part {
     Maintenance,
     Firmware,
     Network,
+    Chart,
     Gateway,
 }
 
@@ -36,6 +37,7 @@ impl Part {
         Self::Maintenance,
         Self::Firmware,
         Self::Network,
+        Self::Chart,
         Self::Gateway,
     ];
 }
@@ -45,6 +47,7 @@ impl Part {
 #[must_use]
 pub struct Builder {
     separate: bool,
+    chart: bool,
     tls: bool,
     kubeconfig: Option<PathBuf>,
     flags: Vec<(Part, OsString)>,
@@ -52,16 +55,20 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// A process for each part.
+    /// A process for each part, but none for the chart service unless `chart` asks for it.
     pub fn separate(self) -> Self {
         Self { separate: true, ..self }
+    }
+
+    pub fn chart(self) -> Self {
+        Self { chart: true, ..self }
     }
 
     pub fn tls(self) -> Self {
         Self { tls: true, ..self }
     }
 
-    /// Runs the gateway too, and has the maintenance service follow this cluster.
+    /// Runs the gateway too, and has the maintenance and chart services follow this cluster.
     pub fn kubeconfig(self, file: impl Into<PathBuf>) -> Self {
         Self { kubeconfig: Some(file.into()), ..self }
     }
@@ -91,6 +98,7 @@ impl Builder {
             maintenance_port: Port::reserve(),
             firmware_port: Port::reserve(),
             network_port: Port::reserve(),
+            chart_port: Port::reserve(),
             agent_port: Port::reserve(),
             node_agent_port: Port::reserve(),
             http_port: Port::reserve(),
@@ -111,6 +119,10 @@ impl Builder {
             mesh.launch(&[serve, peers].concat(), &[Part::Firmware]).await;
             let serve = ["serve", "network", "--listen", &mesh.address(Role::Network)];
             mesh.launch(&serve, &[Part::Network]).await;
+            if mesh.setup.chart {
+                let serve = ["serve", "chart", "--listen", &mesh.address(Role::Chart)];
+                mesh.launch(&serve, &[Part::Chart]).await;
+            }
             if mesh.setup.kubeconfig.is_some() {
                 let gateway = mesh.another_gateway().await;
                 mesh.processes.push((&[Part::Gateway], gateway));
@@ -133,6 +145,7 @@ pub struct Mesh {
     maintenance_port: Port,
     firmware_port: Port,
     network_port: Port,
+    chart_port: Port,
     /// Where agents call the inventory service.
     pub agent_port: Port,
     /// Where node agents call the network service.
@@ -146,8 +159,8 @@ impl Mesh {
         Builder::default()
     }
 
-    /// Holds `inventory/`, `image/`, `maintenance/`, `firmware/`, `network/`, `store.key`
-    /// and `pki/`.
+    /// Holds `inventory/`, `image/`, `maintenance/`, `firmware/`, `network/`, `chart/`,
+    /// `store.key` and `pki/`.
     pub fn data_dir(&self) -> &Path {
         self.directory.path()
     }
@@ -163,6 +176,7 @@ impl Mesh {
             Role::Maintenance if self.setup.separate => self.maintenance_port.to_string(),
             Role::Firmware if self.setup.separate => self.firmware_port.to_string(),
             Role::Network if self.setup.separate => self.network_port.to_string(),
+            Role::Chart if self.setup.separate => self.chart_port.to_string(),
             _ => self.inventory_port.to_string(),
         }
     }
@@ -206,6 +220,11 @@ impl Mesh {
     /// A client command for the network service, as the admin.
     pub fn network_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
         self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Network))
+    }
+
+    /// A client command for the chart service, as the admin.
+    pub fn chart_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Chart))
     }
 
     /// Runs `rackwright apply`, which must succeed, and returns what it printed.
@@ -299,6 +318,7 @@ impl Mesh {
             .env("RACKWRIGHT_MAINTENANCE_SERVER", self.address(Role::Maintenance))
             .env("RACKWRIGHT_FIRMWARE_SERVER", self.address(Role::Firmware))
             .env("RACKWRIGHT_NETWORK_SERVER", self.address(Role::Network))
+            .env("RACKWRIGHT_CHART_SERVER", self.address(Role::Chart))
             .env("RACKWRIGHT_NODE_AGENT_LISTEN", self.node_agent_port.to_string())
             .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
             .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());
