@@ -13,7 +13,8 @@ PARTS = {
     "maintenance": {"command": "serve maintenance", "listeners": ["listen"], "calls": []},
     "firmware": {"command": "serve firmware", "listeners": ["listen"], "calls": ["inventory", "image", "maintenance"]},
     "network": {"command": "serve network", "listeners": ["listen", "node-agent-listen"], "calls": ["maintenance"]},
-    "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network"]},
+    "chart": {"command": "serve chart", "listeners": ["listen"], "calls": ["maintenance"]},
+    "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network", "chart"]},
 }
 SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "gateway", "libs", "proto", "services"]
 
@@ -44,6 +45,7 @@ def deploy_to_cluster():
     k8s_resource("maintenance", port_forwards = "7702:7700")
     k8s_resource("firmware", port_forwards = "7703:7700")
     k8s_resource("network", port_forwards = "7704:7700")
+    k8s_resource("chart", port_forwards = "7706:7700")
 
     # A new simulator is a new rack, with blank disks, so it is replaced only on request.
     k8s_resource("simulator", trigger_mode = TRIGGER_MODE_MANUAL, labels = "setup")
@@ -188,7 +190,8 @@ def run_locally(settings):
     print("  %s get hosts" % rackwright)
     print("  %s get claims --server %s" % (rackwright, loopback(ports["maintenance", "listen"])))
     print("  %s get firmware --server %s" % (rackwright, loopback(ports["firmware", "listen"])))
-    print("  %s get networks --server %s" % (rackwright, loopback(ports["network", "listen"])))
+    print("  %s get sriovnetworks --server %s" % (rackwright, loopback(ports["network", "listen"])))
+    print("  %s get specialresources --server %s" % (rackwright, loopback(ports["chart", "listen"])))
 
 version_settings(check_updates = False, constraint = ">=0.33.0")
 

@@ -3,6 +3,7 @@
 # --target slim                   leaves the boot image out
 # --build-context boot-image=DIR  takes one that scripts/build-boot-image made
 # --build-context binary=DIR      takes DIR/rackwright and DIR/rackwright-agent instead of compiling them
+# --build-context helm=DIR        takes DIR/helm instead of downloading it
 ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 
@@ -27,6 +28,15 @@ COPY . .
 RUN --mount=type=cache,id=rackwright-boot-image,target=/cache \
     apt-get update && scripts/build-boot-image /out
 
+FROM toolchain AS fetch-helm
+ARG HELM_VERSION=4.2.0
+ARG HELM_SHA256=97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096
+ADD https://get.helm.sh/helm-v${HELM_VERSION}-linux-amd64.tar.gz helm.tar.gz
+RUN echo "$HELM_SHA256  helm.tar.gz" | sha256sum --check && tar -xzf helm.tar.gz --no-same-owner
+
+FROM scratch AS helm
+COPY --from=fetch-helm /src/linux-amd64/helm /
+
 FROM scratch AS binary
 COPY --from=build-binary /out/bin/ /
 
@@ -37,8 +47,9 @@ FROM ${RUNTIME_IMAGE} AS slim
 # For the node agent, which sets and resets Mellanox firmware with them.
 RUN apt-get update && apt-get install -y --no-install-recommends mstflint pciutils \
     && rm -rf /var/lib/apt/lists/*
-# For BMCs and image sources with public certificates.
+# For BMCs, image sources and chart repositories with public certificates.
 COPY --from=toolchain /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=helm /helm /usr/local/bin/
 COPY --from=binary /rackwright /rackwright-agent /usr/local/bin/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/rackwright"]

@@ -6,6 +6,7 @@ resources:
   - namespace.yaml
   - crds # Leave this out where Metal3's CRDs are installed.
   - bootstrap
+  - chart
   - firmware
   - gateway
   - image

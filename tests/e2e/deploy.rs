@@ -117,6 +117,7 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("gateway", "escalate clusterroles -A"),
         ("gateway", "delete validatingwebhookconfigurations/another -A"),
         ("gateway", "delete sriovnetworknodepolicies -n sriov-network-operator"),
+        ("gateway", "delete specialresources -A"),
         ("network", "get secrets -n rackwright"),
         ("network", "list nodes -A"),
         ("bootstrap", "get secrets -n default"),
@@ -145,7 +146,7 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
 async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     let (cluster, lab) = tokio::join!(install(), Lab::start(1));
     let kubelet = Kubelet::new(&cluster, lab.boot_image()).await;
-    assert_eq!(kubelet.token_holders(), ["bootstrap", "gateway", "maintenance"]);
+    assert_eq!(kubelet.token_holders(), ["bootstrap", "chart", "gateway", "maintenance"]);
     // Twice, as each upgrade runs them again.
     kubelet.run_jobs().await;
     kubelet.run_jobs().await;
