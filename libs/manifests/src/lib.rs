@@ -14,6 +14,7 @@ mod read;
 pub mod repairman;
 mod schema;
 pub mod sriov;
+pub mod sro;
 #[cfg(test)]
 mod tests;
 mod word;
@@ -28,5 +29,13 @@ pub use word::{Spelling, Word};
 
 /// The CRDs of every kind that Rackwright serves.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [metal3::crds(), repairman::crds(), nvidia::crds(), rackwright::crds(), sriov::crds()].concat()
+    [
+        metal3::crds(),
+        repairman::crds(),
+        nvidia::crds(),
+        rackwright::crds(),
+        sriov::crds(),
+        sro::crds(),
+    ]
+    .concat()
 }

@@ -14,7 +14,7 @@ use crate::nvidia::{self, NodeMaintenance};
 use crate::rackwright::{self, MaintenancePolicy};
 use crate::repairman::{self, MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
 use crate::schema::Schema;
-use crate::{Error, Problem, claim, kubernetes, sriov};
+use crate::{Error, Problem, claim, kubernetes, sriov, sro};
 
 /// Every API group that the reader knows.
 pub(crate) const GROUPS: &[Group] = &[
@@ -24,6 +24,7 @@ pub(crate) const GROUPS: &[Group] = &[
     nvidia::GROUP,
     rackwright::GROUP,
     sriov::GROUP,
+    sro::GROUP,
 ];
 
 /// One object of a manifest.
@@ -45,6 +46,7 @@ pub enum Manifest {
     NodeMaintenance(Box<NodeMaintenance>),
     MaintenancePolicy(Box<MaintenancePolicy>),
     Sriov(Box<sriov::Object>),
+    Sro(Box<sro::Object>),
     /// A kind that Rackwright has no part in. Its fields are not checked.
     NotHandled,
 }
@@ -67,6 +69,7 @@ impl Manifest {
             Self::NodeMaintenance(maintenance) => nvidia::maintenance_rules(maintenance),
             Self::MaintenancePolicy(policy) => rackwright::policy_rules(policy),
             Self::Sriov(object) => object.rules(),
+            Self::Sro(object) => object.rules(),
             Self::NotHandled => Vec::new(),
         }
     }
@@ -105,6 +108,7 @@ impl fmt::Debug for Manifest {
             Self::NodeMaintenance(maintenance) => maintenance.fmt(f),
             Self::MaintenancePolicy(policy) => policy.fmt(f),
             Self::Sriov(object) => object.fmt(f),
+            Self::Sro(object) => object.fmt(f),
             Self::NotHandled => f.write_str("NotHandled"),
         }
     }
