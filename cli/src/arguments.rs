@@ -10,8 +10,8 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::commands::{
-    apply, check, claim, crds, decide, delete, describe, diff, get, history, power, probe, retry,
-    token, wait,
+    apply, check, claim, crds, decide, delete, describe, diff, get, history, power, preflight,
+    probe, retry, token, wait,
 };
 use crate::launch::{demo, pki, serve, sim, up};
 use crate::output;
@@ -73,6 +73,8 @@ pub enum Command {
     History(history::History),
     /// Print a new token for the agent of a node that is in no cluster
     Token(token::Token),
+    /// Check whether each SpecialResource has drivers for another kernel, changing nothing
+    Preflight(preflight::Preflight),
     /// Show what a BMC supports, changing nothing
     Probe(probe::Probe),
     /// Print a shell's completion script
@@ -106,6 +108,7 @@ impl Command {
             Self::Release(command) => command.release().await,
             Self::History(command) => command.run().await,
             Self::Token(command) => command.run().await,
+            Self::Preflight(command) => command.run().await,
             Self::Probe(command) => command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -1,6 +1,7 @@
 //! The command line, as a user runs it.
 
 mod apply;
+mod chart;
 mod check;
 mod delete;
 mod firmware;

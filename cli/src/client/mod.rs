@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use rackwright_mesh::{Channel, Role, Security, SecurityOptions, connect, status};
+use rackwright_proto::chart::v1::module_service_client::ModuleServiceClient;
+use rackwright_proto::chart::v1::preflight_service_client::PreflightServiceClient;
+use rackwright_proto::chart::v1::release_service_client::ReleaseServiceClient;
 use rackwright_proto::firmware::v1::bios_intent_service_client::BiosIntentServiceClient;
 use rackwright_proto::firmware::v1::bios_report_service_client::BiosReportServiceClient;
 use rackwright_proto::firmware::v1::bios_schema_service_client::BiosSchemaServiceClient;
@@ -90,6 +93,7 @@ pub struct Server {
     maintenance: Channel,
     firmware: Channel,
     network: Channel,
+    chart: Channel,
     operator_namespace: Arc<OnceCell<String>>,
 }
 
@@ -103,6 +107,7 @@ impl Server {
             maintenance: connect(address, Role::Maintenance, security)?,
             firmware: connect(address, Role::Firmware, security)?,
             network: connect(address, Role::Network, security)?,
+            chart: connect(address, Role::Chart, security)?,
             operator_namespace: Arc::default(),
         })
     }
@@ -189,6 +194,18 @@ impl Server {
 
     pub fn operator_configs(&self) -> OperatorConfigServiceClient<Channel> {
         OperatorConfigServiceClient::new(self.network.clone())
+    }
+
+    pub fn releases(&self) -> ReleaseServiceClient<Channel> {
+        ReleaseServiceClient::new(self.chart.clone())
+    }
+
+    pub fn modules(&self) -> ModuleServiceClient<Channel> {
+        ModuleServiceClient::new(self.chart.clone())
+    }
+
+    pub fn preflights(&self) -> PreflightServiceClient<Channel> {
+        PreflightServiceClient::new(self.chart.clone())
     }
 
     /// Where the SR-IOV kinds live. A maintenance service on its own has pools and cannot tell,

@@ -8,35 +8,33 @@ use rackwright_manifests::kubernetes::secret_to_proto;
 use rackwright_manifests::metal3::firmware::{
     components_to_proto, settings_to_proto, update_policy_to_proto,
 };
-use rackwright_manifests::metal3::{BareMetalHost, HardwareData, host_to_proto, manifest_field};
+use rackwright_manifests::metal3::{BareMetalHost, HardwareData, manifest_field};
 use rackwright_manifests::rackwright::policy_to_proto;
 use rackwright_manifests::repairman::limit_to_proto;
 use rackwright_manifests::sriov::resource_field;
-use rackwright_manifests::{Document, Manifest};
+use rackwright_manifests::{Document, Manifest, sro};
 use rackwright_mesh::{Role, status};
 use rackwright_proto::firmware::v1::{
     ApplyBiosIntentRequest, ApplyUpdateIntentRequest, ApplyUpdatePolicyRequest, BiosIntent,
     UpdateIntent, UpdatePolicy,
 };
-use rackwright_proto::hardware::v1::Hardware;
-use rackwright_proto::inventory::v1::{
-    ApplyHostRequest, ApplySecretRequest, GetHostRequest, Host, Secret,
-};
+use rackwright_proto::inventory::v1::{ApplySecretRequest, Secret};
 use rackwright_proto::maintenance::v1::{ApplyLimitRequest, ApplyPolicyRequest, Limit, Policy};
 use rackwright_proto::meta::v1::{Effect, Origin};
-use rackwright_store::Key;
 use tonic::Status;
 use tonic_types::StatusExt;
 
 use super::apply_bios::warn_of_refusals;
+use super::apply_chart;
+use super::apply_host::send_host;
 use super::apply_sriov::Sriov;
 use super::files::{
     Files, Purpose, about, key, needs_gateway, warn, warn_from_bmc, warn_not_served,
 };
-use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, found, is_general};
+use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, is_general};
 use crate::kinds::{
-    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HOST, LIMIT, POLICY, SECRET,
-    UPDATE_POLICY, WITHHELD_ANNOTATION,
+    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, LIMIT, POLICY, SECRET, UPDATE_POLICY,
+    WITHHELD_ANNOTATION, network_message,
 };
 use crate::output::{self, Failures};
 
@@ -92,6 +90,8 @@ pub struct Batch<'a> {
     /// SR-IOV's.
     policies: Vec<Change<'a>>,
     hosts: Vec<Change<'a>>,
+    /// Sent one by one, dependencies first.
+    charts: Vec<Change<'a>>,
 }
 
 impl<'a> Batch<'a> {
@@ -117,7 +117,7 @@ impl<'a> Batch<'a> {
                     let data = inventories.remove(&key(document)).map(|(_, data)| data);
                     hosts.push(Change { document, intent: Intent::Host(Some(host), data) });
                 }
-                Manifest::HardwareData(_) | Manifest::Sriov(_) => {}
+                Manifest::HardwareData(_) | Manifest::Sriov(_) | Manifest::Sro(_) => {}
                 Manifest::FirmwareSettings(object) => {
                     let intent = Intent::Bios(settings_to_proto(object, Origin::Direct).into());
                     settings.push(Change { document, intent });
@@ -158,10 +158,13 @@ impl<'a> Batch<'a> {
             };
             stage.push(Change { document, intent: Intent::Sriov(intent.into()) });
         }
+        let charts: Vec<_> = (apply_chart::in_order(documents).into_iter())
+            .map(|(document, object)| Change { document, intent: Intent::Chart(object) })
+            .collect();
         failures.into_result()?;
-        let stages = [&grounds, &settings, &policies, &hosts];
+        let stages = [&grounds, &settings, &policies, &hosts, &charts];
         ensure!(stages.iter().any(|stage| !stage.is_empty()), "there is nothing to apply");
-        Ok(Self { grounds, settings, policies, hosts })
+        Ok(Self { grounds, settings, policies, hosts, charts })
     }
 
     /// Changes nothing unless the server accepts every object, except that SR-IOV policies can be
@@ -176,6 +179,7 @@ impl<'a> Batch<'a> {
         let mut grounds = preview(server, everything).await?;
         let mut settings = grounds.split_off(self.grounds.len());
         let hosts = settings.split_off(self.settings.len());
+        let charts = preview(server, self.charts.iter()).await?;
 
         let bios_intents = self.settings.iter().filter_map(|change| match &change.intent {
             Intent::Bios(intent) => Some((change.document, &**intent)),
@@ -206,6 +210,7 @@ impl<'a> Batch<'a> {
         commit(settings, CONCURRENT_CALLS).await?;
         // Each is judged against those before it.
         commit(policies, 1).await?;
+        commit(charts, 1).await?;
         commit(hosts, CONCURRENT_CALLS).await
     }
 }
@@ -256,13 +261,18 @@ async fn run_all<'a>(
 fn causes(change: &Change, refusal: &Status) -> Vec<String> {
     let spell = |field: &str| match change.intent {
         Intent::Sriov(_) => resource_field(field),
+        Intent::Chart(_) => sro::resource_field(field),
         _ => manifest_field(field),
     };
+    let reword = |message: String| match change.intent {
+        Intent::Sriov(_) => network_message(&message),
+        _ => message,
+    };
     let Some(request) = refusal.get_details_bad_request() else {
-        return vec![status::describe(refusal)];
+        return vec![reword(status::describe(refusal))];
     };
     let violations = request.field_violations.into_iter();
-    violations.map(|it| format!("{}: {}", spell(&it.field), it.description)).collect()
+    violations.map(|it| format!("{}: {}", spell(&it.field), reword(it.description))).collect()
 }
 
 struct Change<'a> {
@@ -278,6 +288,7 @@ enum Intent<'a> {
     Updates(Box<UpdateIntent>),
     UpdatePolicy(Box<UpdatePolicy>),
     Sriov(Box<Sriov<'a>>),
+    Chart(&'a sro::Object),
     /// A host and its HardwareData are one record. The half that is not given stays as stored.
     Host(Option<&'a BareMetalHost>, Option<&'a HardwareData>),
 }
@@ -298,6 +309,7 @@ impl Change<'_> {
     fn service(&self) -> Role {
         match &self.intent {
             Intent::Sriov(intent) => intent.service(),
+            Intent::Chart(_) => Role::Chart,
             Intent::Secret(_) | Intent::Host(..) => Role::Inventory,
             Intent::Policy(_) | Intent::Limit(_) => Role::Maintenance,
             Intent::Bios(_) | Intent::Updates(_) | Intent::UpdatePolicy(_) => Role::Firmware,
@@ -348,49 +360,13 @@ impl Change<'_> {
                 Ok(Outcome::of(UPDATE_POLICY.reference(&key), effect))
             }
             Intent::Sriov(intent) => intent.send(server, self.document, validate_only).await,
+            Intent::Chart(object) => {
+                let effect = apply_chart::send(server, object, validate_only).await?;
+                Ok(Outcome::of(apply_chart::kind(object).reference(&key), effect))
+            }
             Intent::Host(host, data) => send_host(server, &key, *host, *data, validate_only).await,
         }
     }
-}
-
-async fn send_host(
-    server: &Server,
-    key: &Key,
-    manifest: Option<&BareMetalHost>,
-    data: Option<&HardwareData>,
-    validate_only: bool,
-) -> Result<Outcome, Status> {
-    let Key { namespace, name } = key.clone();
-    let stored = found(server.hosts().get_host(GetHostRequest { namespace, name }).await)?;
-    let stored = stored.and_then(|reply| reply.into_inner().host);
-    let before = stored.as_ref().and_then(|host| host.spec.as_ref()?.supplied_hardware.clone());
-
-    let mut host = match (manifest, stored) {
-        (Some(manifest), _) => host_to_proto(manifest, data, Origin::Direct),
-        // Its UID and generation go along, so that a change made meanwhile is not undone.
-        (None, Some(stored)) => Host { status: None, ..stored },
-        (None, None) => return Err(Status::not_found("there is no host of this name")),
-    };
-    let given = data.and_then(|data| data.spec.hardware.as_ref()).map(Hardware::from);
-    let supplied = &mut host.spec.get_or_insert_default().supplied_hardware;
-    match data {
-        Some(_) if manifest.is_none() => *supplied = given,
-        None if supplied.is_none() => supplied.clone_from(&before),
-        _ => {}
-    }
-    let data_effect = match before {
-        _ if before == *supplied => Effect::Unchanged,
-        None => Effect::Created,
-        Some(_) => Effect::Updated,
-    };
-
-    let request = ApplyHostRequest { host: Some(host), validate_only };
-    let effect = server.hosts().apply_host(request).await?.get_ref().effect();
-    let lines = [
-        manifest.map(|_| line(HOST.reference(key), effect)),
-        data.map(|_| line(HARDWARE_DATA.reference(key), data_effect)),
-    ];
-    Ok(Outcome { effect, lines: lines.into_iter().flatten().collect(), warnings: Vec::new() })
 }
 
 pub(super) fn line(object: String, effect: Effect) -> String {

@@ -11,6 +11,7 @@ use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::status;
 use rackwright_store::Key;
 
+use super::apply_chart;
 use super::apply_sriov::{network_kind, objects};
 use super::files::{Files, Purpose, key, needs_gateway, warn, warn_from_bmc, warn_not_served};
 use crate::client::{
@@ -101,7 +102,7 @@ impl Delete {
         let documents = self.files.read(namespace, selector, Purpose::Identify)?;
         for document in &documents {
             match document.manifest {
-                Manifest::Sriov(_) => {}
+                Manifest::Sriov(_) | Manifest::Sro(_) => {}
                 Manifest::Host(_) => hosts.push(key(document)),
                 Manifest::HardwareData(_) => inventories.push(key(document)),
                 Manifest::Secret(_) => secrets.push(key(document)),
@@ -130,6 +131,9 @@ impl Delete {
             (&LIMIT, limits),
         ];
         groups.extend(sriov_groups(&documents));
+        // One at a time, since a release would bring back a dependency that went before it.
+        let charts = apply_chart::in_order(&documents).into_iter().rev();
+        groups.extend(charts.map(|(document, it)| (apply_chart::kind(it), vec![key(document)])));
         groups.retain(|(_, keys)| !keys.is_empty());
         ensure!(!groups.is_empty(), "there is nothing to delete");
         Ok(groups)

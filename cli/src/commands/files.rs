@@ -110,6 +110,7 @@ fn labels(document: &Document) -> Option<Metadata> {
         Manifest::NodeMaintenance(maintenance) => &maintenance.metadata.labels,
         Manifest::MaintenancePolicy(policy) => &policy.metadata.labels,
         Manifest::Sriov(object) => &object.metadata().labels,
+        Manifest::Sro(object) => &object.metadata().labels,
         Manifest::NotHandled => return None,
     };
     Some(Metadata { labels: labels.clone().unwrap_or_default(), ..Metadata::default() })

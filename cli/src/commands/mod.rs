@@ -2,6 +2,8 @@
 
 pub mod apply;
 mod apply_bios;
+mod apply_chart;
+mod apply_host;
 mod apply_node;
 mod apply_sriov;
 pub mod check;
@@ -15,6 +17,7 @@ mod files;
 pub mod get;
 pub mod history;
 pub mod power;
+pub mod preflight;
 pub mod probe;
 pub mod retry;
 pub mod token;

@@ -1,5 +1,6 @@
 //! The kinds of object that the client knows. To add one, write its module and list it in [`KINDS`].
 
+mod chart;
 mod composed;
 mod firmware;
 mod hardware_data;
@@ -20,6 +21,7 @@ use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::Key;
 use serde_json::Value;
 
+pub use chart::{FINDING_COLUMNS, MODULE, PREFLIGHT, RELEASE, finding_cells};
 pub use firmware::{FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICY};
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
@@ -27,13 +29,14 @@ pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, plain_word, target_cel
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use sriov::{
     IB_NETWORK, NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, OVS_NETWORK, POOL, SRIOV_NETWORK,
+    network_message,
 };
 pub use verbs::{Notice, Notices, Verbs};
 
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};
 
-static KINDS: [&Kind; 23] = [
+static KINDS: [&Kind; 26] = [
     &HOST,
     &HARDWARE_DATA,
     &SECRET,
@@ -57,6 +60,9 @@ static KINDS: [&Kind; 23] = [
     &NODE_STATE,
     &POOL,
     &OPERATOR_CONFIG,
+    &RELEASE,
+    &MODULE,
+    &PREFLIGHT,
 ];
 
 pub struct Kind {
@@ -87,7 +93,10 @@ pub enum Column {
 pub fn find(word: &str) -> Result<&'static Kind> {
     let lower = word.to_lowercase();
     let (alias, group) = lower.split_once('.').unwrap_or((&lower, ""));
-    let group = group.strip_prefix("v1alpha1.").or(group.strip_prefix("v1.")).unwrap_or(group);
+    let group = ["v1alpha1.", "v1beta1.", "v1."]
+        .iter()
+        .find_map(|version| group.strip_prefix(version))
+        .unwrap_or(group);
     let found = KINDS
         .into_iter()
         .find(|kind| kind.aliases.contains(&alias) && (group.is_empty() || group == kind.group));
@@ -109,7 +118,7 @@ impl PartialEq for Kind {
 impl Kind {
     /// Whether its objects are all in the default namespace, whichever one the user works in.
     pub fn is_cluster_scoped(&self) -> bool {
-        [&WINDOW, &POLICY, &LIMIT].contains(&self)
+        [&WINDOW, &POLICY, &LIMIT].contains(&self) || self.group == chart::GROUP
     }
 
     /// Whether its objects are in the operator namespace, unless the user names another.

@@ -4,6 +4,7 @@ use futures::future::LocalBoxFuture;
 use futures::stream::LocalBoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, future};
 use rackwright_proto::Named;
+use rackwright_proto::chart::v1 as chart;
 use rackwright_proto::firmware::v1 as firmware;
 use rackwright_proto::image::v1 as image;
 use rackwright_proto::inventory::v1 as inventory;
@@ -272,6 +273,24 @@ service! {
     get_operator_config(GetOperatorConfigRequest), list_operator_configs(ListOperatorConfigsRequest),
     watch_operator_configs(WatchOperatorConfigsRequest),
     delete_operator_config(DeleteOperatorConfigRequest)
+}
+
+service! {
+    chart::Release by releases, fields: release, releases;
+    get_release(GetReleaseRequest), list_releases(ListReleasesRequest),
+    watch_releases(WatchReleasesRequest), delete_release(DeleteReleaseRequest)
+}
+
+service! {
+    chart::Module by modules, fields: module, modules;
+    get_module(GetModuleRequest), list_modules(ListModulesRequest),
+    watch_modules(WatchModulesRequest), delete_module(DeleteModuleRequest)
+}
+
+service! {
+    chart::Preflight by preflights, fields: preflight, preflights;
+    get_preflight(GetPreflightRequest), list_preflights(ListPreflightsRequest),
+    watch_preflights(WatchPreflightsRequest), delete_preflight(DeletePreflightRequest)
 }
 
 /// The verbs of a kind that is only a view of another, whose objects it must not delete.

@@ -105,9 +105,9 @@ async fn networks_of_one_name_each_yield_their_attachment() {
     let sriov = object("SriovNetwork", "100", "spec: {resourceName: fast, vlan: 7}");
     let ovs = object("OVSNetwork", "100", "spec: {resourceName: br, networkNamespace: apps}");
     mesh.apply(&(sriov + &ovs)).await;
-    run("wait sriovnetwork 100 --for=state=ready").succeeds().await;
+    run("wait sriovnetwork 100 --for=state=valid").succeeds().await;
     let table = run("get sriovnetworks --no-headers").succeeds().await;
-    assert_eq!(words(&table)[..5], ["100", "fast", "7", "nics/100", "ready"]);
+    assert_eq!(words(&table)[..5], ["100", "fast", "7", "nics/100", "valid"]);
     let shown = run("get ovsnetwork 100 -o json").json().await;
     assert_eq!([&shown["kind"], &shown["metadata"]["name"]], ["OVSNetwork", "100"]);
     assert_mentions(&run("describe ovsnetwork 100").succeeds().await, &[r#""type": "ovs""#]);
@@ -116,7 +116,7 @@ async fn networks_of_one_name_each_yield_their_attachment() {
     assert_eq!(attachment["metadata"]["annotations"], annotations);
 
     let rival = object("SriovIBNetwork", "100", "spec: {resourceName: ib}");
-    assert_mentions(&run("apply -f -").stdin(rival).fails().await, &["the older network"]);
+    assert_mentions(&run("apply -f -").stdin(rival).fails().await, &["older SriovNetwork 100\n"]);
     assert_mentions(&run("delete nad 100").fails().await, &["when its network is deleted"]);
     run("delete sriovnetwork 100").succeeds().await;
     let left = run("get network-attachment-definitions -A --no-headers").succeeds().await;

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 pub use attachment::ATTACHMENT;
 pub use config::OPERATOR_CONFIG;
-pub use network::{IB_NETWORK, OVS_NETWORK, SRIOV_NETWORK};
+pub use network::{IB_NETWORK, OVS_NETWORK, SRIOV_NETWORK, network_message};
 pub use node_state::NODE_STATE;
 pub use nodes::Nodes;
 pub use policy::NODE_POLICY;

@@ -63,10 +63,29 @@ const WITH_VLANS: Kind = Kind {
         Always("MESSAGE"),
     ],
     widest: |title| if title == "STATE" { "invalid".into() } else { String::new() },
-    states: || vec!["ready", "invalid"],
+    states: || vec!["valid", "invalid"],
     conditions: &[],
     verbs: &STORED,
 };
+
+/// A message of the service, with networks named as in their manifests: `100`, not `100.sriov`.
+pub fn network_message(message: &str) -> String {
+    fn object(record: &str) -> Option<(&'static str, &str)> {
+        let kinds = [NetworkKind::Sriov, NetworkKind::Infiniband, NetworkKind::Ovs];
+        kinds.into_iter().find_map(|kind| Some((kind.name(), record.strip_suffix(kind.suffix())?)))
+    }
+    if let Some((start, rival)) = message.split_once(" belongs to the older network ")
+        && let Some((kind, name)) = object(rival)
+    {
+        return format!("{start} belongs to the older {kind} {name}");
+    }
+    if let Some((start, rest)) = message.split_once(" comes from Kubernetes")
+        && let Some((_, start)) = object(start)
+    {
+        return format!("{start} comes from Kubernetes{rest}");
+    }
+    message.into()
+}
 
 /// A stored network under the name of its custom resource, if it is of this kind.
 fn show(kind: NetworkKind, stored: &Item) -> Option<Item> {
@@ -127,7 +146,8 @@ impl Verbs for Networks {
         let (server, key) = (server.clone(), key.clone());
         async move {
             match find_stored(self.kind, server.clone(), key).await? {
-                Some(stored) => STORED.delete(&server, &stored.key(), forget).await,
+                Some(stored) => (STORED.delete(&server, &stored.key(), forget).await)
+                    .map_err(|it| Status::new(it.code(), network_message(it.message()))),
                 None => Ok(None),
             }
         }
@@ -143,7 +163,7 @@ pub(super) struct Shown {
 impl Shown {
     fn status(&self) -> NetworkStatus {
         let status = self.network.status.clone().unwrap_or_default();
-        NetworkStatus { error: resource_error(&status.error), ..status }
+        NetworkStatus { error: network_message(&resource_error(&status.error)), ..status }
     }
 }
 
@@ -179,11 +199,25 @@ impl Object for Shown {
         Ok(())
     }
 
+    /// Not "ready": the service cannot tell whether a cluster has the attachment.
     fn state(&self) -> &'static str {
-        if self.status().error.is_empty() { "ready" } else { "invalid" }
+        if self.status().error.is_empty() { "valid" } else { "invalid" }
     }
 
     fn progress(&self) -> Progress {
         Progress { words: with_detail(self.state(), &self.status().error), percent: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_names_of_records_are_respelt() {
+        let refusal = network_message("nics/100.ib comes from Kubernetes; change it there");
+        assert_eq!(refusal, "nics/100 comes from Kubernetes; change it there");
+        let taken = network_message("the attachment a/b.ib belongs to the older network b.ib.ovs");
+        assert_eq!(taken, "the attachment a/b.ib belongs to the older OVSNetwork b.ib");
     }
 }
