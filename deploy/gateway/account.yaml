@@ -33,7 +33,7 @@ rules:
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [get, list, create, patch, delete]}
   # It creates the SpecialResources that others depend on.
   - {apiGroups: [sro.openshift.io], resources: [specialresources], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [sro.openshift.io], resources: [specialresourcemodules, preflightvalidations], verbs: [get, list, watch, patch]}
+  - {apiGroups: [sro.openshift.io], resources: [specialresourcemodules, preflightvalidations], verbs: [get, list, watch]}
   - {apiGroups: [sro.openshift.io], resources: [specialresources/status, specialresourcemodules/status, preflightvalidations/status], verbs: [update]}
   # A host may name any Secret of its own namespace. Cluster API keeps kubeconfigs in others.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}

@@ -12,6 +12,7 @@
 
 mod bootstrap;
 mod cache;
+mod chart;
 mod cluster;
 mod error;
 mod events;
@@ -25,6 +26,7 @@ mod metrics;
 mod notices;
 mod patch;
 mod queue;
+mod sent;
 mod session;
 mod sriov;
 mod verbs;
@@ -113,6 +115,7 @@ pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Resul
                 never = Box::pin(maintenance::run(&cluster, &services, options.resync_interval)) => never,
                 never = Box::pin(sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint)) => never,
                 never = Box::pin(sriov::run(&cluster, &services.network, options.resync_interval)) => never,
+                never = Box::pin(chart::run(&cluster, &services.chart, options.resync_interval)) => never,
             }
         };
         election.lead(&stop, work).await;

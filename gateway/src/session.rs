@@ -25,12 +25,15 @@ pub async fn repeat<T, F>(service: &str, session: impl Fn() -> F) -> Infallible
 where
     F: Future<Output = Result<T>>,
 {
-    let mut failures = 0;
+    let (mut failures, mut logged) = (0, String::new());
     loop {
         let started = Instant::now();
         let Err(error) = apart(session()).await else { continue };
-        tracing::warn!(%error, "waiting for {service}");
         failures = if started.elapsed() > 6 * BACKOFF.longest { 1 } else { failures + 1 };
+        // A service that is switched off would otherwise fill the log.
+        if std::mem::replace(&mut logged, error.to_string()) != logged || failures == 1 {
+            tracing::warn!(%error, "waiting for {service}");
+        }
         tokio::time::sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
     }
 }

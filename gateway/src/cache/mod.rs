@@ -17,7 +17,7 @@ use kube::api::ListParams;
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
 use kube::runtime::watcher::{self, Config, Event};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rackwright_store::{Backoff, Key};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -32,6 +32,9 @@ use crate::patch::post_params;
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) };
 pub const NO_CRD: &str = "their CRD is not installed (`rackwright crds` prints it)";
+
+/// The kinds whose CRD is known to be missing. It outlasts the sessions, so each is logged once.
+static MISSING: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// An object that can be cached.
 pub trait Cached: Object + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
@@ -193,7 +196,9 @@ impl<K: Cached> Cache<K> {
         let mut failures = 0;
         loop {
             self.follow(&api, selection.clone(), &changed, &mut failures).await;
-            back_off::<K>(&mut failures, NO_CRD).await;
+            note_missing::<K>();
+            failures += 1;
+            sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
         }
     }
 
@@ -204,7 +209,7 @@ impl<K: Cached> Cache<K> {
         if self.listed.set(false).is_err() {
             return;
         }
-        tracing::info!("there are no {} objects: {NO_CRD}", K::kind(&()));
+        note_missing::<K>();
         for looks in 1.. {
             sleep(BACKOFF.pause(looks, fastrand::u16(..))).await;
             if api.list_metadata(&ListParams::default().limit(1)).await.is_ok() {
@@ -261,6 +266,7 @@ impl<K: Cached> Cache<K> {
             }
             Event::InitDone => {
                 let touched = tables.finish_listing();
+                MISSING.lock().remove(&*K::kind(&()));
                 // Only the first list sets it.
                 let _ = self.listed.set(true);
                 touched
@@ -352,6 +358,13 @@ pub fn version<K: Object>(object: &K) -> Option<u128> {
 /// Whether `later` is a later version of the same object.
 fn follows<K: Cached>(later: &K, earlier: &K) -> bool {
     later.meta().uid == earlier.meta().uid && version(later) > version(earlier)
+}
+
+fn note_missing<K: Cached>() {
+    let kind = K::kind(&());
+    if MISSING.lock().insert(kind.to_string()) {
+        tracing::info!("there are no {kind} objects: {NO_CRD}");
+    }
 }
 
 async fn back_off<K: Cached>(failures: &mut u32, cause: &str) {

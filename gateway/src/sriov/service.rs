@@ -1,20 +1,18 @@
 //! The gateway's calls to the network service.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use prost::Message;
 use rackwright_mesh::Channel;
-use rackwright_proto::Named;
 use rackwright_proto::network::v1::network_service_client::NetworkServiceClient;
 use rackwright_proto::network::v1::node_policy_service_client::NodePolicyServiceClient;
 use rackwright_proto::network::v1::node_service_client::NodeServiceClient;
 use rackwright_proto::network::v1::operator_config_service_client::OperatorConfigServiceClient;
 use rackwright_proto::network::v1::*;
-use ring::digest::{Digest, SHA256, digest};
 
 use super::Link;
 use crate::error::Result;
+use crate::sent;
 use crate::verbs::{Writable, verbs};
 
 verbs! {
@@ -49,15 +47,8 @@ pub async fn report_sync(service: &Channel, store_id: &str, keys: &[SigningKey])
     Ok(())
 }
 
-/// What was last sent of one object, so that the echo of a write is not sent again.
 #[derive(Default)]
-pub struct Sent(Option<Receipt>);
-
-struct Receipt {
-    digest: Digest,
-    revision: u64,
-    at: Instant,
-}
+pub struct Sent(sent::Sent);
 
 impl Sent {
     /// Returns the resource as the service has it. `held` is what its watch has shown.
@@ -70,21 +61,6 @@ impl Sent {
         // The service goes by neither, and each change of them would cost it a write.
         message.metadata_mut().annotations.clear();
         message.metadata_mut().delete_time = None;
-        let digest = digest(&SHA256, &message.encode_to_vec());
-        if let (Some(last), Some(held)) = (&self.0, held)
-            && last.digest.as_ref() == digest.as_ref()
-            && last.revision <= revision(&*held)
-            && last.at.elapsed() < link.resync_interval / 2
-        {
-            return Ok(held);
-        }
-        self.0 = None;
-        let stored = message.apply(&link.service).await?;
-        self.0 = Some(Receipt { digest, revision: revision(&stored), at: Instant::now() });
-        Ok(Arc::new(stored))
+        self.0.send(&link.service, link.resync_interval, message, held).await
     }
-}
-
-fn revision(resource: &impl Named) -> u64 {
-    resource.metadata().map_or(0, |metadata| metadata.revision)
 }
