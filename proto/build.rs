@@ -5,10 +5,15 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Messages that hold secrets, and get a `Debug` of their own in `redact.rs`.
-const SECRET_BEARING: [&str; 14] = [
+const SECRET_BEARING: [&str; 19] = [
     ".rackwright.agent.v1.BootConfig",
     ".rackwright.agent.v1.CheckInRequest",
     ".rackwright.agent.v1.Download",
+    ".rackwright.chart.v1.Dependency",
+    ".rackwright.chart.v1.MissingDependency",
+    ".rackwright.chart.v1.ModuleSpec",
+    ".rackwright.chart.v1.ReleaseSpec",
+    ".rackwright.chart.v1.Repository",
     ".rackwright.firmware.v1.BiosIntentSpec",
     ".rackwright.firmware.v1.Update",
     ".rackwright.hardware.v1.BiosReading",

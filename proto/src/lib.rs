@@ -10,7 +10,7 @@ mod generated {
 }
 
 pub use generated::rackwright::{
-    agent, firmware, hardware, image, inventory, maintenance, meta, network,
+    agent, chart, firmware, hardware, image, inventory, maintenance, meta, network,
 };
 pub use prost_types::{Duration as WireDuration, Timestamp};
 
@@ -50,6 +50,9 @@ macro_rules! named {
 }
 
 named!(
+    chart::v1::Module,
+    chart::v1::Preflight,
+    chart::v1::Release,
     firmware::v1::BiosIntent,
     firmware::v1::BiosReport,
     firmware::v1::BiosSchema,

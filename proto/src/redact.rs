@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{agent, firmware, hardware, image, inventory, maintenance, network};
+use crate::{agent, chart, firmware, hardware, image, inventory, maintenance, network};
 
 macro_rules! debug_only {
     ($($module:ident::$message:ident { $($field:ident),* })*) => {$(
@@ -20,6 +20,11 @@ debug_only! {
     agent::BootConfig { namespace, name, inventory_url }
     agent::CheckInRequest { namespace, name, report }
     agent::Download { size_bytes, sha256 }
+        chart::Dependency { chart }
+    chart::MissingDependency { name }
+    chart::ModuleSpec { chart, namespace, watches }
+    chart::ReleaseSpec { chart, namespace, node_selector, dependencies, management_state }
+    chart::Repository { name }
     firmware::BiosIntentSpec {}
     firmware::Update { component, version }
     hardware::BiosReading { registry_id, pending, job_running, complaints }

@@ -14,10 +14,11 @@ pub enum Role {
     Maintenance,
     Firmware,
     Network,
+    Chart,
 }
 
 impl Role {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Admin,
         Self::Viewer,
         Self::Gateway,
@@ -26,11 +27,18 @@ impl Role {
         Self::Maintenance,
         Self::Firmware,
         Self::Network,
+        Self::Chart,
     ];
 
     /// The roles that serve gRPC.
-    pub const SERVICES: [Self; 5] =
-        [Self::Inventory, Self::Image, Self::Maintenance, Self::Firmware, Self::Network];
+    pub const SERVICES: [Self; 6] = [
+        Self::Inventory,
+        Self::Image,
+        Self::Maintenance,
+        Self::Firmware,
+        Self::Network,
+        Self::Chart,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -42,6 +50,7 @@ impl Role {
             Self::Maintenance => "maintenance",
             Self::Firmware => "firmware",
             Self::Network => "network",
+            Self::Chart => "chart",
         }
     }
 

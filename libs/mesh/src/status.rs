@@ -10,6 +10,12 @@ use tonic_types::{ErrorDetails, FieldViolation, StatusExt};
 const MOST_VIOLATIONS: usize = 8;
 const LONGEST_TEXT: usize = 240;
 
+/// Cuts a message for a status or a claim, whose reasons may have 1,024 bytes.
+pub fn bounded(mut message: String) -> String {
+    message.truncate(message.floor_char_boundary(1000));
+    message
+}
+
 /// INVALID_ARGUMENT for one field.
 pub fn invalid(field: impl Into<String>, cause: impl Into<String>) -> Status {
     invalid_fields([(field.into(), cause.into())])

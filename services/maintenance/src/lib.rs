@@ -26,7 +26,6 @@ use rackwright_mesh::{Api, Context};
 use rackwright_store::Store;
 use rackwright_store::reconcile::{self, Waker};
 
-pub use cluster::Home;
 pub use options::Options;
 
 use crate::cluster::Clusters;

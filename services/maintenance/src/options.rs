@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rackwright_mesh::parse_duration;
 
-use crate::cluster::Home;
+use rackwright_cluster::Home;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]

@@ -16,10 +16,11 @@ use rackwright_proto::maintenance::v1::{ClaimState, Participant, WindowPhase};
 use rackwright_store::{Collection, Error, Key, Record, Write};
 use tokio::sync::watch;
 
-use crate::cluster::{Clusters, Home};
+use crate::cluster::Clusters;
 use crate::records::Records;
 use crate::schedule::{All, Change, HOME, World, schedule};
 use crate::{Options, history};
+use rackwright_cluster::Home;
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// Windows answer a write within moments. A run that started at once would only be in that answer's way.

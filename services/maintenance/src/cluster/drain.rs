@@ -13,8 +13,8 @@ use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client, ResourceExt};
 use rackwright_proto::maintenance::v1::{Drain, DrainStatus};
 
-use super::client::{Doing, cause, if_found};
 use super::pods::{Facts, Fate, FirstList, Rules, daemon_set, name_of};
+use rackwright_cluster::{Doing, cause, if_found};
 
 const MOST_AT_ONCE: usize = 8;
 const MOST_NAMES: usize = 100;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::client::if_found;
+use rackwright_cluster::if_found;
 
 pub const MANAGER: &str = "rackwright-maintenance";
 pub const CORDONED_BY: &str = "rackwright.io/cordoned-by";

@@ -8,9 +8,9 @@ use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client, ResourceExt};
 use serde::Deserialize;
 
-use super::client::{Doing, if_found};
 use super::hold::{Mark, amend, holder_label};
 use super::parts_of;
+use rackwright_cluster::{Doing, if_found};
 
 const MACHINE: (&str, &str) = ("cluster.x-k8s.io", "Machine");
 const POOL: (&str, &str) = ("machineconfiguration.openshift.io", "MachineConfigPool");

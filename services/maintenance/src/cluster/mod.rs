@@ -21,7 +21,6 @@ mod watch;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::Unbounded;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,23 +35,13 @@ use tokio::sync::watch::Receiver;
 use tokio::time::timeout;
 
 pub use self::client::check_kubeconfig;
-use self::client::{Doing, if_found};
 use self::drain::Round;
 use self::follow::Following;
 use crate::records::{Records, node_key};
+use rackwright_cluster::{Doing, Home, if_found};
 
 /// A pass that takes longer is given up. The next goes on from whatever it got done.
 const LONGEST_PASS: Duration = Duration::from_secs(30);
-
-/// The cluster that Rackwright runs in.
-#[derive(Clone, Debug, Default)]
-pub enum Home {
-    #[default]
-    None,
-    Kubeconfig(PathBuf),
-    /// The pod's own account.
-    InCluster,
-}
 
 /// Each cluster by name, with why its nodes are not being followed, if they are not.
 pub type Reach = BTreeMap<String, Result<(), String>>;
@@ -75,7 +64,7 @@ pub struct Clusters {
 
 impl Clusters {
     pub async fn start(home: Home, records: &Records, tasks: &Tasks) -> Result<Self> {
-        let following = Following::start(client::for_home(home).await?, records, tasks);
+        let following = Following::start(home.connect().await?, records, tasks);
         Ok(Self { records: records.clone(), following, rounds: Arc::default() })
     }
 

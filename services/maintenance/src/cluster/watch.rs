@@ -20,9 +20,10 @@ use rackwright_store::{Backoff, Proto};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::client::{Doing, NO_ANSWER};
+use super::client::NO_ANSWER;
 use super::{bounded, hold};
 use crate::records::NodeRecord;
+use rackwright_cluster::Doing;
 
 const PAGE: u32 = 500;
 /// The server ends each watch after this, which shows that it is still there.

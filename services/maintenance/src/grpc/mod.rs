@@ -57,7 +57,10 @@ pub fn api(scheduler: &Arc<Scheduler>, stop: &CancellationToken) -> Api {
         stop: stop.clone(),
     };
     Api::default()
-        .with(ClaimServiceServer::new(claims), &[Role::Gateway, Role::Firmware, Role::Network])
+        .with(
+            ClaimServiceServer::new(claims),
+            &[Role::Gateway, Role::Firmware, Role::Network, Role::Chart],
+        )
         .with(WindowServiceServer::new(windows), GATEWAY)
         .with(HistoryServiceServer::new(history), &[])
         .with(PolicyServiceServer::new(policies), GATEWAY)
