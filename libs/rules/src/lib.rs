@@ -4,7 +4,7 @@
 //! verdict. Each check reports every violation that it finds.
 
 mod amount;
-mod chart;
+pub mod chart;
 mod claim;
 mod firmware;
 mod host;
