@@ -1,0 +1,140 @@
+//! Requests to a repository or registry. Credentials go to one origin, and bodies are bounded.
+
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{AUTHORIZATION, LOCATION};
+use http::{HeaderMap, HeaderValue};
+use percent_encoding::percent_decode_str;
+use rackwright_proto::chart::v1::Repository;
+use reqwest::{Client, Response};
+use url::Url;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const STALL: Duration = Duration::from_secs(20);
+const MOST_REDIRECTS: usize = 10;
+
+pub struct Web {
+    client: Client,
+    home: Url,
+    login: Option<HeaderValue>,
+    pub is_insecure: bool,
+}
+
+impl Web {
+    pub async fn new(repository: &Repository, home: &Url) -> Result<Self> {
+        let settings = repository.clone();
+        let tls =
+            tokio::task::spawn_blocking(move || super::tls::client_config(&settings)).await??;
+        let builder = Client::builder()
+            .tls_backend_preconfigured(tls)
+            .user_agent(concat!("rackwright/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(STALL);
+        let client = if is_loopback(home) { builder.no_proxy() } else { builder }.build()?;
+
+        let either = |field: &str, in_url: &str| match field {
+            "" => percent_decode_str(in_url).collect(),
+            _ => field.as_bytes().to_vec(),
+        };
+        let user = either(&repository.username, home.username());
+        let password = either(&repository.password, home.password().unwrap_or_default());
+        let pair = [user, password].join(&b':');
+        let login = (pair != b":").then(|| authorization("Basic", &BASE64_STANDARD.encode(pair)));
+        let is_insecure = repository.insecure_skip_tls_verify;
+        Ok(Self { client, home: anonymous(home), login: login.transpose()?, is_insecure })
+    }
+
+    /// The repository's credentials, if `url` has its scheme, host and port.
+    pub fn login_for(&self, url: &Url) -> Option<&HeaderValue> {
+        self.login.as_ref().filter(|_| is_same_origin(url, &self.home))
+    }
+
+    /// Follows redirects, and sends `authorization` only to the origin of `url`.
+    pub async fn get(
+        &self,
+        url: &Url,
+        authorization: Option<&HeaderValue>,
+        headers: HeaderMap,
+    ) -> Result<Response> {
+        let mut next = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let mut request = self.client.get(next.clone()).headers(headers.clone());
+            if let Some(value) = authorization.filter(|_| is_same_origin(&next, url)) {
+                request = request.header(AUTHORIZATION, value);
+            }
+            let response = request.send().await.map_err(|error| explain(&error, &next))?;
+            let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+            let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
+                return Ok(response);
+            };
+            let target = next.join(&String::from_utf8_lossy(location.as_bytes())).ok();
+            let target = target.filter(|target| matches!(target.scheme(), "http" | "https"));
+            next = target.context("the server redirects to something that is no HTTP URL")?;
+        }
+        bail!("the server redirects more than {MOST_REDIRECTS} times")
+    }
+}
+
+/// The body of a success. That of a failure may echo credentials, and is never read.
+pub async fn body(mut response: Response, largest: usize) -> Result<Vec<u8>> {
+    ensure!(
+        response.status().is_success(),
+        "{} answered {}",
+        server(response.url()),
+        response.status()
+    );
+    let check = |size: u64| {
+        ensure!(size <= largest as u64, "it is over the limit of {} MiB", largest >> 20);
+        Ok(())
+    };
+    check(response.content_length().unwrap_or(0))?;
+    let (mut body, url) = (Vec::new(), response.url().clone());
+    while let Some(chunk) = response.chunk().await.map_err(|error| explain(&error, &url))? {
+        check((body.len() + chunk.len()) as u64)?;
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+pub fn authorization(scheme: &str, secret: &str) -> Result<HeaderValue> {
+    let mut value = HeaderValue::try_from(format!("{scheme} {secret}"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+pub fn anonymous(url: &Url) -> Url {
+    let mut url = url.clone();
+    // These fail only for a URL that cannot have credentials.
+    let _ = (url.set_password(None), url.set_username(""));
+    url
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
+}
+
+/// `Url::origin` would make every `oci://` URL a stranger to itself.
+pub fn is_same_origin(left: &Url, right: &Url) -> bool {
+    (left.scheme(), left.host(), left.port()) == (right.scheme(), right.host(), right.port())
+}
+
+fn server(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+/// Words that stay the same for as long as the trouble does.
+fn explain(error: &reqwest::Error, url: &Url) -> Error {
+    if error.is_timeout() {
+        return anyhow!("the request to {} timed out", server(url));
+    }
+    // The outermost error quotes the URL, and rustls goes on to tell the present time.
+    let root =
+        anyhow::Chain::new(error).skip(1).last().map(ToString::to_string).unwrap_or_default();
+    let cause = root.split(": verification time").next().unwrap_or_default();
+    anyhow!("the request to {} failed: {cause:.300}", server(url))
+}
