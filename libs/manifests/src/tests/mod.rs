@@ -9,6 +9,7 @@ mod reading;
 mod repairman;
 mod sriov;
 mod sriov_check;
+mod sro;
 mod status;
 mod window;
 
