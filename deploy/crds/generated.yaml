@@ -3874,3 +3874,594 @@ spec:
     served: true
     storage: true
     subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: specialresources.sro.openshift.io
+spec:
+  group: sro.openshift.io
+  names:
+    kind: SpecialResource
+    listKind: SpecialResourceList
+    plural: specialresources
+    shortNames:
+    - sr
+    singular: specialresource
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Errored")].status
+      name: Errored
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: "A driver stack: a Helm chart that is applied state by state, for each kernel of its nodes."
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which chart, and for which nodes.
+            properties:
+              chart:
+                description: The chart.
+                properties:
+                  name:
+                    description: Its name in the repository.
+                    type: string
+                  repository:
+                    description: Who has it.
+                    properties:
+                      caFile:
+                        description: Further authorities, likewise.
+                        type: string
+                      certFile:
+                        description: A client certificate, as a path where the chart service runs.
+                        type: string
+                      insecure_skip_tls_verify:
+                        default: false
+                        description: Accepts any certificate.
+                        type: boolean
+                      keyFile:
+                        description: Its key, likewise.
+                        type: string
+                      name:
+                        description: For people only.
+                        type: string
+                      password:
+                        description: For basic authentication.
+                        type: string
+                      url:
+                        description: Begins with http://, https://, oci://, cm://, configmap:// or file://.
+                        type: string
+                      username:
+                        description: For basic authentication.
+                        type: string
+                    required:
+                    - name
+                    - url
+                    type: object
+                  tags:
+                    description: Has no effect.
+                    items:
+                      type: string
+                    type: array
+                  version:
+                    description: A Helm version constraint. Empty means the newest release.
+                    type: string
+                required:
+                - name
+                - repository
+                - version
+                type: object
+              debug:
+                description: Logs values and manifests, without the data of Secrets.
+                type: boolean
+              dependencies:
+                description: What must be ready first.
+                items:
+                  description: The SpecialResource that is named like a chart. It is made if it is missing.
+                  properties:
+                    chart:
+                      description: Its chart.
+                      properties:
+                        name:
+                          description: Its name in the repository.
+                          type: string
+                        repository:
+                          description: Who has it.
+                          properties:
+                            caFile:
+                              description: Further authorities, likewise.
+                              type: string
+                            certFile:
+                              description: A client certificate, as a path where the chart service runs.
+                              type: string
+                            insecure_skip_tls_verify:
+                              default: false
+                              description: Accepts any certificate.
+                              type: boolean
+                            keyFile:
+                              description: Its key, likewise.
+                              type: string
+                            name:
+                              description: For people only.
+                              type: string
+                            password:
+                              description: For basic authentication.
+                              type: string
+                            url:
+                              description: Begins with http://, https://, oci://, cm://, configmap:// or file://.
+                              type: string
+                            username:
+                              description: For basic authentication.
+                              type: string
+                          required:
+                          - name
+                          - url
+                          type: object
+                        tags:
+                          description: Has no effect.
+                          items:
+                            type: string
+                          type: array
+                        version:
+                          description: A Helm version constraint. Empty means the newest release.
+                          type: string
+                      required:
+                      - name
+                      - repository
+                      - version
+                      type: object
+                    set:
+                      description: In place of its own values.
+                      type: object
+                      x-kubernetes-embedded-resource: true
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                type: array
+              driverContainer:
+                description: Only charts read this.
+                properties:
+                  artifacts:
+                    description: Files that go into it.
+                    properties:
+                      claims:
+                        description: On volumes.
+                        items:
+                          description: A volume to mount.
+                          properties:
+                            mountPath:
+                              description: Where.
+                              type: string
+                            name:
+                              description: Its PersistentVolumeClaim.
+                              type: string
+                          required:
+                          - mountPath
+                          - name
+                          type: object
+                        type: array
+                      hostPaths:
+                        description: On the node.
+                        items:
+                          description: Something to copy.
+                          properties:
+                            destinationDir:
+                              description: To where.
+                              type: string
+                            sourcePath:
+                              description: From where.
+                              type: string
+                          required:
+                          - destinationDir
+                          - sourcePath
+                          type: object
+                        type: array
+                      images:
+                        description: In images.
+                        items:
+                          description: An image to copy from.
+                          properties:
+                            kind:
+                              description: The kind of that name, such as ImageStreamTag.
+                              type: string
+                            name:
+                              description: Its name.
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              type: string
+                            path:
+                              description: What to copy.
+                              items:
+                                description: Something to copy.
+                                properties:
+                                  destinationDir:
+                                    description: To where.
+                                    type: string
+                                  sourcePath:
+                                    description: From where.
+                                    type: string
+                                required:
+                                - destinationDir
+                                - sourcePath
+                                type: object
+                              type: array
+                            pullsecret:
+                              description: The Secret to pull it with.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                          - path
+                          type: object
+                        type: array
+                    type: object
+                  source:
+                    description: Its source code.
+                    properties:
+                      git:
+                        description: In a Git repository.
+                        properties:
+                          ref:
+                            description: A branch, a tag or a hash.
+                            type: string
+                          uri:
+                            description: The repository.
+                            type: string
+                        required:
+                        - ref
+                        - uri
+                        type: object
+                    type: object
+                type: object
+              forceUpgrade:
+                description: Only charts read this.
+                type: boolean
+              managementState:
+                description: >-
+                  Unmanaged changes nothing, and Removed deletes the chart's objects. Force is
+                  like Managed.
+                pattern: ^(Managed|Unmanaged|Force|Removed)$
+                type: string
+              namespace:
+                description: Where its objects go. Empty means the name of this object.
+                type: string
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels that its nodes must have.
+                type: object
+              set:
+                description: Laid over the values of the chart. Needs a kind and an apiVersion.
+                type: object
+                x-kubernetes-embedded-resource: true
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - chart
+            - namespace
+            type: object
+          status:
+            description: Where the work stands.
+            properties:
+              conditions:
+                description: One of Ready, Progressing and Errored is True.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              state:
+                description: The type and the message of the condition that holds.
+                type: string
+            required:
+            - state
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: specialresourcemodules.sro.openshift.io
+spec:
+  group: sro.openshift.io
+  names:
+    kind: SpecialResourceModule
+    listKind: SpecialResourceModuleList
+    plural: specialresourcemodules
+    shortNames:
+    - srm
+    singular: specialresourcemodule
+  scope: Cluster
+  versions:
+  - name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Helm chart that is applied once for each OpenShift version that other objects
+          name.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which chart, and for which versions.
+            properties:
+              chart:
+                description: The chart.
+                properties:
+                  name:
+                    description: Its name in the repository.
+                    type: string
+                  repository:
+                    description: Who has it.
+                    properties:
+                      caFile:
+                        description: Further authorities, likewise.
+                        type: string
+                      certFile:
+                        description: A client certificate, as a path where the chart service runs.
+                        type: string
+                      insecure_skip_tls_verify:
+                        default: false
+                        description: Accepts any certificate.
+                        type: boolean
+                      keyFile:
+                        description: Its key, likewise.
+                        type: string
+                      name:
+                        description: For people only.
+                        type: string
+                      password:
+                        description: For basic authentication.
+                        type: string
+                      url:
+                        description: Begins with http://, https://, oci://, cm://, configmap:// or file://.
+                        type: string
+                      username:
+                        description: For basic authentication.
+                        type: string
+                    required:
+                    - name
+                    - url
+                    type: object
+                  tags:
+                    description: Has no effect.
+                    items:
+                      type: string
+                    type: array
+                  version:
+                    description: A Helm version constraint. Empty means the newest release.
+                    type: string
+                required:
+                - name
+                - repository
+                - version
+                type: object
+              namespace:
+                description: Where its objects go. Empty means the name of this object.
+                type: string
+              set:
+                description: Laid over the values of the chart. Needs a kind and an apiVersion.
+                type: object
+                x-kubernetes-embedded-resource: true
+                x-kubernetes-preserve-unknown-fields: true
+              watch:
+                description: Where the versions are.
+                items:
+                  description: Objects that name OpenShift versions or release images.
+                  properties:
+                    apiVersion:
+                      description: Their API version.
+                      type: string
+                    kind:
+                      description: Their kind.
+                      type: string
+                    name:
+                      description: Empty means all of them.
+                      type: string
+                    namespace:
+                      description: Empty means all namespaces.
+                      type: string
+                    path:
+                      description: A JSONPath to the versions.
+                      type: string
+                    selector:
+                      description: If there are any, an object must pass one.
+                      items:
+                        description: A test on a watched object.
+                        properties:
+                          exclude:
+                            description: Passes if it is not there.
+                            type: boolean
+                          path:
+                            description: A JSONPath.
+                            type: string
+                          value:
+                            description: What must be there.
+                            type: string
+                        required:
+                        - path
+                        - value
+                        type: object
+                      type: array
+                  required:
+                  - apiVersion
+                  - kind
+                  - path
+                  type: object
+                type: array
+            required:
+            - chart
+            - namespace
+            - watch
+            type: object
+          status:
+            description: What is done. Events tell the rest.
+            properties:
+              versions:
+                additionalProperties:
+                  description: The work for one toolkit image.
+                  properties:
+                    complete:
+                      description: Whether all are.
+                      type: boolean
+                    reconciledTemplates:
+                      description: The states that are done.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - complete
+                  type: object
+                description: The complete versions, by driver toolkit image.
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: preflightvalidations.sro.openshift.io
+spec:
+  group: sro.openshift.io
+  names:
+    kind: PreflightValidation
+    listKind: PreflightValidationList
+    plural: preflightvalidations
+    shortNames:
+    - pv
+    singular: preflightvalidation
+  scope: Cluster
+  versions:
+  - name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Asks whether the drivers of each SpecialResource are ready for an OpenShift
+          release.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to check against.
+            properties:
+              debug:
+                description: Logs values and manifests, without the data of Secrets.
+                type: boolean
+              updateImage:
+                description: An OpenShift release image.
+                type: string
+            required:
+            - updateImage
+            type: object
+          status:
+            description: What was found.
+            properties:
+              srStatuses:
+                description: One for each SpecialResource.
+                items:
+                  description: The verdict on one SpecialResource.
+                  properties:
+                    lastTransitionTime:
+                      description: When either last changed.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    statusReason:
+                      description: Why.
+                      type: string
+                    verificationStatus:
+                      description: Whether it is ready. Error means that its chart cannot be loaded or rendered.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Error
+                      - Unknown
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - name
+                  - verificationStatus
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
