@@ -10,11 +10,21 @@ mod output;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
+use tokio::runtime::Builder;
+
+use crate::arguments::Command;
 use crate::commands::claim::Setback;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match arguments::parse().run().await {
+fn main() -> ExitCode {
+    let command = arguments::parse();
+    // The gateway only passes messages on, and handing them between threads would cost it more.
+    let mut runtime = match command {
+        Command::Gateway(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    let runtime = runtime.enable_all().build().context("cannot start");
+    match runtime.and_then(|runtime| runtime.block_on(command.run())) {
         Ok(code) => code,
         Err(error) => {
             output::report(&error);

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rackwright_store::{Backoff, Key};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{sleep_until, timeout};
 use tracing::Instrument;
 
 use crate::error::{Error, Result};
@@ -20,7 +20,9 @@ use crate::metrics::RECONCILES;
 
 const MOST_AT_ONCE: usize = 16;
 /// Wakes that come within this time share one reconcile, and so one write.
-const MERGE_WINDOW: Duration = Duration::from_millis(100);
+const MERGE_WINDOW: Duration = Duration::from_millis(60);
+/// Keys start together, so that their calls share packets, wake-ups and the service's disk syncs.
+const TICK: Duration = Duration::from_millis(100);
 const DEADLINE: Duration = Duration::from_secs(60);
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(60) };
@@ -103,7 +105,7 @@ impl Queue {
         let mut memory = R::Memory::default();
         let mut failures = 0;
         loop {
-            sleep(MERGE_WINDOW).await;
+            sleep_until(next_tick()).await;
             let slot = slots.acquire().await;
             // This reconcile answers every wake so far.
             woken.notified().now_or_never();
@@ -131,6 +133,12 @@ impl Queue {
         let mut keys = self.0.keys.lock();
         woken.notified().now_or_never().is_none() && keys.known.remove(key).is_some()
     }
+}
+
+fn next_tick() -> tokio::time::Instant {
+    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let ticks = (FIRST.elapsed() + MERGE_WINDOW).div_duration_f64(TICK).ceil();
+    (*FIRST + TICK.mul_f64(ticks)).into()
 }
 
 async fn attempt<R: Reconciler>(reconciler: &R, key: &Key, memory: &mut R::Memory) -> Result<Next> {
