@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod chart;
 mod enrol;
 mod firmware;
 mod network;
@@ -18,6 +19,9 @@ async fn main() {
     let only: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wanted = |name: &str| only.is_empty() || only.iter().any(|it| it == name);
+    if wanted("chart") {
+        chart::five_states().await;
+    }
     if wanted("enrol") {
         enrol::small_hosts().await;
         enrol::recorded_machines().await;

@@ -196,6 +196,12 @@ impl Mesh {
         self.processes.iter().map(|(_, process)| process.log()).collect()
     }
 
+    /// The metrics of all processes.
+    pub async fn metrics(&self) -> String {
+        let pages = self.processes.iter().map(|(_, process)| process.metrics());
+        futures::future::join_all(pages).await.concat()
+    }
+
     /// Starts one more gateway process.
     pub async fn another_gateway(&self) -> Process {
         let gateway = ["gateway", "--inventory-server", &self.address(Role::Inventory)];

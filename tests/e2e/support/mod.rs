@@ -20,7 +20,7 @@ mod waiting;
 pub use cluster::Cluster;
 pub use command::{Run, corpus, rackwright, recordings, tool};
 pub use lab::Lab;
-pub use mesh::{Mesh, Part};
+pub use mesh::{Builder, Mesh, Part};
 pub use process::{Port, Process};
 pub use waiting::{DEADLINE, eventually, in_time, within};
 

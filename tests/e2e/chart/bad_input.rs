@@ -1,0 +1,146 @@
+//! Each fault befalls a resource that was Ready, which must say so, keep its objects, and recover.
+
+use std::fs::{self, File};
+
+use serde_json::{Value, json};
+
+use super::features::ALL_VALUES;
+use super::rig::repository::{PASSWORD, USER, basic_token, index, package};
+use super::rig::*;
+use crate::support::{Port, tool};
+
+const LOADING: &str = "ChartFailure";
+const DEPLOYING: &str = "FailedToDeployChart";
+const WRONG_PASSWORD: &str = "not-quite-0815";
+
+struct Victim<'a> {
+    site: &'a Site,
+    name: &'a str,
+    spec: Value,
+    object: Value,
+}
+
+impl<'a> Victim<'a> {
+    async fn ready(site: &'a Site, name: &'a str) -> Self {
+        let files = [("templates/values.yaml", ALL_VALUES)];
+        let spec = site.deploy(name, &files, json!({})).await["spec"].take();
+        site.ready(name).await;
+        Self { site, name, spec, object: site.api.get(&format!("ConfigMap {name}/values")).await }
+    }
+
+    async fn suffers(&self, edit: Value, reason: &str, words: &str) {
+        self.site.edit(self.name, edit).await;
+        self.site.condition(self.name, "Errored", reason, words).await;
+        let objects = self.site.api.list(&format!("ConfigMap {}/", self.name)).await;
+        assert_eq!(objects, std::slice::from_ref(&self.object), "{words}");
+    }
+
+    async fn recovers(mut self) {
+        // With this, its values and manifests go to the log.
+        self.spec["debug"] = true.into();
+        self.spec["dependencies"] = Value::Null;
+        self.site.edit(self.name, self.spec).await;
+        self.site.ready(self.name).await;
+        let object = self.site.api.get(&format!("ConfigMap {}/values", self.name)).await;
+        assert_eq!(uid(&object), uid(&self.object));
+    }
+}
+
+pub async fn broken_charts(site: &Site) {
+    let victim = Victim::ready(site, "broken").await;
+    let good = config_map("good");
+    let charts: [(&[_], _); 4] = [
+        (
+            &[("templates/0000-good.yaml", &*good), ("templates/0001-open.yaml", "{{ if")],
+            "0001-open",
+        ),
+        (&[("templates/fail.yaml", r#"{{ fail "no licence" }}"#)], "no licence"),
+        (&[("templates/empty.yaml", "{{ if false }}x{{ end }}")], "no object"),
+        (&[("templates/x.yaml", "{apiVersion: v1, kind: Gadget, metadata: {name: x}}")], "Gadget"),
+    ];
+    for (index, (files, words)) in charts.into_iter().enumerate() {
+        let chart = site.repository.publish("broken", &format!("2.0.{index}"), files);
+        victim.suffers(json!({"chart": chart}), DEPLOYING, words).await;
+    }
+    victim.recovers().await;
+}
+
+pub async fn bad_archives(site: &Site) {
+    let victim = Victim::ready(site, "packed").await;
+    let outside = site.path("escaped");
+    let escape = format!("../../../../../../../..{}", outside.display());
+    fs::create_dir(site.path("packed")).unwrap();
+    File::create(site.path("packed/zeros")).unwrap().set_len(40 << 20).unwrap();
+    let tar = tool("tar", ["-I", "gzip -1", "-cf"]).arg(site.path("bomb.tgz"));
+    tar.arg("-C").arg(site.path("")).arg("packed").succeeds().await;
+    let archives = [
+        (package("packed", "2.0.0", &[(&escape, "out")]), "escaped"),
+        (fs::read(site.path("bomb.tgz")).unwrap(), "MiB"),
+        (b"plain text".to_vec(), "gzip"),
+        (vec![0; 40 << 20], "MiB"),
+    ];
+    for (index, (archive, words)) in archives.into_iter().enumerate() {
+        let chart = site.repository.publish_archive("packed", &format!("2.0.{index}"), archive);
+        victim.suffers(json!({"chart": chart}), LOADING, words).await;
+    }
+    assert!(!outside.exists());
+    victim.recovers().await;
+}
+
+pub async fn bad_repositories(site: &Site) {
+    let (victim, deaf) = (Victim::ready(site, "astray").await, Port::reserve());
+    let repository = |repository: Value| json!({"chart": {"repository": repository}});
+    victim.suffers(repository(json!({"password": WRONG_PASSWORD})), LOADING, "401").await;
+    let url = format!("http://{USER}:{PASSWORD}@{deaf}/charts");
+    victim.suffers(repository(json!({"url": url})), LOADING, &deaf.to_string()).await;
+    victim.suffers(repository(json!({"url": "cm://astray/absent"})), LOADING, "absent").await;
+
+    // A sound repository, but beside the chart directory.
+    let ((index, file), beside) = (index("astray", "1.0.0"), site.path("beside"));
+    fs::create_dir(&beside).unwrap();
+    fs::write(beside.join("index.yaml"), index).unwrap();
+    fs::write(beside.join(file), package("astray", "1.0.0", &[])).unwrap();
+    let url = format!("file://{}", beside.display());
+    victim.suffers(repository(json!({"url": url})), LOADING, "chart directory").await;
+    victim.recovers().await;
+}
+
+pub async fn a_cycle(site: &Site) {
+    let (hen, egg) = tokio::join!(Victim::ready(site, "hen"), Victim::ready(site, "egg"));
+    let needs = |other: &Victim| json!({"dependencies": [{"chart": other.spec["chart"]}]});
+    site.edit("egg", needs(&hen)).await;
+    site.ready("egg").await;
+    let values = site.api.get("ConfigMap egg/values").await;
+    hen.suffers(needs(&egg), "DependencyChartFailure", "egg").await;
+    site.condition("egg", "Errored", "DependencyChartFailure", "hen").await;
+    assert_eq!(uid(&site.api.get("ConfigMap egg/values").await), uid(&values));
+    hen.recovers().await;
+    site.ready("egg").await;
+}
+
+pub async fn no_matching_node(site: &Site) {
+    let victim = Victim::ready(site, "lonely").await;
+    let selector = json!({"nodeSelector": {"pool": "nowhere"}});
+    victim.suffers(selector, DEPLOYING, "No matching nodes for nodeSelector").await;
+    victim.recovers().await;
+}
+
+pub async fn the_password_is_nowhere(site: &Site) {
+    let resources = site.api.list("SpecialResource").await;
+    let statuses: Value = resources.iter().map(|resource| resource["status"].clone()).collect();
+    let places = [
+        ("log", site.mesh.logs()),
+        ("statuses", statuses.to_string()),
+        ("events", json!(site.api.list("Event").await).to_string()),
+        ("values", json!(site.api.list("ConfigMap").await).to_string()),
+        ("metrics", site.mesh.metrics().await),
+        ("arguments of helm", site.helm_runs().concat()),
+        ("replies", site.mesh.chart_cli(["get", "sr", "-o", "json"]).succeeds().await),
+    ];
+    for (place, text) in places {
+        assert!(text.contains("astray") || place == "metrics", "nothing was read of the {place}");
+        for secret in [PASSWORD, WRONG_PASSWORD, &basic_token()] {
+            assert!(!text.contains(secret), "{secret} is in the {place}");
+        }
+    }
+}
