@@ -1,0 +1,7 @@
+//! The cluster, as watches show it.
+
+mod feed;
+mod sights;
+
+pub use feed::{Feed, Feeds, Selection, Sight, Unopened};
+pub use sights::{LABELLED_ANNOTATION, Live, NodeSight, PodSight, Whole, condition, items, text};
