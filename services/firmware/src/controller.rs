@@ -8,7 +8,7 @@ use rackwright_store::Key;
 use rackwright_store::reconcile::{Controller, Plan};
 
 use crate::execute::Executor;
-use crate::peers::{Peers, claim_key};
+use crate::peers::{Peers, claim_for};
 use crate::plan::{self, Facts};
 use crate::record::FirmwareRecord;
 use crate::step::{Memory, Outcome, Step};
@@ -52,7 +52,7 @@ impl Controller for FirmwareController {
             synced,
             host,
             inventory_store: state.hosts.store_id(),
-            claim: state.claims.get(&claim_key(&key)),
+            claim: state.claims.get(&claim_for(&key)),
             settings: settings.as_ref().map(|stored| &stored.record),
             updates: updates.as_ref().map(|stored| &stored.record),
             policy: state.policies.get(&key).map(|stored| stored.record.spec.0).unwrap_or_default(),
@@ -64,7 +64,12 @@ impl Controller for FirmwareController {
 
     async fn execute(&self, record: &FirmwareRecord, step: &Step, memory: &mut Memory) -> Outcome {
         let began = SystemTime::now();
-        let executor = Executor { peers: &self.peers, schemas: &self.state.schemas, record };
+        let executor = Executor {
+            claims: &self.state.claims,
+            peers: &self.peers,
+            schemas: &self.state.schemas,
+            record,
+        };
         let outcome = Outcome { step: step.clone(), result: executor.execute(step).await };
         memory.note(&outcome, began, SystemTime::now());
         outcome

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use rackwright_claims::Claims;
 use rackwright_mesh::status;
 use rackwright_proto::firmware::v1::Update;
 use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
@@ -9,15 +10,10 @@ use rackwright_proto::image::v1::{ApplyOsImageRequest, ImageFormat, OsImage, OsI
 use rackwright_proto::inventory::v1::bmc_service_client::BmcServiceClient;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::*;
-use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
-use rackwright_proto::maintenance::v1::{
-    ApplyClaimRequest, DeleteClaimRequest, ReportClaimRequest,
-};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::Key;
 use tonic::{Request, Result, Status};
 
-use crate::peers::{NAME, Peers, claim_for, claim_key};
+use crate::peers::{Firmware, NAME, Peers, claim_for};
 use crate::plan::HOLD_LEASE;
 use crate::record::{FirmwareRecord, Server};
 use crate::schema::{Schemas, digest};
@@ -28,6 +24,7 @@ const BMC_PATIENCE: Duration = Duration::from_mins(5);
 
 pub struct Executor<'a> {
     pub peers: &'a Peers,
+    pub claims: &'a Claims<Firmware>,
     pub schemas: &'a Schemas,
     pub record: &'a FirmwareRecord,
 }
@@ -41,7 +38,6 @@ impl Executor<'_> {
 
     async fn call(&self, step: Step) -> Result<Reply> {
         let mut bmc = BmcServiceClient::new(self.peers.inventory.clone());
-        let mut claims = ClaimServiceClient::new(self.peers.maintenance.clone());
         let (key, host) = (self.record.key(), Some(self.target()));
         match step {
             Step::Read { with_pending } => return self.read(with_pending).await,
@@ -69,22 +65,11 @@ impl Executor<'_> {
                     AnswerGateRequest { namespace, name, uid, keeper: NAME.into(), answer };
                 HostServiceClient::new(self.peers.inventory.clone()).answer_gate(request).await?;
             }
-            Step::FileClaim => {
-                let claim = Some(claim_for(&key));
-                claims.apply_claim(ApplyClaimRequest { claim, validate_only: false }).await?;
-            }
+            Step::FileClaim => self.claims.file(claim_for(&key)).await?,
             Step::ReportClaim { report, reboots, message } => {
-                let (Key { namespace, name }, report) = (claim_key(&key), report.into());
-                claims
-                    .report_claim(ReportClaimRequest { namespace, name, report, message, reboots })
-                    .await?;
+                self.claims.report(&claim_for(&key), report, reboots, message).await?;
             }
-            Step::ReleaseClaim => {
-                let Key { namespace, name } = claim_key(&key);
-                claims
-                    .delete_claim(DeleteClaimRequest { namespace, name, ..Default::default() })
-                    .await?;
-            }
+            Step::ReleaseClaim => self.claims.release(&claim_for(&key)).await?,
         }
         Ok(Reply::Done)
     }

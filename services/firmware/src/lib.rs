@@ -24,6 +24,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use rackwright_claims::Claims;
 use rackwright_mesh::{Api, Context};
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Replica, Store};
@@ -33,7 +34,7 @@ pub use peers::Peers;
 
 use crate::controller::FirmwareController;
 use crate::intent::{BiosIntentRecord, PolicyRecord, UpdateIntentRecord};
-use crate::peers::{ClaimSight, HostSight};
+use crate::peers::{Firmware, HostSight};
 use crate::record::FirmwareRecord;
 use crate::schema::Schemas;
 
@@ -48,7 +49,7 @@ struct State {
     policies: Collection<PolicyRecord>,
     schemas: Schemas,
     hosts: Replica<HostSight>,
-    claims: Replica<ClaimSight>,
+    claims: Claims<Firmware>,
     /// Whether the gateway has sent every intent since the process started.
     synced: AtomicBool,
     waker: Waker,
@@ -65,7 +66,7 @@ pub async fn start(options: Options, context: Context, peers: Peers) -> Result<A
         policies: store.collection().await?,
         schemas: Schemas::open(&store).await?,
         hosts: Replica::default(),
-        claims: Replica::default(),
+        claims: Claims::new(peers.maintenance.clone()),
         synced: AtomicBool::default(),
         waker: Waker::default(),
     });
@@ -85,10 +86,7 @@ pub async fn start(options: Options, context: Context, peers: Peers) -> Result<A
     });
     tasks
         .spawn_until_stopped("the host watch", peers::follow_hosts(state.clone(), peers.inventory));
-    tasks.spawn_until_stopped(
-        "the claim watch",
-        peers::follow_claims(state.clone(), peers.maintenance),
-    );
+    tasks.spawn_until_stopped("the claim watch", peers::follow_claims(state.clone()));
     tasks.spawn_until_stopped("the intent watch", intent::wake_their_hosts(state.clone()));
     tasks.spawn_until_stopped("the schema sweep", schema::sweep(state.clone()));
     tasks.spawn_until_stopped("the firmware count", metrics::count(state.firmware.clone()));

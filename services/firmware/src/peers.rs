@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use futures::channel::mpsc;
 use futures::{FutureExt, StreamExt};
+use rackwright_claims::{ClaimSight, Owner, on_host};
 use rackwright_mesh::Channel;
-use rackwright_proto::claim_name;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::*;
-use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::api::Notice;
@@ -58,10 +57,10 @@ pub enum Phase {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct ClaimSight {
-    pub host: Key,
-    pub state: ClaimState,
-    pub reboots: u32,
+pub struct Firmware;
+
+impl Owner for Firmware {
+    const NAME: &str = NAME;
 }
 
 impl From<Host> for HostSight {
@@ -109,41 +108,16 @@ impl From<Host> for HostSight {
     }
 }
 
-impl From<Claim> for ClaimSight {
-    fn from(claim: Claim) -> Self {
-        let host = claim.spec.and_then(|spec| spec.target?.host).unwrap_or_default();
-        let status = claim.status.unwrap_or_default();
-        Self {
-            host: Key::new(&host.namespace, &host.name),
-            state: status.state(),
-            reboots: status.reboots,
-        }
-    }
-}
-
 /// Passive, so it waits for a window that reboots anyway, whose drain is enough.
-pub fn claim_for(host: &Key) -> Claim {
-    let Key { namespace, name } = host.clone();
-    let spec = ClaimSpec {
-        owner: NAME.into(),
-        target: Some(Target {
-            host: Some(HostName { namespace: namespace.clone(), name }),
-            node: None,
-        }),
+pub fn claim_for(host: &Key) -> ClaimSpec {
+    ClaimSpec {
         reason: "firmware changes wait for a reboot".into(),
         drain: Some(Drain { mode: DrainMode::Skip.into(), ..Drain::default() }),
         reboot: true,
         passive: true,
         timing: Timing::BeforeReboot.into(),
-        ..ClaimSpec::default()
-    };
-
-    let metadata = Metadata { namespace, name: claim_name(&spec), ..Metadata::default() };
-    Claim { metadata: Some(metadata), spec: Some(spec), status: None }
-}
-
-pub fn claim_key(host: &Key) -> Key {
-    Key::of(&claim_for(host).metadata.unwrap_or_default())
+        ..on_host(NAME, host)
+    }
 }
 
 /// Gives each host that has a BMC a record, and has the plan look at each change.
@@ -193,19 +167,10 @@ async fn follow_host(state: Arc<State>, key: Key) {
 }
 
 /// A claim whose host is gone is renewed by nobody, and so expires.
-pub async fn follow_claims(state: Arc<State>, maintenance: Channel) {
-    let open = || {
-        let mut client = ClaimServiceClient::new(maintenance.clone());
-        async move { client.watch_claims(WatchClaimsRequest::default()).await }
-    };
-    let unwrap = |it: WatchClaimsResponse| Notice {
-        change: it.change(),
-        resource: it.claim,
-        cursor: it.cursor,
-    };
-    let tell = |news| match news {
+pub async fn follow_claims(state: Arc<State>) {
+    let tell = |news: News<Arc<ClaimSight>>| match news {
         News::All => state.waker.wake_all(),
-        News::Changed(_, ClaimSight { host, .. }) => state.waker.wake(&host),
+        News::Changed(_, claim) => claim.host().iter().for_each(|host| state.waker.wake(host)),
     };
-    state.claims.follow("the claims", open, unwrap, tell).await;
+    state.claims.follow(tell).await;
 }

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
+use rackwright_claims::{ClaimSight, Claims, Owner, on_node};
 use rackwright_mesh::Channel;
-use rackwright_proto::claim_name;
-use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
 use rackwright_proto::maintenance::v1::restarter_service_client::RestarterServiceClient;
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::Metadata;
@@ -19,47 +18,25 @@ use tonic::{Result, Status};
 use crate::State;
 use crate::plan::Step;
 
-pub const OWNER: &str = "network";
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Link {
     channel: Channel,
-    claims: Replica<ClaimSight>,
+    claims: Claims<Network>,
     restarters: Replica<RestarterSight>,
     restarts: RwLock<HashMap<Key, String>>,
 }
 
-#[derive(Clone, Default, PartialEq)]
-pub struct ClaimSight {
-    /// Unset for the claims of others, whose changes are then no news.
-    pub node: Option<Key>,
-    pub uid: String,
-    pub spec: Arc<ClaimSpec>,
-    pub state: ClaimState,
-    pub reboots: u32,
-    pub message: String,
+#[derive(Clone, PartialEq)]
+struct Network;
+
+impl Owner for Network {
+    const NAME: &str = "network";
 }
 
 #[derive(Clone, PartialEq)]
 pub struct RestarterSight {
     pub restarted_id: String,
-}
-
-impl From<Claim> for ClaimSight {
-    fn from(claim: Claim) -> Self {
-        let Some(spec) = claim.spec.filter(|spec| spec.owner == OWNER) else {
-            return Self::default();
-        };
-        let status = claim.status.unwrap_or_default();
-        Self {
-            node: spec.target.as_ref().and_then(|it| Some(Key::new("", &it.node.as_ref()?.name))),
-            uid: claim.metadata.unwrap_or_default().uid,
-            spec: spec.into(),
-            state: status.state(),
-            reboots: status.reboots,
-            message: status.message,
-        }
-    }
 }
 
 impl From<Restarter> for RestarterSight {
@@ -70,30 +47,21 @@ impl From<Restarter> for RestarterSight {
 
 /// What names a node's claim.
 pub fn claim_on(node: &str) -> ClaimSpec {
-    let node = Some(NodeName { name: node.into(), ..NodeName::default() });
-    ClaimSpec {
-        owner: OWNER.into(),
-        target: Some(Target { node, host: None }),
-        ..ClaimSpec::default()
-    }
-}
-
-fn claim_key(node: &Key) -> Key {
-    Key::new("", &claim_name(&claim_on(&node.name)))
+    on_node(Network::NAME, node)
 }
 
 impl Link {
     pub fn new(channel: Channel) -> Self {
         Self {
+            claims: Claims::new(channel.clone()),
             channel,
-            claims: Replica::default(),
             restarters: Replica::default(),
             restarts: RwLock::default(),
         }
     }
 
     pub fn claim(&self, node: &Key) -> Known<ClaimSight> {
-        self.claims.get(&claim_key(node))
+        self.claims.get(&claim_on(&node.name))
     }
 
     pub fn restarter(&self, node: &Key) -> Known<RestarterSight> {
@@ -105,26 +73,14 @@ impl Link {
     }
 
     pub async fn execute(&self, node: &Key, step: Step) -> Result<()> {
-        let mut claims = ClaimServiceClient::new(self.channel.clone());
         let mut restarters = RestarterServiceClient::new(self.channel.clone());
-        let Key { namespace, name } = claim_key(node);
+        let claim = claim_on(&node.name);
         match step {
-            Step::FileClaim(spec) => {
-                let claim = Some(Claim { spec: Some(*spec), ..Claim::default() });
-                claims
-                    .apply_claim(ApplyClaimRequest { claim, validate_only: false })
-                    .await
-                    .map(drop)
-            }
+            Step::FileClaim(spec) => self.claims.file(*spec).await,
             Step::ReportClaim { report, reboots, message } => {
-                let request =
-                    ReportClaimRequest { namespace, name, report: report.into(), message, reboots };
-                claims.report_claim(request).await.map(drop)
+                self.claims.report(&claim, report, reboots, message).await
             }
-            Step::ReleaseClaim => claims
-                .delete_claim(DeleteClaimRequest { namespace, name, ..Default::default() })
-                .await
-                .map(drop),
+            Step::ReleaseClaim => self.claims.release(&claim).await,
             Step::OfferRestarts { restarted_id } => {
                 let metadata = Some(Metadata { name: node.name.clone(), ..Metadata::default() });
                 let restarter =
@@ -145,27 +101,15 @@ impl Link {
 
 pub async fn follow(state: Arc<State>) {
     let link = &state.maintenance;
-    let claims = link.claims.follow(
-        "the claims",
-        || {
-            let mut client = ClaimServiceClient::new(link.channel.clone());
-            async move { client.watch_claims(WatchClaimsRequest::default()).await }
-        },
-        |it: WatchClaimsResponse| Notice {
-            change: it.change(),
-            resource: it.claim,
-            cursor: it.cursor,
-        },
-        |news| match news {
-            News::All => {
-                state.waker.wake_all();
-                state.agents.orders_changed_for_all();
-            }
-            News::Changed(_, ClaimSight { node, .. }) => {
-                node.iter().for_each(|it| state.waker.wake(it))
-            }
-        },
-    );
+    let claims = link.claims.follow(|news| match news {
+        News::All => {
+            state.waker.wake_all();
+            state.agents.orders_changed_for_all();
+        }
+        News::Changed(_, claim) => {
+            claim.node().iter().for_each(|node| state.waker.wake(&Key::new("", node)))
+        }
+    });
     let restarters = link.restarters.follow(
         "the restarters",
         || {

@@ -20,6 +20,7 @@ use std::convert::Infallible;
 use std::ops::ControlFlow::{self, Break};
 use std::time::{Duration, SystemTime};
 
+use rackwright_claims::ClaimSight;
 use rackwright_proto::firmware::v1::UpdatePolicySpec;
 use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Known;
@@ -30,7 +31,7 @@ use self::draft::Draft;
 pub use self::tell::HOLD_LEASE;
 use crate::Options;
 use crate::intent::{BiosIntentRecord, UpdateIntentRecord};
-use crate::peers::{ClaimSight, HostSight};
+use crate::peers::HostSight;
 use crate::record::FirmwareRecord;
 use crate::schema::Attributes;
 use crate::step::{Memory, Outcome, Step};

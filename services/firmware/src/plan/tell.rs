@@ -5,6 +5,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use rackwright_claims::ClaimSight;
+use rackwright_mesh::status::bounded;
 use rackwright_proto::inventory::v1::{GateAnswer, GateState, Occasion};
 use rackwright_proto::maintenance::v1::{ClaimState, Report};
 use rackwright_store::Known;
@@ -12,7 +14,7 @@ use rackwright_store::reconcile::Next;
 use tonic::Code;
 
 use super::draft::Draft;
-use crate::peers::{ClaimSight, Phase};
+use crate::peers::Phase;
 use crate::record::Venue;
 use crate::step::Step;
 
@@ -23,7 +25,6 @@ const RENEW_EVERY: Duration = Duration::from_mins(3);
 /// For a watch to show what a call changed.
 const ECHO_TIME: Duration = Duration::from_secs(1);
 /// The longest text that both services take.
-const LONGEST_TEXT: usize = 1000;
 
 impl Draft<'_> {
     /// Puts whatever must be told before `work`.
@@ -148,9 +149,4 @@ impl Draft<'_> {
             _ => now(Step::ReleaseClaim),
         }
     }
-}
-
-fn bounded(mut text: String) -> String {
-    text.truncate(text.floor_char_boundary(LONGEST_TEXT));
-    text
 }

@@ -4,27 +4,26 @@ use std::ops::ControlFlow::Continue;
 use std::time::{Duration, SystemTime};
 
 use humantime::format_duration;
+use rackwright_claims::ClaimSight;
 use rackwright_proto::inventory::v1::{GateState, Occasion};
 use rackwright_proto::maintenance::v1::ClaimState;
 use rackwright_store::Known;
 
 use super::Flow;
 use super::draft::Draft;
-use crate::peers::{ClaimSight, Phase};
+use crate::peers::Phase;
 use crate::record::{AttemptStage, Boot, Flash, Halt, Stage, Venue, Visit};
 
 /// As many as a maintenance window allows.
 const MOST_BOOTS: u32 = 4;
 
-impl ClaimSight {
-    /// A window that ends without its reboot also has its owners verify, but is no place to work.
-    fn has_turn(&self) -> bool {
-        self.state == ClaimState::Working || self.state == ClaimState::Verifying && self.reboots > 0
-    }
+/// A window that ends without its reboot also has its owners verify, but is no place to work.
+fn has_turn(claim: &ClaimSight) -> bool {
+    claim.state == ClaimState::Working || claim.state == ClaimState::Verifying && claim.reboots > 0
+}
 
-    fn is_in_window(&self) -> bool {
-        self.has_turn() || self.state == ClaimState::Waiting
-    }
+fn is_in_window(claim: &ClaimSight) -> bool {
+    has_turn(claim) || claim.state == ClaimState::Waiting
 }
 
 impl Draft<'_> {
@@ -52,8 +51,8 @@ impl Draft<'_> {
         let venue = match host.phase {
             _ if host.leaving && !is_orphaned || host.taken_down => None,
             Phase::Idle => Some(Venue::Preparing),
-            Phase::Installed if claim.is_some_and(ClaimSight::has_turn) => Some(Venue::Window),
-            Phase::Installed if claim.is_some_and(ClaimSight::is_in_window) => None,
+            Phase::Installed if claim.is_some_and(has_turn) => Some(Venue::Window),
+            Phase::Installed if claim.is_some_and(is_in_window) => None,
             Phase::Installed => (question == Some(Occasion::PowerOn)).then_some(Venue::PowerOn),
             Phase::Other => None,
         };
@@ -109,7 +108,7 @@ impl Draft<'_> {
             (Venue::PowerOn, _) => is_at_gate,
             (Venue::Window, _) if host.phase != Phase::Installed => false,
             (Venue::Window, Known::Unknown) => true,
-            (Venue::Window, claim) => claim.present().is_some_and(ClaimSight::is_in_window),
+            (Venue::Window, claim) => claim.present().is_some_and(is_in_window),
         };
         // The hold is what keeps a deletion from cutting the power in mid-flash.
         let protects = self.is_held() && self.record.flashes.iter().any(Flash::is_active);
@@ -182,7 +181,7 @@ impl Draft<'_> {
         if !self.is_held() {
             return Some("waiting for the host to stop at the gate");
         }
-        let has_turn = self.facts.claim.present().is_some_and(ClaimSight::has_turn);
+        let has_turn = self.facts.claim.present().is_some_and(has_turn);
         (visit.venue == Venue::Window && !has_turn).then_some("waiting for its turn in the window")
     }
 
@@ -215,7 +214,7 @@ impl Draft<'_> {
     fn await_boot(&mut self, visit: &Visit, boot: &Boot) -> Flow {
         if visit.venue == Venue::Window {
             let claim = self.facts.claim.present();
-            if !claim.is_some_and(|claim| claim.has_turn() && claim.reboots > boot.reboots_before) {
+            if !claim.is_some_and(|claim| has_turn(claim) && claim.reboots > boot.reboots_before) {
                 // The window has deadlines of its own.
                 self.say("waiting for the window's reboot");
                 return self.wait();

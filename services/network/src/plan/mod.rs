@@ -10,6 +10,7 @@ mod window;
 use std::time::{Duration, SystemTime};
 
 use prost::Message;
+use rackwright_claims::ClaimSight;
 use rackwright_proto::maintenance::v1::{ClaimSpec, Report};
 use rackwright_proto::network::v1::{AgentSettings, Finding, FindingKind, Membership, NodeLayout};
 use rackwright_rules::sriov::has_labels;
@@ -18,7 +19,7 @@ use rackwright_store::{Backoff, Known};
 use ring::digest::{SHA256, digest};
 
 use crate::agents::Presence;
-use crate::maintenance::{ClaimSight, RestarterSight};
+use crate::maintenance::RestarterSight;
 use crate::records::NodeRecord;
 use crate::rulebook::{Policy, Rulebook};
 

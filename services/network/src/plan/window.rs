@@ -5,6 +5,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use rackwright_claims::ClaimSight;
+use rackwright_mesh::status::bounded;
 use rackwright_proto::maintenance::v1::{
     ClaimSpec, ClaimState, Drain, DrainMode, DrainOptions, Report, Timing,
 };
@@ -14,7 +16,7 @@ use rackwright_store::reconcile::Next;
 
 use super::{Facts, Step};
 use crate::agents::Presence;
-use crate::maintenance::{ClaimSight, claim_on};
+use crate::maintenance::claim_on;
 use crate::records::{Grant, NodeRecord, Setback, Turn};
 
 /// Thousands of claims may wait for days, and each renewal is a write.
@@ -27,7 +29,6 @@ const ABSENCE_OUTSIDE_A_WINDOW: Duration = Duration::from_mins(1);
 /// Longer than a slow server takes to boot.
 const ABSENCE_IN_A_WINDOW: Duration = Duration::from_mins(30);
 const PAUSE_AFTER_SETBACK: Duration = Duration::from_mins(5);
-const LONGEST_TEXT: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
@@ -234,8 +235,7 @@ impl Draft<'_> {
     }
 
     fn renew(&self, claim: &ClaimSight) -> Option<(Step, SystemTime)> {
-        let is_queued = matches!(claim.state, ClaimState::Queued | ClaimState::Unspecified);
-        let lease = if is_queued { LEASE_IN_THE_QUEUE } else { LEASE_IN_A_WINDOW };
+        let lease = if claim.is_queued() { LEASE_IN_THE_QUEUE } else { LEASE_IN_A_WINDOW };
         let step = Step::FileClaim(
             ClaimSpec { lease: lease.try_into().ok(), ..ClaimSpec::clone(&claim.spec) }.into(),
         );
@@ -294,9 +294,4 @@ impl Draft<'_> {
             _ => "configuring its NICs".into(),
         };
     }
-}
-
-fn bounded(mut text: String) -> String {
-    text.truncate(text.floor_char_boundary(LONGEST_TEXT));
-    text
 }

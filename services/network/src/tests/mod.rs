@@ -6,13 +6,14 @@ mod windows;
 
 use std::time::{Duration, SystemTime};
 
+use rackwright_claims::ClaimSight;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::network::v1::*;
 use rackwright_store::reconcile::Next;
 use rackwright_store::{Known, Proto};
 
 use crate::agents::Presence;
-use crate::maintenance::{ClaimSight, RestarterSight};
+use crate::maintenance::RestarterSight;
 use crate::plan::{self, Call, Facts, Step};
 use crate::records::{NodeRecord, PolicyRecord};
 use crate::rulebook::Rulebook;

@@ -1,12 +1,12 @@
 //! From an agent's needs to claims and permits.
 
+use rackwright_claims::ClaimSight;
 use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, DrainMode, Report};
 use rackwright_proto::network::v1::{NodeReport, Progress};
 use rackwright_store::{Known, Proto};
 
 use super::{MINUTE, World, policy};
 use crate::agents::Presence;
-use crate::maintenance::ClaimSight;
 use crate::plan::Step;
 use crate::records::Turn;
 

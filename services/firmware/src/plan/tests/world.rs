@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
 use clap::{Args, FromArgMatches};
+use rackwright_claims::ClaimSight;
 use rackwright_proto::agent::v1::Download;
 use rackwright_proto::firmware::v1::{Moment, Update, UpdatePolicySpec};
 use rackwright_proto::hardware::v1::{
@@ -16,12 +17,12 @@ use rackwright_proto::inventory::v1::{
 use rackwright_proto::maintenance::v1::{ClaimState, Report};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::reconcile::Next;
-use rackwright_store::{Key, Known, Proto};
+use rackwright_store::{Known, Proto};
 use tonic::Code;
 
 use crate::Options;
 use crate::intent::{BiosIntentRecord, UpdateIntentRecord};
-use crate::peers::{ClaimSight, HostSight, Phase};
+use crate::peers::{HostSight, Phase};
 use crate::plan::{Facts, HOLD_LEASE, plan};
 use crate::record::{BMC, Bios, Description, FirmwareRecord, Server, Values};
 use crate::schema::Attributes;
@@ -305,11 +306,7 @@ impl World {
         match step {
             Step::AnswerGate(answer) => self.follow_answer(answer),
             Step::FileClaim => {
-                let queued = ClaimSight {
-                    host: Key::new("", "node"),
-                    state: ClaimState::Queued,
-                    reboots: 0,
-                };
+                let queued = ClaimSight { state: ClaimState::Queued, ..ClaimSight::default() };
                 self.claim.get_or_insert(queued);
             }
             Step::ReportClaim { report, .. } => self.follow_report(*report),
