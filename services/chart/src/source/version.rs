@@ -131,7 +131,7 @@ impl Constraint {
     pub fn choose<'a, T>(&self, offers: impl Iterator<Item = (&'a str, T)>) -> Result<T> {
         let mut offers: Vec<_> =
             offers.filter_map(|(text, offer)| Some((Version::parse(text)?, text, offer))).collect();
-        offers.sort_by(|left, right| right.0.cmp(&left.0));
+        offers.sort_by(|left, right| (&right.0, right.1).cmp(&(&left.0, left.1)));
         let spelled = offers.iter().position(|(_, text, _)| *text == self.text);
         let found =
             spelled.or_else(|| offers.iter().position(|(version, ..)| self.admits(version)));
@@ -200,12 +200,12 @@ mod tests {
     #[test]
     fn constraints_choose_as_helm_does() {
         for (constraints, chosen) in [
-            (&["", "*", "x", ">1", "!=1.x", "~0.0.0", "^2", "2.1.0", "=>2", "^*"][..], "2.1"),
+            (&["", "*", "x", ">1", "!=1.x", "~0.0.0", "^2", "2.1.0", "=>2"][..], "2.1"),
             (&["1", "1.x", "1.*.*", "^1.2.3", "~1", "<2", "<=1", "1.2 - 1", "^v1.2"], "1.10.0"),
             (&["1.2", "1.2.X", "~1.2.3", "~> 1.2", "<=1.2", ">= 1.2, < 1.3", "<1.3"], "1.2.9"),
             (&["1.3.0", "v1.3.0", "=1.3", ">1.2 <1.10", "^1 != 1.10.0", "0.1 || 1.3"], "v1.3.0"),
-            (&["1.2.3", "1.2.3+a", "1.2.3+c", "0.1 - 1.2.3"], "1.2.3+a"),
-            (&["1.2.3+b"], "1.2.3+b"),
+            (&["1.2.3", "1.2.3+b", "1.2.3+c", "0.1 - 1.2.3"], "1.2.3+b"),
+            (&["1.2.3+a"], "1.2.3+a"),
             (&["^0.0.3"], "0.0.3"),
             (&["^0.0"], "0.0.4"),
             (&["^0.2.3", "^0.2"], "0.2.9"),

@@ -1,6 +1,6 @@
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::server::WebPkiClientVerifier;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::*;
@@ -79,7 +79,7 @@ async fn downloads_are_bounded_in_size_and_time() {
     for (header, mebibytes) in [("content-length: 999999999", 0), ("connection: close", 65)] {
         let serve = async {
             let (mut stream, _) = listener.accept().await.unwrap();
-            stream.readable().await.unwrap();
+            stream.read_u8().await.unwrap();
             stream
                 .write_all(format!("HTTP/1.1 200 OK\r\n{header}\r\n\r\n").as_bytes())
                 .await
