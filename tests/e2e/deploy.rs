@@ -55,6 +55,15 @@ metadata: {name: default}
 spec: {enableInjector: true, enableOperatorWebhook: true, featureGates: {metricsExporter: true}}
 ";
 
+const CHARTS: &str = "
+apiVersion: sro.openshift.io/v1beta1
+kind: SpecialResource
+metadata: {name: gpu}
+spec:
+  namespace: gpu
+  chart: {name: driver, version: 1.0.0, repository: {name: own, url: 'cm://default/absent'}}
+";
+
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
@@ -187,6 +196,12 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     assert!(kubectl("get events").await.contains("ProvisioningComplete"));
 
     sriov_comes_and_goes(&cluster).await;
+
+    // Only the chart service, with its own token, can find that the repository is missing.
+    cluster.kubectl("apply -f -").stdin(CHARTS).succeeds().await;
+    let errored = r#".status.conditions[?(@.type=="Errored")].reason"#;
+    wait("specialresource/gpu", errored, "ChartFailure").await;
+    kubectl("delete specialresource/gpu --timeout=2m").await;
 
     for pod in &mut pods {
         assert!(pod.terminate().await.success(), "{}", pod.log());

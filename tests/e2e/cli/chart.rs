@@ -22,6 +22,7 @@ metadata: {name: hub}
 spec:
   namespace: hub
   chart: {name: builds, version: 1.0.0, repository: {name: own, url: 'cm://hub/charts'}}
+  watch: [{apiVersion: v1, kind: ConfigMap, name: versions, namespace: hub, path: $.data.version}]
 ---
 apiVersion: sro.openshift.io/v1beta1
 kind: PreflightValidation
