@@ -133,7 +133,7 @@ impl<'a> Draft<'a> {
         }
         match memo.filter(|memo| !self.is_due(memo.due(&(), Some(Duration::ZERO)))) {
             Some(memo) => memo.failure(&()).cloned().map(Err).ok_or(Stop::Retry),
-            None => Err(Stop::Do(Step::Watch(sighting, selection))),
+            None => Err(Stop::Do(Step::Watch(sighting, selection.into()))),
         }
     }
 
@@ -182,7 +182,9 @@ impl<'a> Draft<'a> {
         }
         let lifetime = edition.is_none().then_some(self.options.chart_refresh_interval);
         let origin = Origin { chart: chart.clone(), edition };
-        self.recall(self.memory.charts.get(&chart.name), origin, lifetime, reason, Step::Load)
+        self.recall(self.memory.charts.get(&chart.name), origin, lifetime, reason, |it| {
+            Step::Load(it.into())
+        })
     }
 
     pub fn version(&mut self, name: &str) -> Flow<OpenShift> {

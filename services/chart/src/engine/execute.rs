@@ -8,7 +8,9 @@ use futures::future::join_all;
 use tokio::time::timeout;
 
 use super::write::Writer;
-use super::{Action, Memory, Opened, Owner, Recipe, Sighting, Step, Survey, Variants, Written};
+use super::{
+    Action, Memory, Opened, Origin, Owner, Recipe, Sighting, Step, Survey, Variants, Written,
+};
 use crate::cluster::{Selection, Sight};
 use crate::{State, Tools, platform};
 
@@ -33,7 +35,7 @@ pub async fn execute(
         Step::Load(origin) => {
             let chart = worded(tools.sources.load(&origin.chart).await);
             let memo = memory.charts.entry(origin.chart.name.clone()).or_default();
-            memo.note(origin.clone(), chart, now());
+            memo.note(Origin::clone(origin), chart, now());
         }
         Step::Resolve(name) => {
             let version = worded(tools.images.openshift(name).await);

@@ -93,8 +93,8 @@ pub enum Variants {
 }
 
 pub enum Step {
-    Watch(Sighting, Selection),
-    Load(Origin),
+    Watch(Sighting, Box<Selection>),
+    Load(Box<Origin>),
     Resolve(String),
     Survey(Survey),
     Render(Box<Recipe>, Arc<Chart>),
