@@ -1,12 +1,14 @@
 //! When an object has met its wait.
 
+use std::sync::Arc;
+
 use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{Draft, Flow};
 use crate::cluster::{Live, Selection, condition, text};
 use crate::desired::Wanted;
-use crate::roll;
+use crate::roll::{self, Driver};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Readiness {
@@ -30,7 +32,7 @@ pub fn runs_once(wanted: &Wanted) -> bool {
 }
 
 impl Draft<'_> {
-    pub(super) fn readiness(&mut self, wanted: &Wanted, live: &Live) -> Flow<Readiness> {
+    pub(super) fn readiness(&mut self, wanted: &Wanted, live: &Arc<Live>) -> Flow<Readiness> {
         let (kind, object) = (&wanted.id.kind, &live.object.data);
         Ok(match (kind.group(), kind.kind.as_str()) {
             ("apps", _) if !is_observed(live) => {
@@ -56,10 +58,16 @@ impl Draft<'_> {
         })
     }
 
-    fn daemon_set(&mut self, wanted: &Wanted, live: &Live) -> Flow<Readiness> {
+    fn daemon_set(&mut self, wanted: &Wanted, live: &Arc<Live>) -> Flow<Readiness> {
         let object = &live.object.data;
         let pods = self.pods_of(live)?;
-        let outdated = pods.iter().filter(|pod| roll::is_outdated(pod, live)).count();
+        let outdated = if wanted.is_driver {
+            // The roll leaves some old pods alone, as after a rollback.
+            let driver = Driver { set: live.clone(), is_retiring: false, pods: pods.clone() };
+            driver.outdated_pods(&self.nodes()?.all()).count()
+        } else {
+            pods.iter().filter(|pod| roll::is_outdated(pod, live)).count()
+        };
         if outdated > 0 && object["spec"]["updateStrategy"]["type"] == "OnDelete" {
             let message = format!("{outdated} of {} pods are of an earlier version", pods.len());
             let readiness = if wanted.is_driver { Readiness::Rolling } else { Readiness::Waiting };
