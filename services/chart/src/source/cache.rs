@@ -65,8 +65,9 @@ impl<T: Decode> Cache<T> {
 
     pub async fn decode(&self, key: &str, content: Content) -> Result<Arc<T>> {
         let Content { bytes, etag, digest } = content;
-        let _turn = self.decoding.lock().await;
-        let value = match self.get(key).filter(|kept| kept.digest == digest) {
+        let unchanged = || self.get(key).filter(|kept| kept.digest == digest);
+        let _turn = if unchanged().is_none() { Some(self.decoding.lock().await) } else { None };
+        let value = match unchanged() {
             Some(kept) => kept.value,
             None => Arc::new(spawn_blocking(move || T::decode(&bytes)).await??),
         };
