@@ -53,7 +53,7 @@ async fn the_corpus_charts_give_their_objects_in_order() {
 #[tokio::test(flavor = "multi_thread")]
 async fn charts_are_applied_on_plain_kubernetes_and_bad_ones_fail_alone() {
     let ground = Ground::on(Cluster::private().await).await;
-    let often = ["--chart-refresh-interval", "200ms"];
+    let often = ["--chart-refresh-interval", "50ms"];
     let mut site = Site::start(ground, Mesh::builder().separate().flags(Part::Chart, often)).await;
     settled::a_settled_resource_costs_nothing(&mut site).await;
     settled::only_charts_miss_helm(&mut site).await;
@@ -71,6 +71,7 @@ async fn charts_are_applied_on_plain_kubernetes_and_bad_ones_fail_alone() {
         features::only_what_it_created_is_pruned(site),
         features::a_wait_has_a_deadline(site),
         bad_input::broken_charts(site),
+        bad_input::an_empty_render(site),
         bad_input::bad_archives(site),
         bad_input::bad_repositories(site),
         bad_input::a_cycle(site),

@@ -30,9 +30,16 @@ impl<'a> Victim<'a> {
 
     async fn suffers(&self, edit: Value, reason: &str, words: &str) {
         self.site.edit(self.name, edit).await;
-        self.site.condition(self.name, "Errored", reason, words).await;
+        let errored = self.site.condition(self.name, "Errored", reason, words).await;
+        assert_no_password("status", &errored["status"].to_string());
+        let reply = self.site.mesh.chart_cli(["get", "sr", self.name, "-o", "json"]);
+        assert_no_password("reply", &reply.succeeds().await);
+        self.keeps_its_object().await;
+    }
+
+    async fn keeps_its_object(&self) {
         let objects = self.site.api.list(&format!("ConfigMap {}/", self.name)).await;
-        assert_eq!(objects, std::slice::from_ref(&self.object), "{words}");
+        assert_eq!(objects, std::slice::from_ref(&self.object), "{}", self.name);
     }
 
     async fn recovers(mut self) {
@@ -49,19 +56,29 @@ impl<'a> Victim<'a> {
 pub async fn broken_charts(site: &Site) {
     let victim = Victim::ready(site, "broken").await;
     let good = config_map("good");
-    let charts: [(&[_], _); 4] = [
+    let charts: [(&[_], _); 3] = [
         (
             &[("templates/0000-good.yaml", &*good), ("templates/0001-open.yaml", "{{ if")],
             "0001-open",
         ),
         (&[("templates/fail.yaml", r#"{{ fail "no licence" }}"#)], "no licence"),
-        (&[("templates/empty.yaml", "{{ if false }}x{{ end }}")], "no object"),
         (&[("templates/x.yaml", "{apiVersion: v1, kind: Gadget, metadata: {name: x}}")], "Gadget"),
     ];
     for (index, (files, words)) in charts.into_iter().enumerate() {
         let chart = site.repository.publish("broken", &format!("2.0.{index}"), files);
         victim.suffers(json!({"chart": chart}), DEPLOYING, words).await;
     }
+    victim.recovers().await;
+}
+
+/// A chart may have nothing to give, so this is a warning.
+pub async fn an_empty_render(site: &Site) {
+    let victim = Victim::ready(site, "empty").await;
+    let files = [("templates/values.yaml", "{{ if false }}x{{ end }}")];
+    site.edit("empty", json!({"chart": site.repository.publish("empty", "2.0.0", &files)})).await;
+    site.release("empty", "a warning", |status| status.warnings.concat().contains("no object"))
+        .await;
+    victim.keeps_its_object().await;
     victim.recovers().await;
 }
 
@@ -75,9 +92,9 @@ pub async fn bad_archives(site: &Site) {
     tar.arg("-C").arg(site.path("")).arg("packed").succeeds().await;
     let archives = [
         (package("packed", "2.0.0", &[(&escape, "out")]), "escaped"),
-        (fs::read(site.path("bomb.tgz")).unwrap(), "MiB"),
+        (fs::read(site.path("bomb.tgz")).unwrap(), "MiB when unpacked"),
         (b"plain text".to_vec(), "gzip"),
-        (vec![0; 40 << 20], "MiB"),
+        (vec![0; 40 << 20], "limit of 32 MiB"),
     ];
     for (index, (archive, words)) in archives.into_iter().enumerate() {
         let chart = site.repository.publish_archive("packed", &format!("2.0.{index}"), archive);
@@ -126,21 +143,21 @@ pub async fn no_matching_node(site: &Site) {
 }
 
 pub async fn the_password_is_nowhere(site: &Site) {
-    let resources = site.api.list("SpecialResource").await;
-    let statuses: Value = resources.iter().map(|resource| resource["status"].clone()).collect();
     let places = [
         ("log", site.mesh.logs()),
-        ("statuses", statuses.to_string()),
         ("events", json!(site.api.list("Event").await).to_string()),
         ("values", json!(site.api.list("ConfigMap").await).to_string()),
-        ("metrics", site.mesh.metrics().await),
         ("arguments of helm", site.helm_runs().concat()),
         ("replies", site.mesh.chart_cli(["get", "sr", "-o", "json"]).succeeds().await),
     ];
     for (place, text) in places {
-        assert!(text.contains("astray") || place == "metrics", "nothing was read of the {place}");
-        for secret in [PASSWORD, WRONG_PASSWORD, &basic_token()] {
-            assert!(!text.contains(secret), "{secret} is in the {place}");
-        }
+        assert!(text.contains("astray"), "nothing was read of the {place}");
+        assert_no_password(place, &text);
+    }
+}
+
+fn assert_no_password(place: &str, text: &str) {
+    for secret in [PASSWORD, WRONG_PASSWORD, &basic_token()] {
+        assert!(!text.contains(secret), "{secret} is in the {place}");
     }
 }

@@ -14,9 +14,10 @@ use crate::support::{Part, eventually};
 const NEXT_KERNEL: &str = "6.8.0-47-generic";
 
 #[track_caller]
-fn assert_each_node_had_one_window(pool: &Pool, budget: usize) {
+fn assert_each_node_had_one_window(pool: &Pool, budget: usize, pods_lost: usize) {
     let history = pool.history();
-    assert_eq!([&history.losses, &history.cordons], [&pool.nodes; 2], "{history:?}");
+    let losses: Vec<_> = pool.nodes.iter().flat_map(|it| vec![it.clone(); pods_lost]).collect();
+    assert_eq!([&history.losses, &history.cordons], [&losses, &pool.nodes], "{history:?}");
     assert!(history.losses_in_the_open.is_empty(), "{history:?}");
     assert!((1..=budget).contains(&history.most_disrupted), "{history:?}");
 }
@@ -53,7 +54,7 @@ pub async fn a_kernel_upgrade_removes_the_old_driver_last(site: &Site) {
     site.ready("kernel").await;
     let [new] = &pool.sets().await[..] else { panic!("one kernel has one DaemonSet") };
     assert_eq!(new["spec"]["template"]["spec"]["nodeSelector"][KERNEL_LABEL], NEXT_KERNEL);
-    assert_each_node_had_one_window(&pool, 2);
+    assert_each_node_had_one_window(&pool, 2, 1);
 }
 
 /// Waits until the claims on a node satisfy `is_met`.
@@ -114,7 +115,7 @@ pub async fn a_driver_upgrade_keeps_to_the_budget(site: &mut Site, kubelet: &Kub
     pool.runs("v2").await;
     site.release("upgrade", "the end of the roll", |status| status.roll.is_none()).await;
     site.ready("upgrade").await;
-    assert_each_node_had_one_window(&pool, 2);
+    assert_each_node_had_one_window(&pool, 2, 1);
     assert_eq!(pool.history().most_disrupted, 2);
 }
 
@@ -125,7 +126,8 @@ pub async fn a_renamed_driver_leaves_node_by_node(site: &Site) {
     site.api.goes(&format!("DaemonSet rename/{}", name_of(&old))).await;
     pool.runs("v2").await;
     site.ready("rename").await;
-    assert_each_node_had_one_window(&pool, 1);
+    // The new pod is restarted too, as the old one may unload its modules when it ends.
+    assert_each_node_had_one_window(&pool, 1, 2);
 }
 
 /// Needs a service that gives a new driver little time.

@@ -36,8 +36,9 @@ metadata: {name: driver}
 spec: {ports: [{port: 80}]}
 ";
 
+/// More than a start has steps, since a refresh may come between any two of them.
 async fn some_refreshes(site: &Site, chart: &Value) {
-    let enough = site.repository.refreshes(chart) + 4;
+    let enough = site.repository.refreshes(chart) + 12;
     let look = async || (site.repository.refreshes(chart) >= enough).then_some(());
     eventually("some refreshes", look).await;
 }

@@ -2,9 +2,10 @@
 
 use std::pin::pin;
 
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, future};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch};
-use kube::core::GroupVersion;
+use kube::core::{GroupVersion, TypeMeta};
+use kube::runtime::watcher::Event;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client};
 use serde_json::{Value, json};
@@ -53,6 +54,13 @@ fn parse(what: &str) -> (&str, &str, &str) {
     (kind, namespace, name)
 }
 
+/// The items of a list come without their kind.
+fn typed(kind: &ApiResource, mut object: DynamicObject) -> Value {
+    object.types =
+        Some(TypeMeta { api_version: kind.api_version.clone(), kind: kind.kind.clone() });
+    json!(object)
+}
+
 #[derive(Clone)]
 pub struct Objects(pub Client);
 
@@ -81,7 +89,7 @@ impl Objects {
     /// Takes `KIND` or `KIND NAMESPACE/`.
     pub async fn list(&self, what: &str) -> Vec<Value> {
         let list = self.api(what).0.list(&Default::default()).await.unwrap();
-        list.iter().map(|object| json!(object)).collect()
+        list.into_iter().map(|object| typed(&resource(parse(what).0), object)).collect()
     }
 
     pub async fn create(&self, what: &str, mut body: Value) -> Value {
@@ -110,10 +118,13 @@ impl Objects {
     /// Each state of the objects that `what` lists, and whether it is their last.
     pub fn changes(&self, what: &str) -> impl Stream<Item = (Value, bool)> + Send + use<> {
         let events = watcher(self.api(what).0, Default::default()).default_backoff();
-        events.filter_map(async |event| match event.ok()? {
-            watcher::Event::Apply(it) | watcher::Event::InitApply(it) => Some((json!(it), false)),
-            watcher::Event::Delete(it) => Some((json!(it), true)),
-            watcher::Event::Init | watcher::Event::InitDone => None,
+        let kind = resource(parse(what).0);
+        events.filter_map(move |event| {
+            future::ready(match event {
+                Ok(Event::Apply(it) | Event::InitApply(it)) => Some((typed(&kind, it), false)),
+                Ok(Event::Delete(it)) => Some((typed(&kind, it), true)),
+                Ok(Event::Init | Event::InitDone) | Err(_) => None,
+            })
         })
     }
 
@@ -124,7 +135,7 @@ impl Objects {
         let watching = async {
             while let Some(state) = states.next().await {
                 let Ok(state) = state else { continue };
-                last = json!(state);
+                last = json!(state.map(|it| typed(&resource(parse(what).0), it)));
                 if is_met(&last) {
                     break;
                 }
