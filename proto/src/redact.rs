@@ -20,7 +20,7 @@ debug_only! {
     agent::BootConfig { namespace, name, inventory_url }
     agent::CheckInRequest { namespace, name, report }
     agent::Download { size_bytes, sha256 }
-        chart::Dependency { chart }
+    chart::Dependency { chart }
     chart::MissingDependency { name }
     chart::ModuleSpec { chart, namespace, watches }
     chart::ReleaseSpec { chart, namespace, node_selector, dependencies, management_state }
