@@ -10,6 +10,7 @@ pub mod files;
 mod listen;
 pub mod metrics;
 pub mod pki;
+mod reflection;
 mod role;
 mod security;
 mod server;

@@ -21,7 +21,7 @@ use tower::Service;
 use tracing::Instrument;
 
 use crate::access::Access;
-use crate::{Caller, Role, Security, Tasks, TraceParent, metrics};
+use crate::{Caller, Role, Security, Tasks, TraceParent, metrics, reflection};
 
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
@@ -114,7 +114,7 @@ impl Api {
         for name in self.rules.keys() {
             health.set_service_status(name, ServingStatus::Serving).await;
         }
-        let Self { mounts, rules } = self.with_open(health_service).with_reflection()?;
+        let Self { mounts, rules } = self.with_open(health_service).with_reflection();
         let routes = mounts.into_iter().fold(Routes::default(), |routes, mount| mount(routes));
         let routes = routes
             .into_axum_router()
@@ -132,16 +132,9 @@ impl Api {
         Ok(())
     }
 
-    fn with_reflection(self) -> Result<Self> {
-        let builder = || {
-            let builder = tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(rackwright_proto::DESCRIPTORS)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-                .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET);
-            self.rules.keys().fold(builder, |builder, name| builder.with_service_name(*name))
-        };
-        let (current, older) = (builder().build_v1()?, builder().build_v1alpha()?);
-        Ok(self.with_open(current).with_open(older))
+    fn with_reflection(self) -> Self {
+        let (current, older) = reflection::servers(self.rules.keys().copied().collect());
+        self.with_open(current).with_open(older)
     }
 }
 
