@@ -7,6 +7,7 @@
 //! roll                        replaces driver pods inside maintenance windows
 //! source, render              from a repository to a chart, and from there to objects
 //! cluster, platform, images   what is known of the cluster, and of container images
+//! web                         requests to repositories and registries
 //! ```
 
 mod cluster;
@@ -25,6 +26,7 @@ mod release;
 mod render;
 mod roll;
 mod source;
+mod web;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

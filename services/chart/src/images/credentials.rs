@@ -7,14 +7,20 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use k8s_openapi::api::core::v1::Secret;
 use oci_client::Reference;
-use oci_client::secrets::RegistryAuth;
 use serde::Deserialize;
 
 use super::mirrors::after;
 
 /// Each with the registry, namespace or repository that it is for.
 #[derive(Default)]
-pub struct Credentials(Vec<(String, RegistryAuth)>);
+pub struct Credentials(Vec<(String, Login)>);
+
+/// The default is anonymous.
+#[derive(Clone, Default)]
+pub struct Login {
+    pub user: String,
+    pub password: String,
+}
 
 #[derive(Deserialize)]
 struct Config {
@@ -44,7 +50,7 @@ impl Credentials {
     }
 
     /// The most specific first.
-    pub fn logins(&self, reference: &Reference) -> Vec<RegistryAuth> {
+    pub fn logins(&self, reference: &Reference) -> Vec<Login> {
         let name = reference.whole();
         let mut found: Vec<_> =
             self.0.iter().filter(|(scope, _)| after(scope, &name).is_some()).collect();
@@ -54,14 +60,14 @@ impl Credentials {
 }
 
 impl Entry {
-    fn login(self) -> Option<RegistryAuth> {
+    fn login(self) -> Option<Login> {
         if self.auth.is_empty() {
             let is_set = !self.username.is_empty();
-            return is_set.then_some(RegistryAuth::Basic(self.username, self.password));
+            return is_set.then_some(Login { user: self.username, password: self.password });
         }
         let pair = STANDARD_NO_PAD.decode(self.auth.trim().trim_end_matches('=')).ok()?;
         let (username, password) = str::from_utf8(&pair).ok()?.split_once(':')?;
-        Some(RegistryAuth::Basic(username.into(), password.into()))
+        Some(Login { user: username.into(), password: password.into() })
     }
 }
 

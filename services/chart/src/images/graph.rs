@@ -3,12 +3,13 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use regex::Regex;
 use serde::Deserialize;
 use url::Url;
 
-use super::registry::{architecture, root_cause};
+use super::registry::architecture;
+use crate::web;
 
 const CHANNELS: [&str; 3] = ["fast", "stable", "candidate"];
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,20 +55,14 @@ pub async fn release_image(service: &Url, version: &str) -> Result<String> {
 }
 
 async fn nodes(client: &reqwest::Client, service: &Url, channel: &str) -> Result<Vec<Node>> {
-    let words = |error: reqwest::Error| anyhow!(root_cause(&error.without_url()));
     let mut url = service.clone();
     url.query_pairs_mut().append_pair("channel", channel);
     if !service.query_pairs().any(|(key, _)| key == "arch") {
         url.query_pairs_mut().append_pair("arch", architecture());
     }
     let request = client.get(url).header(http::header::ACCEPT, "application/json");
-    let mut reply = request.send().await.map_err(words)?;
-    ensure!(reply.status().is_success(), "the answer has status {}", reply.status().as_u16());
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(words)? {
-        ensure!(body.len() + chunk.len() <= LARGEST_GRAPH, "the answer is over 32 MiB");
-        body.extend(chunk);
-    }
+    let reply = request.send().await.map_err(|error| web::explain(&error, service))?;
+    let body = web::body(reply, LARGEST_GRAPH).await?;
     let graph: Graph = serde_json::from_slice(&body).ok().context("the answer is not a graph")?;
     Ok(graph.nodes)
 }

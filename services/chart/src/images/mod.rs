@@ -190,7 +190,7 @@ pub fn is_same_kernel(a: &str, b: &str) -> bool {
     a == b || extends(a, b) || extends(b, a)
 }
 
-/// oci-client can only use the provider of the process, which may be set already.
+/// The client of the update service uses the provider of the process, which may be set already.
 fn install_crypto() {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is our one provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();

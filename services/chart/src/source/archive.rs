@@ -43,7 +43,7 @@ impl Decode for Chart {
             r#type.as_deref() != Some("library"),
             "it is a library chart, which installs nothing"
         );
-        let name = name.context("its Chart.yaml has no name")?;
+        ensure!(name.is_some(), "its Chart.yaml has no name");
         let version = version.context("its Chart.yaml has no version")?;
 
         let mut digest = digest::Context::new(&SHA256);
@@ -51,7 +51,7 @@ impl Decode for Chart {
             digest.update(&(part.len() as u64).to_be_bytes());
             digest.update(part);
         }
-        Ok(Self { name, version, digest: hex::encode(digest.finish()), files })
+        Ok(Self { version, digest: hex::encode(digest.finish()), files })
     }
 
     fn weight(&self) -> usize {

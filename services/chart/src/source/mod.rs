@@ -7,9 +7,7 @@ mod local;
 mod registry;
 #[cfg(test)]
 mod tests;
-mod tls;
 mod version;
-mod web;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -26,13 +24,12 @@ use self::cache::{Cache, Content, Decode};
 use self::index::Index;
 use self::registry::Registry;
 use self::version::Constraint;
-use self::web::Web;
+use crate::web::{self, Web};
 
 const DEADLINE: Duration = Duration::from_secs(120);
 
 /// An application chart, unpacked in memory.
 pub struct Chart {
-    pub name: String,
     pub version: String,
     /// Of its files, so it is the same however they were packed.
     pub digest: String,
@@ -169,7 +166,7 @@ impl Visit<'_> {
 
     async fn pull(&self, url: &Url, name: &str, constraint: &Constraint) -> Result<Arc<Chart>> {
         let web = Web::new(self.repository, &self.url).await?;
-        let mut registry = Registry::open(&web, url).await?;
+        let registry = Registry::open(web, url).await?;
         let layer = registry.find(url, name, constraint).await?;
         let key = self.key(&layer.digest);
         if let Some(kept) = self.sources.charts.get(&key) {

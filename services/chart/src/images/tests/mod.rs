@@ -1,11 +1,13 @@
 mod places;
 pub mod world;
 
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use serde_json::json;
 
 use self::world::{World, digest, layer, tar, toolkit_layer};
 use super::*;
+use crate::web::front::Front;
 
 fn kernels(layers: &[Vec<u8>]) -> Vec<String> {
     let mut stack = Stack::default();
@@ -111,6 +113,41 @@ async fn names_a_layer_that_is_not_what_its_digest_says() {
     world.served.lock().bodies.insert(format!("/v2/driver/blobs/{wanted}"), toolkit_layer("2"));
     let failure = world.images().driver(&image, &PodAccess::default()).await.unwrap_err();
     assert_eq!(failure.layer, Some(wanted));
+    assert!(format!("{:#}", failure.cause).contains("does not match its digest"));
+
+    let (_, pinned) = world.push("dtk", &[toolkit_layer("1")]);
+    let path = format!("/v2/dtk/manifests/{}", pinned.split_once('@').unwrap().1);
+    world.put(&path, json!({"layers": []}));
+    let failure = world.images().toolkit(&pinned).await.unwrap_err();
+    assert!(format!("{failure:#}").contains("does not match its digest"));
+}
+
+/// As `openssl req -x509` makes it.
+#[tokio::test]
+async fn a_registry_may_be_its_own_authority() {
+    let world = World::new().await;
+    let mut parameters = CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let key = KeyPair::generate().unwrap();
+    let certificate = parameters.self_signed(&key).unwrap();
+    let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap());
+    let front = Front::start(config.unwrap(), world.host.parse().unwrap()).await;
+    world.push("dtk", &[toolkit_layer("1")]);
+    let read = async |host: &str| {
+        let toolkit = world.images().toolkit(&format!("{host}:{}/dtk:v1", front.port)).await;
+        toolkit.map_err(|error| format!("{error:#}"))
+    };
+    assert!(read("127.0.0.1").await.unwrap_err().contains("invalid peer certificate"));
+
+    let bundle = json!({"data": {"ca-bundle.crt": certificate.pem()}});
+    world.put("/api/v1/namespaces/openshift-config/configmaps/user-ca-bundle", bundle);
+    assert_eq!(read("127.0.0.1").await.unwrap().kernel, "1");
+    assert!(read("localhost").await.unwrap_err().contains("not valid for name"));
 }
 
 #[tokio::test]

@@ -2,7 +2,6 @@
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use oci_client::secrets::RegistryAuth;
 use serde_json::json;
 
 use crate::images::credentials::Credentials;
@@ -58,8 +57,8 @@ fn a_login_goes_only_to_its_own_registry() {
         ("a.test.other.test/x", &[]),
         ("other.test/x.b.test/x", &[]),
     ] {
-        let wanted: Vec<_> =
-            users.iter().map(|it| RegistryAuth::Basic(it.to_string(), "p".into())).collect();
-        assert_eq!(credentials.logins(&image.parse().unwrap()), wanted, "{image}");
+        let logins = credentials.logins(&image.parse().unwrap());
+        let found: Vec<_> = logins.iter().map(|it| (&*it.user, &*it.password)).collect();
+        assert_eq!(found, Vec::from_iter(users.iter().map(|it| (*it, "p"))), "{image}");
     }
 }

@@ -58,7 +58,7 @@ fn chart(files: &[(&str, &str)]) -> Chart {
 
 fn chart_of(files: BTreeMap<String, Vec<u8>>) -> Chart {
     let digest = hex::encode(digest(&SHA256, format!("{files:?}").as_bytes()));
-    Chart { name: "demo".into(), version: "1.0.0".into(), digest, files }
+    Chart { version: "1.0.0".into(), digest, files }
 }
 
 fn chart_in(root: &Path) -> Chart {

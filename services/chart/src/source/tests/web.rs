@@ -1,9 +1,10 @@
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::server::WebPkiClientVerifier;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::*;
+use crate::web::front::Front;
+use crate::web::tls;
 
 #[tokio::test]
 async fn what_has_not_changed_is_not_fetched_again() {
@@ -122,24 +123,12 @@ async fn tls_follows_the_settings_of_the_repository() {
     let server = Server::start().await;
     server.put("/index.yaml", page(index("a.tgz", "")));
     server.put("/a.tgz", page(archive("1.0.0")));
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (port, behind) = (listener.local_addr().unwrap().port(), server.address);
-    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
-    let _front = AbortOnDropHandle::new(tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            if let Ok(mut stream) = acceptor.accept(stream).await {
-                let mut plain = TcpStream::connect(behind).await.unwrap();
-                tokio::spawn(async move {
-                    tokio::io::copy_bidirectional(&mut stream, &mut plain).await
-                });
-            }
-        }
-    }));
+    let front = Front::start(config, server.address).await;
 
     let sources = server.sources();
     let chart = |host: &str, ca_file: &str, client: &str, insecure_skip_tls_verify| ChartRef {
         repository: Some(Repository {
-            url: format!("https://{host}:{port}"),
+            url: format!("https://{host}:{}", front.port),
             ca_file: ca_file.into(),
             cert_file: client.into(),
             key_file: client.into(),

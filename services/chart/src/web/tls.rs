@@ -1,17 +1,20 @@
-//! Whom a repository's client trusts, and who it says it is.
+//! Whom a client trusts, and who it says it is.
 
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rackwright_proto::chart::v1::Repository;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{
+    WantsClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name,
+};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore,
+    SignatureScheme,
 };
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -22,24 +25,29 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     roots
 });
 
-/// Reads the files anew, so a renewed certificate needs no restart.
-pub fn client_config(repository: &Repository) -> Result<ClientConfig> {
+/// Trusts the system's authorities, and its `own`.
+pub fn trusting(
+    own: Vec<CertificateDer<'static>>,
+    trusts_any: bool,
+) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is our one provider")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let Repository { ca_file, cert_file, key_file, .. } = repository;
-    let own = if ca_file.is_empty() { Vec::new() } else { certificates(ca_file)? };
     let mut roots = SYSTEM_ROOTS.clone();
     roots.add_parsable_certificates(own.iter().cloned());
-    let verifier = Verifier {
-        roots,
-        own,
-        trusts_any: repository.insecure_skip_tls_verify,
-        algorithms: provider.signature_verification_algorithms,
-    };
-    let builder = ClientConfig::builder_with_provider(provider)
+    let algorithms = provider.signature_verification_algorithms;
+    let verifier = Arc::new(Verifier { roots, own, trusts_any, algorithms });
+    let builder = ClientConfig::builder_with_provider(provider);
+    Ok(builder
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
+        .with_custom_certificate_verifier(verifier))
+}
+
+/// Reads the files anew, so a renewed certificate needs no restart.
+pub fn client_config(repository: &Repository) -> Result<ClientConfig> {
+    let Repository { ca_file, cert_file, key_file, .. } = repository;
+    let own = if ca_file.is_empty() { Vec::new() } else { certificates(ca_file)? };
+    let builder = trusting(own, repository.insecure_skip_tls_verify)?;
     if cert_file.is_empty() && key_file.is_empty() {
         return Ok(builder.with_no_client_auth());
     }
@@ -84,8 +92,8 @@ impl ServerCertVerifier for Verifier {
         if !self.trusts_any {
             let (parsed, all) = (ParsedCertificate::try_from(leaf)?, self.algorithms.all);
             match verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, all) {
-                // `openssl req -x509` marks a server's certificate as an authority. Helm takes one
-                // that is in the CA file, and webpki objects only after it has checked the dates.
+                // `openssl req -x509` marks a server's certificate as an authority. Go takes one
+                // that is itself trusted, and webpki objects only after it has checked the dates.
                 Err(Error::InvalidCertificate(CertificateError::Other(_)))
                     if self.own.contains(leaf) => {}
                 verdict => verdict?,

@@ -1,32 +1,68 @@
 //! Requests to a repository or registry. Credentials go to one origin, and bodies are bounded.
 
+#[cfg(test)]
+pub mod front;
+pub mod registry;
+pub mod tls;
+
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{AUTHORIZATION, LOCATION};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use percent_encoding::percent_decode_str;
 use rackwright_proto::chart::v1::Repository;
 use reqwest::{Client, Response};
+use rustls::ClientConfig;
+use rustls::pki_types::CertificateDer;
+use tokio::task::spawn_blocking;
 use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const STALL: Duration = Duration::from_secs(20);
 const MOST_REDIRECTS: usize = 10;
 
+#[derive(Clone)]
 pub struct Web {
     client: Client,
     home: Url,
     login: Option<HeaderValue>,
-    pub is_insecure: bool,
+    is_insecure: bool,
+}
+
+/// An answer that is no success.
+#[derive(Debug)]
+pub struct Refusal {
+    server: String,
+    pub status: StatusCode,
 }
 
 impl Web {
     pub async fn new(repository: &Repository, home: &Url) -> Result<Self> {
         let settings = repository.clone();
-        let tls =
-            tokio::task::spawn_blocking(move || super::tls::client_config(&settings)).await??;
+        let tls = spawn_blocking(move || tls::client_config(&settings)).await??;
+        let either = |field: &str, in_url: &str| match field {
+            "" => percent_decode_str(in_url).collect(),
+            _ => field.as_bytes().to_vec(),
+        };
+        let user = either(&repository.username, home.username());
+        let password = either(&repository.password, home.password().unwrap_or_default());
+        Self::build(tls, home, repository.insecure_skip_tls_verify)?.with_login(&user, &password)
+    }
+
+    /// Without credentials or a certificate of its own.
+    pub async fn trusting(
+        authorities: Vec<CertificateDer<'static>>,
+        home: &Url,
+        is_insecure: bool,
+    ) -> Result<Self> {
+        let tls = spawn_blocking(move || tls::trusting(authorities, is_insecure)).await??;
+        Self::build(tls.with_no_client_auth(), home, is_insecure)
+    }
+
+    fn build(tls: ClientConfig, home: &Url, is_insecure: bool) -> Result<Self> {
         let builder = Client::builder()
             .tls_backend_preconfigured(tls)
             .user_agent(concat!("rackwright/", env!("CARGO_PKG_VERSION")))
@@ -34,17 +70,14 @@ impl Web {
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(STALL);
         let client = if is_loopback(home) { builder.no_proxy() } else { builder }.build()?;
+        Ok(Self { client, home: anonymous(home), login: None, is_insecure })
+    }
 
-        let either = |field: &str, in_url: &str| match field {
-            "" => percent_decode_str(in_url).collect(),
-            _ => field.as_bytes().to_vec(),
-        };
-        let user = either(&repository.username, home.username());
-        let password = either(&repository.password, home.password().unwrap_or_default());
+    /// Shares this one's connections. Two empty parts are no login.
+    pub fn with_login(&self, user: &[u8], password: &[u8]) -> Result<Self> {
         let pair = [user, password].join(&b':');
         let login = (pair != b":").then(|| authorization("Basic", &BASE64_STANDARD.encode(pair)));
-        let is_insecure = repository.insecure_skip_tls_verify;
-        Ok(Self { client, home: anonymous(home), login: login.transpose()?, is_insecure })
+        Ok(Self { login: login.transpose()?, ..self.clone() })
     }
 
     /// The repository's credentials, if `url` has its scheme, host and port.
@@ -78,14 +111,21 @@ impl Web {
     }
 }
 
-/// The body of a success. That of a failure may echo credentials, and is never read.
-pub async fn body(mut response: Response, largest: usize) -> Result<Vec<u8>> {
-    ensure!(
-        response.status().is_success(),
-        "{} answered {}",
-        server(response.url()),
-        response.status()
-    );
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} answered {}", self.server, self.status)
+    }
+}
+
+/// The body of a failure may echo credentials, and is never read.
+pub fn success(response: Response) -> Result<Response> {
+    let status = response.status();
+    ensure!(status.is_success(), Refusal { server: server(response.url()), status });
+    Ok(response)
+}
+
+pub async fn body(response: Response, largest: usize) -> Result<Vec<u8>> {
+    let mut response = success(response)?;
     let check = |size: u64| {
         ensure!(size <= largest as u64, "it is over the limit of {} MiB", largest >> 20);
         Ok(())
@@ -99,7 +139,7 @@ pub async fn body(mut response: Response, largest: usize) -> Result<Vec<u8>> {
     Ok(body)
 }
 
-pub fn authorization(scheme: &str, secret: &str) -> Result<HeaderValue> {
+fn authorization(scheme: &str, secret: &str) -> Result<HeaderValue> {
     let mut value = HeaderValue::try_from(format!("{scheme} {secret}"))?;
     value.set_sensitive(true);
     Ok(value)
@@ -112,7 +152,7 @@ pub fn anonymous(url: &Url) -> Url {
     url
 }
 
-pub fn is_loopback(url: &Url) -> bool {
+fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
     host == "localhost" || address.is_ok_and(|address| address.is_loopback())
@@ -128,7 +168,7 @@ fn server(url: &Url) -> String {
 }
 
 /// Words that stay the same for as long as the trouble does.
-fn explain(error: &reqwest::Error, url: &Url) -> Error {
+pub fn explain(error: &reqwest::Error, url: &Url) -> Error {
     if error.is_timeout() {
         return anyhow!("the request to {} timed out", server(url));
     }
