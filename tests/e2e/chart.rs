@@ -2,6 +2,7 @@
 //!
 //! An API server is slow to start, so each test runs many scenarios side by side on one.
 
+mod applying;
 mod bad_input;
 mod corpus;
 mod features;
@@ -69,12 +70,16 @@ async fn charts_are_applied_on_plain_kubernetes_and_bad_ones_fail_alone() {
         features::deletion_strips_only_its_own_labels(site),
         features::drift_is_repaired(site),
         features::only_what_it_created_is_pruned(site),
+        applying::unknown_fields_are_left_out_with_a_warning(site),
+        applying::an_unchanged_pod_is_not_replaced(site),
+        applying::a_shared_crd_stays_with_the_first_and_outlives_it(site),
         features::a_wait_has_a_deadline(site),
         bad_input::broken_charts(site),
         bad_input::an_empty_render(site),
         bad_input::bad_archives(site),
         bad_input::bad_repositories(site),
         bad_input::a_cycle(site),
+        bad_input::a_bad_parent(site),
         bad_input::no_matching_node(site),
     ];
     bad_input::the_password_is_nowhere(site).await;

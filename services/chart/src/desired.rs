@@ -53,6 +53,8 @@ pub struct Wanted {
     /// The value of [`VARIANT_ANNOTATION`], or empty.
     pub variant: String,
     pub is_hook: bool,
+    /// From `crds/`, which helm emits whatever the values are.
+    pub is_bundled_crd: bool,
     /// Set by the annotation, and for hooks and CRDs.
     pub is_awaited: bool,
     /// From the annotation `rackwright.io/wait-timeout`.
@@ -83,6 +85,11 @@ impl Desired {
     /// An object comes once for each lane that has it.
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Wanted>> {
         self.stages.iter().flat_map(|stage| &stage.lanes).flat_map(|lane| &lane.objects)
+    }
+
+    /// CRDs and hooks do not count: a chart that has been switched off still gives them.
+    pub fn is_empty(&self) -> bool {
+        self.objects().all(|it| it.is_hook || it.is_bundled_crd)
     }
 }
 

@@ -1,7 +1,9 @@
 //! What the service stores.
 
+use std::collections::BTreeSet;
+
 use rackwright_proto::chart::v1::{
-    ModuleSpec, ModuleStatus, OwnerKind, Phase, Reason, ReleaseSpec, ReleaseStatus,
+    Dependency, ModuleSpec, ModuleStatus, OwnerKind, Phase, Reason, ReleaseSpec, ReleaseStatus,
 };
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_rules::Violation;
@@ -21,6 +23,11 @@ pub struct ReleaseRecord {
     /// A digest of the chart reference and the values that the status is about. A parent can change
     /// them while the generation stays.
     pub basis: String,
+    /// Its dependencies as of the last spec that was sound, which is what they go by.
+    pub accepted: Option<Vec<Proto<Dependency>>>,
+    /// They have all been ready since this release last changed.
+    #[serde(default)]
+    pub is_past_dependencies: bool,
     pub ledger: Ledger,
     pub roll: roll::Record,
 }
@@ -40,7 +47,9 @@ impl Record for ReleaseRecord {
 
     /// Finds a release by what it depends on.
     fn terms(&self) -> Vec<String> {
-        self.dependency_names().map(str::to_owned).collect()
+        let accepted = self.accepted.iter().flatten().filter_map(|it| it.chart.as_ref());
+        let names = self.dependency_names().chain(accepted.map(|it| it.name.as_str()));
+        BTreeSet::from_iter(names).into_iter().map(str::to_owned).collect()
     }
 }
 

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use serde_json::{Value, json};
 
 use super::features::ALL_VALUES;
+use super::openshift::stand_in;
 use super::rig::repository::{PASSWORD, USER, basic_token, index, package};
 use super::rig::*;
 use crate::support::{Port, tool};
@@ -74,7 +75,8 @@ pub async fn broken_charts(site: &Site) {
 /// A chart may have nothing to give, so this is a warning.
 pub async fn an_empty_render(site: &Site) {
     let victim = Victim::ready(site, "empty").await;
-    let files = [("templates/values.yaml", "{{ if false }}x{{ end }}")];
+    let kind = stand_in("Certificate", "Namespaced");
+    let files = [("templates/values.yaml", "{{ if false }}x{{ end }}"), ("crds/kind.yaml", &kind)];
     site.edit("empty", json!({"chart": site.repository.publish("empty", "2.0.0", &files)})).await;
     site.release("empty", "a warning", |status| status.warnings.concat().contains("no object"))
         .await;
@@ -135,10 +137,37 @@ pub async fn a_cycle(site: &Site) {
     site.ready("egg").await;
 }
 
+pub async fn a_bad_parent(site: &Site) {
+    let (parent, child) = tokio::join!(Victim::ready(site, "parent"), Victim::ready(site, "child"));
+    let needs = |chart: &Value| json!([{"chart": chart, "set": set(json!({"from": "parent"}))}]);
+    let mut absent = child.spec["chart"].clone();
+    absent["version"] = "9.0.0".into();
+    parent
+        .suffers(json!({"dependencies": needs(&absent)}), "DependencyChartFailure", "child")
+        .await;
+    let edit = json!({"chart": {"version": "9.0.0"}, "dependencies": needs(&child.spec["chart"])});
+    parent.suffers(edit, LOADING, "parent").await;
+    let status = site.edit("child", json!({"managementState": "Managed"})).await;
+    assert_eq!(status.parent, "");
+    site.ready("child").await;
+    child.keeps_its_object().await;
+    parent.recovers().await;
+
+    // Once it is past its dependency, a failure there shows on the parent and stops no repair.
+    site.edit("parent", json!({"dependencies": [{"chart": child.spec["chart"]}]})).await;
+    site.ready("parent").await;
+    site.edit("child", json!({"nodeSelector": {"pool": "nowhere"}})).await;
+    site.condition("parent", "Progressing", "Progressing", "").await;
+    site.api.delete("ConfigMap parent/values").await;
+    site.api.appears("ConfigMap parent/values").await;
+}
+
 pub async fn no_matching_node(site: &Site) {
     let victim = Victim::ready(site, "lonely").await;
     let selector = json!({"nodeSelector": {"pool": "nowhere"}});
     victim.suffers(selector, DEPLOYING, "No matching nodes for nodeSelector").await;
+    let selector = json!({"nodeSelector": {"pool": "{{.Values.platform}}"}});
+    victim.suffers(selector, DEPLOYING, "spec.nodeSelector may hold no template fragment").await;
     victim.recovers().await;
 }
 

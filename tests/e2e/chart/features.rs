@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::rig::*;
 
-const JOB: &str = "
+pub const JOB: &str = "
 apiVersion: batch/v1
 kind: Job
 metadata: {name: job, annotations: NOTES}
@@ -33,7 +33,7 @@ async fn complete(site: &Site, job: &str) -> Value {
     site.api.set_status(job, status).await
 }
 
-async fn holds(site: &Site, map: &str, value: &str) -> Value {
+pub async fn holds(site: &Site, map: &str, value: &str) -> Value {
     site.api.until_field(&format!("ConfigMap {map}"), "/data/value", value).await
 }
 

@@ -29,8 +29,10 @@ pub fn release_status(
         (Phase::Progressing, Reason::MarkedForDeletion) => {
             (PROGRESSING, "MarkedForDeletion", "CR is marked for deletion".into())
         }
-        // A service that has lost its store is only finding out what is known here.
-        (Phase::Progressing, _) if is_ready(previous, generation) => return None,
+        // A service that has lost its store is only finding out what is known here. A wait has a message.
+        (Phase::Progressing, _) if status.message.is_empty() && is_ready(previous, generation) => {
+            return None;
+        }
         (Phase::Progressing, _) => (PROGRESSING, PROGRESSING, PROGRESSING.into()),
         (Phase::Errored, Reason::ChartFailure) => errored("ChartFailure"),
         (Phase::Errored, Reason::DependencyChartFailure) => errored("DependencyChartFailure"),

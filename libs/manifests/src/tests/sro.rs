@@ -186,9 +186,13 @@ fn ready_stands_until_there_is_news() {
     assert_eq!(ready.conditions[0], foreign);
     let next = |release: &Release| release_status(release, &ready, at(60));
     assert_eq!(next(&plain(1, Phase::Ready)).as_ref(), Some(&ready));
-    for phase in [Phase::Unspecified, Phase::Progressing, Phase::Unmanaged, Phase::Removed] {
+    for phase in [Phase::Unspecified, Phase::Unmanaged, Phase::Removed] {
         assert_eq!(next(&plain(1, phase)), None);
     }
+    let mut waiting = plain(1, Phase::Progressing);
+    assert_eq!(next(&waiting).unwrap().state, "Progressing: Progressing");
+    waiting.status.as_mut().unwrap().message.clear();
+    assert_eq!(next(&waiting), None, "the service is only finding out");
     let behind = Release { status: plain(1, Phase::Errored).status, ..plain(2, Phase::Errored) };
     assert_eq!(next(&behind), None);
     assert_eq!(next(&plain(2, Phase::Progressing)).unwrap().state, "Progressing: Progressing");

@@ -181,10 +181,14 @@ impl<'a> Draft<'a> {
                 self.objects(selection)?.get(&namespace, &name).map(|it| it.fingerprint.clone());
         }
         let lifetime = edition.is_none().then_some(self.options.chart_refresh_interval);
-        let origin = Origin { chart: chart.clone(), edition };
-        self.recall(self.memory.charts.get(&chart.name), origin, lifetime, reason, |it| {
-            Step::Load(it.into())
-        })
+        let origin = Origin { chart: chart.clone(), reason, edition };
+        self.recall(
+            self.memory.charts.get(&(chart.name.clone(), reason)),
+            origin,
+            lifetime,
+            reason,
+            |it| Step::Load(it.into()),
+        )
     }
 
     pub fn version(&mut self, name: &str) -> Flow<OpenShift> {

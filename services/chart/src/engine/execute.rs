@@ -34,7 +34,7 @@ pub async fn execute(
         Step::Watch(Sighting::Whole, it) => open(&mut memory.watched, it, tools).await,
         Step::Load(origin) => {
             let chart = worded(tools.sources.load(&origin.chart).await);
-            let memo = memory.charts.entry(origin.chart.name.clone()).or_default();
+            let memo = memory.charts.entry((origin.chart.name.clone(), origin.reason)).or_default();
             memo.note(Origin::clone(origin), chart, now());
         }
         Step::Resolve(name) => {

@@ -12,9 +12,12 @@ use serde::{Deserialize, Serialize};
 use crate::cluster::Live;
 use crate::desired::{Kind, MODULE_OWNED_LABEL, OWNED_LABEL, ObjectId};
 
-/// Marks what was created for a release or module, and so may be deleted for it.
+/// Marks what was created for a release or module, and so may be deleted for it. It also names the
+/// object, so that a copy is not taken for it.
 pub const CREATED_FOR_ANNOTATION: &str = "rackwright.io/created-for";
-const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
+/// On what lacks Helm's release annotation, such as a namespace or a bundled CRD.
+pub const APPLIED_FOR_ANNOTATION: &str = "rackwright.io/applied-for";
+pub const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
 const POLICY_ANNOTATION: &str = "helm.sh/resource-policy";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,13 +30,16 @@ pub struct Ledger {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Entry {
     /// Of what was applied.
     pub digest: String,
     /// Of what came of that. Any other means that somebody has edited the object.
     pub fingerprint: String,
-    /// The other release that applies it, for which it is left.
-    pub keeper: Option<String>,
+    /// The digest of the last form that was seen ready. Empty if none was.
+    pub ready_digest: String,
+    /// How it differs from what the chart says.
+    pub caveat: Option<String>,
     pub run: Run,
     pub waiting_since: Option<SystemTime>,
 }
@@ -52,7 +58,7 @@ pub struct Written {
     pub key: String,
     pub digest: String,
     pub fingerprint: String,
-    pub keeper: Option<String>,
+    pub caveat: Option<String>,
 }
 
 /// The release or module that objects are applied for.
@@ -73,21 +79,32 @@ impl Ledger {
     }
 
     pub fn note(&mut self, written: &[Written]) {
-        for Written { key, digest, fingerprint, keeper } in written {
+        for Written { key, digest, fingerprint, caveat } in written {
             let entry = self.entries.entry(key.clone()).or_default();
             if entry.digest != *digest {
-                *entry = Entry { digest: digest.clone(), ..Entry::default() };
+                let ready_digest = std::mem::take(&mut entry.ready_digest);
+                *entry = Entry { digest: digest.clone(), ready_digest, ..Entry::default() };
             }
-            (entry.fingerprint, entry.keeper) = (fingerprint.clone(), keeper.clone());
+            (entry.fingerprint, entry.caveat) = (fingerprint.clone(), caveat.clone());
         }
     }
 }
 
 impl Owner {
+    /// The value of [`CREATED_FOR_ANNOTATION`].
+    pub fn mark(&self, namespace: &str, name: &str) -> String {
+        format!("{} as {}", self.id, format!("{namespace}/{name}").trim_start_matches('/'))
+    }
+
     /// The operator that ran before left only its controller reference. Another controller may have
-    /// copied the annotation to what it made, as a Deployment's does.
+    /// copied the annotation to what it made.
     pub fn created(&self, object: &ObjectMeta) -> bool {
-        let is_marked = annotation(object, CREATED_FOR_ANNOTATION) == Some(&self.id);
+        let [namespace, name] =
+            [&object.namespace, &object.name].map(|it| it.as_deref().unwrap_or_default());
+        let is_marked = match annotation(object, CREATED_FOR_ANNOTATION) {
+            Some(mark) if mark != self.mark(namespace, name) => return false,
+            mark => mark.is_some(),
+        };
         match object.owner_references.iter().flatten().find(|it| it.controller == Some(true)) {
             Some(it) if it.uid == self.uid => true,
             Some(it) => is_marked && self.kind.as_ref().is_some_and(|own| own.kind == it.kind),
@@ -109,7 +126,9 @@ impl Owner {
         let labels = live.object.labels();
         let is_applied =
             labels.contains_key(OWNED_LABEL) || labels.contains_key(MODULE_OWNED_LABEL);
-        live.annotation(RELEASE_ANNOTATION).filter(|name| is_applied && *name != self.name)
+        let applier =
+            live.annotation(RELEASE_ANNOTATION).or(live.annotation(APPLIED_FOR_ANNOTATION));
+        applier.filter(|name| is_applied && *name != self.name)
     }
 }
 

@@ -17,13 +17,14 @@ mod ready;
 
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod walk;
 mod write;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use rackwright_proto::chart::v1::ChartRef;
+use rackwright_proto::chart::v1::{ChartRef, Reason};
 use serde_json::Value;
 
 pub use draft::{Draft, Flow, Stop};
@@ -47,8 +48,8 @@ pub struct Memory {
     pods: Opened<PodSight>,
     nodes: Opened<NodeSight>,
     watched: Opened<Whole>,
-    /// By name: its own, and those of missing dependencies.
-    charts: HashMap<String, Memo<Origin, Arc<Chart>>>,
+    /// Its own, and those of dependencies, by name and by what a failure to load them is called.
+    charts: HashMap<(String, Reason), Memo<Origin, Arc<Chart>>>,
     platform: Memo<Survey, Arc<Platform>>,
     versions: HashMap<String, Memo<(), OpenShift>>,
     desired: Memo<Recipe, Arc<Desired>>,
@@ -66,6 +67,7 @@ type Opened<T> = HashMap<Selection, Memo<(), Arc<Feed<T>>, Unopened>>;
 #[derive(Clone, PartialEq)]
 pub struct Origin {
     chart: ChartRef,
+    reason: Reason,
     /// The fingerprint of its ConfigMap, so that an edit there is taken up at once.
     edition: Option<String>,
 }

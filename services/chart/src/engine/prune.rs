@@ -28,7 +28,7 @@ impl Draft<'_> {
         is_spared: impl Fn(&str) -> bool,
     ) -> Flow<Vec<Leftover>> {
         let mut leftovers = Vec::new();
-        if self.trouble.is_some() || desired.objects().next().is_none() {
+        if self.trouble.is_some() || desired.is_empty() {
             return Ok(leftovers);
         }
         let mut seen = HashSet::new();
@@ -62,14 +62,21 @@ impl Draft<'_> {
     pub fn prune(&mut self, leftovers: Vec<Leftover>) -> Flow<()> {
         self.act(leftovers.into_iter().map(Action::Delete), MOST_AT_ONCE)
     }
-}
 
-impl Ledger {
-    /// Forgets the objects that are no longer wanted.
-    pub fn keep_only(&mut self, desired: &Desired) {
-        let wanted: HashSet<_> = desired.objects().map(|it| Self::key(&it.id)).collect();
-        if !wanted.is_empty() {
-            self.entries.retain(|key, _| wanted.contains(key));
+    /// Forgets the objects that are no longer wanted, and the kinds of which none is left.
+    pub fn tidy(&self, desired: &Desired, ledger: &mut Ledger) {
+        if desired.is_empty() {
+            return;
         }
+        let wanted: HashSet<_> = desired.objects().map(|it| Ledger::key(&it.id)).collect();
+        ledger.entries.retain(|key, _| wanted.contains(key));
+        let is_cleared = |kind: &Kind| {
+            let memo = self.memory.objects.get(&Selection::labelled(kind, self.owner.label));
+            memo.and_then(|it| it.value(&())).is_some_and(|feed| {
+                !feed.all().values().any(|it| self.owner.may_delete(kind, &it.object.metadata))
+            })
+        };
+        let is_wanted = |kind: &Kind| desired.objects().any(|it| it.id.kind == *kind);
+        ledger.kinds.retain(|kind| is_wanted(kind) || !is_cleared(kind));
     }
 }

@@ -61,20 +61,25 @@ impl Draft<'_> {
     fn daemon_set(&mut self, wanted: &Wanted, live: &Arc<Live>) -> Flow<Readiness> {
         let object = &live.object.data;
         let pods = self.pods_of(live)?;
+        let is_on_delete = object["spec"]["updateStrategy"]["type"] == "OnDelete";
+        let [desired, available, updated] =
+            ["desiredNumberScheduled", "numberAvailable", "updatedNumberScheduled"]
+                .map(|it| count(&object["status"][it]));
         let outdated = if wanted.is_driver {
             // The roll leaves some old pods alone, as after a rollback.
             let driver = Driver { set: live.clone(), is_retiring: false, pods: pods.clone() };
             driver.outdated_pods(&self.nodes()?.all()).count()
+        } else if !is_on_delete && updated >= desired {
+            // A rollback keeps the pods that match, whatever their generation.
+            0
         } else {
             pods.iter().filter(|pod| roll::is_outdated(pod, live)).count()
         };
-        if outdated > 0 && object["spec"]["updateStrategy"]["type"] == "OnDelete" {
+        if outdated > 0 && is_on_delete {
             let message = format!("{outdated} of {} pods are of an earlier version", pods.len());
             let readiness = if wanted.is_driver { Readiness::Rolling } else { Readiness::Waiting };
             return Ok(readiness(message));
         }
-        let [desired, available] =
-            ["desiredNumberScheduled", "numberAvailable"].map(|it| count(&object["status"][it]));
         Ok(Readiness::when(desired > 0 && available >= desired && outdated == 0, || {
             match pods.iter().find(|pod| pod.cannot_pull) {
                 _ if desired == 0 => "it has no node to run on yet".into(),

@@ -42,6 +42,7 @@ fn wanted(name: &str) -> Wanted {
         digest: "1".into(),
         variant: String::new(),
         is_hook: false,
+        is_bundled_crd: false,
         is_awaited: name.starts_with("job"),
         wait_timeout: None,
         log_pattern: None,
@@ -74,7 +75,7 @@ fn object(name: &str, annotations: Value, rest: Value) -> DynamicObject {
 }
 
 fn ours(name: &str, rest: Value) -> DynamicObject {
-    object(name, json!({CREATED_FOR_ANNOTATION: "release/a"}), rest)
+    object(name, json!({CREATED_FOR_ANNOTATION: format!("release/a as ns/{name}")}), rest)
 }
 
 impl World {
@@ -120,7 +121,7 @@ impl World {
                 let fingerprint = Live::from(object.clone()).fingerprint;
                 feed.saw(object);
                 let (key, digest) = (Ledger::key(&wanted.id), wanted.digest.clone());
-                self.ledger.note(&[Written { key, digest, fingerprint, keeper: None }]);
+                self.ledger.note(&[Written { key, digest, fingerprint, caveat: None }]);
                 applied.push(wanted.id.name.clone());
             }
         }
@@ -150,6 +151,61 @@ fn variants_share_a_stage_and_only_modules_pass_each_other() {
         assert_eq!((applied.as_str(), progress.stages_done), (after_one, 0));
         world.end("job1", "Complete");
         assert!(world.settle(&desired, order).1.is_complete());
+    }
+}
+
+#[test]
+fn what_has_been_ready_holds_back_no_new_kernel() {
+    let lane = |variant: &'static str, name| {
+        (variant, vec![Wanted { variant: variant.into(), ..wanted(name) }])
+    };
+    let stack = |kernels: usize, digest: &str| {
+        let mut drivers = vec![lane("k1", "job1"), lane("k2", "job2")];
+        let mut plugins = vec![lane("k1", "map1"), lane("k2", "map2")];
+        plugins[0].1[0].digest = digest.into();
+        drivers.truncate(kernels);
+        plugins.truncate(kernels);
+        chart(vec![drivers, vec![lane("", "shared")], plugins])
+    };
+    let mut world = World::new();
+    world.applies(&stack(1, "1"));
+    world.end("job1", "Complete");
+    assert_eq!(world.applies(&stack(1, "1")), "shared map1");
+    world.feed("job1").saw(ours("job1", json!({})));
+    assert_eq!(world.applies(&stack(2, "2")), "job2");
+    world.end("job2", "Complete");
+    let (applied, progress) = world.settle(&stack(2, "2"), Order::Together);
+    assert_eq!((applied.as_str(), progress.stages_done), ("map2", 0));
+}
+
+#[test]
+fn a_kind_is_forgotten_with_its_last_object() {
+    let (mut world, next) = (World::new(), plain(vec![wanted("map")]));
+    world.applies(&plain(vec![wanted("map"), wanted("job")]));
+    for kinds in [2, 1] {
+        Draft::new(world.now, &world.options, &world.owner, &world.memory)
+            .tidy(&next, &mut world.ledger);
+        assert_eq!(world.ledger.kinds.len(), kinds);
+        world.feed("job").lost(&ours("job", json!({})));
+    }
+}
+
+#[test]
+fn a_rollback_leaves_a_rolling_daemon_set_ready() {
+    let mut world = World::new();
+    let pods = Arc::new(Feed::detached(true));
+    let labels = json!({"app": "a", "pod-template-generation": "1"});
+    pods.saw(serde_json::from_value(json!({"metadata": {"name": "a", "labels": labels}})).unwrap());
+    world.memory.pods.entry(Selection::pods("ns")).or_default().note((), Ok(pods), world.now);
+    let mut set = wanted("set");
+    set.id.kind = Kind::new("apps/v1", "DaemonSet");
+    for updated in [0, 1] {
+        let status = json!({"desiredNumberScheduled": 1, "numberAvailable": 1, "updatedNumberScheduled": updated});
+        let rest = json!({"spec": {"selector": {"matchLabels": {"app": "a"}}}, "status": status});
+        let live = object("set", json!({"deprecated.daemonset.template.generation": "3"}), rest);
+        let mut draft = Draft::new(world.now, &world.options, &world.owner, &world.memory);
+        let readiness = draft.readiness(&set, &Arc::new(live.into())).ok().unwrap();
+        assert_eq!(readiness == ready::Readiness::Ready, updated == 1, "{readiness:?}");
     }
 }
 
@@ -207,12 +263,13 @@ fn a_wait_fails_at_its_deadline_and_heals() {
 fn only_what_was_created_is_pruned_and_never_after_a_bad_render() {
     let mut world = World::new();
     world.applies(&plain(vec![wanted("stays"), wanted("leaves")]));
-    let mark = |key: &str, value| json!({CREATED_FOR_ANNOTATION: "release/a", key: value});
+    let mark = |name, key: &str, value| json!({CREATED_FOR_ANNOTATION: world.owner.mark("ns", name), key: value});
     for (name, annotations) in [
         ("was-there-before", json!({})),
-        ("of-another", json!({CREATED_FOR_ANNOTATION: "release/b"})),
-        ("kept", mark("helm.sh/resource-policy", "keep")),
-        ("set-aside", mark(VARIANT_ANNOTATION, "spared")),
+        ("of-another", json!({CREATED_FOR_ANNOTATION: "release/b as ns/of-another"})),
+        ("a-copy", mark("leaves", "copied", "true")),
+        ("kept", mark("kept", "helm.sh/resource-policy", "keep")),
+        ("set-aside", mark("set-aside", VARIANT_ANNOTATION, "spared")),
     ] {
         world.feed(name).saw(object(name, annotations, json!({})));
     }
@@ -225,5 +282,8 @@ fn only_what_was_created_is_pruned_and_never_after_a_bad_render() {
     let next = plain(vec![wanted("stays")]);
     assert_eq!(world.leftovers(&next, None), ["leaves"]);
     assert!(world.leftovers(&next, Some((Reason::ChartFailure, "down".into()))).is_empty());
-    assert!(world.leftovers(&plain(Vec::new()), None).is_empty());
+    let crd = Wanted { is_bundled_crd: true, ..wanted("crd") };
+    for objects in [vec![], vec![crd, Wanted { is_hook: true, ..wanted("hook") }]] {
+        assert!(world.leftovers(&plain(objects), None).is_empty());
+    }
 }

@@ -23,7 +23,8 @@ const MOST_OBJECTS_NAMED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
-    /// A stage begins when the one before is done for all variants.
+    /// A stage begins when the one before is done for all variants. But an object that has been
+    /// ready holds back no other variant, so a node that is down or a long roll stops no new kernel.
     Together,
     /// Each variant goes through the stages by itself.
     Apart,
@@ -76,19 +77,25 @@ impl Walk<'_, '_> {
         let mut progress = Progress { has_its_drivers: true, ..Progress::default() };
         let mut standings = HashMap::<&ObjectId, Standing>::new();
         let (mut held, mut shown) = (HashSet::new(), HashSet::new());
+        let mut awaits_something_new = false;
         for stage in &self.desired.stages {
-            let are_all_held = order == Order::Together && !held.is_empty();
+            let are_all_held = order == Order::Together && awaits_something_new;
+            let is_shared_held = order == Order::Together && !held.is_empty();
             let mut passed = HashSet::new();
             for lane in &stage.lanes {
-                let mut is_held = are_all_held || held.contains(&lane.variant);
+                let mut is_held = are_all_held
+                    || held.contains(&lane.variant)
+                    || (is_shared_held && lane.variant.is_empty());
                 for wanted in &lane.objects {
                     if standings.get(&wanted.id).is_none_or(|it| *it == Standing::Pending) {
                         standings.insert(&wanted.id, self.visit(wanted, is_held)?);
                     }
-                    is_held |= !matches!(
+                    let is_met = matches!(
                         standings.get(&wanted.id),
                         Some(Standing::Skipped | Standing::Applied(Readiness::Ready))
                     );
+                    is_held |= !is_met;
+                    awaits_something_new |= !is_met && !self.has_been_ready(wanted);
                 }
                 if is_held {
                     held.insert(&lane.variant)
@@ -105,6 +112,14 @@ impl Walk<'_, '_> {
             }
         }
         Ok(progress)
+    }
+
+    /// One that all variants share counts only in its present form.
+    fn has_been_ready(&self, wanted: &Wanted) -> bool {
+        self.ledger.entries.get(&Ledger::key(&wanted.id)).is_some_and(|it| {
+            it.ready_digest == wanted.digest
+                || !(it.ready_digest.is_empty() || wanted.variant.is_empty())
+        })
     }
 
     fn visit(&mut self, wanted: &Arc<Wanted>, is_held: bool) -> Flow<Standing> {
@@ -241,6 +256,9 @@ impl Walk<'_, '_> {
         let Some(entry) = self.ledger.entries.get_mut(&Ledger::key(&wanted.id)) else {
             return readiness;
         };
+        if readiness == Readiness::Ready {
+            entry.ready_digest.clone_from(&wanted.digest);
+        }
         let Readiness::Waiting(cause) = &readiness else {
             entry.waiting_since = None;
             return readiness;
@@ -276,8 +294,8 @@ impl Walk<'_, '_> {
         let entry = self.ledger.entries.get(&Ledger::key(&wanted.id));
         progress.has_its_drivers &=
             !wanted.is_driver || entry.is_some_and(|it| it.digest == wanted.digest);
-        if let Some(keeper) = entry.and_then(|it| it.keeper.as_ref()) {
-            progress.warnings.push(format!("{} is left as {keeper} applies it", wanted.id));
+        if let Some(caveat) = entry.and_then(|it| it.caveat.as_ref()) {
+            progress.warnings.push(format!("{} {caveat}", wanted.id));
         }
         let feed =
             self.draft.memory.objects.get(&Selection::labelled(&kind, self.draft.owner.label));

@@ -14,13 +14,16 @@ use kube::{Api, Client, ResourceExt};
 use rackwright_cluster::{Doing, if_found};
 use serde_json::{Value, json};
 
-use super::ledger::{CREATED_FOR_ANNOTATION, is_kept, policy_of};
+use super::ledger::{
+    APPLIED_FOR_ANNOTATION, CREATED_FOR_ANNOTATION, RELEASE_ANNOTATION, is_kept, policy_of,
+};
+use super::unknown::apply_known_fields;
 use super::{Ledger, Leftover, Owner, Written};
 use crate::State;
-use crate::cluster::{Feed, LABELLED_ANNOTATION, Live, NodeSight, PodSight};
-use crate::desired::{KERNEL_LABEL, Kind, OWNED_LABEL, ObjectId, Wanted};
+use crate::cluster::{Feed, LABELLED_ANNOTATION, Live, NodeSight, PodSight, text};
+use crate::desired::{HASH_ANNOTATION, KERNEL_LABEL, Kind, OWNED_LABEL, ObjectId, Wanted};
 
-const FIELD_MANAGER: &str = "rackwright-chart";
+pub const FIELD_MANAGER: &str = "rackwright-chart";
 /// Its own, so that a chart may apply the namespace too.
 const NAMESPACE_MANAGER: &str = "rackwright-chart-namespace";
 const IMAGE_PULLERS: &str = "system:image-pullers";
@@ -37,27 +40,33 @@ impl Writer<'_> {
     pub async fn apply(&self, wanted: &Wanted, feed: &Feed<Live>) -> Result<Option<Written>> {
         let ObjectId { kind, namespace, name } = &wanted.id;
         let api = feed.api(self.client, namespace);
-        let written = |object: DynamicObject, keeper| {
+        let written = |object: DynamicObject, caveat| {
             let fingerprint = Live::from(object.clone()).fingerprint;
             feed.saw(object);
             let (key, digest) = (Ledger::key(&wanted.id), wanted.digest.clone());
-            Ok(Some(Written { key, digest, fingerprint, keeper }))
+            Ok(Some(Written { key, digest, fingerprint, caveat }))
         };
+        let has_its_form =
+            |it: &DynamicObject| it.annotations().get(HASH_ANNOTATION) == Some(&wanted.digest);
         // Only a live read tells whose it is: an object of somebody else's lacks the watched label.
         let existing = api.get_opt(name).await.doing("read it")?;
         if let Some(existing) = &existing
             && let Some(rival) = self.owner.rival(&existing.clone().into())
             && self.state.has_subject(rival)
         {
-            return written(existing.clone(), Some(rival.to_owned()));
+            let caveat =
+                (!has_its_form(existing)).then(|| format!("is left as {rival} applies it"));
+            return written(existing.clone(), caveat);
         }
-        let existing = existing.map(|it| it.metadata);
-        let is_ours = existing.as_ref().is_none_or(|it| self.owner.created(it))
-            && !is_kept(kind, policy_of(&wanted.body));
-        let body = self.body(wanted, is_ours, feed.is_namespaced());
-        let params = PatchParams::apply(FIELD_MANAGER).force();
-        let refusal = match api.patch(name, &params, &Patch::Apply(&body)).await {
-            Ok(object) => return written(object, None),
+        let is_kept = is_kept(kind, policy_of(&wanted.body));
+        if let Some(existing) = existing.as_ref().filter(|_| is_kept) {
+            self.disown(&api, existing).await?;
+        }
+        let is_ours =
+            !is_kept && existing.as_ref().is_none_or(|it| self.owner.created(&it.metadata));
+        let mut body = self.body(wanted, is_ours, feed.is_namespaced());
+        let refusal = match apply_known_fields(&api, name, &mut body).await {
+            Ok((object, caveat)) => return written(object, caveat),
             Err(refusal) => refusal,
         };
         let code = if let kube::Error::Api(status) = &refusal { status.code } else { 0 };
@@ -66,22 +75,44 @@ impl Writer<'_> {
             Some(existing)
                 if code == 422 && is_ours && self.is_replaceable(kind, &body, &api).await =>
             {
-                return delete(&api, &existing).await.doing("replace it").map(|()| None);
+                // What differs was then put there on admission, as it would be in a new one.
+                if has_its_form(&existing) {
+                    return written(existing, None);
+                }
+                return delete(&api, &existing.metadata).await.doing("replace it").map(|()| None);
             }
             _ => {}
         }
         Err(refusal).doing("apply it")
     }
 
+    /// An apply would leave the reference that the operator before us wrote.
+    async fn disown(&self, api: &Api<DynamicObject>, object: &DynamicObject) -> Result<()> {
+        let (own, others): (Vec<_>, Vec<_>) =
+            object.owner_references().iter().partition(|it| it.uid == self.owner.uid);
+        if !own.is_empty() {
+            let version = object.resource_version();
+            let patch =
+                json!({"metadata": {"resourceVersion": version, "ownerReferences": others}});
+            let (name, params) = (object.name_any(), PatchParams::default());
+            api.patch(&name, &params, &Patch::Merge(patch)).await.doing("take its owner off")?;
+        }
+        Ok(())
+    }
+
     fn body(&self, wanted: &Wanted, is_ours: bool, is_namespaced: bool) -> Value {
-        let Owner { id, name, uid, kind, .. } = self.owner;
+        let Owner { name, uid, kind, .. } = self.owner;
         let mut body = wanted.body.clone();
         let metadata = &mut body["metadata"];
         if !is_namespaced {
             metadata.as_object_mut().and_then(|it| it.remove("namespace"));
         }
         if is_ours {
-            metadata["annotations"][CREATED_FOR_ANNOTATION] = json!(id);
+            let mark = self.owner.mark(text(&metadata["namespace"]), &wanted.id.name);
+            metadata["annotations"][CREATED_FOR_ANNOTATION] = json!(mark);
+        }
+        if metadata["annotations"].get(RELEASE_ANNOTATION).is_none() {
+            metadata["annotations"][APPLIED_FOR_ANNOTATION] = json!(name);
         }
         if let Some(kind) = kind.as_ref().filter(|_| is_ours) {
             metadata["ownerReferences"] = json!([{

@@ -141,7 +141,7 @@ fn work(draft: &mut Draft<'_>, module: &mut ModuleRecord) -> Flow<Verdict> {
         let has_vanished = |image: &str| versions.iter().all(|it| it.toolkit.image != image);
         let leftovers = draft.leftovers(&desired, ledger, has_vanished)?;
         draft.prune(leftovers)?;
-        ledger.keep_only(&desired);
+        draft.tidy(&desired, ledger);
     }
 
     let shown = |OpenShift { version, toolkit, .. }| {

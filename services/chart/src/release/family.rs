@@ -33,14 +33,13 @@ impl Brief {
             it.metadata.delete_time.is_none()
                 && it.spec.management_state() != ManagementState::Removed
         });
-        let parent = parents.min_by_key(|it| &it.metadata.name);
-        let named =
-            parent.and_then(|it| it.spec.dependencies.iter().find(|it| name_of(it) == name));
+        let offers = parents.filter_map(|it| Some((&it.metadata.name, offer(it, release)?)));
+        let (parent, named) = offers.min_by_key(|(name, _)| *name).unzip();
         let values = named.map(|it| &it.values_json).filter(|it| !it.is_empty());
         Self {
             chart: named.map_or(&spec.chart, |it| &it.chart).clone().unwrap_or_default(),
             values_json: values.unwrap_or(&spec.values_json).clone(),
-            parent: parent.map(|it| it.metadata.name.clone()),
+            parent: parent.cloned(),
         }
     }
 
@@ -68,8 +67,21 @@ impl Brief {
     }
 }
 
-/// Goes on once every dependency is ready. The first that is missing is noted in the status.
-pub fn await_dependencies(
+/// What a parent has for its dependency. One that has accepted nothing yet disturbs no release that
+/// has run without it, but a new one, or any after the loss of the store, must not start by itself.
+fn offer<'a>(parent: &'a ReleaseRecord, child: &ReleaseRecord) -> Option<&'a Dependency> {
+    let is_it = |it: &&Dependency| name_of(it) == child.metadata.name;
+    match &parent.accepted {
+        Some(accepted) => accepted.iter().map(|it| &it.0).find(is_it),
+        None if child.basis.is_empty() || child.status.parent == parent.metadata.name => {
+            parent.spec.dependencies.iter().find(is_it)
+        }
+        None => None,
+    }
+}
+
+/// Passes changes on to the dependencies only if their charts load, so a mistake fails the parent alone.
+pub fn accept_dependencies(
     draft: &mut Draft<'_>,
     release: &mut ReleaseRecord,
     releases: &Releases,
@@ -78,6 +90,23 @@ pub fn await_dependencies(
         let message = format!("its dependencies form a cycle: {}", cycle.join(" -> "));
         return Err(Stop::Fail(Reason::DependencyChartFailure, message));
     }
+    let wanted: Vec<_> = release.spec.dependencies.iter().cloned().map(Proto).collect();
+    let before = release.accepted.as_deref().unwrap_or_default();
+    for new in wanted.iter().filter(|new| before.iter().all(|it| it.chart != new.chart)) {
+        draft.chart(&new.chart.clone().unwrap_or_default(), Reason::DependencyChartFailure)?;
+    }
+    let has_changed = wanted != before;
+    release.accepted = Some(wanted);
+    // They are judged by what has been saved.
+    if has_changed { Err(Stop::Retry) } else { Ok(()) }
+}
+
+/// Goes on once every dependency is ready. The first that is missing is noted in the status.
+pub fn await_dependencies(
+    draft: &mut Draft<'_>,
+    release: &mut ReleaseRecord,
+    releases: &Releases,
+) -> Flow<()> {
     for dependency in &release.spec.dependencies {
         let name = name_of(dependency);
         let Some(child) = releases.get(&Key::new("", name)) else {
@@ -104,6 +133,10 @@ pub fn await_dependencies(
             && child.metadata.delete_time.is_none();
         let state = match child.status.phase() {
             Phase::Ready | Phase::Unmanaged if is_current => continue,
+            // It is only finding out how it stands, as after the loss of the store.
+            Phase::Unspecified | Phase::Progressing if child.status.message.is_empty() => {
+                return Err(Stop::Wait(String::new()));
+            }
             Phase::Errored => ", which has failed",
             Phase::Removed => ", which is removed",
             _ => "",

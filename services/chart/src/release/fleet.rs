@@ -10,11 +10,19 @@ use crate::cluster::{Feed, NodeSight};
 use crate::desired::KERNEL_LABEL;
 use crate::engine::Action;
 use crate::render::{Kernel, Os, kernel_label};
+use crate::roll::Driver;
 
 pub type Nodes = BTreeMap<String, Arc<NodeSight>>;
 
 const STATE_LABEL_PREFIX: &str = "specialresource.openshift.io/state-";
 const STATE_DIGITS: usize = 4;
+
+/// A state that is done.
+pub struct Milestone {
+    pub label: String,
+    /// The DaemonSets that it waits for.
+    pub sets: Vec<Driver>,
+}
 
 pub struct Fleet<'a> {
     /// Those that match the selector, tainted ones too.
@@ -77,28 +85,44 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// One write for each node that lacks anything, however many states are done.
+    /// Needs no chart, so that no failure lets the old kernel's driver start on the new one.
+    pub fn relabelling(&self, feed: &Arc<Feed<NodeSight>>) -> impl Iterator<Item = Action> {
+        let marked =
+            self.matching.iter().filter(|it| it.has_our_kernel_label && !it.kernel.is_empty());
+        marked.filter_map(|node| kernel_labelling(node, feed))
+    }
+
+    /// One write for each node that lacks anything, however many states are done. A node that has
+    /// just joined gets a state's label only once the state has reached it.
     pub fn labelling(
         &self,
-        state_labels: Vec<String>,
+        milestones: Vec<Milestone>,
         needs_kernel_label: bool,
         feed: &Arc<Feed<NodeSight>>,
     ) -> impl Iterator<Item = Action> {
         self.selected().filter_map(move |node| {
-            let missing = state_labels
-                .iter()
-                .filter(|it| node.labels.get(*it).is_none_or(|it| it != "Ready"));
-            let mut labels: BTreeMap<_, _> =
-                missing.map(|it| (it.clone(), json!("Ready"))).collect();
-            let present = node.labels.get(KERNEL_LABEL);
-            let is_ours =
-                !node.has_feature_discovery && (present.is_none() || node.has_our_kernel_label);
-            if needs_kernel_label && is_ours && present != Some(&kernel_label(&node.kernel)) {
-                labels.insert(KERNEL_LABEL.into(), json!(kernel_label(&node.kernel)));
+            if needs_kernel_label && !has_kernel_label(node) {
+                return kernel_labelling(node, feed);
             }
-            action(node, labels, feed)
+            let missing = milestones
+                .iter()
+                .filter(|it| node.labels.get(&it.label).is_none_or(|it| it != "Ready"))
+                .take_while(|it| !it.sets.iter().any(|set| set.has_overlooked(node)));
+            action(node, missing.map(|it| (it.label.clone(), json!("Ready"))).collect(), feed)
         })
     }
+}
+
+fn has_kernel_label(node: &NodeSight) -> bool {
+    node.labels.get(KERNEL_LABEL) == Some(&kernel_label(&node.kernel))
+}
+
+fn kernel_labelling(node: &NodeSight, feed: &Arc<Feed<NodeSight>>) -> Option<Action> {
+    let is_ours = !node.has_feature_discovery
+        && (node.has_our_kernel_label || !node.labels.contains_key(KERNEL_LABEL));
+    let label = (is_ours && !has_kernel_label(node))
+        .then(|| (KERNEL_LABEL.into(), json!(kernel_label(&node.kernel))));
+    action(node, label.into_iter().collect(), feed)
 }
 
 /// The label that tells of a state, such as `templates/0000-build.yaml`.

@@ -3,6 +3,8 @@
 mod family;
 mod fleet;
 mod plan;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Bound::Unbounded;
 use std::sync::Arc;

@@ -1,17 +1,20 @@
 //! The next step for a release, or why there is none.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-use rackwright_proto::chart::v1::{ManagementState, Phase, Reason, ReleaseStatus, StateStatus};
+use rackwright_proto::chart::v1::{
+    ManagementState, Phase, Reason, ReleaseSpec, ReleaseStatus, StateStatus,
+};
 use rackwright_rules::chart::check_release;
 use rackwright_store::reconcile::Next;
 
 use super::family::{self, Brief};
-use super::fleet::{self, Fleet};
+use super::fleet::{self, Fleet, Milestone};
 use super::{Memory, Step};
-use crate::cluster::{Live, Selection};
-use crate::desired::{DRIVER, Desired, Kind, OWNED_LABEL, STATE_ANNOTATION};
+use crate::cluster::{Feed, Live, Selection};
+use crate::desired::{DRIVER, Desired, Kind, OWNED_LABEL, STATE_ANNOTATION, Stage};
 use crate::engine::{Draft, Flow, Order, Progress, Stop, Variants};
 use crate::records::{ReleaseRecord, Verdict, require_valid};
 use crate::roll::{self, Driver};
@@ -41,10 +44,11 @@ pub fn plan(
     if (release.status.observed_generation, &release.basis)
         != (release.metadata.generation, &brief.basis())
     {
-        release.basis = brief.basis();
+        (release.basis, release.is_past_dependencies) = (brief.basis(), false);
         release.status.observed_generation = release.metadata.generation;
         show(&mut release.status, Verdict::new(Phase::Progressing));
     }
+    release.status.parent = brief.parent.clone().unwrap_or_default();
     if is_deleted && release.status.reason() != Reason::MarkedForDeletion {
         let verdict =
             Verdict { reason: Reason::MarkedForDeletion, ..Verdict::new(Phase::Progressing) };
@@ -126,9 +130,12 @@ impl Planner<'_> {
         Ok(plan.step)
     }
 
+    fn daemon_sets(&mut self) -> Flow<Arc<Feed<Live>>> {
+        self.draft.objects(Selection::labelled(&Kind::new("apps/v1", "DaemonSet"), OWNED_LABEL))
+    }
+
     fn drivers(&mut self) -> Flow<Vec<Driver>> {
-        let kind = Kind::new("apps/v1", "DaemonSet");
-        let sets = self.draft.objects(Selection::labelled(&kind, OWNED_LABEL))?.all();
+        let sets = self.daemon_sets()?.all();
         let mut drivers = Vec::new();
         for set in sets.values().filter(|it| is_driver(it) && !it.is_terminating()) {
             if self.draft.owner.applies(set) {
@@ -160,7 +167,6 @@ impl Planner<'_> {
         let Self { draft, release, state } = self;
         let status = &mut *release.status;
         (status.warnings, status.missing_dependencies) = (Vec::new(), Vec::new());
-        status.parent = brief.parent.clone().unwrap_or_default();
         require_valid(&release.spec.unreadable, &[])?;
         match release.spec.management_state() {
             ManagementState::Unmanaged => return Ok(Verdict::new(Phase::Unmanaged)),
@@ -171,13 +177,21 @@ impl Planner<'_> {
             }
             _ => require_valid("", &check_release(&release.metadata.name, &release.spec))?,
         }
+        require_literal(&release.spec)?;
 
-        let chart = draft.chart(&brief.chart, Reason::ChartFailure)?;
-        status.chart_version.clone_from(&chart.version);
-        family::await_dependencies(draft, release, &state.releases)?;
         let feed = draft.nodes()?;
         let nodes = feed.all();
         let fleet = Fleet::of(&nodes, &release.spec.node_selector);
+        draft.act(fleet.relabelling(&feed), NODES_AT_ONCE)?;
+        let chart = draft.chart(&brief.chart, Reason::ChartFailure)?;
+        status.chart_version.clone_from(&chart.version);
+        family::accept_dependencies(draft, release, &state.releases)?;
+        // A dependency that falls back, as when a node is down, stops no repair and no new kernel.
+        let setback = match family::await_dependencies(draft, release, &state.releases) {
+            Err(Stop::Wait(cause)) if release.is_past_dependencies => Some(cause),
+            awaited => awaited.map(|()| None)?,
+        };
+        release.is_past_dependencies = true;
         release.status.kernels = fleet.uses();
         if release.status.kernels.is_empty() {
             return Err(Stop::failed(fleet.why_empty(&release.spec.node_selector)));
@@ -185,15 +199,33 @@ impl Planner<'_> {
         let desired =
             draft.desired(brief.subject(release), &chart, Variants::Kernels(fleet.kernels()))?;
         let progress = draft.walk(&desired, Order::Together, &mut release.ledger)?;
-        let pruned = self.prune(&desired, &progress, &fleet);
+        let pruned =
+            if setback.is_none() { self.prune(&desired, &progress, &fleet) } else { Ok(()) };
 
-        let done = desired.stages.iter().take(progress.stages_done);
-        let labels =
-            done.filter_map(|it| fleet::state_label(&self.release.metadata.name, &it.template));
+        let milestones = self.milestones(desired.stages.iter().take(progress.stages_done))?;
         let is_affine = desired.objects().any(|it| !it.variant.is_empty());
-        self.draft.act(fleet.labelling(labels.collect(), is_affine, &feed), NODES_AT_ONCE)?;
+        self.draft.act(fleet.labelling(milestones, is_affine, &feed), NODES_AT_ONCE)?;
         pruned?;
-        Ok(self.judge(&desired, &progress))
+        let verdict = self.judge(&desired, &progress);
+        Ok(setback.filter(|_| verdict.phase == Phase::Ready).map_or(verdict, Verdict::waiting))
+    }
+
+    fn milestones<'s>(&mut self, done: impl Iterator<Item = &'s Stage>) -> Flow<Vec<Milestone>> {
+        let (all, mut milestones) = (self.daemon_sets()?, Vec::new());
+        for stage in done {
+            let Some(label) = fleet::state_label(&self.release.metadata.name, &stage.template)
+            else {
+                continue;
+            };
+            let objects = stage.lanes.iter().flat_map(|lane| &lane.objects);
+            let awaited = objects.filter(|it| it.is_awaited && it.id.kind.is("apps", "DaemonSet"));
+            let mut sets = Vec::new();
+            for set in awaited.filter_map(|it| all.get(&it.id.namespace, &it.id.name)) {
+                sets.push(Driver { pods: self.draft.pods_of(&set)?, set, is_retiring: false });
+            }
+            milestones.push(Milestone { label, sets });
+        }
+        Ok(milestones)
     }
 
     /// A driver that still serves nodes is retired in their windows first. That begins as soon as
@@ -217,7 +249,7 @@ impl Planner<'_> {
         }
         leftovers.sort_by_key(|it| !is_driver(&it.live));
         self.draft.prune(leftovers)?;
-        self.release.ledger.keep_only(desired);
+        self.draft.tidy(desired, &mut self.release.ledger);
         Ok(())
     }
 
@@ -225,8 +257,10 @@ impl Planner<'_> {
         let status = &mut *self.release.status;
         status.objects = progress.shown_objects();
         status.warnings.extend(progress.warnings.iter().cloned());
-        if desired.objects().next().is_none() {
-            status.warnings.push("its chart renders no object, so nothing is pruned".into());
+        if desired.is_empty() {
+            status
+                .warnings
+                .push("its chart renders no object but CRDs or hooks, so nothing is pruned".into());
         }
         let states = desired.stages.iter().enumerate().filter(|(_, it)| !it.template.is_empty());
         status.states = states
@@ -252,6 +286,18 @@ impl Planner<'_> {
         let reason =
             if status.template.is_empty() { Reason::Unspecified } else { Reason::HandlingState };
         Verdict { reason, ..Verdict::waiting(message) }
+    }
+}
+
+/// The values that a fragment would read come from the namespace and the selected nodes.
+fn require_literal(spec: &ReleaseSpec) -> Flow<()> {
+    let selector = spec.node_selector.iter().flat_map(|(key, value)| [key, value]);
+    let mut texts = selector.map(|it| ("nodeSelector", it)).chain([("namespace", &spec.namespace)]);
+    match texts.find(|(_, text)| text.contains("{{")) {
+        Some((field, _)) => {
+            Err(Stop::failed(format!("spec.{field} may hold no template fragment")))
+        }
+        None => Ok(()),
     }
 }
 

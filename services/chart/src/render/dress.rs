@@ -11,7 +11,6 @@ use super::manifest::Manifest;
 use super::order::Step;
 use super::values::merge;
 use super::{Kernel, Subject, kernel_label};
-use crate::cluster::text;
 use crate::desired::{
     DRIVER, HASH_ANNOTATION, KERNEL_LABEL, Kind, ObjectId, STATE_ANNOTATION, VARIANT_ANNOTATION,
     Wanted,
@@ -35,7 +34,7 @@ pub struct Dress<'a> {
 impl Dress<'_> {
     /// What the object is called in the cluster, if it was rendered for `kernel`.
     pub fn id(&self, manifest: &Manifest, kernel: &Kernel) -> ObjectId {
-        let namespace = match text(&manifest.body["metadata"]["namespace"]) {
+        let namespace = match manifest.namespace() {
             "" => &self.subject.namespace,
             own => own,
         };
@@ -98,6 +97,7 @@ impl Dress<'_> {
             digest,
             variant: variant.into(),
             is_hook: step.is_hook(),
+            is_bundled_crd: step == Step::Crds,
             is_awaited,
             wait_timeout,
             log_pattern,

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
+use super::order::HOOK;
 use crate::cluster::text;
 use crate::desired::Kind;
 
@@ -22,6 +24,11 @@ pub struct Manifest {
 impl Manifest {
     pub fn name(&self) -> &str {
         text(&self.body["metadata"]["name"])
+    }
+
+    /// Empty for the release's.
+    pub fn namespace(&self) -> &str {
+        text(&self.body["metadata"]["namespace"])
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
@@ -92,6 +99,11 @@ fn collect(mut body: Value, source: &str, manifests: &mut Vec<Manifest>) -> Resu
     fields.remove("status");
     ensure!(!kind.kind.is_empty(), "an object has no kind");
     let name = text(&body["metadata"]["name"]).to_owned();
+    let hook = body["metadata"]["annotations"][HOOK].as_str();
+    // A hook that is never run, such as a test, may have only a `generateName`.
+    if name.is_empty() && hook.is_some_and(|it| !it.to_lowercase().contains("-install")) {
+        return Ok(());
+    }
     ensure!(!name.is_empty(), "a {} has no name, or one that is not a string", kind.kind);
     ensure!(!kind.api_version.is_empty(), "{} {name} has no apiVersion", kind.kind);
     for key in ["labels", "annotations"] {
@@ -112,8 +124,27 @@ fn collect(mut body: Value, source: &str, manifests: &mut Vec<Manifest>) -> Resu
     for pointer in string_maps {
         fill_blanks(body.pointer_mut(pointer));
     }
+    if kind.is("", "Secret") {
+        encode_strings(&mut body).with_context(|| format!("Secret {name}"))?;
+    }
     tidy(&mut body);
     manifests.push(Manifest { source: source.into(), kind, body });
+    Ok(())
+}
+
+/// Apply owns nothing of what `stringData` becomes, so a key that left the chart would stay. And
+/// Kubernetes would quote a value that it refuses.
+fn encode_strings(secret: &mut Value) -> Result<()> {
+    for field in ["data", "stringData"] {
+        ensure!(secret[field].is_null() || secret[field].is_object(), "its {field} is not a map");
+        for (key, value) in secret[field].as_object().into_iter().flatten() {
+            ensure!(value.is_string(), "{field}.{key} is not a string");
+        }
+    }
+    let strings = secret.as_object_mut().and_then(|it| it.shift_remove("stringData"));
+    for (key, value) in strings.iter().filter_map(Value::as_object).flatten() {
+        secret["data"][key] = BASE64_STANDARD.encode(text(value)).into();
+    }
     Ok(())
 }
 

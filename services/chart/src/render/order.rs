@@ -2,7 +2,7 @@
 
 use super::manifest::Manifest;
 
-const HOOK: &str = "helm.sh/hook";
+pub const HOOK: &str = "helm.sh/hook";
 const HOOK_WEIGHT: &str = "helm.sh/hook-weight";
 
 /// Helm's order, with four kinds before Service that workloads need. Others follow by name.
@@ -84,5 +84,17 @@ pub fn arrange(manifests: Vec<Manifest>) -> Vec<(Step, Manifest)> {
         let rank = KINDS.iter().position(|known| known == kind).unwrap_or(KINDS.len());
         (*step, hook, rank, kind.clone())
     });
+    // A manifest that a hook stands in for takes its place, since only the first of a name is kept.
+    let before_manifests = all.partition_point(|(step, _)| *step < Step::Install);
+    for at in 0..before_manifests {
+        let (step, hook) = &all[at];
+        let is_twin = |it: &Manifest| {
+            (&it.kind, it.name(), it.namespace()) == (&hook.kind, hook.name(), hook.namespace())
+        };
+        let twin = all.iter().position(|(step, it)| *step == Step::Install && is_twin(it));
+        if let Some(twin) = twin.filter(|twin| step.is_hook() && *twin > at) {
+            all.swap(at, twin);
+        }
+    }
     all
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::cluster::{Live, NodeSight, PodSight, items, text};
+use crate::desired::KERNEL_LABEL;
+use crate::render::kernel_label;
 
 /// The API server counts the changes of a template here.
 pub const GENERATION_ANNOTATION: &str = "deprecated.daemonset.template.generation";
@@ -47,11 +49,25 @@ impl Driver {
         };
         let current_hash =
             self.pods.iter().find(is_current).and_then(|it| it.labels.get(HASH_LABEL));
+        // An edit that was undone leaves no pod of the present generation to compare with.
+        let observed = self.set.object.data["status"]["observedGeneration"].as_i64();
+        let are_all_current = observed
+            .is_some_and(|it| Some(it) == self.set.object.metadata.generation)
+            && self.count("updatedNumberScheduled") >= self.pods.len() as u64;
         self.pods.iter().map(Arc::as_ref).filter(move |pod| {
-            is_outdated(pod, &self.set)
+            !are_all_current
+                && is_outdated(pod, &self.set)
                 && current_hash.is_none_or(|hash| pod.labels.get(HASH_LABEL) != Some(hash))
                 && nodes.get(&pod.node).is_some_and(|node| self.is_for(node))
         })
+    }
+
+    /// Whether its status counts as complete only because its controller has not seen the node yet.
+    pub fn has_overlooked(&self, node: &NodeSight) -> bool {
+        let ready = || self.pods.iter().filter(|pod| pod.is_ready);
+        ready().count() as u64 >= self.count("desiredNumberScheduled")
+            && ready().all(|pod| pod.node != node.name)
+            && self.is_for(node)
     }
 
     /// Affinity does not count, so the pod of an excluded node is followed until it is gone.
@@ -91,8 +107,12 @@ impl Driver {
     }
 
     fn selects(&self, node: &NodeSight) -> bool {
-        let mut wanted = self.pod_spec()["nodeSelector"].as_object().into_iter().flatten();
-        wanted.all(|(key, value)| node.labels.get(key).is_some_and(|it| it == value))
+        let selector = &self.pod_spec()["nodeSelector"];
+        // The label lags behind a reboot.
+        let has_left = |label: &str| !node.kernel.is_empty() && label != kernel_label(&node.kernel);
+        let mut wanted = selector.as_object().into_iter().flatten();
+        !selector[KERNEL_LABEL].as_str().is_some_and(has_left)
+            && wanted.all(|(key, value)| node.labels.get(key).is_some_and(|it| it == value))
     }
 
     fn pod_spec(&self) -> &Value {

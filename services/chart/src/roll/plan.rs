@@ -116,7 +116,7 @@ impl<'a> Draft<'a> {
             let Some(site) = sites.get(node) else { continue };
             if self.trial_under(node, claim).is_some()
                 || !site.needs_window()
-                || self.may_begin(gate, node)
+                || self.may_begin(gate, site)
             {
                 self.record.begin(site, claim, self.scene.now);
             }
@@ -133,9 +133,16 @@ impl<'a> Draft<'a> {
             }
         }
         for (&node, site) in sites.iter() {
-            if site.needs_window() && !claims.contains_key(node) && self.may_begin(gate, node) {
+            if site.needs_window() && !claims.contains_key(node) && self.may_begin(gate, site) {
                 self.call_about(Rank::Queue, node, Call::File(self.claim_for(site)));
                 self.waits.push((Rank::Queue, node, "asking for a window".into()));
+            }
+            if let Some(pod) = site.unfit_successor() {
+                self.waits.push((
+                    Rank::Refused,
+                    node,
+                    format!("the old driver stays, as pod {} cannot pull its image", pod.name),
+                ));
             }
             if let Some(trial) = self.record.trials.get(node).filter(|it| it.failure.is_none()) {
                 let (deadline, ailment) = (trial.deadline(self.scene), trial.ailment(site));
@@ -164,8 +171,10 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn may_begin(&self, gate: Gate, node: &str) -> bool {
-        gate == Gate::Open || gate == Gate::Repairs && self.record.repairs.contains(node)
+    fn may_begin(&self, gate: Gate, site: &Site<'_>) -> bool {
+        let is_repair = self.record.repairs.contains(&site.node.name);
+        (gate == Gate::Open || gate == Gate::Repairs && is_repair)
+            && site.unfit_successor().is_none()
     }
 
     fn trial_under(&self, node: &str, claim: &ClaimSight) -> Option<Trial> {
@@ -184,7 +193,7 @@ impl<'a> Draft<'a> {
         }
         let wanted = self.claim_for(site);
         let is_same = wanted.reason == claim.spec.reason;
-        let is_welcome = gate == Gate::Paused || self.may_begin(gate, node);
+        let is_welcome = gate == Gate::Paused || self.may_begin(gate, site);
         let rank = match claim.state {
             ClaimState::Denied if is_same => Rank::Refused,
             ClaimState::Failed if is_same => {

@@ -91,6 +91,11 @@ impl<'a> Site<'a> {
         !self.outdated.is_empty() || !self.retiring.is_empty() || self.owes_restart
     }
 
+    /// A working driver is not retired for this one.
+    pub fn unfit_successor(&self) -> Option<&'a PodSight> {
+        self.pods().find(|pod| pod.cannot_pull).filter(|_| !self.retiring.is_empty())
+    }
+
     pub fn pods(&self) -> impl Iterator<Item = &'a PodSight> {
         self.drivers.iter().flat_map(|it| it.pods.iter().copied())
     }

@@ -34,6 +34,8 @@ items:
     - env: [{name: A, value: first}, {name: B}, {name: A, value: last}]
   status: {}
 - {apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: {blank: null}}
+- {apiVersion: v1, kind: Secret, metadata: {name: c}, data: {a: YQ==, b: YQ==}, stringData: {b: b}}
+- {apiVersion: v1, kind: Pod, metadata: {generateName: d, annotations: {helm.sh/hook: test}}}
 ";
     let all = read(yaml).unwrap();
     let containers = json!([{ "env": [{ "name": "B" }, { "name": "A", "value": "last" }] }]);
@@ -43,8 +45,10 @@ items:
         "metadata": { "name": "a", "labels": { "blank": "" } },
         "spec": { "nodeSelector": { "worker": "" }, "containers": containers },
     });
-    assert_eq!((all.len(), &all[0].body), (2, &pod));
+    assert_eq!((all.len(), &all[0].body), (3, &pod));
     assert_eq!(all[1].body["data"], json!({ "blank": "" }));
+    assert_eq!(all[2].body["data"], json!({ "a": "YQ==", "b": "Yg==" }));
+    assert_eq!(all[2].body.get("stringData"), None);
 }
 
 #[test]
@@ -55,6 +59,10 @@ fn what_is_no_object_is_refused_with_its_file() {
         ("apiVersion: v1\nkind: Job\nmetadata: {generateName: a}\n", "a Job has no name"),
         ("kind: Job\nmetadata: {name: a}\n", "Job a has no apiVersion"),
         ("apiVersion: v1\nkind: Job\nmetadata: {name: a, labels: [b]}\n", "labels of Job a"),
+        (
+            "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {b: [hunter2]}}",
+            "stringData.b",
+        ),
         ("password: hunter2\nb: [\n", "line"),
     ] {
         let error = failure(read(yaml));
@@ -89,4 +97,13 @@ fn hooks_and_kinds_are_put_in_order() {
     let arranged = order::arrange(read(&yaml.concat()).unwrap());
     let names: Vec<_> = arranged.iter().map(|(_, it)| it.name()).collect();
     assert_eq!(names, ["1", "2", "3", "4", "5", "6", "7", "8", "9", "10"]);
+
+    let twins = [
+        object("Job", "uses-it", "pre-install", "2"),
+        object("Secret", "twin", "", ""),
+        object("Secret", "twin", "pre-install", "1"),
+    ];
+    let arranged = order::arrange(read(&twins.concat()).unwrap());
+    let found: Vec<_> = arranged.iter().map(|(step, it)| (it.name(), step.is_hook())).collect();
+    assert_eq!(found[..2], [("twin", false), ("uses-it", true)]);
 }

@@ -6,6 +6,7 @@ use rackwright_proto::maintenance::v1::ClaimState;
 use serde_json::json;
 
 use super::driver::{GENERATION_LABEL, REQUIRED};
+use crate::desired::KERNEL_LABEL;
 use world::{BAD, MISSING, Mishap, World};
 
 fn rolling_to(image: &str) -> World {
@@ -214,6 +215,38 @@ fn a_bad_successor_halts_a_retirement_and_the_old_driver_can_return() {
     world.run_until(World::is_at_rest);
     assert_eq!(world.images("kmod"), ["a"; 3]);
     assert_eq!(world.drained, ["n0"]);
+}
+
+#[test]
+fn no_driver_is_retired_for_one_that_cannot_be_pulled() {
+    let mut world = renamed(MISSING);
+    world.run(50);
+    assert_eq!(world.images("kmod"), ["a"; 3]);
+    assert!(world.claims.is_empty() && world.message().starts_with("n0: the old driver stays"));
+    world.apply("next", "b");
+    world.run_until(|it| it.is_at_rest() && it.sets.len() == 1);
+}
+
+#[test]
+fn an_edit_that_was_undone_gets_no_window() {
+    let mut world = rolling_to("b");
+    world.apply("kmod", "a");
+    let status = json!({"observedGeneration": 3, "updatedNumberScheduled": 3});
+    world.set("kmod").patch(&json!({"metadata": {"generation": 3}, "status": status}));
+    world.run(5);
+    assert_eq!((world.calls, world.status), (0, None));
+}
+
+#[test]
+fn a_node_that_has_booted_another_kernel_needs_no_window_whatever_its_label() {
+    let mut world = World::new(1);
+    let spec = json!({"nodeSelector": {KERNEL_LABEL: "5"}});
+    world.set("kmod").patch(&json!({"spec": {"template": {"spec": spec}}}));
+    world.set("kmod").is_retiring = true;
+    world.node("n0").labels.insert(KERNEL_LABEL.into(), "5".into());
+    world.node("n0").kernel = "6".into();
+    world.run(2);
+    assert_eq!((world.calls, world.sets.len()), (0, 0));
 }
 
 #[test]
