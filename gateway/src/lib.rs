@@ -18,6 +18,7 @@ mod error;
 mod events;
 mod feed;
 mod firmware;
+mod guard;
 mod leader;
 mod ledger;
 mod maintenance;

@@ -5,11 +5,11 @@ use std::time::SystemTime;
 
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
 
 use crate::cluster::Object;
 use crate::error::{Error, Result};
 use crate::events::{Outbox, about};
+use crate::guard::Guard;
 
 /// The name of the last event for each reason, so that a state which lasts is told once.
 #[derive(Default)]
@@ -60,11 +60,7 @@ impl Notices {
     }
 
     /// An object that cannot be decoded gets a warning.
-    pub fn read<'a, K: Object>(
-        &mut self,
-        outbox: &Outbox,
-        object: &'a DeserializeGuard<K>,
-    ) -> Result<&'a K> {
+    pub fn read<'a, K: Object>(&mut self, outbox: &Outbox, object: &'a Guard<K>) -> Result<&'a K> {
         object.0.as_ref().map_err(|invalid| {
             self.warn::<K>(outbox, &invalid.metadata, "Unreadable", &invalid.error);
             Error::Refused(invalid.error.clone())

@@ -18,7 +18,6 @@ use tracing::Instrument;
 use crate::error::{Error, Result};
 use crate::metrics::RECONCILES;
 
-const MOST_AT_ONCE: usize = 16;
 /// Wakes that come within this time share one reconcile, and so one write.
 const MERGE_WINDOW: Duration = Duration::from_millis(60);
 /// Keys start together, so that their calls share packets, wake-ups and the service's disk syncs.
@@ -30,6 +29,7 @@ const BACKOFF: Backoff =
 pub trait Reconciler: Send + Sync + 'static {
     /// Names the objects in traces, logs and metrics.
     const KIND: &'static str;
+    const MOST_AT_ONCE: usize = 16;
     /// What one reconcile of a key leaves for the next.
     type Memory: Default + Send;
 
@@ -83,7 +83,7 @@ impl Queue {
 
     /// Reconciles each key that is woken, before or from now on. Dropping this stops them all.
     pub async fn run<R: Reconciler>(&self, reconciler: R) -> Infallible {
-        let shared = Arc::new((reconciler, Semaphore::new(MOST_AT_ONCE)));
+        let shared = Arc::new((reconciler, Semaphore::new(R::MOST_AT_ONCE)));
         let mut workers = JoinSet::new();
         loop {
             self.0.arrived.notified().await;

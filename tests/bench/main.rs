@@ -19,6 +19,7 @@ async fn main() {
     let only: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wanted = |name: &str| only.is_empty() || only.iter().any(|it| it == name);
+    usage::drop_binary_from_cache();
     if wanted("chart") {
         chart::five_states().await;
     }

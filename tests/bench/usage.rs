@@ -1,9 +1,19 @@
 //! What a process has used, from /proc.
 
-use std::fs;
+use std::fs::{self, File};
 use std::time::Duration;
 
+use rustix::fs::{Advice, fadvise};
+
 use crate::support::Process;
+
+/// The kernel keeps a file that was just written in large pieces, and maps each piece whole. A
+/// process would then seem to hold code that it never ran.
+pub fn drop_binary_from_cache() {
+    let binary = File::open(env!("CARGO_BIN_EXE_rackwright")).unwrap();
+    binary.sync_all().unwrap();
+    fadvise(&binary, 0, None, Advice::DontNeed).unwrap();
+}
 
 /// CPU time in all threads, past and present.
 pub fn cpu(process: &Process) -> Duration {

@@ -14,7 +14,7 @@ use futures::stream::select_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::ListParams;
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
 use kube::runtime::watcher::{self, Config, Event};
 use parking_lot::{Mutex, RwLock};
@@ -26,6 +26,7 @@ use tokio::time::sleep;
 
 use crate::cluster::{Cluster, Object};
 use crate::error::{Result, describe};
+use crate::guard::Guard;
 use crate::metrics::{WATCH_FAILURES, count_write};
 use crate::patch::post_params;
 
@@ -287,10 +288,10 @@ impl<K: Cached> Cache<K> {
     }
 }
 
-impl<K> Cache<DeserializeGuard<K>>
+impl<K> Cache<Guard<K>>
 where
     K: Object + Clone + Debug + Serialize + DeserializeOwned,
-    DeserializeGuard<K>: Cached,
+    Guard<K>: Cached,
 {
     /// The UID and version in the object's metadata are preconditions.
     pub async fn replace_status(&self, cluster: &Cluster, object: &K) -> Result<K> {
@@ -298,7 +299,7 @@ where
         count_write::<K>("status");
         let objects = cluster.within::<K>(&key.namespace);
         let written = objects.replace_status(&key.name, &post_params(), object).await?;
-        self.wrote(DeserializeGuard(Ok(written.clone())));
+        self.wrote(Guard(Ok(written.clone())));
         Ok(written)
     }
 }

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use kube::core::DeserializeGuard;
 use parking_lot::Mutex;
 use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_manifests::metal3::firmware::{
@@ -21,6 +20,7 @@ use super::plan::{self, Lead, Occasion};
 use crate::cache::{Cache, Cached, version};
 use crate::cluster::{Cluster, Object};
 use crate::error::{Error, Result};
+use crate::guard::Guard;
 use crate::ledger::Ledger;
 use crate::session::mirrored;
 use crate::verbs::{Readable, Writable, withdraw};
@@ -100,12 +100,12 @@ impl Courier {
         &self,
         key: &Key,
         live: bool,
-        cache: Option<&Cache<DeserializeGuard<K>>>,
+        cache: Option<&Cache<Guard<K>>>,
     ) -> Result<(), String>
     where
-        DeserializeGuard<K>: Cached,
+        Guard<K>: Cached,
     {
-        let objects = self.cluster.within::<DeserializeGuard<K>>(&key.namespace);
+        let objects = self.cluster.within::<Guard<K>>(&key.namespace);
         let read = if live { objects.get_opt(&key.name).await.ok() } else { None };
         let Some(object) = read.map(|it| it.map(Arc::new)).or_else(|| Some(cache?.get(key))) else {
             return Ok(());
@@ -118,11 +118,7 @@ impl Courier {
     }
 
     /// Sends an object, or its absence, unless the service knows that already.
-    pub(super) async fn send<K: Intent>(
-        &self,
-        key: &Key,
-        object: Option<&DeserializeGuard<K>>,
-    ) -> Result<()> {
+    pub(super) async fn send<K: Intent>(&self, key: &Key, object: Option<&Guard<K>>) -> Result<()> {
         let entry = self.told.entry(key);
         let told = &mut entry.lock().await[K::PLACE];
         match object {
@@ -146,7 +142,7 @@ impl Courier {
     }
 
     /// An object that cannot be sent still counts: its stand-in replaces what it asked for before.
-    async fn apply<K: Intent>(&self, object: &DeserializeGuard<K>) -> Result<()> {
+    async fn apply<K: Intent>(&self, object: &Guard<K>) -> Result<()> {
         let stand_in = match &object.0 {
             Ok(readable) => match readable.message().apply(&self.service).await {
                 Err(Error::Refused(cause)) => {

@@ -5,7 +5,6 @@ use std::time::{Instant, SystemTime};
 
 use kube::Resource;
 use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
 use rackwright_manifests::kubernetes::Condition;
 use rackwright_manifests::metal3::firmware::{HostFirmwareComponents, HostFirmwareSettings};
 use rackwright_proto::firmware::v1::{BiosReport, FirmwareReport};
@@ -16,6 +15,7 @@ use super::objects::HostMetadata;
 use super::{Session, plan, schemas};
 use crate::cache::{Cache, Cached};
 use crate::error::{Error, Result};
+use crate::guard::Guard;
 use crate::notices::Notices;
 use crate::patch::{Patch, create};
 use crate::queue::{Next, Reconciler};
@@ -81,9 +81,9 @@ impl Pass<'_> {
     }
 
     /// Returns whether there is such an object.
-    async fn send<K: Intent>(&mut self, cache: &Cache<DeserializeGuard<K>>) -> Result<bool>
+    async fn send<K: Intent>(&mut self, cache: &Cache<Guard<K>>) -> Result<bool>
     where
-        DeserializeGuard<K>: Cached,
+        Guard<K>: Cached,
     {
         let object = cache.get(self.key);
         let sent = self.session.courier.send(self.key, object.as_deref()).await;
@@ -103,12 +103,12 @@ impl Pass<'_> {
     /// and its watch then brings us back.
     async fn own<K: Intent>(
         &self,
-        cache: &Cache<DeserializeGuard<K>>,
+        cache: &Cache<Guard<K>>,
         host: &HostMetadata,
         required: bool,
     ) -> Result<Option<K>>
     where
-        DeserializeGuard<K>: Cached,
+        Guard<K>: Cached,
     {
         let cluster = self.session.cluster();
         let Some(object) = cache.get(self.key) else {

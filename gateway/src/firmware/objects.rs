@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
 use rackwright_manifests::metal3::BareMetalHost;
@@ -16,11 +16,12 @@ use ring::digest::{Context, SHA256};
 use super::plan;
 use crate::cache::Cached;
 use crate::cluster::Object;
+use crate::guard::Guard;
 
 /// Its `status.settings` is a [`digest`], so a cached status is never to be written as it is.
-pub type SettingsObject = DeserializeGuard<HostFirmwareSettings>;
-pub type ComponentsObject = DeserializeGuard<HostFirmwareComponents>;
-pub type PolicyObject = DeserializeGuard<HostUpdatePolicy>;
+pub type SettingsObject = Guard<HostFirmwareSettings>;
+pub type ComponentsObject = Guard<HostFirmwareComponents>;
+pub type PolicyObject = Guard<HostUpdatePolicy>;
 pub type SchemaMetadata = PartialObjectMeta<FirmwareSchema>;
 pub type HostMetadata = PartialObjectMeta<BareMetalHost>;
 

@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::core::DeserializeGuard;
 use rackwright_manifests::metal3::firmware::{HostFirmwareComponents, HostFirmwareSettings};
 use rackwright_manifests::metal3::keys::*;
 use rackwright_manifests::metal3::{BareMetalHost, host_to_proto};
@@ -18,6 +17,7 @@ use super::intents::Intent;
 use super::objects::{HostMetadata, SettingsObject};
 use super::plan::*;
 use crate::cache::Cached;
+use crate::guard::Guard;
 
 fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -59,7 +59,7 @@ fn bios_report() -> BiosReport {
 
 fn settled(report: &BiosReport) -> SettingsObject {
     let new = parse(json!({"metadata": metadata("settings"), "spec": {}}));
-    cached(DeserializeGuard(Ok(next_settings(&new, report, None, SystemTime::now()).unwrap())))
+    cached(Guard(Ok(next_settings(&new, report, None, SystemTime::now()).unwrap())))
 }
 
 #[test]

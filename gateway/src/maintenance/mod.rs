@@ -23,7 +23,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
 use rackwright_manifests::nvidia::NodeMaintenance;
@@ -42,6 +41,7 @@ use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::events::Outbox;
 use crate::feed::Feed;
+use crate::guard::Guard;
 use crate::metrics::{Raised, SYNCED};
 use crate::queue::{Next, Queue};
 use crate::session::{self, Unsent};
@@ -84,13 +84,13 @@ impl<K: Cached> Lane<K> {
     }
 }
 
-impl<K> Lane<DeserializeGuard<K>>
+impl<K> Lane<Guard<K>>
 where
     K: Object + Clone + Debug + Serialize + DeserializeOwned,
-    DeserializeGuard<K>: Cached,
+    Guard<K>: Cached,
 {
     fn wrote(&self, object: &K) {
-        self.cache.wrote(DeserializeGuard(Ok(object.clone())));
+        self.cache.wrote(Guard(Ok(object.clone())));
     }
 
     async fn replace_status(&self, cluster: &Cluster, object: &K) -> Result<K> {
@@ -98,13 +98,13 @@ where
     }
 }
 
-impl Cached for DeserializeGuard<MaintenanceWindow> {}
-impl Cached for DeserializeGuard<MaintenancePolicy> {}
-impl Cached for DeserializeGuard<MaintenanceLimit> {}
-impl Cached for DeserializeGuard<MaintenanceSelector> {}
-impl Cached for DeserializeGuard<NodeMaintenance> {}
+impl Cached for Guard<MaintenanceWindow> {}
+impl Cached for Guard<MaintenancePolicy> {}
+impl Cached for Guard<MaintenanceLimit> {}
+impl Cached for Guard<MaintenanceSelector> {}
+impl Cached for Guard<NodeMaintenance> {}
 
-impl Cached for DeserializeGuard<MaintenanceRequest> {
+impl Cached for Guard<MaintenanceRequest> {
     fn trim(&mut self) {
         self.managed_fields_mut().clear();
         self.annotations_mut().remove(LAST_APPLIED_ANNOTATION);
@@ -123,14 +123,14 @@ struct Session {
     outbox: Outbox,
     synced: AtomicBool,
 
-    mirrors: Lane<DeserializeGuard<MaintenanceWindow>>,
-    policy_objects: Lane<DeserializeGuard<MaintenancePolicy>>,
-    limit_objects: Lane<DeserializeGuard<MaintenanceLimit>>,
-    pool_objects: Lane<DeserializeGuard<SriovNetworkPoolConfig>>,
+    mirrors: Lane<Guard<MaintenanceWindow>>,
+    policy_objects: Lane<Guard<MaintenancePolicy>>,
+    limit_objects: Lane<Guard<MaintenanceLimit>>,
+    pool_objects: Lane<Guard<SriovNetworkPoolConfig>>,
     kubeconfigs: Lane<SecretMetadata>,
-    requests: Lane<DeserializeGuard<MaintenanceRequest>>,
-    node_maintenances: Lane<DeserializeGuard<NodeMaintenance>>,
-    selectors: Lane<DeserializeGuard<MaintenanceSelector>>,
+    requests: Lane<Guard<MaintenanceRequest>>,
+    node_maintenances: Lane<Guard<NodeMaintenance>>,
+    selectors: Lane<Guard<MaintenanceSelector>>,
     nodes: Cache<selectors::NodeMetadata>,
     drains: sriov::Drains,
 
@@ -321,7 +321,7 @@ impl Session {
 
     async fn follow_cluster(&self) {
         let cluster = &self.cluster;
-        let request_changed = |request: &DeserializeGuard<MaintenanceRequest>| {
+        let request_changed = |request: &Guard<MaintenanceRequest>| {
             self.requests.queue.wake(request.key());
             request.references().into_iter().for_each(|key| self.selectors.queue.wake(key));
         };

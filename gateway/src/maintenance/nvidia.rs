@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::nvidia::keys::{
     CONDITION_CHANGED_EVENT, FINALIZER, READY_CONDITION, READY_TIME_ANNOTATION,
@@ -17,6 +16,7 @@ use super::Session;
 use super::claims::Requester;
 use super::plan::{self, message_of, state_of};
 use crate::error::{Error, Result};
+use crate::guard::Guard;
 use crate::notices::Notices;
 use crate::patch::{Patch, delete_unchanged, has_finalizer};
 use crate::queue::{Next, Reconciler};
@@ -36,9 +36,7 @@ impl Reconciler for NodeMaintenances {
         let requester = Requester::Nvidia(key.clone());
         let next = match lane.cache.get(key) {
             None if !session.cluster.serves(key) => Ok(Next::Done),
-            None => {
-                session.release_vanished::<DeserializeGuard<NodeMaintenance>>(key, &requester).await
-            }
+            None => session.release_vanished::<Guard<NodeMaintenance>>(key, &requester).await,
             Some(object) => match notices.read(&session.outbox, &object) {
                 Ok(it) if it.is_released() => self.release(it, &requester).await,
                 Ok(it) => {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::Spelling;
 use rackwright_manifests::repairman::{MaintenanceRequest, RequestState, request_to_claim};
@@ -17,6 +16,7 @@ use super::Session;
 use super::claims::Requester;
 use super::plan::{self, RequestStep, key_of, message_of, request_step, state_of};
 use crate::error::{Error, Result};
+use crate::guard::Guard;
 use crate::notices::Notices;
 use crate::patch::Patch;
 use crate::queue::{Next, Reconciler};
@@ -39,11 +39,7 @@ impl Reconciler for Requests {
         let session = &*self.session;
         let requester = Requester::Repairman(key.clone());
         let next = match session.requests.cache.get(key) {
-            None => {
-                session
-                    .release_vanished::<DeserializeGuard<MaintenanceRequest>>(key, &requester)
-                    .await?
-            }
+            None => session.release_vanished::<Guard<MaintenanceRequest>>(key, &requester).await?,
             Some(object) => {
                 let request = notices.read(&session.outbox, &object)?;
                 let next = self.serve(request, &requester, notices).await;

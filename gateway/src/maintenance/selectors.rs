@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use k8s_openapi::api::core::v1::Node;
 use kube::api::ObjectMeta;
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::repairman::{
     CLIENT_LABEL, MaintenanceRequest, MaintenanceRequestSpec, MaintenanceSelector, RequestState,
@@ -20,6 +20,7 @@ use super::Session;
 use crate::cache::Cached;
 use crate::cluster::Object;
 use crate::error::{Error, Result};
+use crate::guard::Guard;
 use crate::metrics::count_write;
 use crate::notices::Notices;
 use crate::patch::{delete_unchanged, post_params};
@@ -139,7 +140,7 @@ impl Reconciler for Selectors {
         let Plan { file, withdraw, progress } = plan(selector, &nodes, &filed);
 
         if selector.is_none() && !withdraw.is_empty() {
-            session.cluster.confirm_gone::<DeserializeGuard<MaintenanceSelector>>(key).await?;
+            session.cluster.confirm_gone::<Guard<MaintenanceSelector>>(key).await?;
         }
         for request in withdraw.iter().take(MOST_WRITES_AT_ONCE) {
             match delete_unchanged(&session.cluster, *request).await {

@@ -1,6 +1,5 @@
 //! The HardwareData of a host: an input when somebody supplies it, an output after inspection.
 
-use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::metal3::keys::{HARDWARE_DATA_FINALIZER, INSPECT_ANNOTATION};
 use rackwright_manifests::metal3::{BareMetalHost, HardwareData, hardware_data_from_proto};
@@ -10,6 +9,7 @@ use rackwright_store::Key;
 use super::{Session, plan};
 use crate::cluster::Object;
 use crate::error::Result;
+use crate::guard::Guard;
 use crate::metrics;
 use crate::patch::{Patch, create, has_finalizer, post_params};
 
@@ -97,7 +97,7 @@ pub async fn record(session: &Session, host: &BareMetalHost, stored: &api::Host)
     if existing.is_some() {
         metrics::count_write::<HardwareData>("update");
         let written = objects.replace(&key.name, &post_params(), &data).await?;
-        session.hardware_data.wrote(DeserializeGuard(Ok(written)));
+        session.hardware_data.wrote(Guard(Ok(written)));
     } else {
         create(&session.cluster, &data).await?;
     }

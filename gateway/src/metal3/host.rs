@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::metal3::keys::HOST_FINALIZER;
 use rackwright_manifests::metal3::{
@@ -20,6 +19,7 @@ use super::plan::{self, Standing, Urgency};
 use super::{Session, hardware_data};
 use crate::error::{Error, Result};
 use crate::firmware::Occasion;
+use crate::guard::Guard;
 use crate::patch::Patch;
 use crate::queue::{Next, Reconciler};
 
@@ -229,7 +229,7 @@ impl Pass<'_> {
             return Ok(host.clone());
         }
         let written = patch.send(&self.session.cluster, host).await?;
-        self.session.hosts.wrote(DeserializeGuard(Ok(written.clone())));
+        self.session.hosts.wrote(Guard(Ok(written.clone())));
         Ok(written)
     }
 

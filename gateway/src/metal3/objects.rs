@@ -1,17 +1,17 @@
 //! The objects of this group as they are cached.
 
 use kube::ResourceExt;
-use kube::core::DeserializeGuard;
 use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
 use rackwright_manifests::metal3::{BareMetalHost, HardwareData};
 use rackwright_store::Key;
 
 use crate::cache::Cached;
 use crate::cluster::Object;
+use crate::guard::Guard;
 
 /// A host, or why it cannot be decoded. Without the guard, one such host would fail every list.
-pub type HostObject = DeserializeGuard<BareMetalHost>;
-pub type HardwareDataObject = DeserializeGuard<HardwareData>;
+pub type HostObject = Guard<BareMetalHost>;
+pub type HardwareDataObject = Guard<HardwareData>;
 
 impl Cached for HostObject {
     fn trim(&mut self) {

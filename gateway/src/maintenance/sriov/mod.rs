@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::sriov::keys::CURRENT_STATE_ANNOTATION;
 use rackwright_manifests::sriov::{SriovNetworkNodeState, SriovNetworkPoolConfig};
@@ -28,6 +28,7 @@ pub use self::pools::Pools;
 use super::claims::Requester;
 use super::{Lane, Session};
 use crate::cache::Cached;
+use crate::guard::Guard;
 
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
@@ -36,7 +37,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 type StateMetadata = PartialObjectMeta<SriovNetworkNodeState>;
 
-impl Cached for DeserializeGuard<SriovNetworkPoolConfig> {}
+impl Cached for Guard<SriovNetworkPoolConfig> {}
 
 impl Cached for StateMetadata {
     fn trim(&mut self) {

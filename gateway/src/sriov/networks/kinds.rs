@@ -5,7 +5,6 @@ use std::fmt::Debug;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
 use kube::{CustomResourceExt, Resource, ResourceExt};
 use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
 use rackwright_manifests::sriov::{NetworkResource, OvsNetwork, SriovIbNetwork, SriovNetwork};
@@ -19,6 +18,7 @@ use crate::cache::{Cache, Cached};
 use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::events::Outbox;
+use crate::guard::Guard;
 use crate::notices::Notices;
 use crate::patch::Patch;
 use crate::sriov::uninstall::CrdCheck;
@@ -75,7 +75,7 @@ macro_rules! kind {
     ($kind:ty) => {
         impl Kind for $kind {}
 
-        impl Cached for DeserializeGuard<$kind> {
+        impl Cached for Guard<$kind> {
             fn trim(&mut self) {
                 self.meta_mut().managed_fields = None;
                 self.annotations_mut().remove(LAST_APPLIED_ANNOTATION);
@@ -96,20 +96,20 @@ kind!(OvsNetwork);
 
 #[derive(Default)]
 pub struct Networks<K> {
-    cache: Cache<DeserializeGuard<K>>,
+    cache: Cache<Guard<K>>,
     crd: CrdCheck,
 }
 
 impl<K: Kind> Lane for Networks<K>
 where
-    DeserializeGuard<K>: Cached,
+    Guard<K>: Cached,
 {
     fn service_key(&self, key: &Key) -> Key {
         Key::new(&key.namespace, &K::KIND.record_name(&key.name))
     }
 
     fn follow<'a>(&'a self, session: &'a Session) -> BoxFuture<'a, ()> {
-        let changed = |network: &DeserializeGuard<K>| session.queue.wake(network.key());
+        let changed = |network: &Guard<K>| session.queue.wake(network.key());
         self.cache.watch_if_installed(session.link.cluster.served(), changed).boxed()
     }
 
@@ -146,7 +146,7 @@ where
             if !patch.is_empty() {
                 let mut blank = K::default();
                 *blank.meta_mut() = network.clone();
-                self.cache.wrote(patch.send(cluster, &DeserializeGuard(Ok(blank))).await?);
+                self.cache.wrote(patch.send(cluster, &Guard(Ok(blank))).await?);
             }
             Ok(())
         })

@@ -42,6 +42,8 @@ struct Visit<'a> {
 
 impl Reconciler for Namesakes {
     const KIND: &'static str = "SriovNetwork";
+    /// Writes have a bound of their own. If sending waited for them, each would cost a disk sync.
+    const MOST_AT_ONCE: usize = 256;
     type Memory = [Memory; 3];
 
     async fn reconcile(&self, key: &Key, memories: &mut [Memory; 3]) -> Result<Next> {
@@ -68,6 +70,7 @@ impl Reconciler for Namesakes {
         if key.namespace != session.link.namespace {
             return outcome;
         }
+        let _turn = session.writers.acquire().await;
         let mut taken = BTreeSet::new();
         for place in 0..visits.len() {
             let others = visits.iter().enumerate().filter(|(other, _)| *other != place);

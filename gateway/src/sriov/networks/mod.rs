@@ -17,6 +17,7 @@ use rackwright_manifests::sriov::{
 };
 use rackwright_proto::network::v1::Network;
 use rackwright_store::Key;
+use tokio::sync::Semaphore;
 
 use super::Link;
 use crate::cache::{Cache, Cached};
@@ -26,6 +27,9 @@ use crate::events::Outbox;
 use crate::feed::Feed;
 use crate::queue::Queue;
 use kinds::{Lane, Networks};
+
+/// Each needs a connection of its own to the API server, and so a handshake.
+const MOST_WRITERS: usize = 8;
 
 type NamespaceMetadata = PartialObjectMeta<Namespace>;
 
@@ -42,6 +46,7 @@ pub struct Session {
     link: Link,
     outbox: Outbox,
     queue: Queue,
+    writers: Semaphore,
     lanes: [Box<dyn Lane>; 3],
     attachments: Cache<NetworkAttachmentDefinition>,
     namespaces: Cache<NamespaceMetadata>,
@@ -56,6 +61,7 @@ impl Session {
             link,
             outbox,
             queue: Queue::default(),
+            writers: Semaphore::new(MOST_WRITERS),
             lanes: [
                 Box::new(Networks::<SriovIbNetwork>::default()),
                 Box::new(Networks::<OvsNetwork>::default()),

@@ -3,7 +3,6 @@
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::kubernetes::LAST_APPLIED_ANNOTATION;
 use rackwright_manifests::sriov::keys::STATE_ANNOTATION;
@@ -15,11 +14,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::cache::Cached;
+use crate::guard::Guard;
 use crate::patch::Patch;
 
-pub type ConfigObject = DeserializeGuard<SriovOperatorConfig>;
-pub type PolicyObject = DeserializeGuard<SriovNetworkNodePolicy>;
-pub type StateObject = DeserializeGuard<SriovNetworkNodeState>;
+pub type ConfigObject = Guard<SriovOperatorConfig>;
+pub type PolicyObject = Guard<SriovNetworkNodePolicy>;
+pub type StateObject = Guard<SriovNetworkNodeState>;
 
 impl Cached for ConfigObject {}
 

@@ -6,7 +6,6 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, ObjectMeta};
-use kube::core::DeserializeGuard;
 use rackwright_manifests::sriov::keys::{
     CURRENT_STATE_ANNOTATION, DEVICE_PLUGIN, IDLE, STATE_ANNOTATION,
 };
@@ -20,6 +19,7 @@ use super::explain::NodeStory;
 use super::objects::{NodeObject, adoption};
 use super::{Session, plugin_files};
 use crate::error::Result;
+use crate::guard::Guard;
 use crate::metrics::count_write;
 use crate::notices::Notices;
 use crate::patch::{self, Patch};
@@ -105,7 +105,7 @@ impl Writer<'_> {
         let mut patched = None;
         if !patch.is_empty() {
             let written = patched.insert(patch.send(&link.cluster, state).await?);
-            states.wrote(DeserializeGuard(Ok(written.clone())));
+            states.wrote(Guard(Ok(written.clone())));
         }
         let state = patched.as_ref().unwrap_or(state);
 
