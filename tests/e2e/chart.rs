@@ -58,6 +58,7 @@ async fn charts_are_applied_on_plain_kubernetes_and_bad_ones_fail_alone() {
     let mut site = Site::start(ground, Mesh::builder().separate().flags(Part::Chart, often)).await;
     settled::a_settled_resource_costs_nothing(&mut site).await;
     settled::only_charts_miss_helm(&mut site).await;
+    settled::the_last_good_chart_outlasts_a_restart(&mut site).await;
 
     // From here on no refresh comes to the aid of a missed event.
     site.mesh.process(Part::Gateway).terminate().await;

@@ -98,7 +98,8 @@ pub fn without_credentials(url: &str) -> String {
     let (scheme, rest) = url.split_at(start);
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
     // A password that is not percent-encoded may hold the characters that end an authority.
-    let is_plain = !authority.contains('@') && start > 0 && Url::parse(url).is_ok();
+    let has_user = rest.split('/').any(|part| part.rfind('@') > Some(0)) || authority.contains('@');
+    let is_plain = !has_user && start > 0 && Url::parse(url).is_ok();
     let rest = if is_plain { rest } else { rest.rsplit('@').next().unwrap_or_default() };
     format!("{scheme}{}", rest.split(['?', '#']).next().unwrap_or_default())
 }
@@ -282,6 +283,7 @@ mod tests {
             ("https://me:secret@example.com", "https://example.com"),
             ("oci://me:se@c/r#et@example.com/a", "oci://example.com/a"),
             ("https://me:se/cret@example.com/a?token=secret", "https://example.com/a"),
+            ("https://me:12/secret@example.com/a", "https://example.com/a"),
             ("me:secret@example.com/a", "example.com/a"),
         ] {
             assert_eq!(without_credentials(url), shown);

@@ -44,7 +44,7 @@ use crate::cluster::Feeds;
 use crate::images::Images;
 use crate::records::{ModuleRecord, ReleaseRecord};
 use crate::render::Renderer;
-use crate::source::Sources;
+use crate::source::{Reserve, Sources};
 
 /// A repository that does not answer keeps one of these for a while.
 const PARALLEL_STEPS: usize = 64;
@@ -72,6 +72,7 @@ pub(crate) struct Tools {
     pub client: kube::Client,
     pub feeds: Feeds,
     pub sources: Sources,
+    pub reserve: Reserve,
     pub images: Images,
     pub renderer: Renderer,
 }
@@ -86,6 +87,7 @@ pub async fn start(options: Options, context: Context, maintenance: Channel) -> 
         tools = Some(Arc::new(Tools {
             feeds: Feeds::new(client.clone(), stirred.clone()),
             sources: Sources::new(options.chart_dir.clone(), client.clone()),
+            reserve: Reserve::open(&store).await?,
             images: Images::new(&options, client.clone()),
             renderer: Renderer::open(&options, &store).await?,
             client,

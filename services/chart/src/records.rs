@@ -59,7 +59,8 @@ impl Record for ModuleRecord {
 
 impl ReleaseRecord {
     pub fn owner(&self) -> Owner {
-        owner(Self::KIND, &self.metadata, &self.spec.owner, &self.spec.namespace, OWNED_LABEL)
+        let ReleaseSpec { owner: kind, namespace, .. } = &*self.spec;
+        owner(Self::KIND, &self.metadata, kind, namespace, OWNED_LABEL, &self.ledger)
     }
 
     pub fn dependency_names(&self) -> impl Iterator<Item = &str> {
@@ -74,7 +75,7 @@ impl ReleaseRecord {
 impl ModuleRecord {
     pub fn owner(&self) -> Owner {
         let ModuleSpec { owner: kind, namespace, .. } = &*self.spec;
-        owner(Self::KIND, &self.metadata, kind, namespace, MODULE_OWNED_LABEL)
+        owner(Self::KIND, &self.metadata, kind, namespace, MODULE_OWNED_LABEL, &self.ledger)
     }
 }
 
@@ -84,8 +85,10 @@ fn owner(
     kind: &Option<OwnerKind>,
     namespace: &str,
     label: &'static str,
+    ledger: &Ledger,
 ) -> Owner {
     Owner {
+        creations: ledger.creations(),
         id: format!("{noun}/{name}"),
         name: name.clone(),
         uid: uid.clone(),

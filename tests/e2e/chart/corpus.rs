@@ -151,6 +151,9 @@ pub async fn simple_kmod_pulls_first_and_builds_on_failure(shift: &OpenShift) {
         site.node_has_states(node, NAME, &["simple-kmod-0000", "simple-kmod-1000"]).await;
     }
     site.node_has_states("master", "", &[]).await;
+    let verdict =
+        site.mesh.chart_cli(["preflight", "--kernel", KERNELS[1].0, NAME]).succeeds().await;
+    assert!(verdict.contains("paired BuildConfigs"), "{verdict}");
     measures(site, "sro_states_completed_info", &state, 1).await;
     let set = [("kind", "DaemonSet"), ("name", name_of(&drivers[0])), ("namespace", NAME)];
     measures(site, "sro_kind_completed_info", &set, 1).await;

@@ -163,10 +163,16 @@ pub async fn the_management_state_is_obeyed(site: &Site) {
     site.edit("ms", json!({"managementState": "Force"})).await;
     holds(site, "ms/map", "2").await;
     api.appears("ClusterRole ms").await;
+    let status = site.ready("ms").await["status"].take();
+    // As `kubectl replace` leaves it.
+    let bare = json!({"metadata": {"annotations": null, "ownerReferences": null}});
+    api.patch("ConfigMap ms/map", bare).await;
+    api.until_field("ConfigMap ms/map", "/metadata/ownerReferences/0/name", "ms").await;
 
     site.edit("ms", json!({"managementState": "Removed"})).await;
     site.release("ms", "removed", |status| status.phase() == Phase::Removed).await;
     tokio::join!(api.goes("ConfigMap ms/map"), api.goes("ClusterRole ms"));
+    assert_eq!(api.get("SpecialResource ms").await["status"]["state"], status["state"]);
     assert_eq!(api.get("Namespace ms").await["status"]["phase"], "Active");
     site.node_has_states("ms-0", "ms", &["ms-0000"]).await;
 }

@@ -98,3 +98,21 @@ pub async fn only_charts_miss_helm(site: &mut Site) {
     site.install_helm();
     site.ready("settled").await;
 }
+
+pub async fn the_last_good_chart_outlasts_a_restart(site: &mut Site) {
+    let chart = site.deploy("reserve", &[("templates/a.yaml", &config_map("a"))], json!({})).await;
+    site.ready("reserve").await;
+    let folder = "/private/reserve/1.0.0";
+    assert!(chart["spec"]["chart"]["repository"]["url"].as_str().unwrap().ends_with(folder));
+    let repairs = async |site: &mut Site, reason, words| {
+        site.condition("reserve", "Errored", reason, words).await;
+        site.mesh.process(Part::Chart).kill();
+        site.api.delete("ConfigMap reserve/a").await;
+        site.mesh.process(Part::Chart).restart().await;
+        site.api.appears("ConfigMap reserve/a").await;
+    };
+    site.repository.publish("reserve", "1.0.0", &[("templates/a.yaml", r#"{{ fail "oops" }}"#)]);
+    repairs(site, "FailedToDeployChart", "oops").await;
+    site.repository.put(&format!("{folder}/index.yaml"), "[");
+    repairs(site, "ChartFailure", "index.yaml").await;
+}

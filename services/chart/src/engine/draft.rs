@@ -201,7 +201,7 @@ impl<'a> Draft<'a> {
     pub fn desired(
         &mut self,
         subject: Subject,
-        chart: &Arc<Chart>,
+        (reference, chart): (&ChartRef, &Arc<Chart>),
         variants: Variants,
     ) -> Flow<Arc<Desired>> {
         let (memory, reason) = (self.memory, Reason::FailedToDeployChart);
@@ -214,7 +214,8 @@ impl<'a> Draft<'a> {
         };
         let platform =
             self.recall(Some(&memory.platform), survey, Some(lifetime), reason, Step::Survey)?;
-        let recipe = Recipe { subject, chart_digest: chart.digest.clone(), platform, variants };
+        let (reference, chart_digest) = (reference.clone(), chart.digest.clone());
+        let recipe = Recipe { subject, reference, chart_digest, platform, variants };
         let step = |recipe| Step::Render(Box::new(recipe), chart.clone());
         self.recall(Some(&memory.desired), recipe, None, reason, step)
     }

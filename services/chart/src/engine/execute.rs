@@ -12,6 +12,8 @@ use super::{
     Action, Memory, Opened, Origin, Owner, Recipe, Sighting, Step, Survey, Variants, Written,
 };
 use crate::cluster::{Selection, Sight};
+use crate::desired::Desired;
+use crate::source::Chart;
 use crate::{State, Tools, platform};
 
 const LONGEST_ACTION: Duration = Duration::from_secs(30);
@@ -35,6 +37,12 @@ pub async fn execute(
         Step::Load(origin) => {
             let chart = worded(tools.sources.load(&origin.chart).await);
             let memo = memory.charts.entry((origin.chart.name.clone(), origin.reason)).or_default();
+            if chart.is_err()
+                && memo.value(origin).is_none()
+                && let Some(kept) = tools.reserve.get(&owner.id, &origin.chart)
+            {
+                memo.stand_in(Origin::clone(origin), kept, now());
+            }
             memo.note(Origin::clone(origin), chart, now());
         }
         Step::Resolve(name) => {
@@ -50,12 +58,16 @@ pub async fn execute(
             memory.platform.note(survey.clone(), platform, now());
         }
         Step::Render(recipe, chart) => {
-            let Recipe { subject, platform, variants, .. } = &**recipe;
-            let desired = match variants {
-                Variants::Kernels(it) => tools.renderer.release(subject, chart, platform, it).await,
-                Variants::Versions(it) => tools.renderer.module(subject, chart, platform, it).await,
-            };
-            memory.desired.note(Recipe::clone(recipe), worded(desired.map(Arc::new)), now());
+            let desired = render(recipe, chart, owner, tools).await;
+            if desired.is_err()
+                && memory.desired.value(recipe).is_none()
+                && let Some(kept) = tools.reserve.get(&owner.id, &recipe.reference)
+                && kept.digest != chart.digest
+                && let Ok(desired) = render(recipe, &kept, owner, tools).await
+            {
+                memory.desired.stand_in(Recipe::clone(recipe), desired, now());
+            }
+            memory.desired.note(Recipe::clone(recipe), worded(desired), now());
         }
         Step::Act(actions) => return act(actions, &writer, memory).await,
         Step::Sweep { generation } => {
@@ -66,12 +78,30 @@ pub async fn execute(
     Vec::new()
 }
 
-/// Drops the cached renders of a release or module that is gone.
+async fn render(
+    recipe: &Recipe,
+    chart: &Chart,
+    owner: &Owner,
+    tools: &Tools,
+) -> Result<Arc<Desired>> {
+    let Recipe { subject, reference, platform, variants, .. } = recipe;
+    let desired = match variants {
+        Variants::Kernels(it) => tools.renderer.release(subject, chart, platform, it).await?,
+        Variants::Versions(it) => tools.renderer.module(subject, chart, platform, it).await?,
+    };
+    tools.reserve.keep(&owner.id, reference, chart).await?;
+    Ok(Arc::new(desired))
+}
+
+/// Drops the chart and the renders of a release or module that is gone.
 pub async fn forget(state: &State, id: &str) {
-    if let Some(tools) = &state.tools
-        && let Err(error) = tools.renderer.forget(id).await
-    {
-        tracing::warn!(id, "cannot drop the cached renders: {error:#}");
+    let Some(tools) = &state.tools else { return };
+    let dropping = async {
+        tools.reserve.forget(id).await?;
+        tools.renderer.forget(id).await
+    };
+    if let Err(error) = dropping.await {
+        tracing::warn!(id, "cannot drop the stored chart and renders: {error:#}");
     }
 }
 

@@ -40,6 +40,8 @@ pub struct Entry {
     pub ready_digest: String,
     /// How it differs from what the chart says.
     pub caveat: Option<String>,
+    /// The UID, if it was created for this owner. A replacement of the whole object keeps only that.
+    pub created: Option<String>,
     pub run: Run,
     pub waiting_since: Option<SystemTime>,
 }
@@ -59,6 +61,7 @@ pub struct Written {
     pub digest: String,
     pub fingerprint: String,
     pub caveat: Option<String>,
+    pub created: Option<String>,
 }
 
 /// The release or module that objects are applied for.
@@ -71,6 +74,8 @@ pub struct Owner {
     pub kind: Option<OwnerKind>,
     pub namespace: String,
     pub label: &'static str,
+    /// The UIDs of what the ledger knows to have been created for it.
+    pub creations: BTreeSet<String>,
 }
 
 impl Ledger {
@@ -79,14 +84,19 @@ impl Ledger {
     }
 
     pub fn note(&mut self, written: &[Written]) {
-        for Written { key, digest, fingerprint, caveat } in written {
+        for Written { key, digest, fingerprint, caveat, created } in written {
             let entry = self.entries.entry(key.clone()).or_default();
             if entry.digest != *digest {
                 let ready_digest = std::mem::take(&mut entry.ready_digest);
                 *entry = Entry { digest: digest.clone(), ready_digest, ..Entry::default() };
             }
             (entry.fingerprint, entry.caveat) = (fingerprint.clone(), caveat.clone());
+            entry.created.clone_from(created);
         }
+    }
+
+    pub fn creations(&self) -> BTreeSet<String> {
+        self.entries.values().filter_map(|entry| entry.created.clone()).collect()
     }
 }
 
@@ -103,7 +113,8 @@ impl Owner {
             [&object.namespace, &object.name].map(|it| it.as_deref().unwrap_or_default());
         let is_marked = match annotation(object, CREATED_FOR_ANNOTATION) {
             Some(mark) if mark != self.mark(namespace, name) => return false,
-            mark => mark.is_some(),
+            Some(_) => true,
+            None => object.uid.as_ref().is_some_and(|uid| self.creations.contains(uid)),
         };
         match object.owner_references.iter().flatten().find(|it| it.controller == Some(true)) {
             Some(it) if it.uid == self.uid => true,

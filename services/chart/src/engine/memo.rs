@@ -55,6 +55,13 @@ impl<I: PartialEq, T, E> Memo<I, T, E> {
         self.0.as_ref().map(|tried| tried.at)
     }
 
+    /// Gives a value to go on with. The failure that is noted next is told at once, since nothing may
+    /// be pruned by that value.
+    pub fn stand_in(&mut self, input: I, value: T, at: SystemTime) {
+        let setbacks = FAILURES_BEFORE_TELLING;
+        self.0 = Some(Tried { input, value: Some(value), failure: None, setbacks, at });
+    }
+
     pub fn note(&mut self, input: I, result: Result<T, E>, at: SystemTime) {
         let earlier = self.0.take().filter(|tried| tried.input == input);
         let setbacks = earlier.as_ref().map_or(0, |it| it.setbacks);

@@ -83,6 +83,7 @@ pub struct Survey {
 #[derive(Clone, PartialEq)]
 pub struct Recipe {
     subject: Subject,
+    reference: ChartRef,
     chart_digest: String,
     platform: Arc<Platform>,
     variants: Variants,

@@ -160,7 +160,10 @@ fn pod(wanted: &Wanted, object: &Value) -> Readiness {
 
 fn job(object: &Value) -> Readiness {
     match condition(object, "Failed") {
-        Some(failed) => Readiness::Failed(format!("it has failed: {}", text(&failed["message"]))),
+        Some(failed) => {
+            let cause = failed["message"].as_str().unwrap_or(text(&failed["reason"]));
+            Readiness::Failed(format!("it has failed: {cause}"))
+        }
         None => {
             Readiness::when(condition(object, "Complete").is_some(), || "it is not complete".into())
         }

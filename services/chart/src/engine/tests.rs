@@ -83,7 +83,15 @@ impl World {
         let (id, name, namespace) = ("release/a".into(), "a".into(), "ns".into());
         let mut world = Self {
             options: Flags::parse_from(["test"]).options,
-            owner: Owner { id, name, uid: "uid".into(), kind: None, namespace, label: OWNED_LABEL },
+            owner: Owner {
+                id,
+                name,
+                uid: "uid".into(),
+                kind: None,
+                namespace,
+                label: OWNED_LABEL,
+                creations: [].into(),
+            },
             memory: Memory::default(),
             ledger: Ledger::default(),
             now: SystemTime::now(),
@@ -121,7 +129,13 @@ impl World {
                 let fingerprint = Live::from(object.clone()).fingerprint;
                 feed.saw(object);
                 let (key, digest) = (Ledger::key(&wanted.id), wanted.digest.clone());
-                self.ledger.note(&[Written { key, digest, fingerprint, caveat: None }]);
+                self.ledger.note(&[Written {
+                    key,
+                    digest,
+                    fingerprint,
+                    caveat: None,
+                    created: None,
+                }]);
                 applied.push(wanted.id.name.clone());
             }
         }

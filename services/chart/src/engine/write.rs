@@ -42,9 +42,10 @@ impl Writer<'_> {
         let api = feed.api(self.client, namespace);
         let written = |object: DynamicObject, caveat| {
             let fingerprint = Live::from(object.clone()).fingerprint;
+            let created = object.uid().filter(|_| self.owner.created(&object.metadata));
             feed.saw(object);
             let (key, digest) = (Ledger::key(&wanted.id), wanted.digest.clone());
-            Ok(Some(Written { key, digest, fingerprint, caveat }))
+            Ok(Some(Written { key, digest, fingerprint, caveat, created }))
         };
         let has_its_form =
             |it: &DynamicObject| it.annotations().get(HASH_ANNOTATION) == Some(&wanted.digest);

@@ -104,7 +104,8 @@ fn show(status: &mut ModuleStatus, Verdict { phase, reason, message }: Verdict) 
 fn work(draft: &mut Draft<'_>, module: &mut ModuleRecord) -> Flow<Verdict> {
     let ModuleRecord { metadata, spec, status, ledger } = module;
     require_valid(&spec.unreadable, &check_module(&metadata.name, spec))?;
-    let chart = draft.chart(&spec.chart.clone().unwrap_or_default(), Reason::ChartFailure)?;
+    let reference = spec.chart.clone().unwrap_or_default();
+    let chart = draft.chart(&reference, Reason::ChartFailure)?;
     status.chart_version.clone_from(&chart.version);
 
     let mut names = BTreeSet::new();
@@ -134,7 +135,8 @@ fn work(draft: &mut Draft<'_>, module: &mut ModuleRecord) -> Flow<Verdict> {
         values,
         ..Subject::default()
     };
-    let desired = draft.desired(subject, &chart, Variants::Versions(versions.clone()))?;
+    let desired =
+        draft.desired(subject, (&reference, &chart), Variants::Versions(versions.clone()))?;
     let progress = draft.walk(&desired, Order::Apart, ledger)?;
     if progress.is_complete() {
         // Clusters may still run what was built for a version that nobody names any more.

@@ -74,9 +74,9 @@ async fn judge(tools: &Tools, target: &Target, it: &Candidate) -> Result<&'stati
     let chart = tools.sources.load(&it.chart).await;
     let chart = chart.map_err(|error| failed("load helm chart", error))?;
     let desired = render(tools, target, it, &chart).await;
-    let desired = desired.map_err(|error| failed("process full chart", error))?;
+    let (desired, can_build) = desired.map_err(|error| failed("process full chart", error))?;
 
-    let (drivers, success) = prebuilt_drivers(&desired);
+    let (drivers, success) = prebuilt_drivers(&desired, can_build);
     for driver in drivers {
         let name = written_name(driver);
         let Some((image, pod)) = image_of(driver) else {
@@ -91,7 +91,13 @@ async fn judge(tools: &Tools, target: &Target, it: &Candidate) -> Result<&'stati
     Ok(success)
 }
 
-async fn render(tools: &Tools, target: &Target, it: &Candidate, chart: &Chart) -> Result<Desired> {
+/// Also tells whether the cluster runs BuildConfigs.
+async fn render(
+    tools: &Tools,
+    target: &Target,
+    it: &Candidate,
+    chart: &Chart,
+) -> Result<(Desired, bool)> {
     let mut platform = survey_without_toolkit(&tools.client, &it.subject.namespace).await?;
     if let Some(update) = &target.update {
         platform.cluster_version = update.version.clone();
@@ -100,12 +106,12 @@ async fn render(tools: &Tools, target: &Target, it: &Candidate, chart: &Chart) -
     let os = target.os.as_ref().unwrap_or(&it.os).clone();
     let kernel = Kernel { version: target.kernel.clone(), os };
     let subject = Subject { debug: target.debug, ..it.subject.clone() };
-    tools.renderer.preview(&subject, chart, &platform, &kernel).await
+    Ok((tools.renderer.preview(&subject, chart, &platform, &kernel).await?, platform.is_openshift))
 }
 
 /// The drivers that no BuildConfig makes, and the reason to give if all their images are there.
-fn prebuilt_drivers(desired: &Desired) -> (Vec<&Wanted>, &'static str) {
-    let builds = desired.objects().filter(|it| it.id.kind.kind == "BuildConfig");
+fn prebuilt_drivers(desired: &Desired, can_build: bool) -> (Vec<&Wanted>, &'static str) {
+    let builds = desired.objects().filter(|it| can_build && it.id.kind.kind == "BuildConfig");
     let vendors: Vec<_> = builds.map(|it| &it.vendor).collect();
     let mut seen = BTreeSet::new();
     let drivers: Vec<_> = desired

@@ -196,8 +196,8 @@ impl Planner<'_> {
         if release.status.kernels.is_empty() {
             return Err(Stop::failed(fleet.why_empty(&release.spec.node_selector)));
         }
-        let desired =
-            draft.desired(brief.subject(release), &chart, Variants::Kernels(fleet.kernels()))?;
+        let variants = Variants::Kernels(fleet.kernels());
+        let desired = draft.desired(brief.subject(release), (&brief.chart, &chart), variants)?;
         let progress = draft.walk(&desired, Order::Together, &mut release.ledger)?;
         let pruned =
             if setback.is_none() { self.prune(&desired, &progress, &fleet) } else { Ok(()) };

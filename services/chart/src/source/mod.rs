@@ -5,6 +5,7 @@ mod cache;
 mod index;
 mod local;
 mod registry;
+mod reserve;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -23,6 +24,7 @@ use url::Url;
 use self::cache::{Cache, Content, Decode};
 use self::index::Index;
 use self::registry::Registry;
+pub use self::reserve::Reserve;
 use self::version::Constraint;
 use crate::web::{self, Web};
 
