@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use rackwright_proto::chart::v1::{ManagementState, Phase, Reason, Release};
+use rackwright_proto::chart::v1::{Phase, Reason, Release};
 
 use super::SpecialResourceStatus;
 use crate::kubernetes::{Truth, Verdict, merge_conditions, time};
@@ -20,8 +20,6 @@ pub fn release_status(
     let generation = release.metadata.as_ref()?.generation;
     let status = release.status.as_ref().filter(|it| it.observed_generation >= generation)?;
     let errored = |reason| (ERRORED, reason, status.message.clone());
-    let state = release.spec.as_ref().map(|spec| spec.management_state());
-    let is_managed = !matches!(state, Some(ManagementState::Unmanaged | ManagementState::Removed));
     let (holds, reason, message) = match (status.phase(), status.reason()) {
         (Phase::Unspecified | Phase::Unmanaged | Phase::Removed, _) => return None,
         (Phase::Ready, _) => (READY, "Success", String::new()),
@@ -31,8 +29,6 @@ pub fn release_status(
         (Phase::Progressing, Reason::MarkedForDeletion) => {
             (PROGRESSING, "MarkedForDeletion", "CR is marked for deletion".into())
         }
-        // Its end has no condition, so nothing would take this one back.
-        (Phase::Progressing, _) if !is_managed => return None,
         // A service that has lost its store is only finding out what is known here. A wait has a message.
         (Phase::Progressing, _) if status.message.is_empty() && is_ready(previous, generation) => {
             return None;

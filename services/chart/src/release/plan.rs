@@ -46,7 +46,12 @@ pub fn plan(
     {
         (release.basis, release.is_past_dependencies) = (brief.basis(), false);
         release.status.observed_generation = release.metadata.generation;
-        show(&mut release.status, Verdict::new(Phase::Progressing));
+        // These two end in no condition, so nothing would take Progressing back.
+        let phase = match release.spec.management_state() {
+            ManagementState::Unmanaged | ManagementState::Removed => Phase::Unspecified,
+            _ => Phase::Progressing,
+        };
+        show(&mut release.status, Verdict::new(phase));
     }
     release.status.parent = brief.parent.clone().unwrap_or_default();
     if is_deleted && release.status.reason() != Reason::MarkedForDeletion {
