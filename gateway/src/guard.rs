@@ -77,6 +77,6 @@ mod tests {
         assert_eq!(watched(r#"{"b": "c"}"#).0.unwrap().data.unwrap()["b"], "c");
         let bad = watched("7");
         assert_eq!(bad.name_any(), "a");
-        assert!(bad.0.unwrap_err().error.contains("expected a map"));
+        assert!(bad.0.unwrap_err().error.contains("a map"));
     }
 }

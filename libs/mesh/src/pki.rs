@@ -25,7 +25,7 @@ pub struct Authority {
 impl Authority {
     /// Makes a new authority, as one PEM text that holds its certificate and then its key.
     pub fn generate_pem() -> Result<String> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut params = params("Rackwright CA", AUTHORITY_DAYS);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -82,7 +82,7 @@ impl Authority {
                 served.iter().map(|service| service.server_name()).chain(loopback).collect();
             params.subject_alt_names.extend(CertificateParams::new(names)?.subject_alt_names);
         }
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity {
             ca_pem: self.certificate_pem.clone(),
             certificate_pem: params.signed_by(&key, &self.issuer)?.pem(),
@@ -136,4 +136,9 @@ impl Identity {
                 .with_context(|| format!("cannot write {}", path.display()))
         })
     }
+}
+
+/// ring has assembly for P-256, and none for rcgen's default, P-384.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
