@@ -16,8 +16,11 @@ pub struct Guard<K>(pub Result<K, InvalidObject>);
 impl<'de, K: Resource + DeserializeOwned> Deserialize<'de> for Guard<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = Box::<RawValue>::deserialize(deserializer)?;
-        let guarded = |_| serde_json::from_str(text.get()).map(|DeserializeGuard(it)| it);
-        serde_json::from_str(text.get()).map(Ok).or_else(guarded).map(Self).map_err(Error::custom)
+        if let Ok(object) = serde_json::from_str(text.get()) {
+            return Ok(Self(Ok(object)));
+        }
+        let DeserializeGuard(outcome) = serde_json::from_str(text.get()).map_err(Error::custom)?;
+        Ok(Self(outcome))
     }
 }
 

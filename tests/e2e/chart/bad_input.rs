@@ -150,7 +150,11 @@ pub async fn a_bad_parent(site: &Site) {
     let status = site.edit("child", json!({"managementState": "Managed"})).await;
     assert_eq!(status.parent, "");
     site.ready("child").await;
-    child.keeps_its_object().await;
+    // Its values hold its own spec, so the edit has changed them.
+    let object = site.api.get("ConfigMap child/values").await;
+    assert_eq!(uid(&object), uid(&child.object));
+    let values = object["data"]["values"].as_str().unwrap();
+    assert!(values.contains("Managed") && !values.contains("parent"), "{values}");
     parent.recovers().await;
 
     // Once it is past its dependency, a failure there shows on the parent and stops no repair.

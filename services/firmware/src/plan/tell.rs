@@ -24,8 +24,6 @@ pub const HOLD_LEASE: Duration = Duration::from_mins(15);
 const RENEW_EVERY: Duration = Duration::from_mins(3);
 /// For a watch to show what a call changed.
 const ECHO_TIME: Duration = Duration::from_secs(1);
-/// The longest text that both services take.
-
 impl Draft<'_> {
     /// Puts whatever must be told before `work`.
     pub fn tell_first(&self, work: Next<Step>) -> Next<Step> {

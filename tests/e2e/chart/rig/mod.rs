@@ -74,7 +74,11 @@ impl Site {
         let is_met = |resource: &Value| {
             let it = condition(resource, kind);
             let message = it["message"].as_str().unwrap_or_default();
-            it["status"] == "True" && it["reason"] == reason && message.contains(words)
+            let is_current = it["observedGeneration"] == resource["metadata"]["generation"];
+            is_current
+                && it["status"] == "True"
+                && it["reason"] == reason
+                && message.contains(words)
         };
         let wish = format!("{kind}, {reason}, {words:?}");
         let resource = self.api.until(&format!("SpecialResource {name}"), &wish, is_met).await;
