@@ -9,8 +9,8 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use futures::stream::select_all;
-use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::ListParams;
@@ -22,7 +22,7 @@ use rackwright_store::{Backoff, Key};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::SetOnce;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::cluster::{Cluster, Object};
 use crate::error::{Result, describe};
@@ -32,9 +32,6 @@ use crate::patch::post_params;
 
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) };
-/// A watch that has been silent for this long has been read to its end.
-const LULL: Duration = Duration::from_millis(1);
-const GATHERING: Duration = Duration::from_millis(40);
 pub const NO_CRD: &str = "their CRD is not installed (`rackwright crds` prints it)";
 
 /// The kinds whose CRD is known to be missing. It outlasts the sessions, so each is logged once.
@@ -235,7 +232,7 @@ impl<K: Cached> Cache<K> {
             // Boxed, since a session holds many watches, and is built on the stack. In a set of its
             // own, it is polled only when it has news.
             let mut events = select_all([watcher::watcher(api.clone(), config.clone()).boxed()]);
-            while let Some(event) = gathered(&mut events).await {
+            while let Some(event) = events.next().await {
                 match event {
                     Ok(event) => {
                         // Each attempt at a list begins with Init, so that is no sign of health.
@@ -347,15 +344,6 @@ impl<K: Cached> Tables<K> {
         listing.written.into_iter().for_each(|object| self.advance(object));
         touched
     }
-}
-
-/// The next event. After a lull, events are left to pile up: waking for each costs more than it does.
-async fn gathered<S: Stream + Unpin>(events: &mut S) -> Option<S::Item> {
-    if let Ok(event) = timeout(LULL, events.next()).await {
-        return event;
-    }
-    sleep(GATHERING).await;
-    events.next().await
 }
 
 fn trimmed<K: Cached>(mut object: K) -> Arc<K> {
