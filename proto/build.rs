@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Messages that hold secrets, and get a `Debug` of their own in `redact.rs`.
-const SECRET_BEARING: [&str; 19] = [
+const SECRET_BEARING: [&str; 22] = [
     ".rackwright.agent.v1.BootConfig",
     ".rackwright.agent.v1.CheckInRequest",
     ".rackwright.agent.v1.Download",
@@ -21,6 +21,9 @@ const SECRET_BEARING: [&str; 19] = [
     ".rackwright.image.v1.ConfigDriveSpec",
     ".rackwright.image.v1.OsImageSpec",
     ".rackwright.inventory.v1.Secret",
+    ".rackwright.machine.v1.ClusterSpec",
+    ".rackwright.machine.v1.LoginSpec",
+    ".rackwright.machine.v1.VirtualMachineSpec",
     ".rackwright.maintenance.v1.ClusterSpec",
     ".rackwright.network.v1.IssueNodeTokenResponse",
     ".rackwright.network.v1.ReportNodeRequest",

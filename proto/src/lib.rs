@@ -10,7 +10,7 @@ mod generated {
 }
 
 pub use generated::rackwright::{
-    agent, chart, firmware, hardware, image, inventory, maintenance, meta, network,
+    agent, chart, firmware, hardware, image, inventory, machine, maintenance, meta, network,
 };
 pub use prost_types::{Duration as WireDuration, Timestamp};
 
@@ -64,6 +64,10 @@ named!(
     image::v1::OsImage,
     inventory::v1::Host,
     inventory::v1::Secret,
+    machine::v1::Cluster,
+    machine::v1::LoadBalancer,
+    machine::v1::Login,
+    machine::v1::VirtualMachine,
     maintenance::v1::Claim,
     maintenance::v1::Cluster,
     maintenance::v1::Entry,

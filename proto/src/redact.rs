@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{agent, chart, firmware, hardware, image, inventory, maintenance, network};
+use crate::{agent, chart, firmware, hardware, image, inventory, machine, maintenance, network};
 
 macro_rules! debug_only {
     ($($module:ident::$message:ident { $($field:ident),* })*) => {$(
@@ -32,6 +32,9 @@ debug_only! {
     image::ConfigDriveSpec {}
     image::OsImageSpec { checksum_type, format }
     inventory::Secret { metadata, version }
+    machine::ClusterSpec { cluster_name, resource_group, location, vnet_name, vnet_group, handling }
+    machine::LoginSpec {}
+    machine::VirtualMachineSpec { cluster_name, resource_group, size, image, load_balancer, handling }
     maintenance::ClusterSpec {}
     network::IssueNodeTokenResponse {}
     network::ReportNodeRequest { node, report }

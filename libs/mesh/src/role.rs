@@ -15,10 +15,11 @@ pub enum Role {
     Firmware,
     Network,
     Chart,
+    Machine,
 }
 
 impl Role {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Admin,
         Self::Viewer,
         Self::Gateway,
@@ -28,16 +29,18 @@ impl Role {
         Self::Firmware,
         Self::Network,
         Self::Chart,
+        Self::Machine,
     ];
 
     /// The roles that serve gRPC.
-    pub const SERVICES: [Self; 6] = [
+    pub const SERVICES: [Self; 7] = [
         Self::Inventory,
         Self::Image,
         Self::Maintenance,
         Self::Firmware,
         Self::Network,
         Self::Chart,
+        Self::Machine,
     ];
 
     pub fn name(self) -> &'static str {
@@ -51,6 +54,7 @@ impl Role {
             Self::Firmware => "firmware",
             Self::Network => "network",
             Self::Chart => "chart",
+            Self::Machine => "machine",
         }
     }
 

@@ -9,6 +9,8 @@ use tonic_types::{ErrorDetails, FieldViolation, StatusExt};
 /// Errors travel in HTTP/2 headers, which peers cap at a few KiB.
 const MOST_VIOLATIONS: usize = 8;
 const LONGEST_TEXT: usize = 240;
+/// What the causes share, so that a lone one has room for a list of choices.
+const ALL_CAUSES: usize = MOST_VIOLATIONS * LONGEST_TEXT;
 
 /// Cuts a message for a status or a claim, whose reasons may have 1,024 bytes.
 pub fn bounded(mut message: String) -> String {
@@ -23,10 +25,11 @@ pub fn invalid(field: impl Into<String>, cause: impl Into<String>) -> Status {
 
 /// INVALID_ARGUMENT with a `google.rpc.BadRequest` that lists each field and its cause.
 pub fn invalid_fields(violations: impl IntoIterator<Item = (String, String)>) -> Status {
+    let violations: Vec<_> = violations.into_iter().take(MOST_VIOLATIONS).collect();
+    let share = ALL_CAUSES / violations.len().max(1);
     let violations: Vec<_> = violations
         .into_iter()
-        .take(MOST_VIOLATIONS)
-        .map(|(field, cause)| FieldViolation::new(shorten(field), shorten(cause)))
+        .map(|(field, cause)| FieldViolation::new(shorten(field), cut(cause, share)))
         .collect();
     let summary: Vec<_> =
         violations.iter().map(|each| format!("{}: {}", each.field, each.description)).collect();
@@ -62,9 +65,13 @@ pub fn describe(status: &Status) -> String {
     }
 }
 
-fn shorten(mut text: String) -> String {
-    if text.len() > LONGEST_TEXT {
-        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+fn shorten(text: String) -> String {
+    cut(text, LONGEST_TEXT)
+}
+
+fn cut(mut text: String, longest: usize) -> String {
+    if text.len() > longest {
+        text.truncate(text.floor_char_boundary(longest));
         text.push_str("...");
     }
     text

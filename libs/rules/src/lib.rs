@@ -11,6 +11,7 @@ mod host;
 mod host_update;
 mod hours;
 mod mac;
+pub mod machine;
 mod node;
 mod policy;
 mod raid;

@@ -59,14 +59,14 @@ pub fn api(scheduler: &Arc<Scheduler>, stop: &CancellationToken) -> Api {
     Api::default()
         .with(
             ClaimServiceServer::new(claims),
-            &[Role::Gateway, Role::Firmware, Role::Network, Role::Chart],
+            &[Role::Gateway, Role::Firmware, Role::Network, Role::Chart, Role::Machine],
         )
         .with(WindowServiceServer::new(windows), GATEWAY)
         .with(HistoryServiceServer::new(history), &[])
         .with(PolicyServiceServer::new(policies), GATEWAY)
         .with(PoolServiceServer::new(pools), GATEWAY)
         .with(LimitServiceServer::new(limits), GATEWAY)
-        .with(NodeServiceServer::new(nodes), &[])
+        .with(NodeServiceServer::new(nodes), &[Role::Machine])
         .with(ClusterServiceServer::new(clusters), GATEWAY)
         .with(ServerServiceServer::new(servers), &[Role::Inventory])
         .with(RestarterServiceServer::new(restarters), &[Role::Network])
