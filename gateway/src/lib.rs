@@ -92,6 +92,7 @@ pub struct Services {
     pub firmware: Channel,
     pub network: Channel,
     pub chart: Channel,
+    pub machine: Channel,
 }
 
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.

@@ -19,6 +19,7 @@ const DEFAULT_MAINTENANCE_SERVER: &str = "127.0.0.1:7702";
 const DEFAULT_FIRMWARE_SERVER: &str = "127.0.0.1:7703";
 const DEFAULT_NETWORK_SERVER: &str = "127.0.0.1:7704";
 const DEFAULT_CHART_SERVER: &str = "127.0.0.1:7706";
+const DEFAULT_MACHINE_SERVER: &str = "127.0.0.1:7707";
 
 #[derive(clap::Subcommand)]
 pub enum Serve {
@@ -111,6 +112,19 @@ pub enum Serve {
         #[command(flatten)]
         service: Service,
     },
+    /// Virtual machines, networks and load balancers on Azure Stack HCI
+    Machine {
+        /// The maintenance service
+        #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
+        maintenance_server: String,
+
+        #[command(flatten)]
+        options: rackwright_machine::Options,
+
+        #[command(flatten)]
+        service: Service,
+    },
 }
 
 impl Serve {
@@ -169,6 +183,14 @@ impl Serve {
                 };
                 service.run(Role::Chart, DEFAULT_CHART_SERVER, start).await
             }
+            Self::Machine { maintenance_server, options, service } => {
+                let start = async |context: Context| {
+                    let maintenance =
+                        connect(&maintenance_server, Role::Maintenance, &context.security)?;
+                    rackwright_machine::start(options, context, maintenance).await
+                };
+                service.run(Role::Machine, DEFAULT_MACHINE_SERVER, start).await
+            }
         }
     }
 }
@@ -197,7 +219,7 @@ impl HomeOptions {
 pub struct Service {
     /// Where to serve gRPC [default: 127.0.0.1:7700 for inventory, 127.0.0.1:7701 for image,
     /// 127.0.0.1:7702 for maintenance, 127.0.0.1:7703 for firmware, 127.0.0.1:7704 for network,
-    /// 127.0.0.1:7706 for chart]
+    /// 127.0.0.1:7706 for chart, 127.0.0.1:7707 for machine]
     #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
 
@@ -259,6 +281,11 @@ pub struct Gateway {
     #[arg(default_value = DEFAULT_CHART_SERVER)]
     chart_server: String,
 
+    /// The machine service
+    #[arg(long, env = "RACKWRIGHT_MACHINE_SERVER", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_MACHINE_SERVER)]
+    machine_server: String,
+
     #[command(flatten)]
     options: rackwright_gateway::Options,
 
@@ -282,6 +309,7 @@ impl Gateway {
                 firmware: connect(&self.firmware_server, Role::Firmware, &security)?,
                 network: connect(&self.network_server, Role::Network, &security)?,
                 chart: connect(&self.chart_server, Role::Chart, &security)?,
+                machine: connect(&self.machine_server, Role::Machine, &security)?,
             };
             rackwright_gateway::start(self.options, services, tasks).await
         };

@@ -51,6 +51,7 @@ impl Up {
                     firmware: mesh.connect(Role::Gateway, Role::Firmware)?,
                     network: mesh.connect(Role::Gateway, Role::Network)?,
                     chart: mesh.connect(Role::Gateway, Role::Chart)?,
+                    machine: mesh.connect(Role::Gateway, Role::Machine)?,
                 };
                 rackwright_gateway::start(self.gateway, services, tasks).await?;
             }
@@ -79,6 +80,9 @@ pub(super) struct Services {
 
     #[command(flatten, next_help_heading = "Chart")]
     chart: rackwright_chart::Options,
+
+    #[command(flatten, next_help_heading = "Machine")]
+    machine: rackwright_machine::Options,
 }
 
 impl Services {
@@ -123,12 +127,16 @@ impl Services {
             rackwright_network::start(self.network, context(Role::Network)?, claims).await?;
         let claims = mesh.connect(Role::Chart, Role::Maintenance)?;
         let chart = rackwright_chart::start(self.chart, context(Role::Chart)?, claims).await?;
+        let claims = mesh.connect(Role::Machine, Role::Maintenance)?;
+        let machine =
+            rackwright_machine::start(self.machine, context(Role::Machine)?, claims).await?;
         image
             .merge(inventory)
             .merge(maintenance)
             .merge(firmware)
             .merge(network)
             .merge(chart)
+            .merge(machine)
             .serve(listener, &front, tasks)
             .await?;
         Ok(mesh)

@@ -1,0 +1,159 @@
+//! Trades a login's token for a certificate, and keeps that renewed.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use rackwright_moc::{Address, Agent, Credential, Error, Ticket};
+use rackwright_proto::machine::v1::{Phase, Reason};
+use rackwright_store::Key;
+use rackwright_store::reconcile::{Controller, Next, Plan};
+use ring::digest::{SHA256, digest};
+
+use crate::State;
+use crate::agents::NO_HOST;
+use crate::ledger::Pace;
+use crate::plan::Why;
+use crate::records::LoginRecord;
+
+pub struct Logins(pub Arc<State>);
+
+pub enum Step {
+    LogIn(Address, Ticket),
+    Renew(Address, Credential),
+}
+
+/// The last attempt that failed.
+pub struct Failure {
+    document: String,
+    was_renewal: bool,
+    error: Error,
+    pace: Pace,
+}
+
+/// With the digest of the document behind it.
+type Granted = (Credential, String);
+
+impl Controller for Logins {
+    type Record = LoginRecord;
+    type Step = Step;
+    type Outcome = Option<Granted>;
+    type Memory = Option<Failure>;
+
+    fn plan(
+        &self,
+        record: &LoginRecord,
+        failure: &Option<Failure>,
+        outcome: Option<&Option<Granted>>,
+        now: SystemTime,
+    ) -> Plan<LoginRecord, Step> {
+        let mut record = record.clone();
+        if let Some(Some((credential, document))) = outcome {
+            record.status.identity = credential.identity.clone();
+            record.status.expire_time = Some(credential.not_after.into());
+            (record.credential, record.traded) = (Some(credential.clone()), document.clone());
+        }
+        // A namespace's Secrets go together with its machines, which still need the certificate.
+        if record.metadata.delete_time.is_some() && !self.0.depends_on(&Key::of(&record.metadata)) {
+            return Plan { record, next: Next::Remove };
+        }
+        let (next, why) = match self.0.options.address() {
+            _ if self.0.options.moc_plaintext => (Next::Rest(None), Some(Why::all_is_well())),
+            Some(address) => decide(&record, address, failure.as_ref(), now),
+            None => (Next::Rest(None), Some(Why::failed(Reason::LoginFailed, NO_HOST))),
+        };
+        let first = || Why::new(Phase::Provisioning, Reason::WaitingForAgent, "logging in");
+        if let Some(why) = why.or_else(|| record.status.progress.is_none().then(first)) {
+            record.status.progress = Some(why.about(&record.metadata));
+        }
+        Plan { record, next }
+    }
+
+    async fn execute(
+        &self,
+        record: &LoginRecord,
+        step: &Step,
+        failure: &mut Option<Failure>,
+    ) -> Option<Granted> {
+        let document = fingerprint(record);
+        let (granted, traded) = match step {
+            Step::LogIn(address, ticket) => (Credential::log_in(address, ticket).await, &document),
+            Step::Renew(address, credential) => (credential.renew(address).await, &record.traded),
+        };
+        match granted {
+            Ok(credential) => {
+                if let Step::LogIn(address, _) = step {
+                    *failure = None;
+                    let agent = Agent::new(address, Some(&credential), self.0.options.moc_timeout);
+                    agent.map(log_version).map(tokio::spawn).ok();
+                }
+                Some((credential, traded.clone()))
+            }
+            Err(error) => {
+                let last = failure.as_ref().filter(|it| it.document == document).map(|it| it.pace);
+                let pace = Pace::after(last, SystemTime::now(), fastrand::u16(..));
+                let was_renewal = matches!(step, Step::Renew(..));
+                *failure = Some(Failure { document, was_renewal, error, pace });
+                None
+            }
+        }
+    }
+
+    fn name(step: &Step) -> &'static str {
+        match step {
+            Step::LogIn(..) => "log in",
+            Step::Renew(..) => "renew",
+        }
+    }
+
+    async fn retire(&self, key: &Key, _: Option<Failure>) {
+        self.0.agents.disconnect(key);
+    }
+}
+
+fn decide(
+    record: &LoginRecord,
+    address: Address,
+    failure: Option<&Failure>,
+    now: SystemTime,
+) -> (Next<Step>, Option<Why>) {
+    let document = fingerprint(record);
+    let failure = failure.filter(|it| it.document == document);
+    if let Some(Failure { was_renewal, error, pace, .. }) = failure.filter(|it| now < it.pace.next)
+    {
+        let what = if *was_renewal { "cannot renew the certificate" } else { "cannot log in" };
+        let reason = if error.code().is_some() { Reason::LoginFailed } else { Reason::Unreachable };
+        return (Next::Wait(pace.next), Some(Why::failed(reason, format!("{what}: {error}"))));
+    }
+    let valid = record.credential.as_ref().filter(|it| now < it.not_after);
+    let is_current = record.traded == document;
+    let ticket = Ticket::read(&record.spec.document);
+    // A new token that is refused must not cost the old certificate its renewal, so they take turns.
+    let is_tokens_turn = !is_current && ticket.is_ok() && failure.is_none_or(|it| it.was_renewal);
+    match (valid, ticket) {
+        (Some(it), _) if now >= it.renew_time() && !is_tokens_turn => {
+            (Next::Do(Step::Renew(address, it.clone())), None)
+        }
+        (Some(it), _) if is_current => {
+            (Next::Rest(Some(it.renew_time())), Some(Why::all_is_well()))
+        }
+        (_, Ok(ticket)) => (Next::Do(Step::LogIn(address, ticket)), None),
+        (_, Err(error)) => {
+            let why = Why::failed(Reason::LoginFailed, format!("{error:#}"));
+            (Next::Rest(valid.map(Credential::renew_time)), Some(why))
+        }
+    }
+}
+
+fn fingerprint(record: &LoginRecord) -> String {
+    hex::encode(digest(&SHA256, &record.spec.document))
+}
+
+async fn log_version(agent: Agent) {
+    if let Ok(reply) = agent.version().await {
+        tracing::info!(
+            agent = reply.version,
+            moc = reply.moc_version,
+            "logged in at the cloud agent"
+        );
+    }
+}
