@@ -5,6 +5,7 @@
 
 mod claim;
 mod error;
+pub mod hci;
 pub mod kubernetes;
 mod manifest;
 pub mod metal3;

@@ -1,0 +1,3 @@
+//! The kinds of cluster-api-provider-azurestackhci.
+
+pub mod mirror;
