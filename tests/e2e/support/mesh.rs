@@ -27,6 +27,7 @@ pub enum Part {
     Firmware,
     Network,
     Chart,
+    Machine,
     Gateway,
 }
 
@@ -38,6 +39,7 @@ impl Part {
         Self::Firmware,
         Self::Network,
         Self::Chart,
+        Self::Machine,
         Self::Gateway,
     ];
 }
@@ -48,6 +50,7 @@ impl Part {
 pub struct Builder {
     separate: bool,
     chart: bool,
+    machine: bool,
     tls: bool,
     kubeconfig: Option<PathBuf>,
     flags: Vec<(Part, OsString)>,
@@ -55,13 +58,17 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// A process for each part, but none for the chart service unless `chart` asks for it.
+    /// A process for each part, but none for the chart and machine services unless asked for.
     pub fn separate(self) -> Self {
         Self { separate: true, ..self }
     }
 
     pub fn chart(self) -> Self {
         Self { chart: true, ..self }
+    }
+
+    pub fn machine(self) -> Self {
+        Self { machine: true, ..self }
     }
 
     pub fn tls(self) -> Self {
@@ -99,6 +106,7 @@ impl Builder {
             firmware_port: Port::reserve(),
             network_port: Port::reserve(),
             chart_port: Port::reserve(),
+            machine_port: Port::reserve(),
             agent_port: Port::reserve(),
             node_agent_port: Port::reserve(),
             http_port: Port::reserve(),
@@ -123,6 +131,10 @@ impl Builder {
                 let serve = ["serve", "chart", "--listen", &mesh.address(Role::Chart)];
                 mesh.launch(&serve, &[Part::Chart]).await;
             }
+            if mesh.setup.machine {
+                let serve = ["serve", "machine", "--listen", &mesh.address(Role::Machine)];
+                mesh.launch(&serve, &[Part::Machine]).await;
+            }
             if mesh.setup.kubeconfig.is_some() {
                 let gateway = mesh.another_gateway().await;
                 mesh.processes.push((&[Part::Gateway], gateway));
@@ -146,6 +158,7 @@ pub struct Mesh {
     firmware_port: Port,
     network_port: Port,
     chart_port: Port,
+    machine_port: Port,
     /// Where agents call the inventory service.
     pub agent_port: Port,
     /// Where node agents call the network service.
@@ -160,7 +173,7 @@ impl Mesh {
     }
 
     /// Holds `inventory/`, `image/`, `maintenance/`, `firmware/`, `network/`, `chart/`,
-    /// `store.key` and `pki/`.
+    /// `machine/`, `store.key` and `pki/`.
     pub fn data_dir(&self) -> &Path {
         self.directory.path()
     }
@@ -177,6 +190,7 @@ impl Mesh {
             Role::Firmware if self.setup.separate => self.firmware_port.to_string(),
             Role::Network if self.setup.separate => self.network_port.to_string(),
             Role::Chart if self.setup.separate => self.chart_port.to_string(),
+            Role::Machine if self.setup.separate => self.machine_port.to_string(),
             _ => self.inventory_port.to_string(),
         }
     }
@@ -231,6 +245,11 @@ impl Mesh {
     /// A client command for the chart service, as the admin.
     pub fn chart_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
         self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Chart))
+    }
+
+    /// A client command for the machine service, as the admin.
+    pub fn machine_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Machine))
     }
 
     /// Runs `rackwright apply`, which must succeed, and returns what it printed.
@@ -325,6 +344,7 @@ impl Mesh {
             .env("RACKWRIGHT_FIRMWARE_SERVER", self.address(Role::Firmware))
             .env("RACKWRIGHT_NETWORK_SERVER", self.address(Role::Network))
             .env("RACKWRIGHT_CHART_SERVER", self.address(Role::Chart))
+            .env("RACKWRIGHT_MACHINE_SERVER", self.address(Role::Machine))
             .env("RACKWRIGHT_NODE_AGENT_LISTEN", self.node_agent_port.to_string())
             .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
             .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());
