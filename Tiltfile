@@ -14,7 +14,8 @@ PARTS = {
     "firmware": {"command": "serve firmware", "listeners": ["listen"], "calls": ["inventory", "image", "maintenance"]},
     "network": {"command": "serve network", "listeners": ["listen", "node-agent-listen"], "calls": ["maintenance"]},
     "chart": {"command": "serve chart", "listeners": ["listen"], "calls": ["maintenance"]},
-    "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network", "chart"]},
+    "machine": {"command": "serve machine", "listeners": ["listen"], "calls": ["maintenance"]},
+    "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network", "chart", "machine"]},
 }
 SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "gateway", "libs", "proto", "services"]
 
@@ -46,6 +47,7 @@ def deploy_to_cluster():
     k8s_resource("firmware", port_forwards = "7703:7700")
     k8s_resource("network", port_forwards = "7704:7700")
     k8s_resource("chart", port_forwards = "7706:7700")
+    k8s_resource("machine", port_forwards = "7707:7700")
 
     # A new simulator is a new rack, with blank disks, so it is replaced only on request.
     k8s_resource("simulator", trigger_mode = TRIGGER_MODE_MANUAL, labels = "setup")
@@ -192,6 +194,7 @@ def run_locally(settings):
     print("  %s get firmware --server %s" % (rackwright, loopback(ports["firmware", "listen"])))
     print("  %s get sriovnetworks --server %s" % (rackwright, loopback(ports["network", "listen"])))
     print("  %s get specialresources --server %s" % (rackwright, loopback(ports["chart", "listen"])))
+    print("  %s get hcivms --server %s" % (rackwright, loopback(ports["machine", "listen"])))
 
 version_settings(check_updates = False, constraint = ">=0.33.0")
 

@@ -11,6 +11,7 @@ resources:
   - gateway
   - image
   - inventory
+  - machine
   - maintenance
   - network
   - sriov

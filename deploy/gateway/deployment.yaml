@@ -24,6 +24,7 @@ spec:
             - --firmware-server=firmware:7700
             - --network-server=network:7700
             - --chart-server=chart:7700
+            - --machine-server=machine:7700
             - --webhook-listen=0.0.0.0:9443
             - --webhook-service=gateway
             - --metrics-listen=0.0.0.0:9090

@@ -138,6 +138,8 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("image", "get secrets -n rackwright"),
         ("firmware", "get secrets -n rackwright"),
         ("firmware", "get hostfirmwaresettings -n default"),
+        ("machine", "get secrets -n default"),
+        ("machine", "list nodes -A"),
         ("maintenance", "get secrets -n rackwright"),
         ("maintenance", "delete pods -n default"),
         ("maintenance", "create pods -n default"),
