@@ -15,29 +15,9 @@ mod rig;
 mod rolls;
 mod settled;
 
-use std::panic::AssertUnwindSafe;
-
-use futures::FutureExt;
-use futures::future::{LocalBoxFuture, join_all};
-
 use self::kubelet::Kubelet;
 use self::rig::{Ground, Site};
-use crate::support::{Cluster, Mesh, Part};
-
-/// Runs every scenario to its end, and then names those that failed.
-macro_rules! side_by_side {
-    ($($scenario:expr),* $(,)?) => {
-        run_all(vec![$((stringify!($scenario), $scenario.boxed_local())),*]).await
-    };
-}
-
-async fn run_all(scenarios: Vec<(&str, LocalBoxFuture<'_, ()>)>) {
-    let outcomes = scenarios.into_iter().map(|(name, scenario)| async move {
-        AssertUnwindSafe(scenario).catch_unwind().await.err().map(|_| name)
-    });
-    let failed: Vec<_> = join_all(outcomes).await.into_iter().flatten().collect();
-    assert!(failed.is_empty(), "failed: {failed:#?}");
-}
+use crate::support::{Cluster, Mesh, Part, side_by_side};
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs RACKWRIGHT_CORPUS"]

@@ -14,14 +14,19 @@ mod cluster;
 mod command;
 mod lab;
 mod mesh;
+mod objects;
 mod process;
+mod scenarios;
 mod waiting;
 
 pub use cluster::Cluster;
 pub use command::{Run, corpus, rackwright, recordings, tool};
 pub use lab::Lab;
 pub use mesh::{Builder, Mesh, Part};
+pub use objects::{Objects, PRODUCT, name_of, resource, revision};
 pub use process::{Port, Process};
+pub use scenarios::run_all;
+pub(crate) use scenarios::side_by_side;
 pub use waiting::{DEADLINE, eventually, in_time, within};
 
 pub fn http_client() -> reqwest::Client {

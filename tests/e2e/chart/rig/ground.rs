@@ -11,9 +11,6 @@ use tempfile::TempDir;
 use super::{Objects, Repository};
 use crate::support::Cluster;
 
-/// Whom the gateway and the services act as.
-pub(super) const PRODUCT: &str = "gateway";
-
 pub struct Ground {
     pub api: Objects,
     pub repository: Repository,
@@ -28,7 +25,7 @@ impl Ground {
         fs::create_dir(ground.path("charts")).unwrap();
         fs::write(ground.path("registries.conf"), "").unwrap();
         ground.install_helm();
-        ground.admit_the_product().await;
+        ground.api.admit_the_product().await;
         ground
     }
 
@@ -54,13 +51,8 @@ impl Ground {
         fs::read_to_string(self.path("helm-runs")).unwrap().lines().map(String::from).collect()
     }
 
-    /// The product's requests to change something, whether or not they did. Leases aside.
     pub async fn writes(&self) -> u64 {
-        let request = http::Request::get("/metrics").body(Vec::new()).unwrap();
-        let metrics = self.api.0.request_text(request).await.unwrap();
-        let counter = "apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"writes\"";
-        let line = metrics.lines().find(|line| line.starts_with(counter)).unwrap();
-        line.rsplit_once(' ').unwrap().1.parse().unwrap()
+        self.api.writes().await
     }
 
     /// A Ready node, with no feature labels unless `labels` has them.
@@ -69,27 +61,5 @@ impl Ground {
         let status = json!({"nodeInfo": info, "conditions": [{"type": "Ready", "status": "True"}]});
         let node = json!({"metadata": {"labels": labels}, "status": status});
         self.api.create(&format!("Node {name}"), node).await;
-    }
-
-    /// The API server counts requests by flow schema, so the product's writes get their own.
-    async fn admit_the_product(&self) {
-        let group = "rbac.authorization.k8s.io";
-        let role = json!({"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"});
-        let binding = json!({"roleRef": role, "subjects": [{"kind": "User", "name": PRODUCT}]});
-        self.api.create("ClusterRoleBinding product", binding).await;
-        for (name, precedence, resource) in [("leases", 10, "leases"), ("writes", 11, "*")] {
-            let rule = json!({
-                "verbs": ["create", "update", "patch", "delete", "deletecollection"],
-                "apiGroups": ["*"], "resources": [resource], "namespaces": ["*"],
-                "clusterScope": true,
-            });
-            let user = json!({"kind": "User", "user": {"name": PRODUCT}});
-            let spec = json!({
-                "matchingPrecedence": precedence,
-                "priorityLevelConfiguration": {"name": "workload-high"},
-                "rules": [{"subjects": [user], "resourceRules": [rule]}],
-            });
-            self.api.create(&format!("FlowSchema {name}"), json!({"spec": spec})).await;
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! A running chart service and what surrounds it, for the tests and the benchmark.
 
-mod api;
 mod ground;
 pub mod repository;
 
@@ -11,10 +10,10 @@ use rackwright_proto::chart::v1::release_service_client::ReleaseServiceClient;
 use rackwright_proto::chart::v1::{GetReleaseRequest, ReleaseStatus};
 use serde_json::{Value, json};
 
-pub use self::api::{Objects, name_of, resource, revision};
 pub use self::ground::Ground;
 pub use self::repository::Repository;
-use crate::support::{Builder, Mesh, eventually};
+use crate::support::{Builder, Mesh, PRODUCT, eventually};
+pub use crate::support::{Objects, name_of, resource, revision};
 
 pub const KERNEL: &str = "6.8.0-45-generic";
 pub const UBUNTU: &str = "Ubuntu 24.04.1 LTS";
@@ -39,7 +38,7 @@ impl Site {
     pub async fn start(ground: Ground, mesh: Builder) -> Self {
         let mesh = mesh
             .chart()
-            .kubeconfig(ground.cluster.kubeconfig(ground::PRODUCT))
+            .kubeconfig(ground.cluster.kubeconfig(PRODUCT))
             .env("RACKWRIGHT_HELM", ground.path("helm"))
             .env("RACKWRIGHT_CHART_DIR", ground.path("charts"))
             .env("RACKWRIGHT_REGISTRIES_CONF", ground.path("registries.conf"))

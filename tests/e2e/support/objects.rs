@@ -11,7 +11,10 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::support::DEADLINE;
+use super::DEADLINE;
+
+/// Whom the gateway and the services act as.
+pub const PRODUCT: &str = "gateway";
 
 const VERSIONS: &[(&str, &[&str])] = &[
     ("apps/v1", &["DaemonSet", "Deployment", "ReplicaSet"]),
@@ -32,9 +35,11 @@ const VERSIONS: &[(&str, &[&str])] = &[
     ("apps.open-cluster-management.io/v1", &["PlacementRule"]),
 ];
 
+/// A kind that is not listed above comes with its version, as in `cluster.x-k8s.io/v1beta2/Machine`.
 pub fn resource(kind: &str) -> ApiResource {
     let listed = VERSIONS.iter().find(|(_, kinds)| kinds.contains(&kind));
-    let GroupVersion { group, version } = listed.map_or("v1", |it| it.0).parse().unwrap();
+    let (version, kind) = kind.rsplit_once('/').unwrap_or((listed.map_or("v1", |it| it.0), kind));
+    let GroupVersion { group, version } = version.parse().unwrap();
     ApiResource::from_gvk(&GroupVersionKind::gvk(&group, &version, kind))
 }
 
@@ -160,5 +165,36 @@ impl Objects {
         let value = value.into();
         let wish = format!("{pointer} is {value}");
         self.until(what, &wish, |it| it.pointer(pointer).unwrap_or(&Value::Null) == &value).await
+    }
+
+    /// The product's requests to change something, whether or not they did. Leases aside.
+    pub async fn writes(&self) -> u64 {
+        let request = http::Request::get("/metrics").body(Vec::new()).unwrap();
+        let metrics = self.0.request_text(request).await.unwrap();
+        let counter = "apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"writes\"";
+        let line = metrics.lines().find(|line| line.starts_with(counter)).unwrap();
+        line.rsplit_once(' ').unwrap().1.parse().unwrap()
+    }
+
+    /// The API server counts requests by flow schema, so the product's writes get their own.
+    pub async fn admit_the_product(&self) {
+        let group = "rbac.authorization.k8s.io";
+        let role = json!({"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"});
+        let binding = json!({"roleRef": role, "subjects": [{"kind": "User", "name": PRODUCT}]});
+        self.create("ClusterRoleBinding product", binding).await;
+        for (name, precedence, resource) in [("leases", 10, "leases"), ("writes", 11, "*")] {
+            let rule = json!({
+                "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+                "apiGroups": ["*"], "resources": [resource], "namespaces": ["*"],
+                "clusterScope": true,
+            });
+            let user = json!({"kind": "User", "user": {"name": PRODUCT}});
+            let spec = json!({
+                "matchingPrecedence": precedence,
+                "priorityLevelConfiguration": {"name": "workload-high"},
+                "rules": [{"subjects": [user], "resourceRules": [rule]}],
+            });
+            self.create(&format!("FlowSchema {name}"), json!({"spec": spec})).await;
+        }
     }
 }
