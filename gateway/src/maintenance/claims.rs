@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rackwright_manifests::nvidia::maintenance_of_owner;
@@ -10,12 +11,15 @@ use rackwright_proto::maintenance::v1::{Claim, ClaimSpec, Window};
 use rackwright_store::Key;
 
 use super::plan::{asks_the_same, key_of};
-use super::{Session, sriov};
+use super::{Session, removals, sriov};
 use crate::cache::Cached;
 use crate::error::Result;
 use crate::queue::Next;
 use crate::session::mirrored;
 use crate::verbs::{Readable, Writable, withdraw};
+
+/// For a claim that lasts as long as its object asks for it.
+pub const ENDLESS_LEASE: Duration = Duration::from_hours(10 * 365 * 24);
 
 /// The object behind a claim. It is read from the owner, which a window's mirror keeps too.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +28,8 @@ pub enum Requester {
     Nvidia(Key),
     /// The node of one of upstream's SR-IOV daemons.
     Sriov(Key),
+    /// A Machine that Cluster API is removing.
+    Machine(Key),
 }
 
 impl Requester {
@@ -34,7 +40,8 @@ impl Requester {
         let request = request_of_owner(&spec.owner).map(|name| Key::new("", name));
         let maintenance =
             maintenance_of_owner(&spec.owner).map(|(namespace, name)| Key::new(namespace, name));
-        request.map(Self::Repairman).or(maintenance.map(Self::Nvidia))
+        let machine = removals::machine_of_owner(&spec.owner).map(Self::Machine);
+        request.map(Self::Repairman).or(maintenance.map(Self::Nvidia)).or(machine)
     }
 }
 

@@ -90,7 +90,7 @@ fn holds_only_requests(window: &Window) -> bool {
         participant.metadata.as_ref().is_some_and(|claim| claim.origin() == Origin::Kubernetes)
             && matches!(
                 participant.spec.as_ref().and_then(Requester::of),
-                Some(Requester::Repairman(_) | Requester::Sriov(_))
+                Some(Requester::Repairman(_) | Requester::Sriov(_) | Requester::Machine(_))
             )
     })
 }
@@ -129,7 +129,7 @@ impl Mirrors {
     ) -> Result<MaintenanceWindow> {
         count_write::<MaintenanceWindow>("create");
         match self.api().create(&post_params(), wanted).await {
-            // repairman's or SR-IOV's CRDs are enough for their clients, whose own state keeps the slot.
+            // These requesters need only their own CRDs, since their own state keeps the slot.
             Err(kube::Error::Api(status)) if status.code == 404 && holds_only_requests(window) => {
                 Ok(wanted.clone())
             }

@@ -1,5 +1,6 @@
 //! Everything that is served by maintenance: windows' mirrors, policies, pools, limits, clusters,
-//! and the requests of repairman's and NVIDIA's clients and of upstream's SR-IOV daemon.
+//! the requests of repairman's and NVIDIA's clients and of upstream's SR-IOV daemon, and the
+//! Machines that Cluster API is removing.
 //!
 //! A [`Session`] may find an empty store. It sends what holds slots first, then what limits them,
 //! then what asks for them, and only then reports the sync.
@@ -9,6 +10,7 @@ mod clusters;
 mod mirrors;
 mod nvidia;
 mod plan;
+mod removals;
 mod requests;
 mod rules;
 mod selectors;
@@ -133,6 +135,7 @@ struct Session {
     selectors: Lane<Guard<MaintenanceSelector>>,
     nodes: Cache<selectors::NodeMetadata>,
     drains: sriov::Drains,
+    removals: removals::Removals,
 
     windows: Feed<api::Window>,
     policies: Feed<api::Policy>,
@@ -167,6 +170,7 @@ impl Session {
             selectors: Lane::default(),
             nodes: Cache::default(),
             drains: sriov::Drains::default(),
+            removals: removals::Removals::default(),
             pools: Feed::default(),
             windows: Feed::default(),
             policies: Feed::default(),
@@ -254,11 +258,13 @@ impl Session {
         next: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         tokio::join!(self.requests.cache.ready(), self.node_maintenances.cache.ready());
-        let (mut requests, mut node_maintenances) = (Vec::new(), Vec::new());
+        let (mut requests, mut node_maintenances, mut machines) =
+            (Vec::new(), Vec::new(), Vec::new());
         for requester in self.filed.requesters() {
             match requester {
                 Requester::Repairman(key) => requests.push(key),
                 Requester::Nvidia(key) => node_maintenances.push(key),
+                Requester::Machine(key) => machines.push(key),
                 Requester::Sriov(_) => {}
             }
         }
@@ -267,6 +273,7 @@ impl Session {
                 self.requests.send_all(requests),
                 self.node_maintenances.send_all(node_maintenances),
                 self.drains.settled(),
+                self.removals.send_all(machines),
             );
             next.await
         };
@@ -278,6 +285,7 @@ impl Session {
             failed = send => failed,
             never = self.requests.queue.run(requests::Requests::new(self.clone())) => match never {},
             never = self.node_maintenances.queue.run(nvidia::NodeMaintenances(self.clone())) => match never {},
+            never = self.removals.queue.run(removals::Machines(self.clone())) => match never {},
             () = Box::pin(self.serve_drains()) => Ok(()),
             never = selectors => match never {},
         }
@@ -293,7 +301,7 @@ impl Session {
                 match requester {
                     Requester::Nvidia(key) => self.node_maintenances.queue.wake(key),
                     Requester::Sriov(node) => self.drains.wake(node),
-                    Requester::Repairman(_) => {}
+                    Requester::Repairman(_) | Requester::Machine(_) => {}
                 }
             }
         };
@@ -305,6 +313,7 @@ impl Session {
             match requester {
                 Requester::Sriov(node) => self.drains.wake(node),
                 Requester::Repairman(key) => self.requests.queue.wake(key),
+                Requester::Machine(key) => self.removals.queue.wake(key),
                 Requester::Nvidia(key) => self.node_maintenances.queue.wake(key),
             }
         };
@@ -345,6 +354,7 @@ impl Session {
             () = self.selectors.watch(cluster) => {}
             () = self.requests.cache.watch_if_installed(cluster.served(), request_changed) => {}
             never = self.kubeconfigs.cache.watch_labelled(cluster.served(), clusters::LABEL, secret_changed) => match never {},
+            never = session::apart(Box::pin(self.removals.watch(cluster))) => match never {},
             never = self.nodes.watch(cluster.served(), node_changed) => match never {},
         }
     }

@@ -1,7 +1,5 @@
 //! The decisions on upstream's drain annotations, free of any call.
 
-use std::time::Duration;
-
 use kube::api::ObjectMeta;
 use rackwright_manifests::sriov::keys;
 use rackwright_proto::maintenance::v1::{
@@ -11,11 +9,10 @@ use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::{WireDuration, claim_name};
 use rackwright_rules::sriov::{POOL_GROUP, resource_pattern};
 
+use crate::maintenance::claims::ENDLESS_LEASE;
 use crate::maintenance::plan::state_of;
 
 pub const OWNER: &str = keys::CONFIG_DAEMON;
-/// The daemon renews nothing, and is away while it reboots. Its annotation is its lease.
-const LEASE: Duration = Duration::from_hours(10 * 365 * 24);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Request {
@@ -96,7 +93,8 @@ pub fn claim_for(node: &ObjectMeta, request: Request, progress: Progress, prefix
             ..Drain::default()
         }),
         exclusive: true,
-        lease: LEASE.try_into().ok(),
+        // The daemon renews nothing, and is away while it reboots. Its annotation is its lease.
+        lease: ENDLESS_LEASE.try_into().ok(),
         already_granted: progress.is_granted(),
         pool_group: POOL_GROUP.into(),
         ..ClaimSpec::default()
