@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{HoldPoint, Status};
+use crate::Status;
 
 /// An error of the simulator itself. Simulated failures are [`crate::Fault`]s.
 #[derive(Debug, thiserror::Error)]
@@ -22,12 +22,14 @@ pub enum Error {
     Certificate(#[from] rcgen::Error),
     #[error("cannot set up TLS")]
     Tls(#[from] rustls::Error),
+    #[error("cannot set up TLS for gRPC")]
+    GrpcTls(#[source] tonic::transport::Error),
     #[error("cannot set up the client that fetches virtual media")]
     MediaClient(#[source] reqwest::Error),
     #[error("cannot read the recording {}", path.display())]
     Recording { path: PathBuf, source: io::Error },
     #[error("{} did not get there within {limit:?}: {last:?}", last.name)]
     Timeout { limit: Duration, last: Box<Status> },
-    #[error("nothing got to {point:?} within {limit:?}")]
-    NotReached { point: HoldPoint, limit: Duration },
+    #[error("nothing got to {point} within {limit:?}")]
+    NotReached { point: String, limit: Duration },
 }

@@ -1,5 +1,6 @@
 //! Stops a server at a chosen point, so that a test can crash a service exactly there.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -46,10 +47,10 @@ pub enum HoldPoint {
     SelfTest,
 }
 
-/// Holds the next thing that gets to a [`HoldPoint`], and only that. Dropping it releases.
+/// Holds the next thing that gets to its point, and only that. Dropping it releases.
 #[must_use = "dropping a hold releases it"]
 pub struct Hold {
-    point: HoldPoint,
+    point: String,
     reached: CancellationToken,
     discard: oneshot::Sender<()>,
 }
@@ -58,7 +59,7 @@ impl Hold {
     /// Waits until something is being held.
     pub async fn reached(&self, limit: Duration) -> Result<(), Error> {
         let reached = tokio::time::timeout(limit, self.reached.cancelled()).await;
-        reached.map_err(|_| Error::NotReached { point: self.point, limit })
+        reached.map_err(|_| Error::NotReached { point: self.point.clone(), limit })
     }
 
     /// Lets it go on, even if its sender has died in the meantime.
@@ -74,7 +75,6 @@ impl Hold {
 
 /// The server's end of a [`Hold`].
 pub(crate) struct Gate {
-    point: HoldPoint,
     reached: CancellationToken,
     discard: oneshot::Receiver<()>,
 }
@@ -93,22 +93,28 @@ impl Gate {
 }
 
 /// The holds of a server that nothing has reached yet.
-#[derive(Default)]
-pub(crate) struct Gates(Vec<Gate>);
+pub(crate) struct Gates<P = HoldPoint>(Vec<(P, Gate)>);
 
-impl Gates {
-    pub fn add(&mut self, point: HoldPoint) -> Hold {
+impl<P> Default for Gates<P> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<P: Copy + Debug + PartialEq> Gates<P> {
+    pub fn add(&mut self, point: P) -> Hold {
         let reached = CancellationToken::new();
         let (sender, receiver) = oneshot::channel();
-        self.0.push(Gate { point, reached: reached.clone(), discard: receiver });
-        Hold { point, reached, discard: sender }
+        self.0.push((point, Gate { reached: reached.clone(), discard: receiver }));
+        Hold { point: format!("{point:?}"), reached, discard: sender }
     }
 
-    pub fn take(&mut self, point: HoldPoint) -> Option<Gate> {
-        let is_armed =
-            |gate: &mut Gate| gate.discard.try_recv() == Err(oneshot::error::TryRecvError::Empty);
+    pub fn take(&mut self, point: P) -> Option<Gate> {
+        let is_armed = |(_, gate): &mut (P, Gate)| {
+            gate.discard.try_recv() == Err(oneshot::error::TryRecvError::Empty)
+        };
         self.0.retain_mut(is_armed);
-        let position = self.0.iter().position(|gate| gate.point == point)?;
-        Some(self.0.remove(position))
+        let position = self.0.iter().position(|it| it.0 == point)?;
+        Some(self.0.remove(position).1)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A [`Rack`] serves any number of BMCs on one listener. Each [`Server`] boots what its BMC was
 //! told to; if that is a medium of the agent, it runs the real agent on sparse files. A [`Replay`]
-//! serves the recorded responses of a real machine instead.
+//! serves the recorded responses of a real machine instead. [`moc`] has a simulated cloud agent.
 
 mod boot;
 mod disk;
@@ -14,6 +14,7 @@ mod hold;
 mod http;
 mod identity;
 mod manifests;
+pub mod moc;
 mod named;
 mod options;
 mod power;
