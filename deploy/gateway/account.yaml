@@ -40,6 +40,17 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # To tell the removal of the CRD, which erases nothing, from the deletion of a host.
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [baremetalhosts.metal3.io], verbs: [get]}
+  # To register the conversion webhook.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - azurestackhciclusters.infrastructure.cluster.x-k8s.io
+      - azurestackhciclustertemplates.infrastructure.cluster.x-k8s.io
+      - azurestackhciloadbalancers.infrastructure.cluster.x-k8s.io
+      - azurestackhcimachines.infrastructure.cluster.x-k8s.io
+      - azurestackhcimachinetemplates.infrastructure.cluster.x-k8s.io
+      - azurestackhcivirtualmachines.infrastructure.cluster.x-k8s.io
+    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
