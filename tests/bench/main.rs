@@ -7,9 +7,10 @@
 mod chart;
 mod enrol;
 mod firmware;
+mod machine;
 mod network;
 mod regrant;
-#[allow(dead_code, unused_imports)]
+#[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../e2e/support/mod.rs"]
 mod support;
 mod usage;
@@ -29,6 +30,10 @@ async fn main() {
     }
     if wanted("firmware") {
         firmware::idle_fleets().await;
+    }
+    if wanted("machine") {
+        machine::through_kubernetes().await;
+        machine::over_grpc().await;
     }
     if wanted("network") {
         network::networks_and_policies().await;
