@@ -111,6 +111,7 @@ fn labels(document: &Document) -> Option<Metadata> {
         Manifest::MaintenancePolicy(policy) => &policy.metadata.labels,
         Manifest::Sriov(object) => &object.metadata().labels,
         Manifest::Sro(object) => &object.metadata().labels,
+        Manifest::Hci(object) => &object.metadata.labels,
         Manifest::NotHandled => return None,
     };
     Some(Metadata { labels: labels.clone().unwrap_or_default(), ..Metadata::default() })

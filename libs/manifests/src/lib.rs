@@ -28,7 +28,7 @@ pub use manifest::{Document, Manifest, ObjectName};
 pub use read::{MAX_DEPTH, MAX_FILE_BYTES, Options, read, read_bytes};
 pub use word::{Spelling, Word};
 
-/// The CRDs of every kind that Rackwright serves.
+/// The CRDs of every kind that Rackwright serves, and the others of the operators that it replaces.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     [
         metal3::crds(),
@@ -37,6 +37,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         rackwright::crds(),
         sriov::crds(),
         sro::crds(),
+        hci::crds(),
     ]
     .concat()
 }

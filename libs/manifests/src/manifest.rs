@@ -14,9 +14,9 @@ use crate::nvidia::{self, NodeMaintenance};
 use crate::rackwright::{self, MaintenancePolicy};
 use crate::repairman::{self, MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
 use crate::schema::Schema;
-use crate::{Error, Problem, claim, kubernetes, sriov, sro};
+use crate::{Error, Problem, claim, hci, kubernetes, sriov, sro};
 
-/// Every API group that the reader knows.
+/// Every API group that the reader knows, but for the one that [`hci`] shares with other providers.
 pub(crate) const GROUPS: &[Group] = &[
     kubernetes::GROUP,
     metal3::GROUP,
@@ -47,6 +47,7 @@ pub enum Manifest {
     MaintenancePolicy(Box<MaintenancePolicy>),
     Sriov(Box<sriov::Object>),
     Sro(Box<sro::Object>),
+    Hci(Box<hci::Object>),
     /// A kind that Rackwright has no part in. Its fields are not checked.
     NotHandled,
 }
@@ -70,6 +71,7 @@ impl Manifest {
             Self::MaintenancePolicy(policy) => rackwright::policy_rules(policy),
             Self::Sriov(object) => object.rules(),
             Self::Sro(object) => object.rules(),
+            Self::Hci(object) => object.rules(),
             Self::NotHandled => Vec::new(),
         }
     }
@@ -109,6 +111,7 @@ impl fmt::Debug for Manifest {
             Self::MaintenancePolicy(policy) => policy.fmt(f),
             Self::Sriov(object) => object.fmt(f),
             Self::Sro(object) => object.fmt(f),
+            Self::Hci(object) => object.fmt(f),
             Self::NotHandled => f.write_str("NotHandled"),
         }
     }

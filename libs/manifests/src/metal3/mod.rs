@@ -10,6 +10,7 @@ pub mod keys;
 mod raid;
 mod status;
 mod subscription;
+pub mod unserved;
 mod words;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -95,5 +96,6 @@ pub(crate) const GROUP: Group = Group {
 };
 
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
-    [vec![schema::crd::<BareMetalHost>(), schema::crd::<HardwareData>()], firmware::crds()].concat()
+    let hosts = vec![schema::crd::<BareMetalHost>(), schema::crd::<HardwareData>()];
+    [hosts, firmware::crds(), unserved::crds()].concat()
 }

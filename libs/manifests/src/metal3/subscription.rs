@@ -9,7 +9,7 @@ use crate::schema::{custom_resource, is_default};
 
 custom_resource!(
     BmcEventSubscription,
-    "Asks a host's BMC to send its events somewhere.",
+    "Asks a host's BMC to send its events somewhere. Rackwright does not act on it.",
     BmcEventSubscriptionSpec,
     BmcEventSubscriptionStatus
 );
@@ -19,6 +19,9 @@ custom_resource!(
 #[serde(remote = "Self", default, rename_all = "camelCase")]
 #[kube(group = "metal3.io", version = "v1alpha1", kind = "BMCEventSubscription", namespaced)]
 #[kube(root = "BmcEventSubscription", status = "BmcEventSubscriptionStatus")]
+#[kube(shortname = "bes", shortname = "bmcevent")]
+#[kube(printcolumn(name = "Error", type_ = "string", json_path = ".status.error"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[kube(schema = "manual", derive = "Default", derive = "PartialEq")]
 pub struct BmcEventSubscriptionSpec {
     /// A host in the same namespace.

@@ -1,6 +1,7 @@
 //! Tells a kind that is handled from one that is not, and both from a misspelling.
 
 use crate::error::{Problem, closest, suggestion};
+use crate::hci;
 use crate::manifest::{GROUPS, Group, Kind};
 use crate::sriov::keys::SUPPORTED_NICS_CONFIG_MAP;
 
@@ -15,6 +16,9 @@ pub(super) fn find(
     }
     if api_version.is_empty() {
         return Err(Problem::new("apiVersion", "is required"));
+    }
+    if let Some(found) = hci::find(api_version, kind) {
+        return found.map(Some);
     }
     let home = GROUPS.iter().find(|group| group.kinds().any(|known| known == kind));
     if let Some(home) = home.filter(|home| home.api_version == api_version) {

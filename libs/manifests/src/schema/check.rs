@@ -43,6 +43,7 @@ pub(crate) struct Schema {
     max_length: Option<usize>,
     min_items: Option<usize>,
     max_items: Option<usize>,
+    min_properties: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -63,7 +64,10 @@ fn compile<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, 
 
 impl Schema {
     pub fn of<T: JsonSchema>() -> Self {
-        let mut schema = structural::<T>();
+        Self::from_root(structural::<T>())
+    }
+
+    pub fn from_root(mut schema: Value) -> Self {
         // A CRD may not describe `metadata`, but the API server checks it all the same.
         if let Some(metadata) = schema.pointer_mut("/properties/metadata") {
             *metadata = structural::<ObjectMeta>();
@@ -201,6 +205,8 @@ impl Schema {
             },
             Value::Array(items) => within(items.len(), self.min_items, self.max_items)
                 .map_err(|bound| format!("must have {bound} entries")),
+            Value::Object(fields) => within(fields.len(), self.min_properties, None)
+                .map_err(|bound| format!("must have {bound} of its fields")),
             Value::Number(number) => {
                 within(number.as_f64().unwrap_or_default(), self.minimum, self.maximum)
                     .map_err(|bound| format!("must be {bound}"))

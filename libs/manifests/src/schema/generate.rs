@@ -1,10 +1,13 @@
 //! From Rust types to the dialect of OpenAPI that CRDs use.
 
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 /// Marks a default that the API server fills in. The defaults that serde knows are there only to
@@ -13,8 +16,29 @@ const SERVER_DEFAULT: &str = "x-server-default";
 
 /// The schema of `T`, with nothing that a structural schema forbids.
 pub(crate) fn structural<T: JsonSchema>() -> Value {
-    SchemaSettings::default()
-        .for_serialize()
+    generate::<T>(SchemaSettings::default().for_serialize())
+}
+
+/// Like [`structural`], for a type that only declares a schema. Its optional fields are its `Option`s.
+pub(crate) fn declared<T: JsonSchema>() -> Value {
+    generate::<T>(SchemaSettings::default().for_deserialize())
+}
+
+/// Within a [`declared`] type, the schema that `T` has in the kinds that are read into it.
+pub struct Stored<T>(PhantomData<T>);
+
+impl<T: JsonSchema> JsonSchema for Stored<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Stored{}", T::schema_name()).into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> schemars::Schema {
+        structural::<T>().try_into().expect("a generated schema is a schema")
+    }
+}
+
+fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
+    settings
         .with(|settings| {
             settings.inline_subschemas = true;
             settings.meta_schema = None;

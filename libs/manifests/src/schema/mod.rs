@@ -5,7 +5,8 @@ mod check;
 mod generate;
 
 pub(crate) use check::{Schema, Strictness};
-pub(crate) use generate::{crd, crd_with_unions, resource, structural};
+pub use generate::Stored;
+pub(crate) use generate::{crd, crd_with_unions, declared, resource, structural};
 
 /// An integer whose schema names no `format`.
 pub type Int = isize;

@@ -1,14 +1,14 @@
 //! Agreement with the upstream projects' own CRDs, examples and verdicts.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::{env, fs};
 
 use serde_json::{Value, json};
 
 use super::{HOST, host, try_read};
-use crate::metal3::{BmcEventSubscription, admit_host, admit_host_update};
-use crate::schema::structural;
-use crate::{Manifest, Options, metal3, nvidia, read, repairman};
+use crate::metal3::{admit_host, admit_host_update};
+use crate::{Manifest, Options, hci, metal3, nvidia, read, repairman};
 
 pub(super) fn corpus(path: &str) -> PathBuf {
     let root = env::var_os("RACKWRIGHT_CORPUS").expect("RACKWRIGHT_CORPUS is not set");
@@ -47,15 +47,56 @@ pub(super) fn assert_same(ours: &Value, theirs: &Value) {
 #[test]
 #[ignore = "needs RACKWRIGHT_CORPUS"]
 fn crds_equal_upstreams_but_for_descriptions() {
-    assert_eq!(metal3::crds().len(), 6);
+    assert_eq!(metal3::crds().len(), 11);
     for crd in metal3::crds() {
         let mut theirs = load(&format!("crds/metal3.io_{}.yaml", crd.spec.names.plural));
         theirs["metadata"].as_object_mut().unwrap().remove("annotations");
         assert_same(&json!(crd), &theirs);
     }
-    let theirs = load("crds/metal3.io_bmceventsubscriptions.yaml");
-    let schema = &theirs["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    assert_same(&structural::<BmcEventSubscription>(), schema);
+}
+
+/// The path of every field of `schema`.
+fn fields(schema: &Value, at: &str) -> Vec<String> {
+    let named = schema["properties"].as_object().into_iter().flatten();
+    let unnamed = ["items", "additionalProperties"].map(|key| Some((key, schema.get(key)?)));
+    let children = named.map(|(name, child)| (&**name, child)).chain(unnamed.into_iter().flatten());
+    children
+        .flat_map(|(name, child)| fields(child, &format!("{at}.{name}")))
+        .chain([at.into()])
+        .collect()
+}
+
+fn fields_of_versions(crd: &Value) -> Vec<String> {
+    let of_version = |version: &Value| {
+        let at = format!("{} {}", crd["metadata"]["name"], version["name"]);
+        fields(&version["schema"]["openAPIV3Schema"], &at)
+    };
+    crd["spec"]["versions"].as_array().unwrap().iter().flat_map(of_version).collect()
+}
+
+#[test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+fn the_crds_have_every_field_of_all_five_operators() {
+    let ours = |crds: Vec<_>| -> HashSet<String> {
+        crds.iter().flat_map(|crd| fields_of_versions(&json!(crd))).collect()
+    };
+    let (current, oldest) = (ours(crate::crds()), ours(hci::v1alpha3_crds()));
+    for (folder, ours) in [
+        ("metal3/crds", &current),
+        ("maintenance/crds", &current),
+        ("sriov/crds", &current),
+        ("special-resources/crds", &current),
+        ("machines/crds", &current),
+        ("machines/crds/v1alpha3", &oldest),
+    ] {
+        let paths = fs::read_dir(corpus("..").join(folder)).unwrap().map(|it| it.unwrap().path());
+        let theirs: Vec<String> = paths
+            .filter(|path| path.extension().is_some_and(|extension| extension == "yaml"))
+            .flat_map(|path| fields_of_versions(&load(path.to_str().unwrap())))
+            .collect();
+        let missing = Vec::from_iter(theirs.iter().filter(|field| !ours.contains(*field)));
+        assert!(!theirs.is_empty() && missing.is_empty(), "{folder} has more: {missing:#?}");
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@ mod conversion;
 mod corpus;
 mod firmware_components;
 mod firmware_settings;
+mod hci;
 mod nvidia;
 mod policy;
 mod reading;
