@@ -315,3 +315,15 @@ fn our_own_node_is_rebooted_only_after_a_full_drain() {
     model.pass(MINUTE);
     assert!(model.message("a").contains("runs Rackwright"));
 }
+
+#[test]
+fn a_node_that_goes_with_its_released_claim_fails_nothing() {
+    let mut model = Model::new(1);
+    model.file("replace", claim_on("n0", "machine"));
+    model.settle();
+    model.release("replace");
+    model.nodes.clear();
+    model.settle();
+    let last = model.history.last().unwrap();
+    assert_eq!((last.action(), last.reason.as_str()), (Action::Closed, "completed"));
+}

@@ -82,12 +82,13 @@ impl Draft<'_> {
             (Released | Done, _) => {}
             (_, cause) if window.inbox.released => self.fail(Released, cause.unwrap_or_default()),
             (Failed | Restoring, _) => {}
-            (_, Some(cause)) => self.fail(Failed, cause),
-            (Unspecified | Approved | Draining | Working, None)
-                if window.status.participants.is_empty() =>
+            // An owner may delete the node just after releasing its claim, which is no failure.
+            (Unspecified | Approved | Draining | Working, _)
+                if window.status.participants.is_empty() && window.inbox.doomed.is_none() =>
             {
                 self.enter(Restoring)
             }
+            (_, Some(cause)) => self.fail(Failed, cause),
             _ => {}
         }
     }
