@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use rackwright_moc::wire::ErrorCode;
 use rackwright_moc::{Address, Agent, Credential, Error, Ticket};
 use rackwright_proto::machine::v1::{Phase, Reason};
 use rackwright_store::Key;
@@ -79,23 +80,29 @@ impl Controller for Logins {
             Step::LogIn(address, ticket) => (Credential::log_in(address, ticket).await, &document),
             Step::Renew(address, credential) => (credential.renew(address).await, &record.traded),
         };
-        match granted {
-            Ok(credential) => {
-                if let Step::LogIn(address, _) = step {
-                    *failure = None;
-                    let agent = Agent::new(address, Some(&credential), self.0.options.moc_timeout);
-                    agent.map(log_version).map(tokio::spawn).ok();
-                }
-                Some((credential, traded.clone()))
+        let (now, traded) = (SystemTime::now(), traded.clone());
+        let error = match &granted {
+            Ok(credential) if now < credential.renew_time() => None,
+            // Asking again at once would only get another such certificate.
+            Ok(_) => {
+                let message =
+                    "the new certificate is near its end already; check the clocks".into();
+                Some(Error::Refused { code: ErrorCode::Expired, message })
             }
-            Err(error) => {
-                let last = failure.as_ref().filter(|it| it.document == document).map(|it| it.pace);
-                let pace = Pace::after(last, SystemTime::now(), fastrand::u16(..));
-                let was_renewal = matches!(step, Step::Renew(..));
-                *failure = Some(Failure { document, was_renewal, error, pace });
-                None
-            }
+            Err(error) => Some(error.clone()),
+        };
+        let last = failure.take().filter(|it| it.document == document).map(|it| it.pace);
+        let (pace, was_renewal) =
+            (Pace::after(last, now, fastrand::u16(..)), matches!(step, Step::Renew(..)));
+        *failure = error.map(|error| Failure { document, was_renewal, error, pace });
+
+        let credential = granted.ok()?;
+        if let Step::LogIn(address, _) = step
+            && let Ok(agent) = Agent::new(address, Some(&credential), self.0.options.moc_timeout)
+        {
+            tokio::spawn(log_version(agent));
         }
+        Some((credential, traded))
     }
 
     fn name(step: &Step) -> &'static str {

@@ -9,14 +9,14 @@ use rackwright_proto::machine::v1::*;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_rules::Violation;
 use rackwright_rules::machine::*;
-use rackwright_store::Proto;
 use rackwright_store::api::{Kind, Reader, View};
+use rackwright_store::{Collection, Key, Proto};
 use tonic::Result;
 
 use crate::ledger::Ledger;
 use crate::records::{BalancerRecord, ClusterRecord, LoginRecord, VmRecord, phase};
 
-pub struct Logins;
+pub struct Logins(pub Collection<LoginRecord>);
 pub struct Clusters;
 pub struct Vms;
 pub struct Balancers;
@@ -56,7 +56,7 @@ impl Kind for Logins {
         &self,
         metadata: Metadata,
         sent: &Login,
-        current: Option<&LoginRecord>,
+        _: Option<&LoginRecord>,
         _: SystemTime,
     ) -> Result<LoginRecord> {
         let is_shared = metadata.namespace == DEFAULT_NAMESPACE && metadata.name == SHARED_LOGIN;
@@ -69,7 +69,9 @@ impl Kind for Logins {
             Ticket::read(&spec.document)
                 .map_err(|error| status::invalid("spec.document", format!("{error:#}")))?;
         }
-        let mut record = LoginRecord { spec: Proto(spec), ..current.cloned().unwrap_or_default() };
+        // Also one with another UID: a Secret that is made anew may hold a token that is spent.
+        let earlier = self.0.get(&Key::of(&metadata)).map(|it| it.record.clone());
+        let mut record = LoginRecord { spec: Proto(spec), ..earlier.unwrap_or_default() };
         // To apply it again takes back a deletion that still waits.
         record.metadata = Proto(Metadata { delete_time: None, ..metadata });
         Ok(record)

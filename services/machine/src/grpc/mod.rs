@@ -34,7 +34,9 @@ struct ClusterApi {
 
 pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
     const GATEWAY: &[Role] = &[Role::Gateway];
-    let logins = Served { verbs: Verbs::new(Logins, state.logins.clone(), stop.clone()) };
+    let logins = Served {
+        verbs: Verbs::new(Logins(state.logins.clone()), state.logins.clone(), stop.clone()),
+    };
     let vms = Served { verbs: Verbs::new(Vms, state.vms.clone(), stop.clone()) };
     let balancers = Served { verbs: Verbs::new(Balancers, state.balancers.clone(), stop.clone()) };
     let verbs = Verbs::new(Clusters, state.clusters.clone(), stop.clone());
@@ -92,6 +94,7 @@ resource_service! {
         }
         is_synced.store(true, Ordering::Relaxed);
         wakers.clusters.wake_all();
+        wakers.vms.wake_all();
         wakers.balancers.wake_all();
         Ok(Response::new(ReportSyncResponse {}))
     }

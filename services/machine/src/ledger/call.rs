@@ -4,6 +4,7 @@ use rackwright_moc::wire::compute::VirtualMachine;
 use rackwright_moc::wire::network::{LoadBalancer, NetworkInterface, VirtualNetwork};
 use rackwright_moc::wire::security::KeyVault;
 use rackwright_moc::wire::storage::VirtualHardDisk;
+use rackwright_moc::wire::{ErrorCode, ProvisionState};
 use rackwright_moc::{Agent, Error, Resource};
 
 use super::part::with_resource;
@@ -20,7 +21,7 @@ pub async fn perform(agent: &Agent, call: &Call) -> Result<Answer, Error> {
             {
                 guest.custom_data = String::new();
             }
-            Ok(Answer::Seen(found))
+            Ok(Answer::Seen(found.map(Box::new)))
         }
         Verb::Post(item) => {
             with_resource!(item, |it, _| agent.post(it.clone()).await).map(|()| Answer::Written)
@@ -66,5 +67,18 @@ async fn names<R: Resource>(
     counts: impl Fn(&R) -> bool,
 ) -> Result<Vec<String>, Error> {
     let all = agent.list::<R>(group).await?;
-    Ok(all.iter().filter(|it| counts(it)).map(|it| format!("{kind} {}", it.name())).collect())
+    let mut names = Vec::new();
+    for user in all.iter().filter(|it| counts(it)) {
+        let name = format!("{kind} {}", user.name());
+        match user.status().and_then(|it| it.provisioning).unwrap_or_default().current() {
+            ProvisionState::Deleted => {}
+            // The answer is about to change.
+            ProvisionState::Deleting | ProvisionState::DeletePending => {
+                let message = format!("{name} is being removed");
+                return Err(Error::Refused { code: ErrorCode::PendingState, message });
+            }
+            _ => names.push(name),
+        }
+    }
+    Ok(names)
 }

@@ -9,7 +9,7 @@ use rackwright_store::Backoff;
 
 use super::{Item, Part, Place};
 
-pub const BACKOFF: Backoff =
+const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
 /// A repeat that comes later than this counts as a first time again.
 const FORGIVEN_AFTER: Duration = Duration::from_secs(300);
@@ -34,7 +34,7 @@ pub enum Verb {
 }
 
 pub enum Answer {
-    Seen(Option<Item>),
+    Seen(Option<Box<Item>>),
     Written,
     Contents(Vec<String>),
 }
@@ -74,7 +74,7 @@ pub struct Trouble {
 
 #[derive(Clone, Copy)]
 pub struct Pace {
-    times: u32,
+    pub times: u32,
     pub next: SystemTime,
 }
 
@@ -141,7 +141,7 @@ impl Memory {
         }
         match answer {
             Ok(Answer::Seen(item)) => {
-                let item = item.filter(|it| it.state() != ProvisionState::Deleted);
+                let item = item.map(|it| *it).filter(|it| it.state() != ProvisionState::Deleted);
                 if item.is_none() {
                     self.taken.remove(part);
                 }

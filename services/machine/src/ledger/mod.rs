@@ -11,7 +11,7 @@ mod part;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use rackwright_moc::wire::{ErrorCode, Tags};
+use rackwright_moc::wire::{ErrorCode, ProvisionState, Tags};
 use rackwright_proto::machine::v1::{Handling, Phase, Reason};
 use rackwright_proto::meta::v1::Metadata;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,7 @@ use crate::plan::{Halt, Moment, Step, Why};
 /// changed, within these bounds.
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const PERSISTENT_FAILURES: u32 = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -42,6 +43,8 @@ enum Hold {
     Asked(SystemTime),
     /// It came back with our mark, so only the mark counts from now on.
     Marked,
+    /// It has turned out to be somebody else's.
+    Ceded,
 }
 
 pub fn mark(metadata: &Metadata, handling: Option<&Handling>) -> String {
@@ -121,6 +124,7 @@ impl<'a> Dealings<'a> {
         match item.mark() {
             Some(mark) => mark == self.mark,
             None if matches!(self.ledger.holds.get(&part), Some(Hold::Asked(_))) => true,
+            None if self.ledger.holds.get(&part) == Some(&Hold::Ceded) => false,
             // Others may have made these for a cluster to use.
             None if part == Part::Group => self.adopts && item.tag("ownedBy") == Some("caph"),
             None if part == Part::Network => self.adopts && item.tag("owner") == Some("CAPH"),
@@ -148,8 +152,13 @@ impl<'a> Dealings<'a> {
         self.ledger.holds.entry(part).or_insert(Hold::Asked(self.moment.now));
     }
 
+    /// Undoes [`Self::hold`], until the part has been seen absent.
+    pub fn cede(&mut self, part: Part) {
+        self.ledger.holds.insert(part, Hold::Ceded);
+    }
+
     pub fn has_asked_for(&self, part: Part) -> bool {
-        self.ledger.holds.contains_key(&part)
+        self.ledger.holds.get(&part).is_some_and(|hold| *hold != Hold::Ceded)
     }
 
     pub fn pin(&mut self) {
@@ -166,8 +175,9 @@ impl<'a> Dealings<'a> {
         halt
     }
 
-    /// Waits until a part is made. One that we asked for and that failed is cleared away for a new try.
-    pub fn await_made(&mut self, part: Part, item: &Item) -> Result<(), Halt> {
+    /// Waits until a part is made. One of ours that failed is cleared away for a new try, unless it
+    /// may be in use.
+    pub fn await_made(&mut self, part: Part, item: &Item, may_be_in_use: bool) -> Result<(), Halt> {
         let what = self.place.describe(part);
         match item.stage() {
             Stage::Made => Ok(()),
@@ -177,7 +187,10 @@ impl<'a> Dealings<'a> {
             }
             Stage::Stillborn => {
                 let why = Why::of_error(&format!("{what} failed"), &item.last_error());
-                if !(self.has_asked_for(part) && self.owns(part, item)) {
+                // Without the ledger, only this state proves that it never worked.
+                let is_own_attempt = self.has_asked_for(part)
+                    || item.mark().is_some() && item.state() == ProvisionState::CreateFailed;
+                if may_be_in_use || !is_own_attempt || !self.owns(part, item) {
                     return Err(self.poll(part, why));
                 }
                 // It may have recovered since that sight.
@@ -217,6 +230,11 @@ impl<'a> Dealings<'a> {
         trouble.is_some_and(|it| (it.doing, it.part, it.error.code()) == (doing, part, Some(code)))
     }
 
+    /// Whether calls have failed for long enough to rule out a passing cause.
+    pub fn has_persisted(&self) -> bool {
+        self.memory.trouble.as_ref().is_some_and(|it| it.pace.times >= PERSISTENT_FAILURES)
+    }
+
     /// Whether it is pausing after the agent refused to create something.
     pub fn is_turned_down(&self) -> bool {
         self.memory.trouble.as_ref().is_some_and(|it| {
@@ -245,7 +263,10 @@ impl<'a> Dealings<'a> {
     /// Reads the part again after a refresh interval.
     pub fn rest(&self, part: Part, why: Why) -> Halt {
         let seen = self.sight(part).map_or(self.moment.now, |sight| sight.at);
-        Halt::until(seen + self.moment.refresh_interval, why)
+        match seen + self.moment.refresh_interval {
+            due if self.moment.now < due => Halt::until(due, why),
+            _ => self.call(part, Verb::Look).because(why),
+        }
     }
 
     /// Without a login, a record that never had anything made need not ask before it goes.
@@ -304,7 +325,7 @@ impl<'a> Dealings<'a> {
             return Halt::until(trouble.pace.next, Why::of_error(&what, &trouble.error));
         }
         let call = Call { part, verb, place: self.place.clone(), round: self.round };
-        Halt::Do(Box::new((Step::Call(call), None)))
+        Halt::Do(Box::new((Step::Call(call.into()), None)))
     }
 }
 

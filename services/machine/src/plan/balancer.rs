@@ -105,7 +105,7 @@ impl Balancer<'_> {
             let order = self.order();
             return Err(self.agent.create(Part::Balancer, order).because(why));
         };
-        self.agent.await_made(Part::Balancer, item)?;
+        self.agent.await_made(Part::Balancer, item, self.status.provisioned)?;
         match why.or_else(|| self.status.address.is_empty().then(no_address)) {
             Some(why) => Err(self.agent.poll_since(Part::Balancer, self.since, why)),
             None => Err(self.agent.rest(Part::Balancer, Why::all_is_well())),
@@ -184,6 +184,9 @@ impl Balancer<'_> {
             return Err(Halt::again(self.moment));
         }
         Ok(match &self.around.claim {
+            _ if self.replacing.as_deref() != Some(name) => {
+                Some("the last claim is not released yet".into())
+            }
             Known::Unknown => Some("the maintenance service cannot be reached".into()),
             Known::Absent => return Err(self.chore(Chore::Claim(name.into()))),
             Known::Present(claim) if claim.state == ClaimState::Working => None,
@@ -202,15 +205,20 @@ impl Balancer<'_> {
         let has_ended = claim.is_some_and(|it| {
             matches!(it.state, ClaimState::Done | ClaimState::Failed | ClaimState::Expired)
         });
-        if !(is_next || is_leaving) || has_ended {
-            return self.release(name);
+        // Trouble with maintenance must not keep a lost replica from being replaced.
+        let attempt = |halt: Halt| if matches!(halt, Halt::Do(_)) { Err(halt) } else { Ok(()) };
+        if !(is_next || is_leaving) {
+            return self.release(name).or_else(attempt);
+        }
+        if has_ended {
+            return attempt(self.chore(Chore::Release(name)));
         }
         let renewal = Chore::Claim(name);
         let is_due = self.last(&renewal).is_none_or(|it| {
             self.moment.now >= if it.failure.is_some() { it.pace.next } else { it.at + RENEWAL }
         });
         if is_due && claim.is_some_and(|it| it.is_queued() || it.has_window()) {
-            return Err(self.chore(renewal));
+            return attempt(self.chore(renewal));
         }
         Ok(())
     }

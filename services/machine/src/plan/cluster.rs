@@ -49,6 +49,13 @@ struct Site<'a> {
 impl<'a> Site<'a> {
     fn run(&mut self) -> Result<Infallible, Halt> {
         let (metadata, spec) = (&self.record.metadata, &self.record.spec);
+        // One that cannot look at the agent now must still know, later, whose parts it shares.
+        if !self.status.provisioned {
+            let sharers = self.sharers(Part::Group).chain(self.sharers(Part::Network));
+            let marks: Vec<_> =
+                sharers.map(|it| mark(&it.metadata, it.spec.handling.as_ref())).collect();
+            self.inherited.extend(marks);
+        }
         check_handling(spec.handling.as_ref(), &self.status.progress)?;
         let is_valid = check_spec(spec.handling.as_ref(), check_cluster(spec));
         if metadata.delete_time.is_some() {
@@ -115,7 +122,8 @@ impl<'a> Site<'a> {
             return Err(self.agent.create(part, order));
         };
         self.inherit(part, item);
-        self.agent.await_made(part, item)?;
+        let is_shared = part != Part::Vault && self.sharers(part).next().is_some();
+        self.agent.await_made(part, item, self.status.provisioned || is_shared)?;
         Ok(item)
     }
 
@@ -170,9 +178,10 @@ impl<'a> Site<'a> {
             format!("is used by the cluster {}/{}", metadata.namespace, metadata.name)
         } else if let users @ [_, ..] = self.agent.users(part)? {
             format!("is used by {}", some_of(users))
-        } else if [part, Part::Group]
-            .iter()
-            .any(|it| self.agent.was_refused("delete", *it, ErrorCode::InUse))
+        } else if self.agent.has_persisted()
+            && [part, Part::Group]
+                .iter()
+                .any(|it| self.agent.was_refused("delete", *it, ErrorCode::InUse))
         {
             "is in use, says the agent".into()
         } else {
@@ -202,8 +211,7 @@ impl<'a> Site<'a> {
                 Part::Group => {
                     same(&theirs.group, &ours.group) || same(&theirs.vnet_group, &ours.group)
                 }
-                // A NIC names its network without a group.
-                _ => same(&theirs.vnet, &ours.vnet),
+                _ => same(&theirs.vnet, &ours.vnet) && same(&theirs.vnet_group, &ours.vnet_group),
             }
         })
     }

@@ -19,7 +19,7 @@ use rackwright_rules::Violation;
 use rackwright_store::reconcile::Next;
 use ring::digest::{SHA256, digest};
 
-use crate::ledger::Call;
+use crate::ledger::{Call, Verb};
 
 /// What every plan is told.
 pub struct Moment {
@@ -34,7 +34,7 @@ pub struct Moment {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    Call(Call),
+    Call(Box<Call>),
     Chore(Chore),
 }
 
@@ -145,8 +145,14 @@ impl Halt {
         let stands = match last.phase() {
             Phase::Deleting => true,
             _ if is_deleted => false,
-            phase => !matches!(phase, Phase::Unspecified | Phase::Pending),
+            Phase::Pending => {
+                matches!(&next, Next::Do(Step::Call(call)) if call.verb == Verb::Look)
+            }
+            phase => phase != Phase::Unspecified,
         };
+        if last.reason() == Reason::Paused && last.phase() == Phase::Provisioned {
+            *last = Why::all_is_well().about(metadata);
+        }
         let at_work = || Why::new(Phase::Provisioning, Reason::WaitingForAgent, "");
         let why = why.or_else(|| (!stands || last.reason() == Reason::Paused).then(at_work));
         if let Some(mut why) = why {
@@ -186,7 +192,9 @@ fn await_sync(metadata: &Metadata, moment: &Moment) -> Result<(), Halt> {
     if moment.is_synced || metadata.origin() != Origin::Kubernetes {
         return Ok(());
     }
-    Err(Halt::blocked(Why::pending(Reason::WaitingForSync, "waiting for the gateway's first sync")))
+    let why = Why::pending(Reason::WaitingForSync, "waiting for the gateway's first sync");
+    // A restart is no news for one that is at rest.
+    Err(Halt::Wait(None, metadata.delete_time.map(|_| why)))
 }
 
 /// The first few, for a message.

@@ -98,8 +98,8 @@ impl<'a> Roster<'a> {
             Some(it) if it.status.state() == VmState::Unspecified && !self.is_stillborn(it) => {
                 Change::Wait(reason)
             }
-            Some(it) if !runs(it) && !is_in_flux(it) => Change::Remove(names(vec![it]), reason),
-            Some(it) if serving > desired => {
+            Some(it) if !may_serve(it) => Change::Remove(names(vec![it]), reason),
+            Some(it) if serving >= desired + usize::from(runs(it)) => {
                 Change::Retire { name: it.metadata.name.clone(), is_outdated: self.is_outdated(it) }
             }
             _ => Change::Wait(reason),
@@ -153,9 +153,9 @@ impl<'a> Roster<'a> {
     }
 }
 
-/// The agent is changing it while it runs.
-fn is_in_flux(replica: &VmRecord) -> bool {
-    replica.status.state() == VmState::Updating && reason(replica) != Reason::NotRunning
+/// The agent may be changing it, or report a failure, while it runs.
+fn may_serve(replica: &VmRecord) -> bool {
+    runs(replica) || replica.status.provisioned && reason(replica) != Reason::NotRunning
 }
 
 fn reason(replica: &VmRecord) -> Reason {

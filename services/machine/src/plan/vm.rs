@@ -9,7 +9,7 @@ use rackwright_proto::meta::v1::Metadata;
 use rackwright_rules::machine::check_virtual_machine;
 use rackwright_store::reconcile::Plan;
 
-use super::{Halt, Moment, Step, Why, check_handling, check_spec, vm_order};
+use super::{Halt, Moment, Step, Why, await_sync, check_handling, check_spec, vm_order};
 use crate::ledger::{Dealings, Item, Memory, Part, Place, Stage};
 use crate::records::{ClusterRecord, VmRecord};
 
@@ -25,7 +25,7 @@ pub fn plan(
     let owner = (metadata, spec.handling.as_ref());
     let agent = Dealings::new(owner, wanted.clone(), &mut next.ledger, memory, moment);
     let Err(halt) =
-        Machine { metadata, spec, cluster, status: &mut next.status, agent }.run(&wanted);
+        Machine { metadata, spec, cluster, moment, status: &mut next.status, agent }.run(&wanted);
     if next.status.provisioned {
         next.spec.bootstrap_data = Vec::new();
     }
@@ -47,6 +47,7 @@ struct Machine<'a> {
     metadata: &'a Metadata,
     spec: &'a VirtualMachineSpec,
     cluster: Option<&'a ClusterRecord>,
+    moment: &'a Moment,
     status: &'a mut VirtualMachineStatus,
     agent: Dealings<'a>,
 }
@@ -56,6 +57,9 @@ impl Machine<'_> {
         check_handling(self.spec.handling.as_ref(), &self.status.progress)?;
         if self.metadata.delete_time.is_some() {
             self.status.set_state(VmState::Deleting);
+            if self.agent.place.group.is_empty() {
+                await_sync(self.metadata, self.moment)?;
+            }
             if !self.agent.has_nothing_to_undo() && !self.agent.place.group.is_empty() {
                 self.remove()?;
             }
@@ -113,7 +117,7 @@ impl Machine<'_> {
             return Err(self.agent.create(Part::Nic, order));
         };
         self.agent.require_own(Part::Nic, nic)?;
-        self.agent.await_made(Part::Nic, nic)?;
+        self.agent.await_made(Part::Nic, nic, nic.attached_to().is_some())?;
 
         let order = vm_order::machine(self.spec, &self.metadata.uid, &self.agent);
         let halt = self.agent.create(Part::Vm, order);
@@ -124,7 +128,7 @@ impl Machine<'_> {
     }
 
     fn watch(&mut self, item: &Item, machine: &VirtualMachine) -> Result<Infallible, Halt> {
-        self.agent.require_own(Part::Vm, item)?;
+        self.agent.require_own(Part::Vm, item).inspect_err(|_| self.agent.cede(Part::Disk))?;
         self.agent.hold(Part::Disk);
         let power = machine.power();
         let state = match (item.stage(), power) {
@@ -141,12 +145,11 @@ impl Machine<'_> {
             return self.running(machine);
         }
         self.status.set_state(state);
-        if item.stage() == Stage::Stillborn && (self.status.provisioned || power == Power::Running)
-        {
-            let why = Why::of_error("the agent reports a failure", &item.last_error());
-            return Err(self.agent.poll(Part::Vm, why));
-        }
-        self.agent.await_made(Part::Vm, item)?;
+        self.agent.await_made(
+            Part::Vm,
+            item,
+            self.status.provisioned || power == Power::Running,
+        )?;
         let why = match power {
             Power::Running | Power::Unknown => {
                 Why::new(Phase::Provisioning, Reason::WaitingForAgent, "the agent is changing it")

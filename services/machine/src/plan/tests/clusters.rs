@@ -97,3 +97,25 @@ fn a_name_that_is_mended_in_time_leaves_nothing_behind() {
     let names: Vec<_> = world.held.keys().map(|key| key.1.as_str()).collect();
     assert_eq!(names, ["group", "mended", "a"]);
 }
+
+#[test]
+fn a_network_that_fails_later_is_not_cleared_away() {
+    let (mut world, mut record) = (World::new(), cluster("a"));
+    world.tend_among(&mut record, &[]);
+    let Some(Item::Network(held)) = world.held.get_mut(&(Part::Network, "net".into())) else {
+        panic!()
+    };
+    let current = ProvisionState::ProvisionFailed.into();
+    held.status_mut().provisioning = Some(Provisioning { current });
+    assert_eq!(world.tend_among(&mut record, &[]), Phase::Failed);
+    assert_eq!(world.writes, ["create Network", "create Group", "create Vault"]);
+}
+
+#[test]
+fn a_namesake_of_the_network_in_another_group_is_no_sharer() {
+    let (mut world, mut record, mut other) = (World::new(), cluster("a"), cluster("b"));
+    other.spec.resource_group = "elsewhere".into();
+    world.tend_among(&mut record, &[&other]);
+    world.delete_among(&mut record, &[&other]);
+    assert_eq!(world.parts(), []);
+}

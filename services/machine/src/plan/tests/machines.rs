@@ -155,3 +155,23 @@ fn a_paused_machine_is_left_alone_even_when_deleted() {
     record.metadata.delete_time = Some(world.now.into());
     assert_eq!((world.tend(&mut record).1, world.parts()), (Reason::Paused, ALL.into()));
 }
+
+#[test]
+fn the_disk_that_a_namesake_left_behind_is_not_removed() {
+    let (mut world, mut record) = (World::new(), machine("a"));
+    world.tend(&mut record);
+    world.held = World::with_unmarked(&ALL).held;
+    assert_eq!(world.tend(&mut record).1, Reason::Conflict);
+    world.held = World::with_unmarked(&[Part::Disk]).held;
+    world.delete(&mut record);
+    assert_eq!(world.parts(), [Part::Disk]);
+}
+
+#[test]
+fn a_failed_attempt_heals_after_the_loss_of_the_store() {
+    let mut world = World { is_full: true, ..World::new() };
+    world.tend_until(&mut machine("a"), 6);
+    assert_eq!(world.parts(), ALL);
+    (world.memory, world.is_full) = (Memory::default(), false);
+    assert_eq!(world.tend(&mut machine("a")), WELL);
+}

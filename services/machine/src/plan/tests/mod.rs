@@ -102,7 +102,7 @@ impl World {
             let planned = plan(record, &self.memory, &moment);
             *record = planned.record;
             match planned.next {
-                Next::Do(Step::Call(call)) => self.call(call),
+                Next::Do(Step::Call(call)) => self.call(*call),
                 Next::Rest(until) => self.now = until.unwrap_or(end).min(end).max(self.now),
                 other => panic!("{other:?}"),
             }
@@ -135,7 +135,7 @@ impl World {
     fn answer(&mut self, Call { part, verb, place, .. }: &Call) -> Result<Answer, Error> {
         let key = (*part, place.name_of(*part));
         match verb {
-            Verb::Look => return Ok(Answer::Seen(self.held.get(&key).cloned())),
+            Verb::Look => return Ok(Answer::Seen(self.held.get(&key).cloned().map(Box::new))),
             Verb::Census => {
                 let is_user =
                     |it: Part| it != Part::Group && (*part == Part::Group || it == Part::Nic);

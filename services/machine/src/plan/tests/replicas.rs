@@ -67,3 +67,10 @@ fn a_failed_replica_is_replaced_once_the_spec_is_mended() {
     failed[0].spec.size = "Standard_NC96_H100".into();
     assert_eq!(change(1, &failed, 0), Change::Remove(vec!["a".into()], Reason::ScalingDown));
 }
+
+#[test]
+fn one_that_has_run_and_is_said_to_have_failed_may_still_serve() {
+    let mut replicas = [replica("a", "1", VmState::Failed), replica("b", "2", VmState::Creating)];
+    replicas[0].status.provisioned = true;
+    assert_eq!(change(1, &replicas, 0), Change::Wait(Reason::Upgrading));
+}
