@@ -7,6 +7,8 @@ mod agent;
 mod credential;
 mod error;
 mod resource;
+#[cfg(test)]
+mod tests;
 mod ticket;
 pub mod wire;
 

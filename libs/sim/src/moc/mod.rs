@@ -11,6 +11,8 @@ mod kinds;
 mod options;
 mod refusal;
 mod service;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,0 +1,4 @@
+//! What needs no agent. The calls are tested in `libs/sim`, against the simulated one.
+
+mod ticket;
+mod wire;
