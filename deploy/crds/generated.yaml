@@ -1653,6 +1653,619 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: bmceventsubscriptions.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: BMCEventSubscription
+    listKind: BMCEventSubscriptionList
+    plural: bmceventsubscriptions
+    shortNames:
+    - bes
+    - bmcevent
+    singular: bmceventsubscription
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.error
+      name: Error
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Asks a host's BMC to send its events somewhere. Rackwright does not act on it.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Whose events go where. It cannot change.
+            properties:
+              context:
+                description: Text that the BMC sends along with each event.
+                type: string
+              destination:
+                description: The URL that the BMC posts events to.
+                type: string
+              hostName:
+                description: A host in the same namespace.
+                type: string
+              httpHeadersRef:
+                description: HTTP headers for the BMC to send, one for each key.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+            type: object
+          status:
+            description: How the subscription stands.
+            properties:
+              error:
+                description: Why it could not be made.
+                type: string
+              subscriptionID:
+                description: The BMC's name for it.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dataimages.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: DataImage
+    listKind: DataImageList
+    plural: dataimages
+    singular: dataimage
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An image to attach to the host of the same name. Rackwright does not act on it.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: An image.
+            properties:
+              url:
+                description: Where it is.
+                type: string
+            required:
+            - url
+            type: object
+          status:
+            description: What is attached.
+            properties:
+              attachedImage:
+                description: An image.
+                properties:
+                  url:
+                    description: Where it is.
+                    type: string
+                required:
+                - url
+                type: object
+              error:
+                description: Why it is not attached.
+                properties:
+                  count:
+                    description: How many attempts have failed.
+                    type: integer
+                  message:
+                    description: The last cause.
+                    type: string
+                required:
+                - count
+                - message
+                type: object
+              lastReconciled:
+                description: When it was last looked at.
+                format: date-time
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostclaims.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: HostClaim
+    listKind: HostClaimList
+    plural: hostclaims
+    singular: hostclaim
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A tenant's request for a host. Rackwright does not act on it.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which host is wanted, and what it is to run.
+            properties:
+              consumerRef:
+                description: What the host is claimed for.
+                properties:
+                  apiVersion:
+                    description: Its API group and version.
+                    type: string
+                  fieldPath:
+                    description: The part that is meant.
+                    type: string
+                  kind:
+                    description: Its kind.
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                  resourceVersion:
+                    description: The version that is meant.
+                    type: string
+                  uid:
+                    description: Its UID.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              customDeploy:
+                description: A deployment step of the agent.
+                properties:
+                  method:
+                    description: Its name.
+                    type: string
+                required:
+                - method
+                type: object
+              failureDomain:
+                description: The failure domain to prefer.
+                type: string
+              hostSelector:
+                description: Which hosts would do.
+                properties:
+                  inNamespace:
+                    description: The only namespace to look in.
+                    type: string
+                  matchExpressions:
+                    description: Further tests of its labels.
+                    items:
+                      description: A test of one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: How it is compared.
+                          type: string
+                        values:
+                          description: What it is compared with.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      - values
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that it must have.
+                    type: object
+                type: object
+              image:
+                description: An operating system image.
+                properties:
+                  checksum:
+                    description: A digest in hex, or the URL of a file that lists it. Not used for a live ISO.
+                    type: string
+                  checksumType:
+                    description: The algorithm of the digest. Unless set, its length tells.
+                    enum:
+                    - md5
+                    - sha256
+                    - sha512
+                    - auto
+                    type: string
+                  format:
+                    description: What the file holds. A live ISO is booted as it is, and never written to a disk.
+                    enum:
+                    - raw
+                    - qcow2
+                    - vdi
+                    - vmdk
+                    - live-iso
+                    type: string
+                  ociAuthSecretName:
+                    description: A Secret with registry credentials, for an oci URL.
+                    type: string
+                  url:
+                    description: Where it is.
+                    type: string
+                required:
+                - url
+                type: object
+              metaData:
+                description: The metadata of its config drive.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              networkData:
+                description: The network data of its config drive.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              poweredOn:
+                description: Whether it is to be on.
+                type: boolean
+              userData:
+                description: The user data of its config drive.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+            required:
+            - poweredOn
+            type: object
+          status:
+            description: What the claim has got.
+            properties:
+              bareMetalHost:
+                description: The host.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              conditions:
+                description: How each aspect of the claim stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              hardwareData:
+                description: The host's inventory.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              lastUpdated:
+                description: When this last changed.
+                format: date-time
+                type: string
+              poweredOn:
+                description: Whether the host is on.
+                type: boolean
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostdeploypolicies.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: HostDeployPolicy
+    listKind: HostDeployPolicyList
+    plural: hostdeploypolicies
+    singular: hostdeploypolicy
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Who may claim the hosts of a namespace. Rackwright does not act on it.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Whose claims are granted.
+            properties:
+              hostClaimNamespaces:
+                description: The namespaces that claims may come from.
+                properties:
+                  hasLabels:
+                    description: Labels that they must have.
+                    items:
+                      description: A label of a namespace.
+                      properties:
+                        name:
+                          description: Its key.
+                          type: string
+                        value:
+                          description: Its value.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  nameMatches:
+                    description: A regular expression for their names.
+                    type: string
+                  names:
+                    description: Their names.
+                    items:
+                      type: string
+                    type: array
+                type: object
+            type: object
+          status:
+            description: A policy reports nothing.
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: preprovisioningimages.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: PreprovisioningImage
+    listKind: PreprovisioningImageList
+    plural: preprovisioningimages
+    shortNames:
+    - ppimg
+    singular: preprovisioningimage
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Asks an image builder for a host's boot image. Rackwright does not act on it.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the image must be.
+            properties:
+              acceptFormats:
+                description: The formats that the host can boot, the best first.
+                items:
+                  description: How an image is packed.
+                  enum:
+                  - iso
+                  - initrd
+                  type: string
+                type: array
+              architecture:
+                description: The host's processor architecture.
+                type: string
+              networkDataName:
+                description: A Secret with network settings to build in.
+                type: string
+            type: object
+          status:
+            description: What has been built.
+            properties:
+              architecture:
+                description: The architecture that it is for.
+                type: string
+              conditions:
+                description: How each aspect of the build stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              extraKernelParams:
+                description: What to add to that kernel's command line.
+                type: string
+              format:
+                description: How an image is packed.
+                enum:
+                - iso
+                - initrd
+                type: string
+              imageUrl:
+                description: Where the image is.
+                type: string
+              kernelUrl:
+                description: Where the kernel for an initrd is.
+                type: string
+              networkData:
+                description: The Secret that was built in.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  version:
+                    description: Its resource version at the time.
+                    type: string
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   annotations:
     api-approved.kubernetes.io: unapproved, kept for compatibility with repairman
   name: maintenancerequests.repairman.k8s.io
@@ -4459,6 +5072,2983 @@ spec:
                   - verificationStatus
                   type: object
                 type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-azurestackhci
+    cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: azurestackhciclusters.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: AzureStackHCICluster
+    listKind: AzureStackHCIClusterList
+    plural: azurestackhciclusters
+    singular: azurestackhcicluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The group, network and key vault of a cluster on Azure Stack HCI.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a workload cluster's infrastructure.
+            properties:
+              azureStackHCILoadBalancer:
+                description: A load balancer to create in front of the API servers.
+                properties:
+                  image:
+                    description: What a virtual machine boots.
+                    properties:
+                      gallery:
+                        description: The gallery that holds it. Not used.
+                        type: string
+                      id:
+                        description: Its ID. Not used.
+                        type: string
+                      name:
+                        description: >-
+                          Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                          version.
+                        type: string
+                      offer:
+                        description: Its marketplace offer. Not used.
+                        type: string
+                      osType:
+                        description: Linux, Windows or Windows2022.
+                        type: string
+                      publisher:
+                        description: Who offers it in a marketplace. Not used.
+                        type: string
+                      resourceGroup:
+                        description: The gallery's group. Not used.
+                        type: string
+                      sku:
+                        description: Its edition within the offer. Not used.
+                        type: string
+                      subscriptionID:
+                        description: The gallery's subscription. Not used.
+                        type: string
+                      version:
+                        description: Its version. A load balancer replaces its virtual machines when this changes.
+                        type: string
+                    required:
+                    - osType
+                    type: object
+                  replicas:
+                    default: 1
+                    description: How many virtual machines serve it.
+                    format: int32
+                    type: integer
+                  sshPublicKey:
+                    description: Base64 of a line of authorized_keys.
+                    type: string
+                  storageContainer:
+                    description: Where the cloud agent stores the configuration of its virtual machines.
+                    type: string
+                  vmSize:
+                    description: The size of its virtual machines, such as Standard_A2_v2.
+                    type: string
+                required:
+                - image
+                - sshPublicKey
+                - vmSize
+                type: object
+              controlPlaneEndpoint:
+                description: Where the API server is reached. Filled in if the cluster has a load balancer.
+                properties:
+                  host:
+                    description: Its name or address.
+                    maxLength: 512
+                    type: string
+                  port:
+                    description: Its port.
+                    format: int32
+                    type: integer
+                required:
+                - host
+                - port
+                type: object
+              location:
+                description: Where the group is.
+                type: string
+              management:
+                description: Whether this is a management cluster. Not used.
+                type: boolean
+              networkSpec:
+                description: The network of a cluster's machines.
+                properties:
+                  subnets:
+                    description: Its subnets. Not used.
+                    items:
+                      description: A part of a virtual network.
+                      properties:
+                        cidrBlock:
+                          description: Its addresses.
+                          type: string
+                        id:
+                          description: Its ID.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        vnetId:
+                          description: The network that it is part of.
+                          type: string
+                      required:
+                      - name
+                      - vnetId
+                      type: object
+                    type: array
+                  vnet:
+                    description: A virtual network. It is created if it is absent.
+                    properties:
+                      cidrBlock:
+                        description: Its addresses. Not used.
+                        type: string
+                      group:
+                        description: Its group, if not the cluster's.
+                        type: string
+                      id:
+                        description: Its ID. Not used.
+                        type: string
+                      name:
+                        description: Its name at the cloud agent.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+              resourceGroup:
+                description: The group of all that it creates. The group is created if it is absent.
+                type: string
+              version:
+                description: The Kubernetes version, which picks the load balancer's image.
+                type: string
+            required:
+            - location
+            - resourceGroup
+            - version
+            type: object
+          status:
+            description: How a workload cluster's infrastructure stands.
+            properties:
+              bastion:
+                description: A jump host. None is ever created.
+                properties:
+                  availabilityZone:
+                    description: Its zone.
+                    type: string
+                  bootstrapData:
+                    description: What it ran at its first boot.
+                    type: string
+                  id:
+                    description: Its ID.
+                    type: string
+                  identity:
+                    description: Its identity.
+                    type: string
+                  image:
+                    description: What a virtual machine boots.
+                    properties:
+                      gallery:
+                        description: The gallery that holds it. Not used.
+                        type: string
+                      id:
+                        description: Its ID. Not used.
+                        type: string
+                      name:
+                        description: >-
+                          Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                          version.
+                        type: string
+                      offer:
+                        description: Its marketplace offer. Not used.
+                        type: string
+                      osType:
+                        description: Linux, Windows or Windows2022.
+                        type: string
+                      publisher:
+                        description: Who offers it in a marketplace. Not used.
+                        type: string
+                      resourceGroup:
+                        description: The gallery's group. Not used.
+                        type: string
+                      sku:
+                        description: Its edition within the offer. Not used.
+                        type: string
+                      subscriptionID:
+                        description: The gallery's subscription. Not used.
+                        type: string
+                      version:
+                        description: Its version. A load balancer replaces its virtual machines when this changes.
+                        type: string
+                    required:
+                    - osType
+                    type: object
+                  name:
+                    description: Its name.
+                    type: string
+                  osDisk:
+                    description: "The system disk. Not used: the cloud agent makes it from the image."
+                    properties:
+                      diskSizeGB:
+                        description: Its size in gigabytes.
+                        format: int32
+                        type: integer
+                      managedDisk:
+                        description: How a disk is stored.
+                        properties:
+                          storageAccountType:
+                            description: The class of storage.
+                            type: string
+                        required:
+                        - storageAccountType
+                        type: object
+                      name:
+                        description: Its name.
+                        type: string
+                      osType:
+                        description: The operating system on it.
+                        type: string
+                      source:
+                        description: What it is copied from.
+                        type: string
+                    required:
+                    - diskSizeGB
+                    - managedDisk
+                    - name
+                    - osType
+                    - source
+                    type: object
+                  vmSize:
+                    description: Its size.
+                    type: string
+                  vmState:
+                    description: Its state.
+                    type: string
+                type: object
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 10240
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    severity:
+                      description: How bad it is that it does not hold.
+                      maxLength: 32
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              phase:
+                description: In one word, such as provisioning or provisioned.
+                type: string
+              ready:
+                description: Whether machines can be created.
+                type: boolean
+            type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: The group, network and key vault of a cluster on Azure Stack HCI.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a workload cluster's infrastructure.
+            properties:
+              azureStackHCILoadBalancer:
+                description: A load balancer to create in front of the API servers.
+                properties:
+                  image:
+                    description: What a virtual machine boots.
+                    properties:
+                      gallery:
+                        description: The gallery that holds it. Not used.
+                        type: string
+                      id:
+                        description: Its ID. Not used.
+                        type: string
+                      name:
+                        description: >-
+                          Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                          version.
+                        type: string
+                      offer:
+                        description: Its marketplace offer. Not used.
+                        type: string
+                      osType:
+                        description: Linux, Windows or Windows2022.
+                        type: string
+                      publisher:
+                        description: Who offers it in a marketplace. Not used.
+                        type: string
+                      resourceGroup:
+                        description: The gallery's group. Not used.
+                        type: string
+                      sku:
+                        description: Its edition within the offer. Not used.
+                        type: string
+                      subscriptionID:
+                        description: The gallery's subscription. Not used.
+                        type: string
+                      version:
+                        description: Its version. A load balancer replaces its virtual machines when this changes.
+                        type: string
+                    required:
+                    - osType
+                    type: object
+                  replicas:
+                    default: 1
+                    description: How many virtual machines serve it.
+                    format: int32
+                    type: integer
+                  sshPublicKey:
+                    description: Base64 of a line of authorized_keys.
+                    type: string
+                  storageContainer:
+                    description: Where the cloud agent stores the configuration of its virtual machines.
+                    type: string
+                  vmSize:
+                    description: The size of its virtual machines, such as Standard_A2_v2.
+                    type: string
+                required:
+                - sshPublicKey
+                - vmSize
+                type: object
+              controlPlaneEndpoint:
+                description: Where the API server is reached. Filled in if the cluster has a load balancer.
+                minProperties: 1
+                properties:
+                  host:
+                    description: Its name or address.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  port:
+                    description: Its port.
+                    format: int32
+                    maximum: 65535.0
+                    minimum: 1.0
+                    type: integer
+                type: object
+              location:
+                description: Where the group is.
+                type: string
+              management:
+                description: Whether this is a management cluster. Not used.
+                type: boolean
+              networkSpec:
+                description: The network of a cluster's machines.
+                properties:
+                  subnets:
+                    description: Its subnets. Not used.
+                    items:
+                      description: A part of a virtual network.
+                      properties:
+                        cidrBlock:
+                          description: Its addresses.
+                          type: string
+                        id:
+                          description: Its ID.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        vnetId:
+                          description: The network that it is part of.
+                          type: string
+                      required:
+                      - name
+                      - vnetId
+                      type: object
+                    type: array
+                  vnet:
+                    description: A virtual network. It is created if it is absent.
+                    properties:
+                      cidrBlock:
+                        description: Its addresses. Not used.
+                        type: string
+                      group:
+                        description: Its group, if not the cluster's.
+                        type: string
+                      id:
+                        description: Its ID. Not used.
+                        type: string
+                      name:
+                        description: Its name at the cloud agent.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+              resourceGroup:
+                description: The group of all that it creates. The group is created if it is absent.
+                type: string
+              version:
+                description: The Kubernetes version, which picks the load balancer's image.
+                type: string
+            required:
+            - location
+            - resourceGroup
+            - version
+            type: object
+          status:
+            description: How a workload cluster's infrastructure stands.
+            properties:
+              bastion:
+                description: A jump host. None is ever created.
+                properties:
+                  availabilityZone:
+                    description: Its zone.
+                    type: string
+                  bootstrapData:
+                    description: What it ran at its first boot.
+                    type: string
+                  id:
+                    description: Its ID.
+                    type: string
+                  identity:
+                    description: Its identity.
+                    type: string
+                  image:
+                    description: What a virtual machine boots.
+                    properties:
+                      gallery:
+                        description: The gallery that holds it. Not used.
+                        type: string
+                      id:
+                        description: Its ID. Not used.
+                        type: string
+                      name:
+                        description: >-
+                          Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                          version.
+                        type: string
+                      offer:
+                        description: Its marketplace offer. Not used.
+                        type: string
+                      osType:
+                        description: Linux, Windows or Windows2022.
+                        type: string
+                      publisher:
+                        description: Who offers it in a marketplace. Not used.
+                        type: string
+                      resourceGroup:
+                        description: The gallery's group. Not used.
+                        type: string
+                      sku:
+                        description: Its edition within the offer. Not used.
+                        type: string
+                      subscriptionID:
+                        description: The gallery's subscription. Not used.
+                        type: string
+                      version:
+                        description: Its version. A load balancer replaces its virtual machines when this changes.
+                        type: string
+                    required:
+                    - osType
+                    type: object
+                  name:
+                    description: Its name.
+                    type: string
+                  osDisk:
+                    description: "The system disk. Not used: the cloud agent makes it from the image."
+                    properties:
+                      diskSizeGB:
+                        description: Its size in gigabytes.
+                        format: int32
+                        type: integer
+                      managedDisk:
+                        description: How a disk is stored.
+                        properties:
+                          storageAccountType:
+                            description: The class of storage.
+                            type: string
+                        required:
+                        - storageAccountType
+                        type: object
+                      name:
+                        description: Its name.
+                        type: string
+                      osType:
+                        description: The operating system on it.
+                        type: string
+                      source:
+                        description: What it is copied from.
+                        type: string
+                    required:
+                    - diskSizeGB
+                    - name
+                    - osType
+                    - source
+                    type: object
+                  vmSize:
+                    description: Its size.
+                    type: string
+                  vmState:
+                    description: Its state.
+                    type: string
+                type: object
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              initialization:
+                description: How far its first provisioning has come.
+                minProperties: 1
+                properties:
+                  provisioned:
+                    description: Whether that is complete.
+                    type: boolean
+                type: object
+              phase:
+                description: In one word, such as provisioning or provisioned.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-azurestackhci
+    cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: azurestackhciclustertemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    kind: AzureStackHCIClusterTemplate
+    listKind: AzureStackHCIClusterTemplateList
+    plural: azurestackhciclustertemplates
+    singular: azurestackhciclustertemplate
+  scope: Namespaced
+  versions:
+  - name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A pattern for AzureStackHCIClusters.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What Cluster API makes copies of.
+            properties:
+              template:
+                description: The object that each copy starts as.
+                properties:
+                  spec:
+                    description: What is wanted of a workload cluster's infrastructure.
+                    properties:
+                      azureStackHCILoadBalancer:
+                        description: A load balancer to create in front of the API servers.
+                        properties:
+                          image:
+                            description: What a virtual machine boots.
+                            properties:
+                              gallery:
+                                description: The gallery that holds it. Not used.
+                                type: string
+                              id:
+                                description: Its ID. Not used.
+                                type: string
+                              name:
+                                description: >-
+                                  Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                                  version.
+                                type: string
+                              offer:
+                                description: Its marketplace offer. Not used.
+                                type: string
+                              osType:
+                                description: Linux, Windows or Windows2022.
+                                type: string
+                              publisher:
+                                description: Who offers it in a marketplace. Not used.
+                                type: string
+                              resourceGroup:
+                                description: The gallery's group. Not used.
+                                type: string
+                              sku:
+                                description: Its edition within the offer. Not used.
+                                type: string
+                              subscriptionID:
+                                description: The gallery's subscription. Not used.
+                                type: string
+                              version:
+                                description: Its version. A load balancer replaces its virtual machines when this changes.
+                                type: string
+                            required:
+                            - osType
+                            type: object
+                          replicas:
+                            default: 1
+                            description: How many virtual machines serve it.
+                            format: int32
+                            type: integer
+                          sshPublicKey:
+                            description: Base64 of a line of authorized_keys.
+                            type: string
+                          storageContainer:
+                            description: Where the cloud agent stores the configuration of its virtual machines.
+                            type: string
+                          vmSize:
+                            description: The size of its virtual machines, such as Standard_A2_v2.
+                            type: string
+                        required:
+                        - image
+                        - sshPublicKey
+                        - vmSize
+                        type: object
+                      controlPlaneEndpoint:
+                        description: Where the API server is reached. Filled in if the cluster has a load balancer.
+                        properties:
+                          host:
+                            description: Its name or address.
+                            maxLength: 512
+                            type: string
+                          port:
+                            description: Its port.
+                            format: int32
+                            type: integer
+                        required:
+                        - host
+                        - port
+                        type: object
+                      location:
+                        description: Where the group is.
+                        type: string
+                      management:
+                        description: Whether this is a management cluster. Not used.
+                        type: boolean
+                      networkSpec:
+                        description: The network of a cluster's machines.
+                        properties:
+                          subnets:
+                            description: Its subnets. Not used.
+                            items:
+                              description: A part of a virtual network.
+                              properties:
+                                cidrBlock:
+                                  description: Its addresses.
+                                  type: string
+                                id:
+                                  description: Its ID.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                vnetId:
+                                  description: The network that it is part of.
+                                  type: string
+                              required:
+                              - name
+                              - vnetId
+                              type: object
+                            type: array
+                          vnet:
+                            description: A virtual network. It is created if it is absent.
+                            properties:
+                              cidrBlock:
+                                description: Its addresses. Not used.
+                                type: string
+                              group:
+                                description: Its group, if not the cluster's.
+                                type: string
+                              id:
+                                description: Its ID. Not used.
+                                type: string
+                              name:
+                                description: Its name at the cloud agent.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        type: object
+                      resourceGroup:
+                        description: The group of all that it creates. The group is created if it is absent.
+                        type: string
+                      version:
+                        description: The Kubernetes version, which picks the load balancer's image.
+                        type: string
+                    required:
+                    - location
+                    - resourceGroup
+                    - version
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        type: object
+    served: true
+    storage: false
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: A pattern for AzureStackHCIClusters.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What Cluster API makes copies of.
+            properties:
+              template:
+                description: The object that each copy starts as.
+                properties:
+                  spec:
+                    description: What is wanted of a workload cluster's infrastructure.
+                    properties:
+                      azureStackHCILoadBalancer:
+                        description: A load balancer to create in front of the API servers.
+                        properties:
+                          image:
+                            description: What a virtual machine boots.
+                            properties:
+                              gallery:
+                                description: The gallery that holds it. Not used.
+                                type: string
+                              id:
+                                description: Its ID. Not used.
+                                type: string
+                              name:
+                                description: >-
+                                  Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                                  version.
+                                type: string
+                              offer:
+                                description: Its marketplace offer. Not used.
+                                type: string
+                              osType:
+                                description: Linux, Windows or Windows2022.
+                                type: string
+                              publisher:
+                                description: Who offers it in a marketplace. Not used.
+                                type: string
+                              resourceGroup:
+                                description: The gallery's group. Not used.
+                                type: string
+                              sku:
+                                description: Its edition within the offer. Not used.
+                                type: string
+                              subscriptionID:
+                                description: The gallery's subscription. Not used.
+                                type: string
+                              version:
+                                description: Its version. A load balancer replaces its virtual machines when this changes.
+                                type: string
+                            required:
+                            - osType
+                            type: object
+                          replicas:
+                            default: 1
+                            description: How many virtual machines serve it.
+                            format: int32
+                            type: integer
+                          sshPublicKey:
+                            description: Base64 of a line of authorized_keys.
+                            type: string
+                          storageContainer:
+                            description: Where the cloud agent stores the configuration of its virtual machines.
+                            type: string
+                          vmSize:
+                            description: The size of its virtual machines, such as Standard_A2_v2.
+                            type: string
+                        required:
+                        - sshPublicKey
+                        - vmSize
+                        type: object
+                      controlPlaneEndpoint:
+                        description: Where the API server is reached. Filled in if the cluster has a load balancer.
+                        minProperties: 1
+                        properties:
+                          host:
+                            description: Its name or address.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          port:
+                            description: Its port.
+                            format: int32
+                            maximum: 65535.0
+                            minimum: 1.0
+                            type: integer
+                        type: object
+                      location:
+                        description: Where the group is.
+                        type: string
+                      management:
+                        description: Whether this is a management cluster. Not used.
+                        type: boolean
+                      networkSpec:
+                        description: The network of a cluster's machines.
+                        properties:
+                          subnets:
+                            description: Its subnets. Not used.
+                            items:
+                              description: A part of a virtual network.
+                              properties:
+                                cidrBlock:
+                                  description: Its addresses.
+                                  type: string
+                                id:
+                                  description: Its ID.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                vnetId:
+                                  description: The network that it is part of.
+                                  type: string
+                              required:
+                              - name
+                              - vnetId
+                              type: object
+                            type: array
+                          vnet:
+                            description: A virtual network. It is created if it is absent.
+                            properties:
+                              cidrBlock:
+                                description: Its addresses. Not used.
+                                type: string
+                              group:
+                                description: Its group, if not the cluster's.
+                                type: string
+                              id:
+                                description: Its ID. Not used.
+                                type: string
+                              name:
+                                description: Its name at the cloud agent.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        type: object
+                      resourceGroup:
+                        description: The group of all that it creates. The group is created if it is absent.
+                        type: string
+                      version:
+                        description: The Kubernetes version, which picks the load balancer's image.
+                        type: string
+                    required:
+                    - location
+                    - resourceGroup
+                    - version
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-azurestackhci
+    cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: azurestackhcimachines.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: AzureStackHCIMachine
+    listKind: AzureStackHCIMachineList
+    plural: azurestackhcimachines
+    singular: azurestackhcimachine
+  scope: Namespaced
+  versions:
+  - name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The infrastructure of a Cluster API Machine on Azure Stack HCI.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a Cluster API machine.
+            properties:
+              additionalSSHKeys:
+                description: More keys, each encoded like sshPublicKey.
+                items:
+                  type: string
+                type: array
+              allocatePublicIP:
+                description: Whether it gets a public address. Not used.
+                type: boolean
+              availabilitySetName:
+                description: The availability set that it joins.
+                type: string
+              availabilityZone:
+                description: The zone to run in. Not used.
+                properties:
+                  enabled:
+                    description: Whether zones apply.
+                    type: boolean
+                  id:
+                    description: Which zone.
+                    type: string
+                type: object
+              gpuCount:
+                description: How many GPUs it gets.
+                format: int32
+                type: integer
+              image:
+                description: What a virtual machine boots.
+                properties:
+                  gallery:
+                    description: The gallery that holds it. Not used.
+                    type: string
+                  id:
+                    description: Its ID. Not used.
+                    type: string
+                  name:
+                    description: >-
+                      Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                      version.
+                    type: string
+                  offer:
+                    description: Its marketplace offer. Not used.
+                    type: string
+                  osType:
+                    description: Linux, Windows or Windows2022.
+                    type: string
+                  publisher:
+                    description: Who offers it in a marketplace. Not used.
+                    type: string
+                  resourceGroup:
+                    description: The gallery's group. Not used.
+                    type: string
+                  sku:
+                    description: Its edition within the offer. Not used.
+                    type: string
+                  subscriptionID:
+                    description: The gallery's subscription. Not used.
+                    type: string
+                  version:
+                    description: Its version. A load balancer replaces its virtual machines when this changes.
+                    type: string
+                required:
+                - osType
+                type: object
+              location:
+                description: Where it runs.
+                type: string
+              networkInterfaces:
+                description: Its network cards. It gets one if none is listed.
+                items:
+                  description: A network card.
+                  properties:
+                    ipConfigurations:
+                      description: Its addresses.
+                      items:
+                        description: One address of a network card.
+                        properties:
+                          allocation:
+                            description: How the address is assigned, as the cloud agent numbers the methods.
+                            format: int32
+                            type: integer
+                          gateway:
+                            description: Its default router.
+                            type: string
+                          ipAddress:
+                            description: A fixed address.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          prefixLength:
+                            description: The length of its prefix.
+                            type: string
+                          primary:
+                            description: Whether this is the address that joins the load balancer's pools.
+                            type: boolean
+                          subnetId:
+                            description: The subnet that it is in.
+                            type: string
+                        type: object
+                      type: array
+                    name:
+                      description: Its name.
+                      type: string
+                  type: object
+                type: array
+              osDisk:
+                description: "The system disk. Not used: the cloud agent makes it from the image."
+                properties:
+                  diskSizeGB:
+                    description: Its size in gigabytes.
+                    format: int32
+                    type: integer
+                  managedDisk:
+                    description: How a disk is stored.
+                    properties:
+                      storageAccountType:
+                        description: The class of storage.
+                        type: string
+                    required:
+                    - storageAccountType
+                    type: object
+                  name:
+                    description: Its name.
+                    type: string
+                  osType:
+                    description: The operating system on it.
+                    type: string
+                  source:
+                    description: What it is copied from.
+                    type: string
+                required:
+                - diskSizeGB
+                - managedDisk
+                - name
+                - osType
+                - source
+                type: object
+              placementGroupName:
+                description: The placement group that it joins.
+                type: string
+              providerID:
+                description: The provider ID of its Node. Rackwright fills it in.
+                type: string
+              sshPublicKey:
+                description: Base64 of a line of authorized_keys.
+                type: string
+              storageContainer:
+                description: Where the cloud agent stores its configuration.
+                type: string
+              vmSize:
+                description: One of the cloud agent's sizes, such as Standard_A4_v2.
+                type: string
+            required:
+            - location
+            - sshPublicKey
+            - vmSize
+            type: object
+          status:
+            description: How a machine or a virtual machine stands.
+            properties:
+              addresses:
+                description: Where it can be reached.
+                items:
+                  description: One way to reach a machine.
+                  properties:
+                    address:
+                      description: The address or name.
+                      type: string
+                    type:
+                      description: What sort of address, such as InternalIP.
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 10240
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    severity:
+                      description: How bad it is that it does not hold.
+                      maxLength: 32
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              failureMessage:
+                description: The same, for people.
+                type: string
+              failureReason:
+                description: Why it has failed for good, in one word.
+                type: string
+              ready:
+                description: Whether the virtual machine can be used.
+                type: boolean
+              vmState:
+                description: The state that the cloud agent reports for it.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: The infrastructure of a Cluster API Machine on Azure Stack HCI.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a Cluster API machine.
+            properties:
+              additionalSSHKeys:
+                description: More keys, each encoded like sshPublicKey.
+                items:
+                  type: string
+                type: array
+              allocatePublicIP:
+                description: Whether it gets a public address. Not used.
+                type: boolean
+              availabilitySetName:
+                description: The availability set that it joins.
+                type: string
+              availabilityZone:
+                description: The zone to run in. Not used.
+                properties:
+                  enabled:
+                    description: Whether zones apply.
+                    type: boolean
+                  id:
+                    description: Which zone.
+                    type: string
+                type: object
+              gpuCount:
+                description: How many GPUs it gets.
+                format: int32
+                type: integer
+              image:
+                description: What a virtual machine boots.
+                properties:
+                  gallery:
+                    description: The gallery that holds it. Not used.
+                    type: string
+                  id:
+                    description: Its ID. Not used.
+                    type: string
+                  name:
+                    description: >-
+                      Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                      version.
+                    type: string
+                  offer:
+                    description: Its marketplace offer. Not used.
+                    type: string
+                  osType:
+                    description: Linux, Windows or Windows2022.
+                    type: string
+                  publisher:
+                    description: Who offers it in a marketplace. Not used.
+                    type: string
+                  resourceGroup:
+                    description: The gallery's group. Not used.
+                    type: string
+                  sku:
+                    description: Its edition within the offer. Not used.
+                    type: string
+                  subscriptionID:
+                    description: The gallery's subscription. Not used.
+                    type: string
+                  version:
+                    description: Its version. A load balancer replaces its virtual machines when this changes.
+                    type: string
+                required:
+                - osType
+                type: object
+              location:
+                description: Where it runs.
+                type: string
+              networkInterfaces:
+                description: Its network cards. It gets one if none is listed.
+                items:
+                  description: A network card.
+                  properties:
+                    ipConfigurations:
+                      description: Its addresses.
+                      items:
+                        description: One address of a network card.
+                        properties:
+                          allocation:
+                            description: How the address is assigned, as the cloud agent numbers the methods.
+                            format: int32
+                            type: integer
+                          gateway:
+                            description: Its default router.
+                            type: string
+                          ipAddress:
+                            description: A fixed address.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          prefixLength:
+                            description: The length of its prefix.
+                            type: string
+                          primary:
+                            description: Whether this is the address that joins the load balancer's pools.
+                            type: boolean
+                          subnetId:
+                            description: The subnet that it is in.
+                            type: string
+                        type: object
+                      type: array
+                    name:
+                      description: Its name.
+                      type: string
+                  type: object
+                type: array
+              osDisk:
+                description: "The system disk. Not used: the cloud agent makes it from the image."
+                properties:
+                  diskSizeGB:
+                    description: Its size in gigabytes.
+                    format: int32
+                    type: integer
+                  managedDisk:
+                    description: How a disk is stored.
+                    properties:
+                      storageAccountType:
+                        description: The class of storage.
+                        type: string
+                    required:
+                    - storageAccountType
+                    type: object
+                  name:
+                    description: Its name.
+                    type: string
+                  osType:
+                    description: The operating system on it.
+                    type: string
+                  source:
+                    description: What it is copied from.
+                    type: string
+                required:
+                - diskSizeGB
+                - name
+                - osType
+                - source
+                type: object
+              placementGroupName:
+                description: The placement group that it joins.
+                type: string
+              providerID:
+                description: The provider ID of its Node. Rackwright fills it in.
+                type: string
+              sshPublicKey:
+                description: Base64 of a line of authorized_keys.
+                type: string
+              storageContainer:
+                description: Where the cloud agent stores its configuration.
+                type: string
+              vmSize:
+                description: One of the cloud agent's sizes, such as Standard_A4_v2.
+                type: string
+            required:
+            - location
+            - sshPublicKey
+            - vmSize
+            type: object
+          status:
+            description: How a machine or a virtual machine stands.
+            properties:
+              addresses:
+                description: Where it can be reached.
+                items:
+                  description: One way to reach a machine.
+                  properties:
+                    address:
+                      description: The address or name.
+                      type: string
+                    type:
+                      description: What sort of address, such as InternalIP.
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              initialization:
+                description: How far its first provisioning has come.
+                minProperties: 1
+                properties:
+                  provisioned:
+                    description: Whether that is complete.
+                    type: boolean
+                type: object
+              ready:
+                description: Whether the virtual machine can be used.
+                type: boolean
+              vmState:
+                description: The state that the cloud agent reports for it.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-azurestackhci
+    cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: azurestackhcimachinetemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: AzureStackHCIMachineTemplate
+    listKind: AzureStackHCIMachineTemplateList
+    plural: azurestackhcimachinetemplates
+    singular: azurestackhcimachinetemplate
+  scope: Namespaced
+  versions:
+  - name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A pattern for AzureStackHCIMachines.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What Cluster API makes copies of.
+            properties:
+              template:
+                description: The object that each copy starts as.
+                properties:
+                  spec:
+                    description: What is wanted of a Cluster API machine.
+                    properties:
+                      additionalSSHKeys:
+                        description: More keys, each encoded like sshPublicKey.
+                        items:
+                          type: string
+                        type: array
+                      allocatePublicIP:
+                        description: Whether it gets a public address. Not used.
+                        type: boolean
+                      availabilitySetName:
+                        description: The availability set that it joins.
+                        type: string
+                      availabilityZone:
+                        description: The zone to run in. Not used.
+                        properties:
+                          enabled:
+                            description: Whether zones apply.
+                            type: boolean
+                          id:
+                            description: Which zone.
+                            type: string
+                        type: object
+                      gpuCount:
+                        description: How many GPUs it gets.
+                        format: int32
+                        type: integer
+                      image:
+                        description: What a virtual machine boots.
+                        properties:
+                          gallery:
+                            description: The gallery that holds it. Not used.
+                            type: string
+                          id:
+                            description: Its ID. Not used.
+                            type: string
+                          name:
+                            description: >-
+                              Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                              version.
+                            type: string
+                          offer:
+                            description: Its marketplace offer. Not used.
+                            type: string
+                          osType:
+                            description: Linux, Windows or Windows2022.
+                            type: string
+                          publisher:
+                            description: Who offers it in a marketplace. Not used.
+                            type: string
+                          resourceGroup:
+                            description: The gallery's group. Not used.
+                            type: string
+                          sku:
+                            description: Its edition within the offer. Not used.
+                            type: string
+                          subscriptionID:
+                            description: The gallery's subscription. Not used.
+                            type: string
+                          version:
+                            description: Its version. A load balancer replaces its virtual machines when this changes.
+                            type: string
+                        required:
+                        - osType
+                        type: object
+                      location:
+                        description: Where it runs.
+                        type: string
+                      networkInterfaces:
+                        description: Its network cards. It gets one if none is listed.
+                        items:
+                          description: A network card.
+                          properties:
+                            ipConfigurations:
+                              description: Its addresses.
+                              items:
+                                description: One address of a network card.
+                                properties:
+                                  allocation:
+                                    description: How the address is assigned, as the cloud agent numbers the methods.
+                                    format: int32
+                                    type: integer
+                                  gateway:
+                                    description: Its default router.
+                                    type: string
+                                  ipAddress:
+                                    description: A fixed address.
+                                    type: string
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  prefixLength:
+                                    description: The length of its prefix.
+                                    type: string
+                                  primary:
+                                    description: Whether this is the address that joins the load balancer's pools.
+                                    type: boolean
+                                  subnetId:
+                                    description: The subnet that it is in.
+                                    type: string
+                                type: object
+                              type: array
+                            name:
+                              description: Its name.
+                              type: string
+                          type: object
+                        type: array
+                      osDisk:
+                        description: "The system disk. Not used: the cloud agent makes it from the image."
+                        properties:
+                          diskSizeGB:
+                            description: Its size in gigabytes.
+                            format: int32
+                            type: integer
+                          managedDisk:
+                            description: How a disk is stored.
+                            properties:
+                              storageAccountType:
+                                description: The class of storage.
+                                type: string
+                            required:
+                            - storageAccountType
+                            type: object
+                          name:
+                            description: Its name.
+                            type: string
+                          osType:
+                            description: The operating system on it.
+                            type: string
+                          source:
+                            description: What it is copied from.
+                            type: string
+                        required:
+                        - diskSizeGB
+                        - managedDisk
+                        - name
+                        - osType
+                        - source
+                        type: object
+                      placementGroupName:
+                        description: The placement group that it joins.
+                        type: string
+                      providerID:
+                        description: The provider ID of its Node. Rackwright fills it in.
+                        type: string
+                      sshPublicKey:
+                        description: Base64 of a line of authorized_keys.
+                        type: string
+                      storageContainer:
+                        description: Where the cloud agent stores its configuration.
+                        type: string
+                      vmSize:
+                        description: One of the cloud agent's sizes, such as Standard_A4_v2.
+                        type: string
+                    required:
+                    - location
+                    - sshPublicKey
+                    - vmSize
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        type: object
+    served: true
+    storage: false
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: A pattern for AzureStackHCIMachines.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What Cluster API makes copies of.
+            properties:
+              template:
+                description: The object that each copy starts as.
+                properties:
+                  spec:
+                    description: What is wanted of a Cluster API machine.
+                    properties:
+                      additionalSSHKeys:
+                        description: More keys, each encoded like sshPublicKey.
+                        items:
+                          type: string
+                        type: array
+                      allocatePublicIP:
+                        description: Whether it gets a public address. Not used.
+                        type: boolean
+                      availabilitySetName:
+                        description: The availability set that it joins.
+                        type: string
+                      availabilityZone:
+                        description: The zone to run in. Not used.
+                        properties:
+                          enabled:
+                            description: Whether zones apply.
+                            type: boolean
+                          id:
+                            description: Which zone.
+                            type: string
+                        type: object
+                      gpuCount:
+                        description: How many GPUs it gets.
+                        format: int32
+                        type: integer
+                      image:
+                        description: What a virtual machine boots.
+                        properties:
+                          gallery:
+                            description: The gallery that holds it. Not used.
+                            type: string
+                          id:
+                            description: Its ID. Not used.
+                            type: string
+                          name:
+                            description: >-
+                              Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                              version.
+                            type: string
+                          offer:
+                            description: Its marketplace offer. Not used.
+                            type: string
+                          osType:
+                            description: Linux, Windows or Windows2022.
+                            type: string
+                          publisher:
+                            description: Who offers it in a marketplace. Not used.
+                            type: string
+                          resourceGroup:
+                            description: The gallery's group. Not used.
+                            type: string
+                          sku:
+                            description: Its edition within the offer. Not used.
+                            type: string
+                          subscriptionID:
+                            description: The gallery's subscription. Not used.
+                            type: string
+                          version:
+                            description: Its version. A load balancer replaces its virtual machines when this changes.
+                            type: string
+                        required:
+                        - osType
+                        type: object
+                      location:
+                        description: Where it runs.
+                        type: string
+                      networkInterfaces:
+                        description: Its network cards. It gets one if none is listed.
+                        items:
+                          description: A network card.
+                          properties:
+                            ipConfigurations:
+                              description: Its addresses.
+                              items:
+                                description: One address of a network card.
+                                properties:
+                                  allocation:
+                                    description: How the address is assigned, as the cloud agent numbers the methods.
+                                    format: int32
+                                    type: integer
+                                  gateway:
+                                    description: Its default router.
+                                    type: string
+                                  ipAddress:
+                                    description: A fixed address.
+                                    type: string
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  prefixLength:
+                                    description: The length of its prefix.
+                                    type: string
+                                  primary:
+                                    description: Whether this is the address that joins the load balancer's pools.
+                                    type: boolean
+                                  subnetId:
+                                    description: The subnet that it is in.
+                                    type: string
+                                type: object
+                              type: array
+                            name:
+                              description: Its name.
+                              type: string
+                          type: object
+                        type: array
+                      osDisk:
+                        description: "The system disk. Not used: the cloud agent makes it from the image."
+                        properties:
+                          diskSizeGB:
+                            description: Its size in gigabytes.
+                            format: int32
+                            type: integer
+                          managedDisk:
+                            description: How a disk is stored.
+                            properties:
+                              storageAccountType:
+                                description: The class of storage.
+                                type: string
+                            required:
+                            - storageAccountType
+                            type: object
+                          name:
+                            description: Its name.
+                            type: string
+                          osType:
+                            description: The operating system on it.
+                            type: string
+                          source:
+                            description: What it is copied from.
+                            type: string
+                        required:
+                        - diskSizeGB
+                        - name
+                        - osType
+                        - source
+                        type: object
+                      placementGroupName:
+                        description: The placement group that it joins.
+                        type: string
+                      providerID:
+                        description: The provider ID of its Node. Rackwright fills it in.
+                        type: string
+                      sshPublicKey:
+                        description: Base64 of a line of authorized_keys.
+                        type: string
+                      storageContainer:
+                        description: Where the cloud agent stores its configuration.
+                        type: string
+                      vmSize:
+                        description: One of the cloud agent's sizes, such as Standard_A4_v2.
+                        type: string
+                    required:
+                    - location
+                    - sshPublicKey
+                    - vmSize
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-azurestackhci
+    cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: azurestackhcivirtualmachines.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: AzureStackHCIVirtualMachine
+    listKind: AzureStackHCIVirtualMachineList
+    plural: azurestackhcivirtualmachines
+    singular: azurestackhcivirtualmachine
+  scope: Namespaced
+  versions:
+  - name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A virtual machine on Azure Stack HCI, with its NIC and disk.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a virtual machine.
+            properties:
+              additionalSSHKeys:
+                description: More keys, each encoded like sshPublicKey.
+                items:
+                  type: string
+                type: array
+              availabilitySetName:
+                description: The availability set that it joins.
+                type: string
+              availabilityZone:
+                description: The zone to run in. Not used.
+                properties:
+                  enabled:
+                    description: Whether zones apply.
+                    type: boolean
+                  id:
+                    description: Which zone.
+                    type: string
+                type: object
+              backendPoolNames:
+                description: The load balancer pools that it joins.
+                items:
+                  type: string
+                type: array
+              bootstrapData:
+                description: Base64 of what it runs at its first boot. Rackwright never writes this.
+                type: string
+              clusterName:
+                description: The cluster that it belongs to.
+                type: string
+              gpuCount:
+                description: How many GPUs it gets.
+                format: int32
+                type: integer
+              identity:
+                description: Its identity. Not used.
+                type: string
+              image:
+                description: What a virtual machine boots.
+                properties:
+                  gallery:
+                    description: The gallery that holds it. Not used.
+                    type: string
+                  id:
+                    description: Its ID. Not used.
+                    type: string
+                  name:
+                    description: >-
+                      Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                      version.
+                    type: string
+                  offer:
+                    description: Its marketplace offer. Not used.
+                    type: string
+                  osType:
+                    description: Linux, Windows or Windows2022.
+                    type: string
+                  publisher:
+                    description: Who offers it in a marketplace. Not used.
+                    type: string
+                  resourceGroup:
+                    description: The gallery's group. Not used.
+                    type: string
+                  sku:
+                    description: Its edition within the offer. Not used.
+                    type: string
+                  subscriptionID:
+                    description: The gallery's subscription. Not used.
+                    type: string
+                  version:
+                    description: Its version. A load balancer replaces its virtual machines when this changes.
+                    type: string
+                required:
+                - osType
+                type: object
+              location:
+                description: Where it runs.
+                type: string
+              networkInterfaces:
+                description: Its network cards. It gets one if none is listed.
+                items:
+                  description: A network card.
+                  properties:
+                    ipConfigurations:
+                      description: Its addresses.
+                      items:
+                        description: One address of a network card.
+                        properties:
+                          allocation:
+                            description: How the address is assigned, as the cloud agent numbers the methods.
+                            format: int32
+                            type: integer
+                          gateway:
+                            description: Its default router.
+                            type: string
+                          ipAddress:
+                            description: A fixed address.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          prefixLength:
+                            description: The length of its prefix.
+                            type: string
+                          primary:
+                            description: Whether this is the address that joins the load balancer's pools.
+                            type: boolean
+                          subnetId:
+                            description: The subnet that it is in.
+                            type: string
+                        type: object
+                      type: array
+                    name:
+                      description: Its name.
+                      type: string
+                  type: object
+                type: array
+              osDisk:
+                description: "The system disk. Not used: the cloud agent makes it from the image."
+                properties:
+                  diskSizeGB:
+                    description: Its size in gigabytes.
+                    format: int32
+                    type: integer
+                  managedDisk:
+                    description: How a disk is stored.
+                    properties:
+                      storageAccountType:
+                        description: The class of storage.
+                        type: string
+                    required:
+                    - storageAccountType
+                    type: object
+                  name:
+                    description: Its name.
+                    type: string
+                  osType:
+                    description: The operating system on it.
+                    type: string
+                  source:
+                    description: What it is copied from.
+                    type: string
+                required:
+                - diskSizeGB
+                - managedDisk
+                - name
+                - osType
+                - source
+                type: object
+              placementGroupName:
+                description: The placement group that it joins.
+                type: string
+              resourceGroup:
+                description: The group that it is created in.
+                type: string
+              sshPublicKey:
+                description: Base64 of a line of authorized_keys.
+                type: string
+              storageContainer:
+                description: Where the cloud agent stores its configuration.
+                type: string
+              subnetName:
+                description: Its subnet. Not used.
+                type: string
+              vmSize:
+                description: One of the cloud agent's sizes, such as Standard_A4_v2.
+                type: string
+              vnetName:
+                description: The network that it is attached to.
+                type: string
+            required:
+            - clusterName
+            - image
+            - location
+            - resourceGroup
+            - sshPublicKey
+            - subnetName
+            - vmSize
+            - vnetName
+            type: object
+          status:
+            description: How a machine or a virtual machine stands.
+            properties:
+              addresses:
+                description: Where it can be reached.
+                items:
+                  description: One way to reach a machine.
+                  properties:
+                    address:
+                      description: The address or name.
+                      type: string
+                    type:
+                      description: What sort of address, such as InternalIP.
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 10240
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    severity:
+                      description: How bad it is that it does not hold.
+                      maxLength: 32
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              failureMessage:
+                description: The same, for people.
+                type: string
+              failureReason:
+                description: Why it has failed for good, in one word.
+                type: string
+              ready:
+                description: Whether the virtual machine can be used.
+                type: boolean
+              vmState:
+                description: The state that the cloud agent reports for it.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: A virtual machine on Azure Stack HCI, with its NIC and disk.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a virtual machine.
+            properties:
+              additionalSSHKeys:
+                description: More keys, each encoded like sshPublicKey.
+                items:
+                  type: string
+                type: array
+              availabilitySetName:
+                description: The availability set that it joins.
+                type: string
+              availabilityZone:
+                description: The zone to run in. Not used.
+                properties:
+                  enabled:
+                    description: Whether zones apply.
+                    type: boolean
+                  id:
+                    description: Which zone.
+                    type: string
+                type: object
+              backendPoolNames:
+                description: The load balancer pools that it joins.
+                items:
+                  type: string
+                type: array
+              bootstrapData:
+                description: Base64 of what it runs at its first boot. Rackwright never writes this.
+                type: string
+              clusterName:
+                description: The cluster that it belongs to.
+                type: string
+              gpuCount:
+                description: How many GPUs it gets.
+                format: int32
+                type: integer
+              identity:
+                description: Its identity. Not used.
+                type: string
+              image:
+                description: What a virtual machine boots.
+                properties:
+                  gallery:
+                    description: The gallery that holds it. Not used.
+                    type: string
+                  id:
+                    description: Its ID. Not used.
+                    type: string
+                  name:
+                    description: >-
+                      Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                      version.
+                    type: string
+                  offer:
+                    description: Its marketplace offer. Not used.
+                    type: string
+                  osType:
+                    description: Linux, Windows or Windows2022.
+                    type: string
+                  publisher:
+                    description: Who offers it in a marketplace. Not used.
+                    type: string
+                  resourceGroup:
+                    description: The gallery's group. Not used.
+                    type: string
+                  sku:
+                    description: Its edition within the offer. Not used.
+                    type: string
+                  subscriptionID:
+                    description: The gallery's subscription. Not used.
+                    type: string
+                  version:
+                    description: Its version. A load balancer replaces its virtual machines when this changes.
+                    type: string
+                required:
+                - osType
+                type: object
+              location:
+                description: Where it runs.
+                type: string
+              networkInterfaces:
+                description: Its network cards. It gets one if none is listed.
+                items:
+                  description: A network card.
+                  properties:
+                    ipConfigurations:
+                      description: Its addresses.
+                      items:
+                        description: One address of a network card.
+                        properties:
+                          allocation:
+                            description: How the address is assigned, as the cloud agent numbers the methods.
+                            format: int32
+                            type: integer
+                          gateway:
+                            description: Its default router.
+                            type: string
+                          ipAddress:
+                            description: A fixed address.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          prefixLength:
+                            description: The length of its prefix.
+                            type: string
+                          primary:
+                            description: Whether this is the address that joins the load balancer's pools.
+                            type: boolean
+                          subnetId:
+                            description: The subnet that it is in.
+                            type: string
+                        type: object
+                      type: array
+                    name:
+                      description: Its name.
+                      type: string
+                  type: object
+                type: array
+              osDisk:
+                description: "The system disk. Not used: the cloud agent makes it from the image."
+                properties:
+                  diskSizeGB:
+                    description: Its size in gigabytes.
+                    format: int32
+                    type: integer
+                  managedDisk:
+                    description: How a disk is stored.
+                    properties:
+                      storageAccountType:
+                        description: The class of storage.
+                        type: string
+                    required:
+                    - storageAccountType
+                    type: object
+                  name:
+                    description: Its name.
+                    type: string
+                  osType:
+                    description: The operating system on it.
+                    type: string
+                  source:
+                    description: What it is copied from.
+                    type: string
+                required:
+                - diskSizeGB
+                - name
+                - osType
+                - source
+                type: object
+              placementGroupName:
+                description: The placement group that it joins.
+                type: string
+              resourceGroup:
+                description: The group that it is created in.
+                type: string
+              sshPublicKey:
+                description: Base64 of a line of authorized_keys.
+                type: string
+              storageContainer:
+                description: Where the cloud agent stores its configuration.
+                type: string
+              subnetName:
+                description: Its subnet. Not used.
+                type: string
+              vmSize:
+                description: One of the cloud agent's sizes, such as Standard_A4_v2.
+                type: string
+              vnetName:
+                description: The network that it is attached to.
+                type: string
+            required:
+            - clusterName
+            - location
+            - resourceGroup
+            - sshPublicKey
+            - subnetName
+            - vmSize
+            - vnetName
+            type: object
+          status:
+            description: How a machine or a virtual machine stands.
+            properties:
+              addresses:
+                description: Where it can be reached.
+                items:
+                  description: One way to reach a machine.
+                  properties:
+                    address:
+                      description: The address or name.
+                      type: string
+                    type:
+                      description: What sort of address, such as InternalIP.
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              failureMessage:
+                description: The same, for people.
+                type: string
+              failureReason:
+                description: Why it has failed for good, in one word.
+                type: string
+              ready:
+                description: Whether the virtual machine can be used.
+                type: boolean
+              vmState:
+                description: The state that the cloud agent reports for it.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-azurestackhci
+    cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: azurestackhciloadbalancers.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: AzureStackHCILoadBalancer
+    listKind: AzureStackHCILoadBalancerList
+    plural: azurestackhciloadbalancers
+    singular: azurestackhciloadbalancer
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.address
+      name: IP
+      type: string
+    - jsonPath: .status.port
+      name: Port
+      type: integer
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.replicas
+      name: Created
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      type: integer
+    - jsonPath: .status.failedReplicas
+      name: Unavailable
+      type: integer
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A load balancer in front of a cluster's API servers on Azure Stack HCI.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a load balancer.
+            properties:
+              image:
+                description: What a virtual machine boots.
+                properties:
+                  gallery:
+                    description: The gallery that holds it. Not used.
+                    type: string
+                  id:
+                    description: Its ID. Not used.
+                    type: string
+                  name:
+                    description: >-
+                      Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                      version.
+                    type: string
+                  offer:
+                    description: Its marketplace offer. Not used.
+                    type: string
+                  osType:
+                    description: Linux, Windows or Windows2022.
+                    type: string
+                  publisher:
+                    description: Who offers it in a marketplace. Not used.
+                    type: string
+                  resourceGroup:
+                    description: The gallery's group. Not used.
+                    type: string
+                  sku:
+                    description: Its edition within the offer. Not used.
+                    type: string
+                  subscriptionID:
+                    description: The gallery's subscription. Not used.
+                    type: string
+                  version:
+                    description: Its version. A load balancer replaces its virtual machines when this changes.
+                    type: string
+                required:
+                - osType
+                type: object
+              replicas:
+                default: 1
+                description: How many virtual machines serve it.
+                format: int32
+                type: integer
+              sshPublicKey:
+                description: Base64 of a line of authorized_keys.
+                type: string
+              storageContainer:
+                description: Where the cloud agent stores the configuration of its virtual machines.
+                type: string
+              vmSize:
+                description: The size of its virtual machines, such as Standard_A2_v2.
+                type: string
+            required:
+            - image
+            - sshPublicKey
+            - vmSize
+            type: object
+          status:
+            description: How a load balancer stands.
+            properties:
+              address:
+                description: Where it listens.
+                type: string
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 10240
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    severity:
+                      description: How bad it is that it does not hold.
+                      maxLength: 32
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              errorMessage:
+                description: The same, for people.
+                type: string
+              errorReason:
+                description: Why it has failed, in one word.
+                type: string
+              failedReplicas:
+                description: How many of them have failed.
+                format: int32
+                type: integer
+              phase:
+                description: In one word, such as provisioned or upgrading.
+                type: string
+              port:
+                description: The port that it listens on.
+                format: int32
+                type: integer
+              ready:
+                description: Whether it has an address and serves.
+                type: boolean
+              readyReplicas:
+                description: How many of them serve.
+                format: int32
+                type: integer
+              replicas:
+                description: How many virtual machines it has.
+                format: int32
+                type: integer
+              selector:
+                description: The label selector that finds them.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.address
+      name: IP
+      type: string
+    - jsonPath: .status.port
+      name: Port
+      type: integer
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.replicas
+      name: Created
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      type: integer
+    - jsonPath: .status.failedReplicas
+      name: Unavailable
+      type: integer
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: A load balancer in front of a cluster's API servers on Azure Stack HCI.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a load balancer.
+            properties:
+              image:
+                description: What a virtual machine boots.
+                properties:
+                  gallery:
+                    description: The gallery that holds it. Not used.
+                    type: string
+                  id:
+                    description: Its ID. Not used.
+                    type: string
+                  name:
+                    description: >-
+                      Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                      version.
+                    type: string
+                  offer:
+                    description: Its marketplace offer. Not used.
+                    type: string
+                  osType:
+                    description: Linux, Windows or Windows2022.
+                    type: string
+                  publisher:
+                    description: Who offers it in a marketplace. Not used.
+                    type: string
+                  resourceGroup:
+                    description: The gallery's group. Not used.
+                    type: string
+                  sku:
+                    description: Its edition within the offer. Not used.
+                    type: string
+                  subscriptionID:
+                    description: The gallery's subscription. Not used.
+                    type: string
+                  version:
+                    description: Its version. A load balancer replaces its virtual machines when this changes.
+                    type: string
+                required:
+                - osType
+                type: object
+              replicas:
+                default: 1
+                description: How many virtual machines serve it.
+                format: int32
+                type: integer
+              sshPublicKey:
+                description: Base64 of a line of authorized_keys.
+                type: string
+              storageContainer:
+                description: Where the cloud agent stores the configuration of its virtual machines.
+                type: string
+              vmSize:
+                description: The size of its virtual machines, such as Standard_A2_v2.
+                type: string
+            required:
+            - sshPublicKey
+            - vmSize
+            type: object
+          status:
+            description: How a load balancer stands.
+            properties:
+              address:
+                description: Where it listens.
+                type: string
+              conditions:
+                description: How each aspect of it stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              errorMessage:
+                description: The same, for people.
+                type: string
+              errorReason:
+                description: Why it has failed, in one word.
+                type: string
+              failedReplicas:
+                description: How many of them have failed.
+                format: int32
+                type: integer
+              phase:
+                description: In one word, such as provisioned or upgrading.
+                type: string
+              port:
+                description: The port that it listens on.
+                format: int32
+                type: integer
+              ready:
+                description: Whether it has an address and serves.
+                type: boolean
+              readyReplicas:
+                description: How many of them serve.
+                format: int32
+                type: integer
+              replicas:
+                description: How many virtual machines it has.
+                format: int32
+                type: integer
+              selector:
+                description: The label selector that finds them.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-azurestackhci
+    cluster.x-k8s.io/v1alpha3: v1alpha3
+  name: loadbalancers.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: LoadBalancer
+    listKind: LoadBalancerList
+    plural: loadbalancers
+    singular: loadbalancer
+  scope: Namespaced
+  versions:
+  - name: v1alpha3
+    schema:
+      openAPIV3Schema:
+        description: A load balancer in front of a cluster's API servers on Azure Stack HCI.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted of a load balancer with one virtual machine.
+            properties:
+              availabilityZone:
+                description: The zone to run in. Not used.
+                properties:
+                  enabled:
+                    description: Whether zones apply.
+                    type: boolean
+                  id:
+                    description: Which zone.
+                    type: string
+                type: object
+              backendPoolName:
+                description: The pool that the control plane's machines join.
+                type: string
+              image:
+                description: Where an image is to be found.
+                properties:
+                  gallery:
+                    description: The gallery that holds it. Not used.
+                    type: string
+                  id:
+                    description: Its ID. Not used.
+                    type: string
+                  name:
+                    description: >-
+                      Its name at the cloud agent. Without one, the name follows from the Kubernetes
+                      version.
+                    type: string
+                  offer:
+                    description: Its marketplace offer. Not used.
+                    type: string
+                  publisher:
+                    description: Who offers it in a marketplace. Not used.
+                    type: string
+                  resourceGroup:
+                    description: The gallery's group. Not used.
+                    type: string
+                  sku:
+                    description: Its edition within the offer. Not used.
+                    type: string
+                  subscriptionID:
+                    description: The gallery's subscription. Not used.
+                    type: string
+                  version:
+                    description: Its version. A load balancer replaces its virtual machines when this changes.
+                    type: string
+                type: object
+              location:
+                description: Where it runs.
+                type: string
+              sshPublicKey:
+                description: Base64 of a line of authorized_keys.
+                type: string
+              vmSize:
+                description: The size of its virtual machine, such as Standard_A2_v2.
+                type: string
+            required:
+            - backendPoolName
+            - location
+            - sshPublicKey
+            - vmSize
+            type: object
+          status:
+            description: How a load balancer stands.
+            properties:
+              address:
+                description: Where it listens.
+                type: string
+              errorMessage:
+                description: The same, for people.
+                type: string
+              errorReason:
+                description: Why it has failed, in one word.
+                type: string
+              ready:
+                description: Whether it has an address and serves.
+                type: boolean
+              vmState:
+                description: The state of its virtual machine.
+                type: string
             type: object
         type: object
     served: true

@@ -78,20 +78,27 @@ pub struct Registration {
 }
 
 impl Registration {
-    /// An item of a webhook configuration's `webhooks`.
-    pub fn entry(&self, hook: &Hook) -> Value {
-        let (mut client, on_failure) = match &self.address {
-            Address::Service { namespace, name } => (
-                json!({"service": {"namespace": namespace, "name": name, "path": hook.path}}),
-                "Fail",
-            ),
-            // Nothing restarts such a process, and one that is killed cannot withdraw its hooks.
+    /// As the API server stores it, with its defaults.
+    pub fn client_config(&self, path: &str) -> Value {
+        let mut client = match &self.address {
+            Address::Service { namespace, name } => {
+                json!({"service": {"namespace": namespace, "name": name, "path": path, "port": 443}})
+            }
             Address::Url(url) => {
-                let base = url.to_string();
-                (json!({"url": format!("{}{}", base.trim_end_matches('/'), hook.path)}), "Ignore")
+                json!({"url": format!("{}{path}", url.to_string().trim_end_matches('/'))})
             }
         };
         client["caBundle"] = json!(self.ca_bundle);
+        client
+    }
+
+    /// An item of a webhook configuration's `webhooks`.
+    pub fn entry(&self, hook: &Hook) -> Value {
+        let on_failure = match &self.address {
+            Address::Service { .. } => "Fail",
+            // Nothing restarts such a process, and one that is killed cannot withdraw its hooks.
+            Address::Url(_) => "Ignore",
+        };
         let rule = |resource| {
             json!({
                 "operations": hook.operations,
@@ -105,7 +112,7 @@ impl Registration {
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "failurePolicy": on_failure,
-            "clientConfig": client,
+            "clientConfig": self.client_config(hook.path),
             "rules": hook.resources.iter().map(rule).collect::<Value>(),
             "matchConditions": [{"name": "changes-spec", "expression": CHANGES_SPEC}],
         })
@@ -118,6 +125,8 @@ pub struct Endpoint {
     namespace: String,
     address: Option<Address>,
     last_read: Mutex<Option<(Instant, Option<Certificate>)>>,
+    /// Two registrations at once would each make a certificate.
+    registering: Mutex<()>,
     was_registered: AtomicBool,
 }
 
@@ -128,8 +137,19 @@ impl Endpoint {
             namespace,
             address,
             last_read: Mutex::default(),
+            registering: Mutex::default(),
             was_registered: AtomicBool::default(),
         }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// What the URLs begin with that lead to this process alone, if it may have registered any.
+    pub fn registered_url(&self) -> Option<String> {
+        let Some(Address::Url(own)) = &self.address else { return None };
+        self.was_registered.load(Ordering::Relaxed).then(|| own.to_string())
     }
 
     /// There is none before the first registration.
@@ -149,7 +169,7 @@ impl Endpoint {
     /// Only the leader may call this, because it makes the certificate if there is none.
     pub async fn registration(&self) -> Result<Option<Registration>> {
         let Some(address) = self.address.clone() else { return Ok(None) };
-        let host = address.host();
+        let (host, _alone) = (address.host(), self.registering.lock().await);
         let certificate = match self.certificate().await?.filter(|it| it.host == host) {
             Some(certificate) => certificate,
             None => self.share(Certificate::generate(&host)?).await?,
@@ -174,13 +194,8 @@ impl Endpoint {
 
     /// Deletes the configurations of that name if they lead to this process alone.
     pub async fn withdraw(&self, name: &str) -> Result<()> {
-        let Some(Address::Url(own)) = &self.address else { return Ok(()) };
-        if !self.was_registered.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        let is_own = |url: &Option<String>| {
-            url.as_ref().is_some_and(|url| url.starts_with(&own.to_string()))
-        };
+        let Some(own) = self.registered_url() else { return Ok(()) };
+        let is_own = |url: &Option<String>| url.as_ref().is_some_and(|url| url.starts_with(&own));
         if let Some(found) =
             self.cluster.within::<MutatingWebhookConfiguration>("").get_opt(name).await?
             && found.webhooks.iter().flatten().any(|hook| is_own(&hook.client_config.url))

@@ -1,8 +1,11 @@
-//! Admission webhooks. Every replica serves them, and the leader registers those that are wanted.
+//! Admission and conversion webhooks. Every replica serves them, and the leader registers those that
+//! are wanted.
 //!
 //! An API group adds its [`Hook`]s and their routes; the rest is shared.
 
 mod certificate;
+mod conversion;
+mod converted;
 mod endpoint;
 mod review;
 mod server;
@@ -20,6 +23,7 @@ use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 pub use self::certificate::Certificate;
+pub use self::converted::register_conversion;
 pub use self::endpoint::{Address, Endpoint, Registration};
 pub use self::review::Hook;
 use crate::Services;
@@ -32,7 +36,7 @@ const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Where to serve admission webhooks
+    /// Where to serve admission and conversion webhooks
     #[arg(
         long,
         env = "RACKWRIGHT_WEBHOOK_LISTEN",
@@ -64,8 +68,9 @@ pub async fn start(
         listener.with_context(|| format!("cannot listen on {}", options.webhook_listen))?;
     let address = Address::choose(options, namespace, listener.local_addr()?, api_server)?;
     let endpoint = Arc::new(Endpoint::new(cluster.clone(), namespace.into(), address));
-    let routes =
-        sriov::routes(services.network.clone()).layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES));
+    let routes = sriov::routes(services.network.clone())
+        .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
+        .merge(conversion::routes().layer(DefaultBodyLimit::max(conversion::MAX_REVIEW_BYTES)));
     let serving = server::serve(listener, endpoint.clone(), routes);
     tasks.spawn_until_stopped("the webhooks", async { match serving.await {} });
     Ok(endpoint)
@@ -78,5 +83,8 @@ pub async fn withdraw(endpoint: &Endpoint) {
         Ok(Ok(()))
     ) {
         tracing::warn!("the webhooks stay registered; the API server will pass over them");
+    }
+    if !matches!(timeout(WITHDRAWAL_LIMIT, converted::withdraw(endpoint)).await, Ok(Ok(()))) {
+        tracing::warn!("the conversion webhook stays registered, and fails until a gateway runs");
     }
 }
