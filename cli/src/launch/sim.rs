@@ -1,4 +1,4 @@
-//! `rackwright sim`: simulated servers to point the services at.
+//! `rackwright sim`: simulated servers and a cloud agent to point the services at.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use rackwright_mesh::files;
+use rackwright_sim::moc::{self, CloudAgent};
 use rackwright_sim::{
     Fault, FileServer, OsImage, Rack, RackOptions, Replay, Vendor, write_boot_image,
 };
@@ -73,6 +74,29 @@ pub struct Sim {
     #[arg(long, env = "RACKWRIGHT_REPLAY", value_name = "FILE")]
     replay: Vec<PathBuf>,
 
+    /// Also run a MOC cloud agent, with --latency and --boot-time, and write its login Secret here
+    #[arg(long, env = "RACKWRIGHT_SIM_MOC_SECRET", value_name = "FILE")]
+    moc_secret: Option<PathBuf>,
+
+    /// The name in the cloud agent's certificate
+    #[arg(long, env = "RACKWRIGHT_SIM_MOC_HOST", value_name = "HOST")]
+    #[arg(default_value = "127.0.0.1", requires = "moc_secret")]
+    moc_host: String,
+
+    /// Where the cloud agent serves resources
+    #[arg(long, env = "RACKWRIGHT_SIM_MOC_LISTEN", value_name = "ADDR")]
+    #[arg(default_value = "127.0.0.1:0", value_parser = socket_address, requires = "moc_secret")]
+    moc_listen: SocketAddr,
+
+    /// Where the cloud agent takes logins
+    #[arg(long, env = "RACKWRIGHT_SIM_MOC_LOGIN_LISTEN", value_name = "ADDR")]
+    #[arg(default_value = "127.0.0.1:0", value_parser = socket_address, requires = "moc_secret")]
+    moc_login_listen: SocketAddr,
+
+    /// How many virtual machines the cloud agent has room for [default: any number]
+    #[arg(long, env = "RACKWRIGHT_SIM_MOC_CAPACITY", value_name = "N", requires = "moc_secret")]
+    moc_capacity: Option<usize>,
+
     #[command(flatten)]
     process: ProcessOptions,
 }
@@ -88,7 +112,7 @@ impl Sim {
     }
 
     /// The servers answer until what this returns is dropped.
-    async fn start(&self) -> Result<(Rack, Vec<Replay>, Option<Samples>)> {
+    async fn start(&self) -> Result<(Rack, Vec<Replay>, Option<Samples>, Option<CloudAgent>)> {
         let rack = Rack::start(RackOptions {
             hosts: self.hosts,
             listen: self.listen,
@@ -117,10 +141,33 @@ impl Sim {
             output::print(format!("boot image: {}", directory.display()))?;
             output::print(format!("image url: {url}\nimage checksum: {}", image.sha256))?;
         }
+        let cloud_agent = self.start_cloud_agent().await?;
         files::write_private(&self.manifests, manifests.as_bytes())
             .with_context(|| format!("cannot write {}", self.manifests.display()))?;
         output::print(format!("manifests: {}", self.manifests.display()))?;
-        Ok((rack, replays, samples))
+        Ok((rack, replays, samples, cloud_agent))
+    }
+
+    async fn start_cloud_agent(&self) -> Result<Option<CloudAgent>> {
+        let Some(secret) = &self.moc_secret else { return Ok(None) };
+        let agent = CloudAgent::start(moc::Options {
+            host: self.moc_host.clone(),
+            listen: self.moc_listen,
+            login_listen: self.moc_login_listen,
+            latency: self.latency,
+            capacity: self.moc_capacity.unwrap_or(usize::MAX),
+            boot_time: self.boot_time,
+            ..moc::Options::default()
+        })
+        .await?;
+        files::write_private(secret, agent.login_secret().as_bytes())
+            .with_context(|| format!("cannot write {}", secret.display()))?;
+        let (host, port, login_port) = (agent.host(), agent.port(), agent.login_port());
+        output::print(format!(
+            "cloud agent: --moc-host {host} --moc-port {port} --moc-login-port {login_port}"
+        ))?;
+        output::print(format!("login secret: {}", secret.display()))?;
+        Ok(Some(agent))
     }
 }
 
