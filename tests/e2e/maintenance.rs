@@ -6,6 +6,7 @@ mod drain;
 mod fleet;
 mod nvidia;
 mod one_window;
+mod removals;
 mod repairman;
 mod repairman_site;
 mod sriov;

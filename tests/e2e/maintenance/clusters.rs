@@ -11,7 +11,7 @@ use crate::support::{Cluster, eventually};
 const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 
 /// Creates an object, and for it a CRD that takes any field.
-async fn create_with_crd(cluster: &Cluster, scope: &str, object: Value) {
+pub async fn create_with_crd(cluster: &Cluster, scope: &str, object: Value) {
     let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
     let plural = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());
     let name = format!("{plural}.{group}");

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fleet::{create, default_account, get, pod, pod_names};
+use super::removals::a_removal_takes_a_slot_without_queueing;
 use super::repairman_site::Site;
 use crate::support::Cluster;
 
@@ -66,4 +67,8 @@ async fn a_node_maintenance_shares_the_budget_and_is_ready_after_its_drain() {
     site.event("abandoned", "MaintenanceExpired").await;
     site.until("nodemaintenances", |list| list["items"] == json!([])).await;
     assert!(!is_cordoned(&site, "n1").await);
+
+    // An API server takes long to start, so this scenario borrows it.
+    site.kubectl("delete maintenancerequests --all").await;
+    a_removal_takes_a_slot_without_queueing(&mut site).await;
 }
