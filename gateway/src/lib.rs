@@ -117,6 +117,7 @@ pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Resul
                 never = Box::pin(maintenance::run(&cluster, &services, options.resync_interval)) => never,
                 never = Box::pin(sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint)) => never,
                 never = Box::pin(sriov::run(&cluster, &services.network, options.resync_interval)) => never,
+                never = Box::pin(webhook::register_conversion(&endpoint)) => never,
                 never = Box::pin(chart::run(&cluster, &services.chart, options.resync_interval)) => never,
             }
         };
