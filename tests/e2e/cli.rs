@@ -8,6 +8,7 @@ mod firmware;
 mod grpcurl;
 mod launchers;
 mod leftovers;
+mod machine;
 mod orders;
 mod probe;
 mod reading;

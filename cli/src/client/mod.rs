@@ -21,6 +21,10 @@ use rackwright_proto::firmware::v1::update_policy_service_client::UpdatePolicySe
 use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
+use rackwright_proto::machine::v1::cluster_service_client::ClusterServiceClient as HciClusterClient;
+use rackwright_proto::machine::v1::load_balancer_service_client::LoadBalancerServiceClient;
+use rackwright_proto::machine::v1::login_service_client::LoginServiceClient;
+use rackwright_proto::machine::v1::virtual_machine_service_client::VirtualMachineServiceClient;
 use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
 use rackwright_proto::maintenance::v1::cluster_service_client::ClusterServiceClient;
 use rackwright_proto::maintenance::v1::history_service_client::HistoryServiceClient;
@@ -94,6 +98,7 @@ pub struct Server {
     firmware: Channel,
     network: Channel,
     chart: Channel,
+    machine: Channel,
     operator_namespace: Arc<OnceCell<String>>,
 }
 
@@ -108,6 +113,7 @@ impl Server {
             firmware: connect(address, Role::Firmware, security)?,
             network: connect(address, Role::Network, security)?,
             chart: connect(address, Role::Chart, security)?,
+            machine: connect(address, Role::Machine, security)?,
             operator_namespace: Arc::default(),
         })
     }
@@ -206,6 +212,22 @@ impl Server {
 
     pub fn preflights(&self) -> PreflightServiceClient<Channel> {
         PreflightServiceClient::new(self.chart.clone())
+    }
+
+    pub fn hci_clusters(&self) -> HciClusterClient<Channel> {
+        HciClusterClient::new(self.machine.clone())
+    }
+
+    pub fn hci_vms(&self) -> VirtualMachineServiceClient<Channel> {
+        VirtualMachineServiceClient::new(self.machine.clone())
+    }
+
+    pub fn hci_balancers(&self) -> LoadBalancerServiceClient<Channel> {
+        LoadBalancerServiceClient::new(self.machine.clone())
+    }
+
+    pub fn hci_logins(&self) -> LoginServiceClient<Channel> {
+        LoginServiceClient::new(self.machine.clone())
     }
 
     /// Where the SR-IOV kinds live. A maintenance service on its own has pools and cannot tell,

@@ -27,6 +27,7 @@ use tonic_types::StatusExt;
 use super::apply_bios::warn_of_refusals;
 use super::apply_chart;
 use super::apply_host::send_host;
+use super::apply_machine::{self, Machinery};
 use super::apply_sriov::Sriov;
 use super::files::{
     Files, Purpose, about, key, needs_gateway, warn, warn_from_bmc, warn_not_served,
@@ -92,6 +93,9 @@ pub struct Batch<'a> {
     hosts: Vec<Change<'a>>,
     /// Sent one by one, dependencies first.
     charts: Vec<Change<'a>>,
+    /// Azure Stack HCI's. A virtual machine waits only for a cluster that the service knows.
+    clusters: Vec<Change<'a>>,
+    members: Vec<Change<'a>>,
 }
 
 impl<'a> Batch<'a> {
@@ -110,8 +114,10 @@ impl<'a> Batch<'a> {
                         let cause = "was printed without its values, and would empty the Secret";
                         failures.push(about(document, cause));
                     }
-                    let intent = Intent::Secret(secret_to_proto(secret, Origin::Direct).into());
-                    settings.push(Change { document, intent });
+                    if apply_machine::kind(document).is_none() {
+                        let intent = Intent::Secret(secret_to_proto(secret, Origin::Direct).into());
+                        settings.push(Change { document, intent });
+                    }
                 }
                 Manifest::Host(host) => {
                     let data = inventories.remove(&key(document)).map(|(_, data)| data);
@@ -131,6 +137,7 @@ impl<'a> Batch<'a> {
                     let policy = update_policy_to_proto(policy, Origin::Direct);
                     settings.push(Change { document, intent: Intent::UpdatePolicy(policy.into()) });
                 }
+                Manifest::Hci(_) => apply_machine::warn_if_skipped(document),
                 Manifest::FirmwareSchema(_) => warn_from_bmc(document),
                 Manifest::MaintenancePolicy(policy) => {
                     let intent = Intent::Policy(policy_to_proto(policy, Origin::Direct).into());
@@ -161,10 +168,19 @@ impl<'a> Batch<'a> {
         let charts: Vec<_> = (apply_chart::in_order(documents).into_iter())
             .map(|(document, object)| Change { document, intent: Intent::Chart(object) })
             .collect();
+        let (mut clusters, mut members) = (Vec::new(), Vec::new());
+        for (document, intent) in apply_machine::among(documents, &mut failures) {
+            let stage = match intent {
+                Machinery::Login(_) => &mut settings,
+                Machinery::Cluster(_) => &mut clusters,
+                Machinery::Balancer(_) | Machinery::Vm(_) => &mut members,
+            };
+            stage.push(Change { document, intent: Intent::Machine(intent.into()) });
+        }
         failures.into_result()?;
-        let stages = [&grounds, &settings, &policies, &hosts, &charts];
+        let stages = [&grounds, &settings, &policies, &hosts, &charts, &clusters, &members];
         ensure!(stages.iter().any(|stage| !stage.is_empty()), "there is nothing to apply");
-        Ok(Self { grounds, settings, policies, hosts, charts })
+        Ok(Self { grounds, settings, policies, hosts, charts, clusters, members })
     }
 
     /// Changes nothing unless the server accepts every object, except that SR-IOV policies can be
@@ -180,6 +196,8 @@ impl<'a> Batch<'a> {
         let mut settings = grounds.split_off(self.grounds.len());
         let hosts = settings.split_off(self.settings.len());
         let charts = preview(server, self.charts.iter()).await?;
+        let mut clusters = preview(server, self.clusters.iter().chain(&self.members)).await?;
+        let members = clusters.split_off(self.clusters.len());
 
         let bios_intents = self.settings.iter().filter_map(|change| match &change.intent {
             Intent::Bios(intent) => Some((change.document, &**intent)),
@@ -211,6 +229,8 @@ impl<'a> Batch<'a> {
         // Each is judged against those before it.
         commit(policies, 1).await?;
         commit(charts, 1).await?;
+        commit(clusters, CONCURRENT_CALLS).await?;
+        commit(members, CONCURRENT_CALLS).await?;
         commit(hosts, CONCURRENT_CALLS).await
     }
 }
@@ -259,7 +279,8 @@ async fn run_all<'a>(
 
 /// A refusal, with its fields spelt as in a manifest.
 fn causes(change: &Change, refusal: &Status) -> Vec<String> {
-    let spell = |field: &str| match change.intent {
+    let spell = |field: &str| match &change.intent {
+        Intent::Machine(intent) => intent.spell(change.document, field),
         Intent::Sriov(_) => resource_field(field),
         Intent::Chart(_) => sro::resource_field(field),
         _ => manifest_field(field),
@@ -289,6 +310,7 @@ enum Intent<'a> {
     UpdatePolicy(Box<UpdatePolicy>),
     Sriov(Box<Sriov<'a>>),
     Chart(&'a sro::Object),
+    Machine(Box<Machinery>),
     /// A host and its HardwareData are one record. The half that is not given stays as stored.
     Host(Option<&'a BareMetalHost>, Option<&'a HardwareData>),
 }
@@ -310,6 +332,7 @@ impl Change<'_> {
         match &self.intent {
             Intent::Sriov(intent) => intent.service(),
             Intent::Chart(_) => Role::Chart,
+            Intent::Machine(_) => Role::Machine,
             Intent::Secret(_) | Intent::Host(..) => Role::Inventory,
             Intent::Policy(_) | Intent::Limit(_) => Role::Maintenance,
             Intent::Bios(_) | Intent::Updates(_) | Intent::UpdatePolicy(_) => Role::Firmware,
@@ -363,6 +386,9 @@ impl Change<'_> {
             Intent::Chart(object) => {
                 let effect = apply_chart::send(server, object, validate_only).await?;
                 Ok(Outcome::of(apply_chart::kind(object).reference(&key), effect))
+            }
+            Intent::Machine(intent) => {
+                Ok(Outcome::of(intent.reference(), intent.send(server, validate_only).await?))
             }
             Intent::Host(host, data) => send_host(server, &key, *host, *data, validate_only).await,
         }

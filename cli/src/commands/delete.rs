@@ -9,17 +9,19 @@ use futures::{StreamExt, stream};
 use rackwright_manifests::sriov::Object;
 use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::status;
+use rackwright_rules::machine::SHARED_LOGIN;
 use rackwright_store::Key;
 
-use super::apply_chart;
 use super::apply_sriov::{network_kind, objects};
 use super::files::{Files, Purpose, key, needs_gateway, warn, warn_from_bmc, warn_not_served};
+use super::{apply_chart, apply_machine};
 use crate::client::{
     CONCURRENT_CALLS, Connection, Goal, Pursuit, Query, Selection, Server, Targets, is_general,
 };
 use crate::kinds::{
-    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HOST, Kind, LIMIT, NODE, NODE_POLICY,
-    NODE_STATE, OPERATOR_CONFIG, POLICY, POOL, SECRET, UPDATE_POLICY, downcast, secrets_of,
+    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HCI_LOGIN, HOST, Kind, LIMIT, NODE,
+    NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, POLICY, POOL, SECRET, UPDATE_POLICY, downcast,
+    secrets_of,
 };
 use crate::output::{self, Failures};
 
@@ -103,6 +105,8 @@ impl Delete {
         for document in &documents {
             match document.manifest {
                 Manifest::Sriov(_) | Manifest::Sro(_) => {}
+                Manifest::Hci(_) => apply_machine::warn_if_skipped(document),
+                Manifest::Secret(_) if apply_machine::kind(document).is_some() => {}
                 Manifest::Host(_) => hosts.push(key(document)),
                 Manifest::HardwareData(_) => inventories.push(key(document)),
                 Manifest::Secret(_) => secrets.push(key(document)),
@@ -134,6 +138,10 @@ impl Delete {
         // One at a time, since a release would bring back a dependency that went before it.
         let charts = apply_chart::in_order(&documents).into_iter().rev();
         groups.extend(charts.map(|(document, it)| (apply_chart::kind(it), vec![key(document)])));
+        for &kind in apply_machine::ORDER.iter().rev() {
+            let of_kind = documents.iter().filter(|it| apply_machine::kind(it) == Some(kind));
+            groups.push((kind, of_kind.map(key).collect()));
+        }
         groups.retain(|(_, keys)| !keys.is_empty());
         ensure!(!groups.is_empty(), "there is nothing to delete");
         Ok(groups)
@@ -197,6 +205,10 @@ impl Delete {
                 }
             }
         }
+        if kind == &HCI_LOGIN && !going.is_empty() && may_be_in_use(server, &going).await? {
+            output::note("warning: a login stays until no cluster or virtual machine uses it");
+            going.clear();
+        }
         let timeout = if self.timeout.is_zero() { Duration::MAX } else { self.timeout };
         let targets = Targets::Named(going);
         let pursuit = Pursuit { kind, targets, goal: Goal::Deleted, words: "gone", timeout };
@@ -208,6 +220,20 @@ impl Delete {
             }
         }
     }
+}
+
+/// Whether anything is left that these logins could serve. A wait for them might then never end.
+async fn may_be_in_use(server: &Server, logins: &[Key]) -> Result<bool> {
+    let mut query = Query { name: String::new(), ..Query::covering(logins) };
+    if logins.iter().any(|login| login.name == SHARED_LOGIN) {
+        query.namespace.clear();
+    }
+    for kind in &apply_machine::ORDER[1..] {
+        if !kind.list(server, &query).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Policies come before the nodes and the config, without which nothing would undo them.

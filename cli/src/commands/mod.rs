@@ -4,6 +4,7 @@ pub mod apply;
 mod apply_bios;
 mod apply_chart;
 mod apply_host;
+mod apply_machine;
 mod apply_node;
 mod apply_sriov;
 pub mod check;

@@ -6,6 +6,7 @@ mod firmware;
 mod hardware_data;
 mod host;
 mod image;
+mod machine;
 mod maintenance;
 mod secret;
 mod sriov;
@@ -25,6 +26,7 @@ pub use chart::{FINDING_COLUMNS, MODULE, PREFLIGHT, RELEASE, finding_cells};
 pub use firmware::{FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICY};
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
+pub use machine::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM, own_balancer};
 pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, plain_word, target_cells};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use sriov::{
@@ -36,7 +38,7 @@ pub use verbs::{Notice, Notices, Verbs};
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};
 
-static KINDS: [&Kind; 26] = [
+static KINDS: [&Kind; 30] = [
     &HOST,
     &HARDWARE_DATA,
     &SECRET,
@@ -63,6 +65,10 @@ static KINDS: [&Kind; 26] = [
     &RELEASE,
     &MODULE,
     &PREFLIGHT,
+    &HCI_CLUSTER,
+    &HCI_VM,
+    &HCI_BALANCER,
+    &HCI_LOGIN,
 ];
 
 pub struct Kind {
@@ -93,7 +99,7 @@ pub enum Column {
 pub fn find(word: &str) -> Result<&'static Kind> {
     let lower = word.to_lowercase();
     let (alias, group) = lower.split_once('.').unwrap_or((&lower, ""));
-    let group = ["v1alpha1.", "v1beta1.", "v1."]
+    let group = ["v1alpha1.", "v1beta1.", "v1beta2.", "v1."]
         .iter()
         .find_map(|version| group.strip_prefix(version))
         .unwrap_or(group);

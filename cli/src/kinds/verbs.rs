@@ -8,6 +8,7 @@ use rackwright_proto::chart::v1 as chart;
 use rackwright_proto::firmware::v1 as firmware;
 use rackwright_proto::image::v1 as image;
 use rackwright_proto::inventory::v1 as inventory;
+use rackwright_proto::machine::v1 as machine;
 use rackwright_proto::maintenance::v1 as maintenance;
 use rackwright_proto::meta::v1::{Change, Origin};
 use rackwright_proto::network::v1 as network;
@@ -291,6 +292,32 @@ service! {
     chart::Preflight by preflights, fields: preflight, preflights;
     get_preflight(GetPreflightRequest), list_preflights(ListPreflightsRequest),
     watch_preflights(WatchPreflightsRequest), delete_preflight(DeletePreflightRequest)
+}
+
+service! {
+    machine::Cluster by hci_clusters, fields: cluster, clusters;
+    get_cluster(GetClusterRequest), list_clusters(ListClustersRequest),
+    watch_clusters(WatchClustersRequest), delete_cluster(DeleteClusterRequest)
+}
+
+service! {
+    machine::VirtualMachine by hci_vms, fields: virtual_machine, virtual_machines;
+    get_virtual_machine(GetVirtualMachineRequest), list_virtual_machines(ListVirtualMachinesRequest),
+    watch_virtual_machines(WatchVirtualMachinesRequest),
+    delete_virtual_machine(DeleteVirtualMachineRequest)
+}
+
+service! {
+    machine::LoadBalancer by hci_balancers, fields: load_balancer, load_balancers;
+    get_load_balancer(GetLoadBalancerRequest), list_load_balancers(ListLoadBalancersRequest),
+    watch_load_balancers(WatchLoadBalancersRequest),
+    delete_load_balancer(DeleteLoadBalancerRequest)
+}
+
+service! {
+    machine::Login by hci_logins, fields: login, logins;
+    get_login(GetLoginRequest), list_logins(ListLoginsRequest),
+    watch_logins(WatchLoginsRequest), delete_login(DeleteLoginRequest)
 }
 
 /// The verbs of a kind that is only a view of another, whose objects it must not delete.

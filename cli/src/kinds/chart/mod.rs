@@ -15,7 +15,7 @@ use crate::output::Sheet;
 
 pub(super) const GROUP: &str = "sro.openshift.io";
 
-const UNSEEN: &str = "its latest change has not been looked at yet";
+pub(super) const UNSEEN: &str = "its latest change has not been looked at yet";
 
 fn phase_word(phase: Phase) -> &'static str {
     match phase {
