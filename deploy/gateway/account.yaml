@@ -35,11 +35,19 @@ rules:
   - {apiGroups: [sro.openshift.io], resources: [specialresources], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [sro.openshift.io], resources: [specialresourcemodules, preflightvalidations], verbs: [get, list, watch]}
   - {apiGroups: [sro.openshift.io], resources: [specialresources/status, specialresourcemodules/status, preflightvalidations/status], verbs: [update]}
+  # Cluster API's provider for Azure Stack HCI. It makes virtual machines and load balancers, and deletes what a cluster leaves.
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters, machines], verbs: [get, list, watch]}
+  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [azurestackhciclusters], verbs: [get, list, watch, patch]}
+  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [azurestackhcimachines, loadbalancers], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [azurestackhcivirtualmachines, azurestackhciloadbalancers], verbs: [get, list, watch, create, patch, delete]}
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [azurestackhciclusters/status, azurestackhcimachines/status, azurestackhcivirtualmachines/status, azurestackhciloadbalancers/status, loadbalancers/status]
+    verbs: [update]
   # A host may name any Secret of its own namespace. Cluster API keeps kubeconfigs in others.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # To tell the removal of the CRD, which erases nothing, from the deletion of a host.
-  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [baremetalhosts.metal3.io], verbs: [get]}
+  # To learn which versions are installed, and to tell the removal of a CRD, which erases nothing, from a deletion.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   # To register the conversion webhook.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

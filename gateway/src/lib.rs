@@ -21,6 +21,7 @@ mod firmware;
 mod guard;
 mod leader;
 mod ledger;
+mod machine;
 mod maintenance;
 mod metal3;
 mod metrics;
@@ -119,6 +120,7 @@ pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Resul
                 never = Box::pin(sriov::run(&cluster, &services.network, options.resync_interval)) => never,
                 never = Box::pin(webhook::register_conversion(&endpoint)) => never,
                 never = Box::pin(chart::run(&cluster, &services.chart, options.resync_interval)) => never,
+                never = Box::pin(machine::run(&cluster, &services.machine, options.resync_interval)) => never,
             }
         };
         election.lead(&stop, work).await;

@@ -50,21 +50,25 @@ impl Patch {
         Self(json!({"metadata": {"ownerReferences": owners}}))
     }
 
+    /// The body of the request, with the version in `metadata` as its precondition.
+    pub fn guarded(mut self, metadata: &ObjectMeta) -> Value {
+        self.set(&["metadata", "resourceVersion"], json!(metadata.resource_version));
+        self.0
+    }
+
     /// Returns the object as it is afterwards.
-    pub async fn send<K>(mut self, cluster: &Cluster, object: &K) -> Result<K>
+    pub async fn send<K>(self, cluster: &Cluster, object: &K) -> Result<K>
     where
         K: Object + Clone + Debug + DeserializeOwned,
     {
         if self.is_empty() {
             return Ok(object.clone());
         }
-        self.set(&["metadata", "resourceVersion"], json!(object.resource_version()));
         let key = object.key();
         let objects: Api<K> = cluster.within(&key.namespace);
-        let params =
-            PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+        let patch = api::Patch::Merge(self.guarded(object.meta()));
         metrics::count_write::<K>("patch");
-        Ok(objects.patch(&key.name, &params, &api::Patch::Merge(self.0)).await?)
+        Ok(objects.patch(&key.name, &patch_params(), &patch).await?)
     }
 }
 
@@ -100,6 +104,10 @@ where
 
 pub fn has_finalizer(metadata: &ObjectMeta, finalizer: &str) -> bool {
     metadata.finalizers.iter().flatten().any(|each| each == finalizer)
+}
+
+pub fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() }
 }
 
 pub fn post_params() -> api::PostParams {

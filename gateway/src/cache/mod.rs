@@ -9,11 +9,12 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::stream::select_all;
+use futures::stream::{BoxStream, select_all};
+use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
-use kube::api::ListParams;
+use kube::api::{DynamicObject, ListParams};
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
 use kube::runtime::watcher::{self, Config, Event};
@@ -68,6 +69,11 @@ impl Cached for SecretMetadata {
         self.metadata.annotations = None;
     }
 }
+
+/// CRDs are watched without their schemas, which are large.
+pub type CrdMetadata = PartialObjectMeta<CustomResourceDefinition>;
+
+impl Cached for CrdMetadata {}
 
 pub struct Cache<K> {
     tables: RwLock<Tables<K>>,
@@ -151,10 +157,15 @@ impl<K: Cached> Cache<K> {
     where
         K: Serialize,
     {
-        let lists_read = self.tables.read().lists_read;
         count_write::<K>("create");
         let objects = cluster.within::<K>(&object.key().namespace);
-        self.made(objects.create(&post_params(), object).await?, lists_read);
+        self.create_by(async { Ok(objects.create(&post_params(), object).await?) }).await
+    }
+
+    /// Like [`Self::create`], with a request of the caller's.
+    pub async fn create_by(&self, request: impl Future<Output = Result<K>>) -> Result<()> {
+        let lists_read = self.tables.read().lists_read;
+        self.made(request.await?, lists_read);
         Ok(())
     }
 
@@ -186,6 +197,26 @@ impl<K: Cached> Cache<K> {
     pub async fn watch_named(&self, api: Api<K>, name: &str, changed: impl Fn(&K)) -> Infallible {
         let selection = Config::default().fields(&format!("metadata.name={name}"));
         self.watch_selected(api, selection, changed).await
+    }
+
+    /// Like [`Self::watch`], for a kind whose version is known only at run time.
+    pub async fn watch_dynamic(
+        &self,
+        api: Api<DynamicObject>,
+        kind: &str,
+        changed: impl Fn(&K),
+    ) -> Infallible
+    where
+        K: From<DynamicObject>,
+    {
+        let config = Config::default().page_size(K::PAGE);
+        let start = || watcher::watcher(api.clone(), config.clone()).map_ok(converted).boxed();
+        let mut failures = 0;
+        loop {
+            self.follow_events(kind, &start, &changed, &mut failures).await;
+            failures += 1;
+            sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
+        }
     }
 
     async fn watch_selected(
@@ -228,10 +259,21 @@ impl<K: Cached> Cache<K> {
         failures: &mut u32,
     ) {
         let config = selection.page_size(K::PAGE);
+        // Boxed, since a session holds many watches, and is built on the stack.
+        let start = || watcher::watcher(api.clone(), config.clone()).boxed();
+        self.follow_events(&K::kind(&()), &start, changed, failures).await;
+    }
+
+    async fn follow_events(
+        &self,
+        kind: &str,
+        start: &(dyn Fn() -> BoxStream<'static, watcher::Result<Event<K>>> + Sync),
+        changed: &impl Fn(&K),
+        failures: &mut u32,
+    ) {
         loop {
-            // Boxed, since a session holds many watches, and is built on the stack. In a set of its
-            // own, it is polled only when it has news.
-            let mut events = select_all([watcher::watcher(api.clone(), config.clone()).boxed()]);
+            // In a set of its own, it is polled only when it has news.
+            let mut events = select_all([start()]);
             while let Some(event) = events.next().await {
                 match event {
                     Ok(event) => {
@@ -242,7 +284,7 @@ impl<K: Cached> Cache<K> {
                         self.take(event).iter().for_each(|object| changed(object));
                     }
                     Err(error) if is_unknown_kind(&error) => return,
-                    Err(error) => back_off::<K>(failures, &explain(&error)).await,
+                    Err(error) => back_off(kind, failures, &explain(&error)).await,
                 }
             }
         }
@@ -346,6 +388,16 @@ impl<K: Cached> Tables<K> {
     }
 }
 
+fn converted<K: From<DynamicObject>>(event: Event<DynamicObject>) -> Event<K> {
+    match event {
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(object.into()),
+        Event::InitDone => Event::InitDone,
+        Event::Apply(object) => Event::Apply(object.into()),
+        Event::Delete(object) => Event::Delete(object.into()),
+    }
+}
+
 fn trimmed<K: Cached>(mut object: K) -> Arc<K> {
     object.trim();
     Arc::new(object)
@@ -368,10 +420,9 @@ fn note_missing<K: Cached>() {
     }
 }
 
-async fn back_off<K: Cached>(failures: &mut u32, cause: &str) {
-    let kind = K::kind(&());
+async fn back_off(kind: &str, failures: &mut u32, cause: &str) {
     *failures += 1;
-    WATCH_FAILURES.with_label_values(&[&*kind]).inc();
+    WATCH_FAILURES.with_label_values(&[kind]).inc();
     tracing::warn!("cannot watch {kind} objects yet: {cause}");
     sleep(BACKOFF.pause(*failures, fastrand::u16(..))).await;
 }

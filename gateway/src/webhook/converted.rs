@@ -11,7 +11,6 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
-use kube::core::PartialObjectMeta;
 use kube::{Api, ResourceExt};
 use rackwright_manifests::hci::CONVERTED_KINDS;
 use rackwright_manifests::hci::mirror::{INFRASTRUCTURE_GROUP, Version, items};
@@ -21,7 +20,7 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::{Endpoint, conversion};
-use crate::cache::{Cache, Cached};
+use crate::cache::{Cache, CrdMetadata};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::metrics::count_write;
@@ -33,10 +32,6 @@ const RECHECK: Duration = Duration::from_secs(60);
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(250), longest: RECHECK };
 /// cert-manager would put the previous operator's authority back.
 const CA_INJECTION: &str = "cert-manager.io/inject-ca-from";
-
-type CrdMetadata = PartialObjectMeta<CustomResourceDefinition>;
-
-impl Cached for CrdMetadata {}
 
 /// For the leader. A gateway that serves one namespace leaves the CRDs, which all share, alone.
 pub async fn register_conversion(endpoint: &Endpoint) -> Infallible {

@@ -1,5 +1,7 @@
 //! Kubernetes clients for the services that act on a cluster, and their errors in words.
 
+pub mod untrusted;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};

@@ -1,7 +1,6 @@
 //! The clusters: following their nodes, and cordoning and draining them.
 //!
 //! ```text
-//! client   makes clients, and words their errors
 //! watch    keeps one cluster's nodes in memory
 //! follow   stores what the watches see, and tells which clusters are in reach
 //! hold     whose a cordon, pause or annotation is, and how to change it
@@ -9,7 +8,6 @@
 //! pods     which pods go, block or stay; `drain` evicts them
 //! ```
 
-mod client;
 mod drain;
 mod follow;
 mod hold;
@@ -28,6 +26,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client};
 use parking_lot::Mutex;
+use rackwright_cluster::untrusted as client;
 use rackwright_mesh::Tasks;
 use rackwright_proto::maintenance::v1::{Drain, DrainStatus, NodeName};
 use rackwright_store::Key;

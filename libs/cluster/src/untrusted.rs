@@ -4,7 +4,7 @@ use futures::FutureExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
-use rackwright_cluster::build;
+use crate::build;
 
 pub const NO_ANSWER: &str = "the cluster did not answer in time";
 const LARGEST_KUBECONFIG: usize = 1 << 20;
