@@ -8,7 +8,7 @@ use rackwright_manifests::hci::mirror::{self, INFRASTRUCTURE_GROUP};
 use rackwright_mesh::Role;
 use rackwright_proto::machine::v1::{self as api, Phase};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_rules::machine::image_name;
+use rackwright_rules::machine::{default_vnet, image_name};
 use rackwright_store::Key;
 use serde_json::{Value, json};
 
@@ -107,12 +107,17 @@ struct Shown {
 fn cluster(cluster: api::Cluster) -> Option<Item> {
     let (metadata, manifest) = (metadata_of(&cluster).clone(), mirror::cluster_object(&cluster));
     let (spec, status) = (cluster.spec.unwrap_or_default(), cluster.status.unwrap_or_default());
+    let vnet = match (&*spec.vnet_name, &*spec.cluster_name) {
+        ("", "") => default_vnet(&metadata.name),
+        ("", name) => default_vnet(name),
+        (named, _) => named.into(),
+    };
     let kubeconfig = if status.kubeconfig_stored { "in the key vault" } else { "" };
     Some(Rc::new(Shown {
         metadata,
         progress: status.progress.unwrap_or_default(),
         manifest,
-        cells: vec![spec.resource_group, spec.location, spec.vnet_name],
+        cells: vec![spec.resource_group, spec.location, vnet],
         details: vec![("Kubeconfig", kubeconfig.into()), ("Left behind", status.left.join("; "))],
     }))
 }
