@@ -53,7 +53,9 @@ pub struct Options {
     pub kubeconfig: Option<PathBuf>,
 
     /// Serve the resources of this namespace only
-    #[arg(long, env = "RACKWRIGHT_WATCH_NAMESPACE", value_name = "NAMESPACE")]
+    // Cluster API's contract asks for the alias.
+    #[arg(long, alias = "namespace")]
+    #[arg(env = "RACKWRIGHT_WATCH_NAMESPACE", value_name = "NAMESPACE")]
     pub watch_namespace: Option<String>,
 
     /// Where gateways keep their Lease [default: the client's namespace]

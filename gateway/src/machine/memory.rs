@@ -12,7 +12,7 @@ use crate::events::{Outbox, about};
 use crate::sent::Sent;
 
 /// How long a state that passes by itself must last to be worth a write.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(20);
 const MOST_EVENTS_KEPT: usize = 64;
 
 #[derive(Default)]
