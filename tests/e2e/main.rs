@@ -4,10 +4,12 @@
 
 mod chart;
 mod cli;
+mod conversion;
 mod crashes;
 mod deploy;
 mod firmware;
 mod kubernetes;
+mod machine;
 mod maintenance;
 mod other_bmcs;
 mod provisioning;

@@ -9,8 +9,12 @@ use crate::support::{corpus, rackwright};
 pub const CORE: &str = "cluster.x-k8s.io";
 pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
 
+/// Without those of other operators, which would only make the API server slower to start.
 pub async fn own() -> Vec<Value> {
-    documents(&rackwright(["crds"]).succeeds().await)
+    let mut crds = documents(&rackwright(["crds"]).succeeds().await);
+    let groups = [INFRASTRUCTURE, "metal3.io", "rackwright.io"];
+    crds.retain(|crd| groups.iter().any(|group| crd["spec"]["group"] == *group));
+    crds
 }
 
 /// Cluster API's Cluster and Machine, with no schema.
