@@ -6,6 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use rackwright_manifests::hci::mirror::{
     self, ADOPT_ANNOTATION, CORRELATION_ANNOTATION, OWNER_ID_ANNOTATION,
 };
+use rackwright_manifests::metal3::keys::DELETE_FOR_MOVE_ANNOTATION;
 use rackwright_proto::machine::v1::Handling;
 use serde_json::json;
 
@@ -32,7 +33,8 @@ impl Session {
             return Ok(None);
         }
         if object.is_going() && !memory.is_deleted {
-            if self.goes_with_a_crd(object).await? {
+            let is_moved = object.annotation(DELETE_FOR_MOVE_ANNOTATION).is_some();
+            if is_moved || self.goes_with_a_crd(object).await? {
                 return lane.release(object).await.map(|()| None);
             }
             memory.is_deleted = true;
@@ -47,12 +49,18 @@ impl Session {
         lane.patch(object, stamp(object, patch)).await.map(Some)
     }
 
-    /// An object is also deleted when its CRD is, or that of its owner. That is no order to remove
+    /// An object is also deleted when its CRD is, or that of an owner. That is no order to remove
     /// anything at the agent.
     async fn goes_with_a_crd(&self, object: &Raw) -> Result<bool> {
         let crds = self.cluster.within::<CustomResourceDefinition>("");
+        let is_owned_by = |(group, kind)| mirror::owner(&object.metadata, group, kind).is_some();
+        // Every line of owners ends in a Cluster.
+        let is_owned = KINDS.into_iter().any(is_owned_by);
         for (group, kind) in KINDS {
-            if kind == object.types.kind || mirror::owner(&object.metadata, group, kind).is_some() {
+            if kind == object.types.kind
+                || is_owned_by((group, kind))
+                || is_owned && kind == "Cluster"
+            {
                 let crd = crds.get_metadata_opt(&crd_name(group, kind)).await?;
                 if crd.is_none_or(|it| it.metadata.deletion_timestamp.is_some()) {
                     return Ok(true);

@@ -25,6 +25,8 @@ pub struct Memory {
     pub is_deleted: bool,
     /// A machine's virtual machine has been seen to have run.
     pub has_run: bool,
+    /// When a virtual machine's deletion began to wait for its volumes.
+    pub detaching_since: Option<Instant>,
     passing_since: Option<Instant>,
     events: HashSet<Option<String>>,
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kube::api::ObjectMeta;
 use rackwright_manifests::hci::mirror::{
-    self, CLUSTER_NAME_LABEL, CONTROL_PLANE_LABEL, CORRELATION_ANNOTATION, LOAD_BALANCER_LABEL,
-    OS_VERSION_LABEL, OWNER_ID_ANNOTATION, Version, text,
+    self, CLUSTER_API_GROUP, CLUSTER_NAME_LABEL, CONTROL_PLANE_LABEL, CORRELATION_ANNOTATION,
+    LOAD_BALANCER_LABEL, OS_VERSION_LABEL, OWNER_ID_ANNOTATION, Version, text,
 };
 use rackwright_proto::machine::v1::{Replica, VirtualMachineSpec};
 use rackwright_rules::machine::{control_plane_pool, default_vnet, image_name, machine_pool};
@@ -85,9 +85,14 @@ pub fn metadata(name: &str, cluster: &str, source: &Raw, owner: &Raw) -> ObjectM
 
 /// Whether a virtual machine was made for the machine of its name.
 pub fn belongs_to(vm: &Raw, machine: &Raw) -> bool {
-    let owner = vm.core_owner("Machine");
-    vm.owner_id() == machine.owner_id()
-        || owner.is_some() && machine.core_owner("Machine").is_none_or(|it| owner == Some(it))
+    let [ours, theirs] = [vm, machine]
+        .map(|it| mirror::owner(&it.metadata, CLUSTER_API_GROUP, "Machine").map(|it| &it.uid));
+    vm.owner_id() == machine.owner_id() || ours.is_some() && (theirs.is_none() || ours == theirs)
+}
+
+/// The provider ID is the only sign of it that `clusterctl move` carries along.
+pub fn was_provisioned(core_machine: &Raw) -> bool {
+    !text(&core_machine.spec["providerID"]).is_empty() || core_machine.status["nodeRef"].is_object()
 }
 
 pub fn is_control_plane(core_machine: &Raw) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rackwright_manifests::hci::mirror::{
     Obstacle, PROVIDER_ANNOTATION, has_run, is_provisioned, text,
 };
+use rackwright_proto::machine::v1::Reason;
 use rackwright_store::Key;
 use serde_json::{Value, json};
 
@@ -101,7 +102,7 @@ async fn provide(
     let key = machine.key();
     let held = session.held_vms.feed.get(&key).filter(|_| vm.is_some());
     memory.has_run |= is_provisioned(&machine.status)
-        || core_machine.status["nodeRef"].is_object()
+        || orders::was_provisioned(core_machine)
         || vm.is_some_and(|it| has_run(&it.status))
         || held.is_some_and(|it| it.status.as_ref().is_some_and(|it| it.provisioned));
     if memory.has_run {
@@ -151,6 +152,11 @@ fn order(
     let provider = provider.ok_or_else(|| await_cluster("is not provisioned yet"))?;
     if provider.is_going() {
         return Err(await_cluster("is being deleted"));
+    }
+    let held = session.held_clusters.feed.get(&provider.key());
+    let progress = held.as_ref().and_then(|it| it.status.as_ref()?.progress.as_ref());
+    if progress.is_some_and(|it| it.reason() == Reason::Invalid) {
+        return Err(await_cluster("has an invalid spec"));
     }
     if core_machine.is_going() {
         return Err(Obstacle::new("Deleting", "its Machine is being deleted"));

@@ -1,6 +1,7 @@
 //! The life of an AzureStackHCIVirtualMachine.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use rackwright_manifests::hci::mirror::{self, has_run, text};
 use rackwright_proto::machine::v1::{Phase, Reason, VirtualMachine, VirtualMachineSpec, VmState};
@@ -10,7 +11,7 @@ use rackwright_store::Key;
 use super::memory::{Memory, is_passing};
 use super::raw::Raw;
 use super::secret::SecretValue;
-use super::{Session, life, volumes};
+use super::{Session, life, orders, volumes};
 use crate::cluster::Object;
 use crate::error::Result;
 use crate::patch::Patch;
@@ -43,6 +44,8 @@ async fn tend(session: &Session, vm: &Arc<Raw>, memory: &mut Memory) -> Result<N
     let held = session.held_vms.feed.get(&vm.key());
     let mut recalled = mirror::recall_virtual_machine(&vm.status);
     recalled.provisioned |= held.iter().flat_map(|it| &it.status).any(|it| it.provisioned);
+    recalled.provisioned |=
+        session.core_machine_of(&vm).is_some_and(|it| orders::was_provisioned(&it));
     let mut metadata = mirror::metadata(&vm.metadata, Origin::Kubernetes);
     let mut spec = mirror::virtual_machine_spec(&vm.metadata, &vm.spec);
     spec.cluster_name.clone_from(&cluster.name);
@@ -54,8 +57,11 @@ async fn tend(session: &Session, vm: &Arc<Raw>, memory: &mut Memory) -> Result<N
     }
     let is_leaving = held.iter().flat_map(|it| &it.metadata).any(|it| it.delete_time.is_some());
     let may_have_volumes = recalled.provisioned && spec.load_balancer.is_empty() && !is_leaving;
-    let detachment = match may_have_volumes && !is_paused {
-        true => volumes::await_detachment(session, &vm, &cluster).await,
+    let detachment = match may_have_volumes && !is_paused && vm.is_going() {
+        true => {
+            let waited = memory.detaching_since.get_or_insert_with(Instant::now).elapsed();
+            volumes::await_detachment(session, &vm, &cluster, waited).await
+        }
         false => None,
     };
     // A deletion that has not begun is not told while it has to wait.

@@ -1,6 +1,6 @@
 //! The wait for a node's volumes to be detached, without which they would go with its disks.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 use kube::Api;
@@ -16,10 +16,13 @@ use super::{Session, secret};
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 const DEADLINE: Duration = Duration::from_secs(5);
 
-/// When to look again, if the virtual machine is going and has to wait.
-pub async fn await_detachment(session: &Session, vm: &Raw, cluster: &Key) -> Option<Duration> {
-    let deleted = SystemTime::from(vm.metadata.deletion_timestamp.as_ref()?.0);
-    let waited = deleted.elapsed().unwrap_or_default();
+/// When to look again, if the deletion of the virtual machine has to wait.
+pub async fn await_detachment(
+    session: &Session,
+    vm: &Raw,
+    cluster: &Key,
+    waited: Duration,
+) -> Option<Duration> {
     let left = LONGEST_WAIT.checked_sub(waited)?;
     // The nodes of a cluster that goes are not drained, so nothing would be detached.
     if session.core_clusters.get(cluster).is_some_and(|it| it.is_going()) {
