@@ -7,6 +7,7 @@ mod balancers;
 mod contract;
 mod corpus;
 mod crashes;
+mod moves;
 mod ownership;
 mod renewal;
 mod rig;
@@ -44,6 +45,7 @@ async fn the_provider_keeps_its_contract_and_heals_once_bad_input_is_mended() {
         contract::a_cluster_waits_for_an_endpoint(site),
         contract::the_state_follows_the_power(site),
         contract::a_vanished_machine_is_not_made_again(site),
+        moves::a_move_neither_removes_a_machine_nor_makes_it_again(site),
         ownership::what_others_made_stays(site),
         ownership::what_upstream_made_is_adopted(site, inherited),
         renewal::the_certificate_outlives_the_token(),

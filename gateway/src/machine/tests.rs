@@ -21,7 +21,7 @@ fn object(api_version: &str, kind: &str, mut metadata: Value, spec: Value) -> Ra
 }
 
 fn owned_by(kind: &str, name: &str) -> Value {
-    json!({"ownerReferences": [{"apiVersion": CORE, "kind": kind, "name": name, "uid": "1"}]})
+    json!({"ownerReferences": [{"apiVersion": CORE, "kind": kind, "name": name, "uid": name}]})
 }
 
 fn order(version: Version, is_control_plane: bool, spec: Value) -> Order {
