@@ -36,6 +36,7 @@ async fn the_provider_keeps_its_contract_and_heals_once_bad_input_is_mended() {
     side_by_side![
         bad_input::an_unknown_size(site),
         bad_input::a_bad_key(site),
+        bad_input::a_bad_login_that_is_deleted(site),
         bad_input::a_missing_bootstrap_secret(site),
         balancers::replicas_follow_the_spec(site),
         balancers::an_upgrade_keeps_its_replicas_and_waits_for_its_claim(site),

@@ -49,8 +49,9 @@ impl Selector {
 pub struct Selection {
     /// A kind (host, hardwaredata, secret, image, claim, window, policy, limit, node, cluster,
     /// firmware, hfs, hfc, hostupdatepolicy, firmwareschema, sriovnetwork, sriovibnetwork, ovsnetwork,
-    /// net-attach-def, nodepolicy, nodestate, pool, sriovoperatorconfig, sr, srm or
-    /// preflightvalidation) and names, or KIND/NAME for each object
+    /// net-attach-def, nodepolicy, nodestate, pool, sriovoperatorconfig, sr, srm,
+    /// preflightvalidation, hcicluster, hcivm, hcilb or hcilogin) and names, or KIND/NAME for each
+    /// object
     #[arg(value_name = "KIND [NAME]")]
     pub words: Vec<String>,
 

@@ -202,7 +202,7 @@ impl Object for Shown {
 
     fn cells(&self) -> Vec<String> {
         let standing =
-            [self.state().into(), self.reason(), mirror::respell(&self.progress.message)];
+            [self.state().into(), self.reason(), abridged(mirror::respell(&self.progress.message))];
         [&self.cells[..], &standing].concat()
     }
 
@@ -283,4 +283,14 @@ impl Verbs for Clusters {
         }
         .boxed_local()
     }
+}
+
+/// The list of sizes would make every row of a table too wide to read. `describe` has it whole.
+fn abridged(mut message: String) -> String {
+    const LONGEST: usize = 120;
+    if message.len() > LONGEST {
+        message.truncate(message.floor_char_boundary(LONGEST));
+        message.push_str("...");
+    }
+    message
 }

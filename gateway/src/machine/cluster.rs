@@ -150,7 +150,10 @@ async fn settle_endpoint(
             return Ok(Some(Obstacle::new("LoadBalancerProvisioning", message)));
         }
     };
-    let endpoint = json!({"host": address, "port": session.api_port(&cluster)});
+    // The agent's load balancer keeps the port that it was made with.
+    let served = balancer.as_ref().and_then(|it| it.status["port"].as_u64()).filter(|it| *it > 0);
+    let port = served.unwrap_or(session.api_port(&cluster).into());
+    let endpoint = json!({"host": address, "port": port});
     // The older provider never replaced an endpoint, and its clusters' certificates rely on that.
     let is_kept = session.clusters.is_old() && has_endpoint(provider);
     if !is_kept && provider.spec["controlPlaneEndpoint"] != endpoint {

@@ -35,8 +35,13 @@ impl Agents {
     }
 
     pub fn login_of(&self, namespace: &str) -> Option<Arc<Stored<LoginRecord>>> {
-        let own = self.logins.get(&Key::new(namespace, OWN_LOGIN));
-        own.or_else(|| self.logins.get(&Key::new(DEFAULT_NAMESPACE, SHARED_LOGIN)))
+        let keys = [Key::new(namespace, OWN_LOGIN), Key::new(DEFAULT_NAMESPACE, SHARED_LOGIN)];
+        // One that is deleted stays only for the sake of its certificate.
+        keys.iter().filter_map(|key| self.logins.get(key)).find(|login| {
+            let LoginRecord { metadata, credential, .. } = &login.record;
+            let is_valid = credential.as_ref().is_some_and(|it| SystemTime::now() < it.not_after);
+            metadata.delete_time.is_none() || is_valid
+        })
     }
 
     /// Makes no call: a connection is opened when it is first used.

@@ -4,6 +4,7 @@ use rackwright_sim::moc::{Kind, Operation};
 use serde_json::json;
 
 use super::rig::*;
+use crate::support::eventually;
 
 pub async fn an_expired_token(site: &Site) {
     let workload = site.workload("token").await;
@@ -71,4 +72,17 @@ async fn heals(site: &Site, workload: &Workload, name: &str) {
     assert_eq!(condition(&machine, "VMRunning")["status"], "True");
     let once = [(Kind::Nic, format!("{name}-nic")), (Kind::Vm, name.into())];
     assert_eq!(site.writes(name), once.map(|(kind, name)| (Operation::Post, kind, name)));
+}
+
+pub async fn a_bad_login_that_is_deleted(site: &Site) {
+    let (workload, secret) = (site.workload("login").await, "Secret login/azurestackhcilogintoken");
+    site.api.create(secret, json!({"stringData": {"value": "name: only"}})).await;
+    let logins = || site.mesh.cli(["get", "hcilogins", "-n", "login"]).succeeds();
+    eventually("the login", async || logins().await.contains("no token").then_some(())).await;
+    workload.create(json!({"spec": workload.plain_spec()})).await;
+    let (cluster, reason) = (workload.own(CLUSTER), "ClusterReconciliationFailed");
+    workload.hindered(&cluster, "NetworkInfrastructureReady", reason, "has no token").await;
+
+    site.api.delete(secret).await;
+    workload.provisioned().await;
 }

@@ -14,11 +14,17 @@ pub async fn replicas_follow_the_spec(site: &Site) {
     let workload = site.workload("scaled").await;
     workload.create(json!({"spec": workload.balanced_spec(1)})).await;
     let endpoint = workload.provisioned().await["spec"]["controlPlaneEndpoint"].take();
+    let other_port = json!({"spec": {"clusterNetwork": {"apiServerPort": 7443}}});
+    site.api.patch(&workload.own("Cluster"), other_port).await;
     for replicas in [3, 2] {
         edit(&workload, json!({"replicas": replicas})).await;
         let balancer = settled(site, &workload, replicas, "1").await;
         assert_eq!(balancer["status"]["address"], endpoint["host"]);
     }
+    assert_eq!(
+        site.api.get(&workload.own(CLUSTER)).await["spec"]["controlPlaneEndpoint"],
+        endpoint
+    );
     workload.delete().await;
     site.assert_nothing_named("scaled");
 }

@@ -84,7 +84,10 @@ impl Balancer<'_> {
         }
         check_spec(spec.handling.as_ref(), check_load_balancer(&metadata.name, spec))?;
         if !self.around.cluster.is_some_and(ClusterRecord::is_open) {
-            let message = format!("waiting for the cluster {}", spec.cluster_name);
+            let message = match self.around.cluster.and_then(|it| it.metadata.delete_time) {
+                Some(_) => format!("the cluster {} is being deleted", spec.cluster_name),
+                None => format!("waiting for the cluster {}", spec.cluster_name),
+            };
             return Err(Halt::blocked(Why::pending(Reason::WaitingForCluster, message)));
         }
 
