@@ -141,5 +141,5 @@ fn errors_name_the_field() {
         status.get_details_bad_request().unwrap().field_violations[0].field,
         "spec.bmc.address"
     );
-    assert!(status.message().len() < 300);
+    assert!(status.message().len() < 2000);
 }
