@@ -12,7 +12,7 @@ use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Backoff, Key};
 use tokio::sync::watch;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::queue::Queue;
 
 const BACKOFF: Backoff =
@@ -57,6 +57,13 @@ impl Unsent {
 
     pub fn remove(&self, key: &Key) {
         self.0.send_if_modified(|unsent| unsent.remove(key));
+    }
+
+    /// Removes a key that was sent, or refused: a refusal would hold up all the others for good.
+    pub fn conclude<T>(&self, key: &Key, outcome: &Result<T>) {
+        if matches!(outcome, Ok(_) | Err(Error::Refused(_))) {
+            self.remove(key);
+        }
     }
 
     pub async fn emptied(&self) {

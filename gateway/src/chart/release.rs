@@ -43,10 +43,7 @@ impl Reconciler for Releases {
             Some(object) if object.is_going() => self.see_off(&object, memory).await,
             Some(object) => self.mirror(&object, &mut memory.told).await,
         };
-        // One that is refused would hold up all the others for good.
-        if matches!(outcome, Ok(_) | Err(Error::Refused(_))) {
-            self.0.unsent.remove(key);
-        }
+        self.0.unsent.conclude(key, &outcome);
         outcome
     }
 }

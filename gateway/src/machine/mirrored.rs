@@ -69,11 +69,8 @@ impl<M: Resource> Mirrored<M> {
         Ok(stored)
     }
 
-    /// A refusal would be repeated for ever, so the sync does not wait for it.
     pub fn conclude(&self, key: &Key, outcome: Result<Next>) -> Result<Next> {
-        if matches!(outcome, Ok(_) | Err(Error::Refused(_))) {
-            self.unsent.remove(key);
-        }
+        self.unsent.conclude(key, &outcome);
         outcome
     }
 }

@@ -47,9 +47,7 @@ impl Reconciler for NodeMaintenances {
             },
         };
         // Its slot, if it has one, came back with the mirror.
-        if matches!(next, Ok(_) | Err(Error::Refused(_))) {
-            lane.unsent.remove(key);
-        }
+        lane.unsent.conclude(key, &next);
         next
     }
 }

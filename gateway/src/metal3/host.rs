@@ -52,9 +52,7 @@ impl Reconciler for Hosts {
             session.unsent.remove(key);
         }
         let next = Pass { session, key, memory }.run().await;
-        if matches!(next, Ok(_) | Err(Error::Refused(_))) {
-            session.unsent.remove(key);
-        }
+        session.unsent.conclude(key, &next);
         next
     }
 }

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use super::Session;
 use super::claims::Requester;
 use super::plan::key_of;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::queue::{Next, Queue, Reconciler};
 use crate::session::Unsent;
 use machine::Removal;
@@ -85,9 +85,7 @@ impl Reconciler for Machines {
 
     async fn reconcile(&self, key: &Key, (): &mut ()) -> Result<Next> {
         let next = self.send(key).await;
-        if matches!(next, Ok(_) | Err(Error::Refused(_))) {
-            self.0.removals.unsent.remove(key);
-        }
+        self.0.removals.unsent.conclude(key, &next);
         next
     }
 }

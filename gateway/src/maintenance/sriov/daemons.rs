@@ -57,9 +57,7 @@ impl Reconciler for Daemons {
                 }
             },
         };
-        if matches!(next, Ok(_) | Err(Error::Refused(_))) {
-            lane.unsent.remove(key);
-        }
+        lane.unsent.conclude(key, &next);
         next
     }
 }

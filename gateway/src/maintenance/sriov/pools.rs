@@ -11,7 +11,7 @@ use rackwright_store::Key;
 
 use super::offload;
 use crate::cluster::Object;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::maintenance::Session;
 use crate::maintenance::rules::{UNREADABLE, prune};
 use crate::notices::Notices;
@@ -35,9 +35,7 @@ impl Reconciler for Pools {
             config.map_or_else(|| unreadable(metadata), |it| pool_to_proto(it, Origin::Kubernetes));
         let stored = pool.apply(&session.service).await;
         // Other requesters have no need of it.
-        if matches!(stored, Ok(_) | Err(Error::Refused(_))) {
-            lane.unsent.remove(key);
-        }
+        lane.unsent.conclude(key, &stored);
         let stored = notices.refusal::<SriovNetworkPoolConfig, _>(outbox, metadata, stored)?;
 
         let answer = stored.status.filter(|it| Some(it.observed_generation) == metadata.generation);

@@ -12,7 +12,7 @@ use rackwright_store::Key;
 
 use super::Session;
 use super::objects::ConfigObject;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::notices::Notices;
 use crate::queue::{Next, Reconciler};
 use crate::sriov::service::Sent;
@@ -41,9 +41,7 @@ impl Reconciler for Configs {
                 .map(|()| Next::Done),
         };
         // The last good config stays. With none, nothing is planned.
-        if matches!(next, Ok(_) | Err(Error::Refused(_))) {
-            lane.unsent.remove(key);
-        }
+        lane.unsent.conclude(key, &next);
         next
     }
 }

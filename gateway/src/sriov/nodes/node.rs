@@ -14,7 +14,7 @@ use rackwright_store::Key;
 use super::lasting::Lasting;
 use super::objects::{NodeObject, StateObject};
 use super::{PLANNING_TIME, Session, state};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::notices::Notices;
 use crate::patch::delete_unchanged;
 use crate::queue::{Next, Reconciler};
@@ -45,9 +45,7 @@ impl Reconciler for Nodes {
         let state =
             object.as_deref().map(|it| memory.notices.read(&session.outbox, it)).transpose();
         let stored = self.send(key, &node, &state, memory).await;
-        if matches!(stored, Ok(_) | Err(Error::Refused(_))) {
-            session.node_lane.unsent.remove(key);
-        }
+        session.node_lane.unsent.conclude(key, &stored);
         let stored = stored?;
         let (Some(status), Some(owner)) = (&stored.status, session.owner()) else {
             return Ok(session.link.rest());
