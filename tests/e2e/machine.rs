@@ -44,6 +44,7 @@ async fn the_provider_keeps_its_contract_and_heals_once_bad_input_is_mended() {
         contract::a_paused_machine_outlasts_its_deletion(site),
         contract::an_externally_managed_cluster_only_gets_machines(site),
         contract::a_cluster_waits_for_an_endpoint(site),
+        contract::a_deletion_waits_for_the_volumes_of_its_node(site),
         contract::the_state_follows_the_power(site),
         contract::a_vanished_machine_is_not_made_again(site),
         moves::a_move_neither_removes_a_machine_nor_makes_it_again(site),

@@ -125,3 +125,29 @@ async fn with_machine(site: &Site, name: &str) -> Workload {
     workload.machine_is_ready(&machine).await;
     workload
 }
+
+pub async fn a_deletion_waits_for_the_volumes_of_its_node(site: &Site) {
+    let (workload, api) = (with_machine(site, "attached").await, &site.api);
+    // This API server stands in for the workload cluster's too.
+    let kubeconfig = site.cluster.kubectl("config view --flatten").succeeds().await;
+    let secret = json!({"stringData": {"value": kubeconfig}});
+    api.create("Secret attached/attached-kubeconfig", secret).await;
+    let (attachment, source) =
+        ("storage.k8s.io/v1/VolumeAttachment data", json!({"persistentVolumeName": "data"}));
+    let spec = json!({"attacher": "disk.example.com", "nodeName": "attached-0", "source": source});
+    api.create(attachment, json!({"spec": spec})).await;
+    // This gives the gateway's watch the time to show the Secret.
+    workload.add_machine("attached-1", Duty::Worker, machine_spec()).await;
+    workload.machine_is_ready("attached-1").await;
+
+    let made = site.writes("attached-0");
+    let detach = async {
+        workload
+            .hindered(&workload.what(VM, "attached-0"), "VMRunning", "Deleting", "volumes")
+            .await;
+        assert_eq!(site.writes("attached-0"), made);
+        api.delete(attachment).await;
+    };
+    tokio::join!(workload.delete_machine("attached-0"), detach);
+    site.assert_nothing_named("attached-0");
+}
