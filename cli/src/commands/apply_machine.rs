@@ -6,14 +6,14 @@ use rackwright_manifests::kubernetes::secret_to_proto;
 use rackwright_manifests::{Document, Manifest};
 use rackwright_proto::machine::v1::*;
 use rackwright_proto::meta::v1::{Effect, Metadata, Origin};
-use rackwright_rules::machine::{OWN_LOGIN, SHARED_LOGIN};
+use rackwright_rules::machine::{OWN_LOGIN, SHARED_LOGIN, own_balancer};
 use rackwright_store::Key;
 use serde_json::Value;
 use tonic::Status;
 
 use super::files::{about, key, warn};
 use crate::client::Server;
-use crate::kinds::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM, Kind, own_balancer};
+use crate::kinds::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM, Kind};
 use crate::output::Failures;
 
 /// Each depends only on the kinds before it.

@@ -6,9 +6,10 @@ use anyhow::Result;
 use futures::FutureExt;
 use rackwright_manifests::hci::mirror::{self, INFRASTRUCTURE_GROUP};
 use rackwright_mesh::Role;
+use rackwright_mesh::status::cut;
 use rackwright_proto::machine::v1::{self as api, Phase};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_rules::machine::{default_vnet, image_name};
+use rackwright_rules::machine::{default_vnet, image_name, own_balancer};
 use rackwright_store::Key;
 use serde_json::{Value, json};
 
@@ -23,6 +24,8 @@ use crate::output::{self, Progress, Sheet};
 const STATE: Column = Always("STATE");
 const REASON: Column = Wide("REASON");
 const MESSAGE: Column = Always("MESSAGE");
+/// The list of sizes would make every row of a table too wide to read. `describe` has it whole.
+const LONGEST_MESSAGE: usize = 120;
 
 const COMMON: Kind = Kind {
     name: "",
@@ -87,11 +90,6 @@ pub static HCI_LOGIN: Kind = Kind {
     verbs: &Service(login),
     ..COMMON
 };
-
-/// The load balancer that the manifest of a cluster holds.
-pub fn own_balancer(cluster: &str) -> String {
-    format!("{cluster}-load-balancer")
-}
 
 /// An object of any of the four kinds.
 struct Shown {
@@ -201,8 +199,8 @@ impl Object for Shown {
     }
 
     fn cells(&self) -> Vec<String> {
-        let standing =
-            [self.state().into(), self.reason(), abridged(mirror::respell(&self.progress.message))];
+        let message = cut(mirror::respell(&self.progress.message), LONGEST_MESSAGE);
+        let standing = [self.state().into(), self.reason(), message];
         [&self.cells[..], &standing].concat()
     }
 
@@ -283,14 +281,4 @@ impl Verbs for Clusters {
         }
         .boxed_local()
     }
-}
-
-/// The list of sizes would make every row of a table too wide to read. `describe` has it whole.
-fn abridged(mut message: String) -> String {
-    const LONGEST: usize = 120;
-    if message.len() > LONGEST {
-        message.truncate(message.floor_char_boundary(LONGEST));
-        message.push_str("...");
-    }
-    message
 }

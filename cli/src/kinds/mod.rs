@@ -26,7 +26,7 @@ pub use chart::{FINDING_COLUMNS, MODULE, PREFLIGHT, RELEASE, finding_cells};
 pub use firmware::{FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICY};
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
-pub use machine::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM, own_balancer};
+pub use machine::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM};
 pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, plain_word, target_cells};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use sriov::{

@@ -7,7 +7,7 @@ use rackwright_manifests::hci::mirror::{
 };
 use rackwright_proto::machine::v1::{Cluster, Phase};
 use rackwright_proto::meta::v1::Origin;
-use rackwright_rules::machine::default_vnet;
+use rackwright_rules::machine::{default_vnet, own_balancer};
 use rackwright_store::Key;
 use serde_json::{Value, json};
 
@@ -135,7 +135,7 @@ async fn settle_endpoint(
     let (name, balancer) = if let Some(name) = provider.spec["loadBalancerRef"]["name"].as_str() {
         (name.to_owned(), claim_balancer(session, &provider.beside(name), core).await?)
     } else if provider.spec["azureStackHCILoadBalancer"].is_object() {
-        let key = provider.beside(&format!("{}-load-balancer", cluster.name));
+        let key = provider.beside(&own_balancer(&cluster.name));
         (key.name.clone(), provide_balancer(session, &key, provider, core).await?)
     } else {
         let message =

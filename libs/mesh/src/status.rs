@@ -69,7 +69,8 @@ fn shorten(text: String) -> String {
     cut(text, LONGEST_TEXT)
 }
 
-fn cut(mut text: String, longest: usize) -> String {
+/// Keeps at most `longest` bytes, and shows that there were more.
+pub fn cut(mut text: String, longest: usize) -> String {
     if text.len() > longest {
         text.truncate(text.floor_char_boundary(longest));
         text.push_str("...");

@@ -5,7 +5,9 @@ use std::fmt;
 use kube::api::ObjectMeta;
 use rackwright_proto::machine::v1::{Handling, Image};
 use rackwright_rules::Violation;
-use rackwright_rules::machine::{check_cluster, check_load_balancer, check_virtual_machine};
+use rackwright_rules::machine::{
+    check_cluster, check_load_balancer, check_virtual_machine, own_balancer,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -64,7 +66,7 @@ impl Object {
         let Some(balancer) = spec.get("azureStackHCILoadBalancer") else { return found };
 
         let name = match mirror::cluster_name(&self.metadata).or(self.metadata.name.as_deref()) {
-            Some(cluster) if self.kind == Kind::Cluster => format!("{cluster}-load-balancer"),
+            Some(cluster) if self.kind == Kind::Cluster => own_balancer(cluster),
             _ => String::new(),
         };
         let within = format!("{at}.azureStackHCILoadBalancer");

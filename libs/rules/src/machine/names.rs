@@ -12,6 +12,11 @@ pub fn default_vnet(cluster: &str) -> String {
     format!("{cluster}-vnet")
 }
 
+/// The load balancer that the spec of a cluster holds.
+pub fn own_balancer(cluster: &str) -> String {
+    format!("{cluster}-load-balancer")
+}
+
 /// The pool behind the API server's address.
 pub fn control_plane_pool(cluster: &str) -> String {
     format!("{cluster}-controlplane-backend-pool")
