@@ -38,7 +38,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rackwright_mesh::{Channel, Tasks};
+use rackwright_mesh::{Channel, Starting, Tasks};
 
 pub use bootstrap::{BootstrapOptions, bootstrap};
 
@@ -99,7 +99,11 @@ pub struct Services {
 }
 
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.
-pub async fn start(options: Options, services: Services, tasks: &Tasks) -> Result<()> {
+pub fn start(options: Options, services: Services, tasks: &Tasks) -> Starting<'_, ()> {
+    Box::pin(launch(options, services, tasks))
+}
+
+async fn launch(options: Options, services: Services, tasks: &Tasks) -> Result<()> {
     let (client, api_server) = cluster::connect(options.kubeconfig.as_deref()).await?;
     let named = |namespace: Option<String>| namespace.filter(|name| !name.is_empty());
     let lease_namespace =

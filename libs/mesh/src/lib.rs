@@ -22,6 +22,7 @@ mod tests;
 mod trace;
 
 use std::path::PathBuf;
+use std::pin::Pin;
 
 pub use access::Caller;
 pub use client::{Channel, connect};
@@ -32,6 +33,10 @@ pub use security::{Security, SecurityOptions};
 pub use server::Api;
 pub use tasks::Tasks;
 pub use trace::TraceParent;
+
+/// The start of a part. An `async fn` is compiled in the crate that awaits it, with all that it
+/// spawns. The box keeps each part's code in its own crate, under that crate's optimisation level.
+pub type Starting<'a, T> = Pin<Box<dyn Future<Output = anyhow::Result<T>> + 'a>>;
 
 /// What a launcher hands to a service.
 #[derive(Clone)]

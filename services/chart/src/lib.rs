@@ -33,7 +33,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Channel, Context};
+use rackwright_mesh::{Api, Channel, Context, Starting};
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Key, Store};
 use tokio::sync::{Notify, watch};
@@ -78,7 +78,11 @@ pub(crate) struct Tools {
 }
 
 /// Starts the work on charts, and returns the API to serve.
-pub async fn start(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
+pub fn start(options: Options, context: Context, maintenance: Channel) -> Starting<'static, Api> {
+    Box::pin(launch(options, context, maintenance))
+}
+
+async fn launch(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
     let Context { data_dir, store_key_file, tasks, .. } = context;
     let store = Store::open(&data_dir, &store_key_file).await?;
     let stirred = Arc::new(Notify::new());

@@ -25,7 +25,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use rackwright_claims::Claims;
-use rackwright_mesh::{Api, Context};
+use rackwright_mesh::{Api, Context, Starting};
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Replica, Store};
 
@@ -56,7 +56,11 @@ struct State {
 }
 
 /// Starts following the hosts, and returns the API to serve.
-pub async fn start(options: Options, context: Context, peers: Peers) -> Result<Api> {
+pub fn start(options: Options, context: Context, peers: Peers) -> Starting<'static, Api> {
+    Box::pin(launch(options, context, peers))
+}
+
+async fn launch(options: Options, context: Context, peers: Peers) -> Result<Api> {
     let Context { data_dir, store_key_file, tasks, .. } = context;
     let store = Store::open(&data_dir, &store_key_file).await?;
     let state = Arc::new(State {

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use rackwright_mesh::{Api, Context, Tasks};
+use rackwright_mesh::{Api, Context, Starting, Tasks};
 use rackwright_store::api::Verbs;
 use rackwright_store::reconcile::{self, Controller, Waker};
 use rackwright_store::{Collection, Store};
@@ -38,7 +38,11 @@ use os_image::{Cache, Downloader, Fetcher, Images, Timing};
 const MOST_STEPS: usize = 256;
 
 /// Starts the HTTP server and the background work, and returns the gRPC services.
-pub async fn start(options: Options, context: Context) -> Result<Api> {
+pub fn start(options: Options, context: Context) -> Starting<'static, Api> {
+    Box::pin(launch(options, context))
+}
+
+async fn launch(options: Options, context: Context) -> Result<Api> {
     start_with(options, context, Timing::STANDARD).await
 }
 

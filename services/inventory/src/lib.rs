@@ -26,7 +26,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context as _, Result};
 use rackwright_bmc::Connector;
-use rackwright_mesh::{Api, Channel, Context, Role};
+use rackwright_mesh::{Api, Channel, Context, Role, Starting};
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::agent::v1::agent_service_server::AgentServiceServer;
 use rackwright_proto::inventory::v1::bmc_service_server::BmcServiceServer;
@@ -58,7 +58,16 @@ struct State {
 }
 
 /// Starts reconciling and listening for agents, and returns the API to serve.
-pub async fn start(
+pub fn start(
+    options: Options,
+    context: Context,
+    image: Channel,
+    maintenance: Channel,
+) -> Starting<'static, Api> {
+    Box::pin(launch(options, context, image, maintenance))
+}
+
+async fn launch(
     options: Options,
     context: Context,
     image: Channel,

@@ -25,7 +25,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Channel, Context};
+use rackwright_mesh::{Api, Channel, Context, Starting};
 use rackwright_proto::machine::v1::Phase;
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Key, Record, Store};
@@ -65,7 +65,11 @@ struct Wakers {
 }
 
 /// Starts the work at the cloud agent, and returns the API to serve.
-pub async fn start(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
+pub fn start(options: Options, context: Context, maintenance: Channel) -> Starting<'static, Api> {
+    Box::pin(launch(options, context, maintenance))
+}
+
+async fn launch(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
     let Context { data_dir, store_key_file, tasks, .. } = context;
     let store = Store::open(&data_dir, &store_key_file).await?;
     let (logins, vms) = (store.collection().await?, store.collection().await?);

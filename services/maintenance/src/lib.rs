@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Context};
+use rackwright_mesh::{Api, Context, Starting};
 use rackwright_store::Store;
 use rackwright_store::reconcile::{self, Waker};
 
@@ -36,7 +36,11 @@ use crate::window::WindowController;
 const MOST_STEPS: usize = 64;
 
 /// Starts scheduling and following the clusters, and returns the API to serve.
-pub async fn start(options: Options, context: Context) -> Result<Api> {
+pub fn start(options: Options, context: Context) -> Starting<'static, Api> {
+    Box::pin(launch(options, context))
+}
+
+async fn launch(options: Options, context: Context) -> Result<Api> {
     let Context { data_dir, store_key_file, tasks, .. } = context;
     let records = Records::open(&Store::open(&data_dir, &store_key_file).await?).await?;
     let clusters = Clusters::start(options.home.clone(), &records, &tasks).await?;

@@ -26,7 +26,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use parking_lot::RwLock;
-use rackwright_mesh::{Api, Channel, Context};
+use rackwright_mesh::{Api, Channel, Context, Starting};
 use rackwright_proto::network::v1::{GetSettingsResponse, SigningKey};
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Store};
@@ -60,7 +60,11 @@ struct State {
 }
 
 /// Starts planning and listening for node agents, and returns the API to serve.
-pub async fn start(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
+pub fn start(options: Options, context: Context, maintenance: Channel) -> Starting<'static, Api> {
+    Box::pin(launch(options, context, maintenance))
+}
+
+async fn launch(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
     let Context { data_dir, store_key_file, security, tasks } = context;
     let store = Store::open(&data_dir, &store_key_file).await?;
     let (policies, configs) = (store.collection().await?, store.collection().await?);
