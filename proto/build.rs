@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Messages that hold secrets, and get a `Debug` of their own in `redact.rs`.
-const SECRET_BEARING: [&str; 22] = [
+const SECRET_BEARING: [&str; 24] = [
     ".rackwright.agent.v1.BootConfig",
     ".rackwright.agent.v1.CheckInRequest",
     ".rackwright.agent.v1.Download",
@@ -17,9 +17,11 @@ const SECRET_BEARING: [&str; 22] = [
     ".rackwright.firmware.v1.BiosIntentSpec",
     ".rackwright.firmware.v1.Update",
     ".rackwright.hardware.v1.BiosReading",
+    ".rackwright.image.v1.BootMediumSpec",
     ".rackwright.image.v1.BootMediumStatus",
     ".rackwright.image.v1.ConfigDriveSpec",
     ".rackwright.image.v1.OsImageSpec",
+    ".rackwright.image.v1.Ramdisk",
     ".rackwright.inventory.v1.Secret",
     ".rackwright.machine.v1.ClusterSpec",
     ".rackwright.machine.v1.LoginSpec",

@@ -64,6 +64,7 @@ named!(
     image::v1::OsImage,
     inventory::v1::Host,
     inventory::v1::Secret,
+    inventory::v1::Subscription,
     machine::v1::Cluster,
     machine::v1::LoadBalancer,
     machine::v1::Login,

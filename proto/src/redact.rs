@@ -28,10 +28,12 @@ debug_only! {
     firmware::BiosIntentSpec {}
     firmware::Update { component, version }
     hardware::BiosReading { registry_id, pending, job_running, complaints }
+    image::BootMediumSpec { config, architecture, legacy_boot, network_identity }
     image::BootMediumStatus { base_url, expire_time, first_fetch_time, size_bytes }
     image::ConfigDriveSpec {}
     image::OsImageSpec { checksum_type, format }
-    inventory::Secret { metadata, version }
+    image::Ramdisk {}
+    inventory::Secret { metadata, version, rotation }
     machine::ClusterSpec { cluster_name, resource_group, location, vnet_name, vnet_group, handling }
     machine::LoginSpec {}
     machine::VirtualMachineSpec { cluster_name, resource_group, size, image, load_balancer, handling }

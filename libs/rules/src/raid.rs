@@ -1,6 +1,6 @@
 //! The rules for a RAID layout.
 
-use rackwright_proto::inventory::v1::{HardwareRaidVolume, Raid, SoftwareRaidVolume};
+use rackwright_proto::hardware::v1::{HardwareRaidVolume, Raid, SoftwareRaidVolume};
 
 use crate::violation::{Rule, Violations};
 

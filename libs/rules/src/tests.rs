@@ -1,4 +1,4 @@
-use rackwright_proto::hardware::v1::DiskHints;
+use rackwright_proto::hardware::v1::{DiskHints, HardwareRaid, HardwareRaidVolume, Raid, SoftwareRaid, SoftwareRaidVolume};
 use rackwright_proto::image::v1::ImageFormat;
 use rackwright_proto::inventory::v1::*;
 use rackwright_proto::meta::v1::Metadata;

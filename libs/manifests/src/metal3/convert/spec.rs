@@ -1,6 +1,6 @@
 //! The spec of a host, apart from what its annotations say.
 
-use rackwright_proto::hardware::v1::DiskHints;
+use rackwright_proto::hardware::v1::{self as hardware, DiskHints};
 use rackwright_proto::inventory::v1 as api;
 
 use super::{each, fit, non_default, tidy_mac};
@@ -171,23 +171,23 @@ impl From<&DiskHints> for RootDeviceHints {
     }
 }
 
-impl From<&Raid> for api::Raid {
+impl From<&Raid> for hardware::Raid {
     fn from(raid: &Raid) -> Self {
         Self {
             hardware: raid
                 .hardware_volumes
                 .as_ref()
-                .map(|volumes| api::HardwareRaid { volumes: each(volumes) }),
+                .map(|volumes| hardware::HardwareRaid { volumes: each(volumes) }),
             software: raid
                 .software_volumes
                 .as_ref()
-                .map(|volumes| api::SoftwareRaid { volumes: each(volumes) }),
+                .map(|volumes| hardware::SoftwareRaid { volumes: each(volumes) }),
         }
     }
 }
 
-impl From<&api::Raid> for Raid {
-    fn from(raid: &api::Raid) -> Self {
+impl From<&hardware::Raid> for Raid {
+    fn from(raid: &hardware::Raid) -> Self {
         Self {
             hardware_volumes: raid.hardware.as_ref().map(|hardware| each(&hardware.volumes)),
             software_volumes: raid.software.as_ref().map(|software| each(&software.volumes)),
@@ -195,7 +195,7 @@ impl From<&api::Raid> for Raid {
     }
 }
 
-impl From<&HardwareRaidVolume> for api::HardwareRaidVolume {
+impl From<&HardwareRaidVolume> for hardware::HardwareRaidVolume {
     fn from(volume: &HardwareRaidVolume) -> Self {
         Self {
             name: volume.name.clone(),
@@ -209,8 +209,8 @@ impl From<&HardwareRaidVolume> for api::HardwareRaidVolume {
     }
 }
 
-impl From<&api::HardwareRaidVolume> for HardwareRaidVolume {
-    fn from(volume: &api::HardwareRaidVolume) -> Self {
+impl From<&hardware::HardwareRaidVolume> for HardwareRaidVolume {
+    fn from(volume: &hardware::HardwareRaidVolume) -> Self {
         Self {
             name: volume.name.clone(),
             level: volume.level.clone(),
@@ -223,7 +223,7 @@ impl From<&api::HardwareRaidVolume> for HardwareRaidVolume {
     }
 }
 
-impl From<&SoftwareRaidVolume> for api::SoftwareRaidVolume {
+impl From<&SoftwareRaidVolume> for hardware::SoftwareRaidVolume {
     fn from(volume: &SoftwareRaidVolume) -> Self {
         Self {
             level: volume.level.clone(),
@@ -233,8 +233,8 @@ impl From<&SoftwareRaidVolume> for api::SoftwareRaidVolume {
     }
 }
 
-impl From<&api::SoftwareRaidVolume> for SoftwareRaidVolume {
-    fn from(volume: &api::SoftwareRaidVolume) -> Self {
+impl From<&hardware::SoftwareRaidVolume> for SoftwareRaidVolume {
+    fn from(volume: &hardware::SoftwareRaidVolume) -> Self {
         Self {
             level: volume.level.clone(),
             size_gibibytes: volume.size_gibibytes.map(saturate),
