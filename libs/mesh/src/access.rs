@@ -62,7 +62,7 @@ pub(crate) enum Access {
 
 impl Access {
     pub(crate) fn check(self, caller: Caller, method: &str) -> Result<(), Status> {
-        let reads = ["Get", "List", "Watch"].iter().any(|verb| method.starts_with(verb));
+        let reads = ["Get", "List", "Watch", "Preview"].iter().any(|verb| method.starts_with(verb));
         match (self, caller) {
             (Self::Open, _) | (_, Caller::Local | Caller::Certified(Role::Admin)) => Ok(()),
             (_, Caller::Certified(Role::Viewer)) if reads => Ok(()),

@@ -72,7 +72,7 @@ pub struct Api {
 }
 
 impl Api {
-    /// Adds a service for admins and `callers`. Viewers may use its Get, List and Watch methods.
+    /// Adds a service for admins and `callers`. Viewers may Get, List, Watch and Preview.
     pub fn with(self, service: impl GrpcService, callers: &'static [Role]) -> Self {
         self.mount(service, Access::Roles(callers))
     }

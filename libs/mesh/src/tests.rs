@@ -74,6 +74,7 @@ async fn both_ends_prove_their_role() {
 fn viewers_only_read() {
     let check = |method| Access::Roles(&[]).check(Caller::Certified(Role::Viewer), method).is_ok();
     assert!(check("GetHost") && check("ListHosts") && check("WatchHosts"));
+    assert!(check("PreviewHost"));
     assert!(!check("ApplyHost") && !check("DeleteHost") && !check("PowerHost"));
 }
 
