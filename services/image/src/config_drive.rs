@@ -96,7 +96,12 @@ impl View for Drives {
             Reader::Anyone => String::new(),
         };
         let status = ConfigDriveStatus {
-            download: Some(Download { url, size_bytes: drive.size, sha256: drive.sha256.clone() }),
+            download: Some(Download {
+                url,
+                size_bytes: drive.size,
+                sha256: drive.sha256.clone(),
+                ..Download::default()
+            }),
             expire_time: Some(drive.link.expires.into()),
         };
         ConfigDrive { status: Some(status), ..ConfigDrive::default() }

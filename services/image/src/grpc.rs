@@ -18,11 +18,12 @@ use crate::medium::Media;
 use crate::os_image::Images;
 
 const CALLERS: &[Role] = &[Role::Inventory];
+const MEDIA_CALLERS: &[Role] = &[Role::Inventory, Role::Gateway];
 const CACHE_CALLERS: &[Role] = &[Role::Inventory, Role::Firmware];
 
 pub fn api(media: Verbs<Media>, drives: Verbs<Drives>, images: Verbs<Images>) -> Api {
     Api::default()
-        .with(BootMediumServiceServer::new(Server { verbs: media }), CALLERS)
+        .with(BootMediumServiceServer::new(Server { verbs: media }), MEDIA_CALLERS)
         .with(ConfigDriveServiceServer::new(Server { verbs: drives }), CALLERS)
         .with(OsImageServiceServer::new(Server { verbs: images }), CACHE_CALLERS)
 }
@@ -42,9 +43,9 @@ resource_service! {
 
     async fn get_boot_image(
         &self,
-        _: Request<GetBootImageRequest>,
+        request: Request<GetBootImageRequest>,
     ) -> tonic::Result<Response<GetBootImageResponse>> {
-        Ok(Response::new(GetBootImageResponse { configured: self.verbs.kind().template.is_some() }))
+        Ok(Response::new(self.verbs.kind().describe_boot_image(&request.get_ref().architecture)))
     }
 }
 

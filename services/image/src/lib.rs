@@ -12,6 +12,7 @@ mod medium;
 mod metrics;
 mod options;
 mod os_image;
+mod source_client;
 #[cfg(test)]
 mod tests;
 mod volume;
@@ -31,7 +32,7 @@ pub use options::Options;
 use config_drive::Drives;
 use expiry::Expiry;
 use link::BaseUrl;
-use medium::{Media, Medium, Template};
+use medium::{BootImages, CONFIG_PATH, Media, Medium, Template};
 use os_image::{Cache, Downloader, Fetcher, Images, Timing};
 
 /// Steps only wait for others. The downloads behind them have a bound of their own.
@@ -59,7 +60,9 @@ async fn start_with(options: Options, context: Context, timing: Timing) -> Resul
     let (for_bmcs, for_agents) = BaseUrl::of(&options, address)?;
 
     let templates_dir = data_dir.join("templates");
-    let template = prepare_template(options.boot_image, &templates_dir, &media).await?;
+    let config_url = for_agents.join(CONFIG_PATH);
+    let boot_images = prepare_templates(options.boot_image, &templates_dir, config_url, &media);
+    let boot_images = Arc::new(boot_images.await?);
     let cache_dir = data_dir.join("cache");
     let cache = Cache::open(&cache_dir, options.image_cache_size, images.clone())
         .map(Arc::new)
@@ -71,7 +74,11 @@ async fn start_with(options: Options, context: Context, timing: Timing) -> Resul
         media: media.clone(),
         drives: drives.clone(),
         images: images.clone(),
+        boot_images: boot_images.clone(),
         templates_dir: templates_dir.clone(),
+        network_boot: options.network_boot,
+        for_agents: for_agents.clone(),
+        client: source_client::source_client(timing.stall)?,
         cache: cache.clone(),
         stop: stop.clone(),
     };
@@ -82,7 +89,15 @@ async fn start_with(options: Options, context: Context, timing: Timing) -> Resul
     tracing::info!(%address, url = for_bmcs.origin(), "serving images over HTTP");
 
     let lifetime = options.url_lifetime;
-    let media_kind = Media { template, templates_dir, base_url: for_bmcs.clone(), lifetime };
+    let media_kind = Media {
+        records: media.clone(),
+        boot_images,
+        templates_dir,
+        network_boot: options.network_boot,
+        for_bmcs: for_bmcs.clone(),
+        for_agents: for_agents.clone(),
+        lifetime,
+    };
     Ok(grpc::api(
         Verbs::new(media_kind, media, stop.clone()),
         Verbs::new(Drives { base_url: for_agents.clone(), lifetime }, drives, stop.clone()),
@@ -90,23 +105,21 @@ async fn start_with(options: Options, context: Context, timing: Timing) -> Resul
     ))
 }
 
-/// Builds the template for new media, and removes the ones that no medium uses any more.
-async fn prepare_template(
+/// Builds the templates for new media, and removes the ones that no medium uses any more.
+async fn prepare_templates(
     boot_image: Option<PathBuf>,
     directory: &Path,
+    config_url: String,
     media: &Collection<Medium>,
-) -> Result<Option<Template>> {
+) -> Result<BootImages> {
     let (directory, (media, _)) = (directory.to_owned(), media.snapshot());
     let prepare = move || {
-        let build = |boot_image: PathBuf| {
-            Template::build(&boot_image, &directory)
-                .with_context(|| format!("cannot use the boot image in {}", boot_image.display()))
-        };
-        let template = boot_image.map(build).transpose()?;
-        let in_use = media.iter().map(|medium| &medium.record.template).chain(&template);
-        Template::prune(&directory, in_use)
+        let read = |boot_image: PathBuf| BootImages::read(&boot_image, &directory, &config_url);
+        let images = boot_image.map(read).transpose()?.unwrap_or_default();
+        let in_use = media.iter().flat_map(|medium| &medium.record.template);
+        Template::prune(&directory, in_use.chain(images.templates()))
             .with_context(|| format!("cannot tidy {}", directory.display()))?;
-        Ok(template)
+        Ok(images)
     };
     tokio::task::spawn_blocking(prepare).await?
 }

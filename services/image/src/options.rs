@@ -27,9 +27,13 @@ pub struct Options {
     #[arg(long, env = "RACKWRIGHT_IMAGE_AGENT_URL", value_name = "URL")]
     pub image_agent_url: Option<Url>,
 
-    /// Directory with the agent's bootloader.efi, vmlinuz, initrd.img and cmdline
+    /// Directory with the agent's boot images, as scripts/build-boot-image writes it
     #[arg(long, env = "RACKWRIGHT_BOOT_IMAGE", value_name = "DIR")]
     pub boot_image: Option<PathBuf>,
+
+    /// Boot hosts by iPXE. Their DHCP server must name /boot.ipxe at --image-agent-url
+    #[arg(long, env = "RACKWRIGHT_NETWORK_BOOT")]
+    pub network_boot: bool,
 
     /// The most that cached OS images may take up
     #[arg(
@@ -59,6 +63,7 @@ impl Default for Options {
             image_url: None,
             image_agent_url: None,
             boot_image: None,
+            network_boot: false,
             image_cache_size: ByteSize::gib(CACHE_GIB).as_u64(),
             url_lifetime: Duration::from_hours(LIFETIME_HOURS),
         }

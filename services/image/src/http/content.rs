@@ -7,59 +7,103 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::{Stream, stream};
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt};
+
+use super::relay::RemoteFile;
 
 const CHUNK: u64 = 256 << 10;
 
-/// A file, part of which may be replaced by bytes from memory; or those bytes alone.
-pub struct Content {
-    pub size: u64,
-    file: Option<File>,
-    overlay: Vec<u8>,
-    overlay_offset: u64,
+/// Parts of files and of memory, one after another. Nothing is read before it is sent.
+#[derive(Clone)]
+pub struct Content(Vec<Piece>);
+
+#[derive(Clone)]
+struct Piece {
+    source: Source,
+    range: Range<u64>,
+}
+
+#[derive(Clone)]
+enum Source {
+    Zeros,
+    Memory(Bytes),
+    Disk(Arc<File>),
+    Remote(Arc<RemoteFile>),
 }
 
 impl Content {
+    pub fn zeros(size: u64) -> Self {
+        Self::of(Source::Zeros, size)
+    }
+
     pub fn in_memory(bytes: Vec<u8>) -> Self {
-        Self { size: bytes.len() as u64, file: None, overlay: bytes, overlay_offset: 0 }
+        let size = bytes.len() as u64;
+        Self::of(Source::Memory(bytes.into()), size)
     }
 
     pub fn on_disk(file: File, size: u64) -> Self {
-        Self { size, file: Some(file), overlay: Vec::new(), overlay_offset: 0 }
+        Self::of(Source::Disk(file.into()), size)
     }
 
-    pub fn overlaid(self, overlay_offset: u64, overlay: Vec<u8>) -> Self {
-        Self { overlay, overlay_offset, ..self }
+    pub fn remote(file: RemoteFile) -> Self {
+        let size = file.size;
+        Self::of(Source::Remote(file.into()), size)
+    }
+
+    fn of(source: Source, size: u64) -> Self {
+        Self(vec![Piece { source, range: 0..size }])
+    }
+
+    pub fn size(&self) -> u64 {
+        self.0.iter().map(|piece| piece.range.end - piece.range.start).sum()
+    }
+
+    pub fn part(&self, wanted: Range<u64>) -> Self {
+        let (mut pieces, mut offset) = (Vec::new(), 0);
+        for Piece { source, range } in &self.0 {
+            let in_source = |at: u64| range.end.min(range.start + at.saturating_sub(offset));
+            let part = in_source(wanted.start)..in_source(wanted.end);
+            if !part.is_empty() {
+                pieces.push(Piece { source: source.clone(), range: part });
+            }
+            offset += range.end - range.start;
+        }
+        Self(pieces)
+    }
+
+    /// With `overlay` in place of as many bytes at `offset`.
+    pub fn overlaid(&self, offset: u64, overlay: Self) -> Self {
+        let (before, after) =
+            (self.part(0..offset), self.part(offset + overlay.size()..self.size()));
+        Self([before.0, overlay.0, after.0].concat())
     }
 
     /// Reads a chunk only when the one before it has been taken.
-    pub fn stream(self, range: Range<u64>) -> impl Stream<Item = io::Result<Bytes>> {
-        let content = Arc::new(self);
-        stream::try_unfold(range, move |Range { start, end }| {
-            let content = content.clone();
-            async move {
-                if start == end {
-                    return Ok(None);
-                }
-                let next = end.min(start + CHUNK);
-                let chunk =
-                    tokio::task::spawn_blocking(move || content.read(start..next)).await??;
-                Ok(Some((chunk, next..end)))
-            }
-        })
+    pub fn stream(self) -> impl Stream<Item = io::Result<Bytes>> {
+        stream::iter(self.0).flat_map(Piece::stream)
     }
+}
 
-    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
-        let mut chunk = vec![0; (range.end - range.start) as usize];
-        if let Some(file) = &self.file {
-            file.read_exact_at(&mut chunk, range.start)?;
+impl Piece {
+    fn stream(self) -> BoxStream<'static, io::Result<Bytes>> {
+        let Range { start, end } = self.range;
+        let starts = stream::iter((start..end).step_by(CHUNK as usize));
+        let blank = move |start: u64| vec![0; CHUNK.min(end - start) as usize];
+        match self.source {
+            Source::Zeros => starts.map(move |start| Ok(blank(start).into())).boxed(),
+            Source::Memory(bytes) => {
+                stream::iter([Ok(bytes.slice(start as usize..end as usize))]).boxed()
+            }
+            Source::Disk(file) => {
+                starts.then(move |start| fill(blank(start), file.clone(), start)).boxed()
+            }
+            Source::Remote(file) => file.stream(self.range).boxed(),
         }
-        let start = range.start.max(self.overlay_offset);
-        let end = range.end.min(self.overlay_offset + self.overlay.len() as u64);
-        if start < end {
-            let from = |origin: u64| (start - origin) as usize..(end - origin) as usize;
-            chunk[from(range.start)].copy_from_slice(&self.overlay[from(self.overlay_offset)]);
-        }
-        Ok(chunk.into())
     }
+}
+
+async fn fill(mut chunk: Vec<u8>, file: Arc<File>, offset: u64) -> io::Result<Bytes> {
+    let read = move || file.read_exact_at(&mut chunk, offset).map(|()| chunk.into());
+    tokio::task::spawn_blocking(read).await?
 }

@@ -1,7 +1,10 @@
 //! The HTTP server for BMCs and agents. Paths are secrets: nothing here logs or traces one.
 
 mod content;
+mod machines;
+mod media;
 mod range;
+mod relay;
 
 use std::io;
 use std::path::PathBuf;
@@ -11,11 +14,11 @@ use std::time::SystemTime;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Path, State};
+use axum::http::StatusCode;
 use axum::http::header::{
     ACCEPT_RANGES, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE,
 };
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -26,8 +29,8 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::config_drive::Drive;
-use crate::link::Linked;
-use crate::medium::Medium;
+use crate::link::{BaseUrl, Linked};
+use crate::medium::{BootImages, CONFIG_PATH, Medium, ipxe};
 use crate::metrics;
 use crate::os_image::{Cache, Image};
 use content::Content;
@@ -37,7 +40,12 @@ pub struct Server {
     pub media: Collection<Medium>,
     pub drives: Collection<Drive>,
     pub images: Collection<Image>,
+    pub boot_images: Arc<BootImages>,
     pub templates_dir: PathBuf,
+    pub network_boot: bool,
+    pub for_agents: BaseUrl,
+    /// For the files of third parties' ramdisks.
+    pub client: reqwest::Client,
     pub cache: Arc<Cache>,
     pub stop: CancellationToken,
 }
@@ -45,8 +53,17 @@ pub struct Server {
 impl Server {
     pub async fn run(self, listener: TcpListener) -> anyhow::Result<()> {
         let stop = self.stop.clone();
-        let router = Router::new()
-            .route("/boot/{file}", get(boot_medium))
+        let mut router = Router::new();
+        if self.network_boot {
+            router = router
+                .route(ipxe::ENTRY_PATH, get(machines::entry_script))
+                .route(ipxe::MACHINE_PATH, get(machines::machine_script))
+                .route("/ipxe/{file}", get(machines::ipxe_program));
+        }
+        let router = router
+            .route(CONFIG_PATH, get(machines::machine_config))
+            .route("/boot/{file}", get(media::iso))
+            .route("/boot/{token}/{file}", get(media::linux_file))
             .route("/config/{file}", get(config_drive))
             .route("/os/{token}/{file}", get(cached_image))
             .route("/firmware/{token}/{sha256}/{name}", get(cached_image))
@@ -66,7 +83,7 @@ impl Server {
     }
 
     fn send(&self, kind: &str, request: &Parts, content: Content) -> Response {
-        let size = content.size;
+        let size = content.size();
         let header = request.headers.get(RANGE).and_then(|value| value.to_str().ok());
         let (code, range, content_range) = match Wanted::of(header, size) {
             Wanted::Whole => (StatusCode::OK, 0..size, None),
@@ -86,23 +103,14 @@ impl Server {
         ];
         let sent = metrics::SENT_BYTES.with_label_values(&[kind]);
         let chunks = content
-            .stream(range)
+            .part(range)
+            .stream()
             .inspect_ok(move |chunk| sent.inc_by(chunk.len() as u64))
             .inspect_err(|error| tracing::error!(%error, "cannot read an image"))
             // Clients resume with a range, so a shutdown need not wait for them.
             .take_until(self.stop.clone().cancelled_owned());
         let content_range = AppendHeaders(content_range.map(|value| (CONTENT_RANGE, value)));
         (code, headers, content_range, Body::from_stream(chunks)).into_response()
-    }
-
-    async fn open_medium(&self, medium: &Stored<Medium>) -> Result<Content, StatusCode> {
-        let template = &medium.record.template;
-        let open = async {
-            let file = tokio::fs::File::open(template.path(&self.templates_dir)).await?;
-            let content = Content::on_disk(file.into_std().await, template.size);
-            Ok(content.overlaid(template.slot_offset, medium.record.initramfs()?))
-        };
-        open.await.map_err(|error| unreadable(medium, &error))
     }
 
     async fn open_image(&self, token: &str, path: &str) -> Result<Content, StatusCode> {
@@ -118,24 +126,6 @@ impl Server {
             Err(error) => Err(unreadable(&image, &error)),
         }
     }
-}
-
-async fn boot_medium(
-    State(server): State<Arc<Server>>,
-    Path(file): Path<String>,
-    request: Parts,
-) -> Response {
-    let medium = match find(&server.media, file.strip_suffix(".iso")) {
-        Ok(medium) => medium,
-        Err(code) => return server.respond::<Medium>(&request, Err(code)),
-    };
-    let response = server.respond::<Medium>(&request, server.open_medium(&medium).await);
-    let fetched = request.method == Method::GET && response.status().is_success();
-    if fetched && medium.record.first_fetch.is_none() {
-        let now = SystemTime::now();
-        amend(&server.media, &medium, |it| it.first_fetch = it.first_fetch.or(Some(now))).await;
-    }
-    response
 }
 
 async fn config_drive(

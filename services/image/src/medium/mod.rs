@@ -1,40 +1,93 @@
 //! Boot media: one ISO on disk for all hosts, with a slot that is filled in while it is served.
 
+mod boot_images;
+mod disc;
+pub mod ipxe;
+mod kind;
+mod machine_name;
+mod platform;
+mod recipe;
 mod template;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::SystemTime;
 
 use prost::Message;
-use rackwright_mesh::status;
 use rackwright_proto::BOOT_CONFIG_PATH;
 use rackwright_proto::agent::v1::BootConfig;
-use rackwright_proto::image::v1::{BootMedium, BootMediumStatus};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::api::{Kind, Reader, View};
-use rackwright_store::{Proto, Record, Resource};
+use rackwright_store::{Collection, Proto, Record, Resource, Stored};
 use serde::{Deserialize, Serialize};
-use tonic::Status;
 
+pub use boot_images::BootImages;
+pub use disc::{Disc, INITRD_NAME, KERNEL_NAME};
+pub use kind::Media;
+pub use machine_name::MachineName;
+pub use platform::{Architecture, Platform};
+pub use recipe::{ForeignInitrd, Payload, Recipe};
 pub use template::Template;
 
 use crate::link::{BaseUrl, Link, Linked};
 
-/// The rest of the slot is for the archive's own headers.
-const LARGEST_CONFIG: usize = template::SLOT_SIZE - 1024;
+/// Where an agent asks for its config in its machine's name.
+pub const CONFIG_PATH: &str = "/machine/config";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Medium {
     metadata: Proto<Metadata>,
-    config: Proto<BootConfig>,
+    pub config: Proto<BootConfig>,
+    #[serde(default)]
+    pub recipe: Recipe,
     link: Link,
     /// Outlives a change of the boot image, because a BMC may be in the middle of reading it.
-    pub template: Template,
+    /// Another's ISO has none.
+    pub template: Option<Template>,
     pub first_fetch: Option<SystemTime>,
 }
 
+/// A medium for whoever boots it without its ISO.
+#[derive(Default)]
+struct LinuxUrls {
+    kernel: String,
+    initrd: String,
+    arguments: String,
+}
+
 impl Medium {
+    /// The live media that have any of `names`.
+    pub fn naming(
+        media: &Collection<Self>,
+        names: &BTreeSet<MachineName>,
+        now: SystemTime,
+    ) -> Vec<Arc<Stored<Self>>> {
+        let found = names.iter().flat_map(|name| media.find(&name.to_string()));
+        let live = found.filter(|medium| medium.record.link.is_live(now));
+        let distinct: BTreeMap<_, _> = live.map(|medium| (medium.key.clone(), medium)).collect();
+        distinct.into_values().collect()
+    }
+
+    fn iso_url(&self, base: &BaseUrl) -> String {
+        base.join(&format!("/boot/{}.iso", self.link.token))
+    }
+
+    fn linux_urls(&self, base: &BaseUrl) -> Option<LinuxUrls> {
+        let url = |name| base.join(&format!("/boot/{}/{name}", self.link.token));
+        let arguments = self.kernel_arguments(self.template.as_ref()?);
+        Some(LinuxUrls { kernel: url(KERNEL_NAME), initrd: url(INITRD_NAME), arguments })
+    }
+
+    pub fn kernel_arguments(&self, template: &Template) -> String {
+        let own = &template.linux.arguments;
+        match &self.recipe.payload {
+            Payload::ForeignInitrd(foreign) => {
+                format!("{own} {}", foreign.kernel_arguments).trim_end().into()
+            }
+            _ => own.clone(),
+        }
+    }
+
     /// What goes at the start of the slot: an initramfs with one file.
     pub fn initramfs(&self) -> io::Result<Vec<u8>> {
         let config = self.config.encode_to_vec();
@@ -49,7 +102,8 @@ impl Record for Medium {
     const KIND: &'static str = "boot medium";
 
     fn terms(&self) -> Vec<String> {
-        vec![self.link.token.clone()]
+        let names = self.recipe.names.iter().map(ToString::to_string);
+        names.chain([self.link.token.clone()]).collect()
     }
 }
 
@@ -66,69 +120,5 @@ impl Resource for Medium {
 impl Linked for Medium {
     fn link(&self) -> &Link {
         &self.link
-    }
-}
-
-pub struct Media {
-    /// For new media. `None` without a boot image.
-    pub template: Option<Template>,
-    pub templates_dir: PathBuf,
-    pub base_url: BaseUrl,
-    pub lifetime: Duration,
-}
-
-impl View for Media {
-    type Record = Medium;
-    type Message = BootMedium;
-
-    fn view(&self, medium: &Medium, reader: Reader) -> BootMedium {
-        let url = match reader {
-            Reader::Author => self.base_url.join(&format!("/boot/{}.iso", medium.link.token)),
-            Reader::Anyone => String::new(),
-        };
-        let status = BootMediumStatus {
-            url,
-            base_url: self.base_url.origin(),
-            expire_time: Some(medium.link.expires.into()),
-            first_fetch_time: medium.first_fetch.map(Into::into),
-            size_bytes: medium.template.size,
-        };
-        BootMedium { status: Some(status), ..BootMedium::default() }
-    }
-}
-
-impl Kind for Media {
-    fn admit(
-        &self,
-        metadata: Metadata,
-        sent: &BootMedium,
-        current: Option<&Medium>,
-        now: SystemTime,
-    ) -> Result<Medium, Status> {
-        let config = sent.spec.as_ref().and_then(|spec| spec.config.as_ref());
-        let config = config.ok_or_else(|| status::invalid("spec.config", "is required"))?;
-        if config.encoded_len() > LARGEST_CONFIG {
-            let cause = format!("is over the limit of {} KiB", LARGEST_CONFIG >> 10);
-            return Err(status::invalid("spec.config", cause));
-        }
-        let template = self.template.as_ref().ok_or_else(|| {
-            status::unmet("boot_image", "the image service has no boot image (set --boot-image)")
-        })?;
-        let same = current.filter(|medium| {
-            *medium.config == *config
-                && medium.link.is_live(now)
-                && medium.template.path(&self.templates_dir).exists()
-        });
-        Ok(Medium {
-            metadata: Proto(metadata),
-            config: Proto(config.clone()),
-            link: Link::following(same.map(Medium::link), self.lifetime, now)?,
-            template: same.map_or(template, |medium| &medium.template).clone(),
-            first_fetch: same.and_then(|medium| medium.first_fetch),
-        })
-    }
-
-    fn same_spec(a: &Medium, b: &Medium) -> bool {
-        a.config == b.config
     }
 }

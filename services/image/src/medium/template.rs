@@ -1,26 +1,16 @@
-//! The ISO that is made from a boot image.
-//!
-//! ```text
-//! ISO 9660, with an El Torito entry for
-//! └ efiboot.img (FAT)
-//!   ├ EFI/BOOT/BOOTX64.EFI, loader/    systemd-boot, and its one entry
-//!   ├ vmlinuz, initrd.img              the same for every host
-//!   └ host.img                         the slot: a second initrd, all zeros on disk
-//! ```
+//! The ISO on disk that all hosts of a platform share.
 
 use std::fs;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use ring::digest::{self, SHA256};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use crate::volume::{File, fat, iso};
-
-pub const SLOT_SIZE: usize = 256 << 10;
-const TOO_LARGE: &str = "it does not fit in a FAT16 volume of under 2 GiB";
+use super::disc::{Disc, Loader};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Template {
@@ -28,29 +18,42 @@ pub struct Template {
     id: String,
     pub size: u64,
     pub slot_offset: u64,
+    #[serde(default)]
+    pub linux: Linux,
+}
+
+/// What it takes to boot a template's kernel without its loader.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Linux {
+    pub kernel: Range<u64>,
+    pub initrd_offset: u64,
+    pub arguments: String,
 }
 
 impl Template {
-    /// Writes the template of `boot_image` into `directory`. The same files give the same template.
-    pub fn build(boot_image: &Path, directory: &Path) -> Result<Self> {
-        let contents = system_partition(boot_image)?;
-        let mut files = Vec::new();
-        for (path, bytes) in &contents {
-            files.push(File { path, size: bytes.len().try_into().context(TOO_LARGE)? });
-        }
-        let partition = fat::layout(&files).context(TOO_LARGE)?;
-        let image = File { path: "efiboot.img", size: partition.size.try_into()? };
-        let disc = iso::layout("RACKWRIGHT", &[image], iso::Boot::Efi);
-
-        let start = disc.offsets[0];
-        let mut pieces = vec![(0, &disc.head), (start, &partition.head)];
-        for (offset, (_, bytes)) in partition.offsets.iter().zip(&contents) {
-            pieces.push((start + offset, bytes));
-        }
+    /// Writes a template into `directory`. The same files give the same template.
+    pub fn build(
+        loader: &Loader,
+        kernel: &[u8],
+        initrd: &[u8],
+        arguments: &str,
+        directory: &Path,
+    ) -> Result<Self> {
+        let disc = Disc::lay_out(loader, kernel.len() as u64, initrd.len() as u64, arguments)?;
+        let mut pieces: Vec<_> = disc.structures.iter().map(|(at, it)| (*at, &it[..])).collect();
+        pieces.extend([(disc.kernel.start, kernel), (disc.initrd_offset, initrd)]);
         let mut digest = digest::Context::new(&SHA256);
         pieces.iter().for_each(|(_, bytes)| digest.update(bytes));
-        let (slot_offset, _) = pieces[pieces.len() - 1];
-        let template = Self { id: hex::encode(digest.finish()), size: disc.size, slot_offset };
+        let template = Self {
+            id: hex::encode(digest.finish()),
+            size: disc.size,
+            slot_offset: disc.slot_offset,
+            linux: Linux {
+                kernel: disc.kernel,
+                initrd_offset: disc.initrd_offset,
+                arguments: arguments.into(),
+            },
+        };
 
         let write = || -> Result<()> {
             fs::create_dir_all(directory)?;
@@ -83,33 +86,4 @@ impl Template {
     pub fn path(&self, directory: &Path) -> PathBuf {
         directory.join(format!("{}.iso", self.id))
     }
-}
-
-/// The files that the firmware sees. The slot is the last.
-fn system_partition(boot_image: &Path) -> Result<[(&'static str, Vec<u8>); 6]> {
-    let read = |name: &str| fs::read(boot_image.join(name)).context(format!("cannot read {name}"));
-    let binary = |name: &str| {
-        let bytes = read(name)?;
-        ensure!(!bytes.is_empty(), "{name} is empty");
-        Ok(bytes)
-    };
-    let (bootloader, kernel) = (binary("bootloader.efi")?, binary("vmlinuz")?);
-    let mut initrd = binary("initrd.img")?;
-    // The kernel finds the next archive only on a 4-byte boundary, and not every loader pads.
-    initrd.resize(initrd.len().next_multiple_of(4), 0);
-
-    let cmdline = String::from_utf8(read("cmdline")?).context("cannot read cmdline")?;
-    let cmdline = cmdline.trim();
-    ensure!(!cmdline.contains(['\n', '\r']), "cmdline has more than one line");
-    let entry = format!(
-        "title Rackwright agent\nlinux /vmlinuz\ninitrd /initrd.img\ninitrd /host.img\noptions {cmdline}\n"
-    );
-    Ok([
-        ("EFI/BOOT/BOOTX64.EFI", bootloader),
-        ("loader/loader.conf", b"default agent.conf\ntimeout 0\neditor no\n".into()),
-        ("loader/entries/agent.conf", entry.into()),
-        ("vmlinuz", kernel),
-        ("initrd.img", initrd),
-        ("host.img", vec![0; SLOT_SIZE]),
-    ])
 }

@@ -20,28 +20,69 @@ pub fn boot_image(initrd_size: usize) -> TempDir {
     directory
 }
 
-fn config(token: &str) -> BootConfig {
+/// With a loader for a legacy BIOS, an image for arm64, and iPXE.
+pub fn full_boot_image() -> TempDir {
+    let directory = boot_image(100_001);
+    for (name, bytes) in [
+        ("isolinux.bin", noise(5, 4096)),
+        ("ldlinux.c32", noise(6, 3000)),
+        ("aarch64/bootloader.efi", noise(7, 700)),
+        ("aarch64/vmlinuz", noise(8, 800)),
+        ("aarch64/initrd.img", noise(9, 900)),
+        ("aarch64/cmdline", b"console=ttyAMA0\n".into()),
+        ("ipxe/x86_64.efi", noise(10, 1000)),
+    ] {
+        let path = directory.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    directory
+}
+
+pub fn spec(token: &str) -> BootMediumSpec {
+    BootMediumSpec { config: Some(config(token)), ..BootMediumSpec::default() }
+}
+
+/// The argument that ends the boot image's own.
+pub fn config_argument(status: &BootMediumStatus) -> String {
+    format!("rackwright.config_url={}/machine/config", status.base_url)
+}
+
+pub fn config(token: &str) -> BootConfig {
     BootConfig { token: token.into(), network_data: noise(4, 9000), ..BootConfig::default() }
 }
 
 impl Service {
-    async fn booting(image: &TempDir) -> Self {
+    pub async fn booting(image: &TempDir) -> Self {
         Self::start(Options { boot_image: Some(image.path().into()), ..options() }, PATIENT).await
     }
 
-    fn media(&self) -> BootMediumServiceClient<Channel> {
+    pub fn media(&self) -> BootMediumServiceClient<Channel> {
         BootMediumServiceClient::new(self.channel.clone())
     }
 
     async fn publish(&self, name: &str, config: BootConfig) -> Result<BootMediumStatus, Status> {
-        let spec = Some(BootMediumSpec { config: Some(config) });
-        let boot_medium = Some(BootMedium { metadata: named(name), spec, status: None });
+        self.apply_medium(name, BootMediumSpec { config: Some(config), ..Default::default() }).await
+    }
+
+    pub async fn describe(&self, architecture: &str) -> GetBootImageResponse {
+        let request = GetBootImageRequest { architecture: architecture.into() };
+        self.media().get_boot_image(request).await.unwrap().into_inner()
+    }
+
+    pub async fn apply_medium(
+        &self,
+        name: &str,
+        spec: BootMediumSpec,
+    ) -> Result<BootMediumStatus, Status> {
+        let boot_medium =
+            Some(BootMedium { metadata: named(name), spec: Some(spec), status: None });
         let request = ApplyBootMediumRequest { boot_medium, validate_only: false };
         let reply = self.media().apply_boot_medium(request).await?;
         Ok(reply.into_inner().boot_medium.unwrap().status.unwrap())
     }
 
-    async fn medium(&self, name: &str) -> Result<BootMedium, Status> {
+    pub async fn medium(&self, name: &str) -> Result<BootMedium, Status> {
         let request = GetBootMediumRequest { name: name.into(), ..Default::default() };
         Ok(self.media().get_boot_medium(request).await?.into_inner().boot_medium.unwrap())
     }
@@ -85,11 +126,84 @@ async fn a_medium_holds_the_boot_image_and_its_hosts_config() {
         aligned.resize(initrd_size.next_multiple_of(4), 0);
         assert!(read("initrd.img") == aligned);
         assert!(read("loader/loader.conf").starts_with(b"default agent.conf\n"));
-        assert!(read("loader/entries/agent.conf").ends_with(
-            b"linux /vmlinuz\ninitrd /initrd.img\ninitrd /host.img\noptions console=ttyS0 quiet\n"
-        ));
+        let entry = format!(
+            "linux /vmlinuz\ninitrd /initrd.img\ninitrd /host.img\noptions console=ttyS0 quiet {}\n",
+            config_argument(&status)
+        );
+        assert!(read("loader/entries/agent.conf").ends_with(entry.as_bytes()));
         run(here, "cpio -i -F host.img");
         assert_eq!(read(BOOT_CONFIG_PATH), config("ours").encode_to_vec());
+    }
+}
+
+#[tokio::test]
+async fn a_medium_for_a_legacy_bios_boots_isolinux() {
+    let image = full_boot_image();
+    let service = Service::booting(&image).await;
+    let legacy = BootMediumSpec { legacy_boot: true, ..spec("ours") };
+    let status = service.apply_medium("host", legacy).await.unwrap();
+
+    let scratch = TempDir::new().unwrap();
+    let here = scratch.path();
+    let read = |path: &str| fs::read(here.join(path)).unwrap();
+    fs::write(here.join("m.iso"), fetch(&status.url).await).unwrap();
+    let report = run(
+        here,
+        "xorriso -abort_on WARNING -osirrox on -indev m.iso -report_el_torito plain -extract / cd",
+    );
+    let words = report.split_whitespace().collect::<Vec<_>>().join(" ");
+    for expected in [
+        "boot img : 1 BIOS y none 0x0000 0x00 4 ",
+        "img path : 1 /isolinux/isolinux.bin",
+        "img opts : 1 boot-info-table",
+    ] {
+        assert!(words.contains(expected), "{report}");
+    }
+    assert_eq!(read("cd/isolinux/isolinux.bin")[64..], noise(5, 4096)[64..]);
+    assert_eq!(read("cd/isolinux/ldlinux.c32"), noise(6, 3000));
+    assert_eq!(read("cd/vmlinuz"), noise(2, 1));
+    assert!(read("cd/initrd.img").starts_with(&noise(3, 100_001)));
+    let entry = format!(
+        "linux /vmlinuz\ninitrd /initrd.img,/host.img\nappend console=ttyS0 quiet {}\n",
+        config_argument(&status)
+    );
+    assert!(read("cd/isolinux/isolinux.cfg").ends_with(entry.as_bytes()));
+    run(here, "cpio -i -F cd/host.img");
+    assert_eq!(read(BOOT_CONFIG_PATH), config("ours").encode_to_vec());
+    run(here, "chmod -R u+w cd");
+}
+
+/// The files in the EFI system partition of an ISO.
+pub async fn system_partition(url: &str) -> TempDir {
+    let scratch = TempDir::new().unwrap();
+    fs::write(scratch.path().join("m.iso"), fetch(url).await).unwrap();
+    run(scratch.path(), "xorriso -osirrox on -indev m.iso -extract /efiboot.img esp");
+    run(scratch.path(), "mcopy -s -i esp ::* .");
+    scratch
+}
+
+#[tokio::test]
+async fn each_architecture_has_its_own_image() {
+    let image = full_boot_image();
+    let arm = || BootMediumSpec { architecture: "aarch64".into(), ..spec("a") };
+    let service = Service::booting(&image).await;
+    let files = system_partition(&service.apply_medium("host", arm()).await.unwrap().url).await;
+    let read = |path: &str| fs::read(files.path().join(path)).unwrap();
+    assert_eq!((read("EFI/BOOT/BOOTAA64.EFI"), read("vmlinuz")), (noise(7, 700), noise(8, 800)));
+
+    fs::remove_file(image.path().join("vmlinuz")).unwrap();
+    let service = service.restart().await;
+    for (architecture, configured) in [("aarch64", true), ("", false), ("riscv64", false)] {
+        assert_eq!(service.describe(architecture).await.configured, configured, "{architecture}");
+    }
+    for (spec, cause) in [
+        (spec("a"), "no boot image for x86_64"),
+        (BootMediumSpec { legacy_boot: true, ..spec("a") }, "no boot image for legacy BIOS"),
+        (BootMediumSpec { legacy_boot: true, ..arm() }, "an aarch64 host has no legacy BIOS"),
+        (BootMediumSpec { architecture: "riscv64".into(), ..arm() }, "must be x86_64 or aarch64"),
+    ] {
+        let refusal = service.apply_medium("host", spec).await.unwrap_err();
+        assert!(refusal.message().contains(cause), "{refusal}");
     }
 }
 
@@ -137,9 +251,12 @@ async fn only_a_get_counts_as_a_fetch_and_only_the_author_sees_secrets() {
     let head = client().head(&status.url).send().await.unwrap();
     assert_eq!(head.headers()["content-length"], status.size_bytes.to_string());
     assert_eq!(head.headers()["accept-ranges"], "bytes");
+    assert_eq!(head.headers()["content-type"], "application/vnd.efi-iso");
     let seen = service.medium("host").await.unwrap();
     assert_eq!(seen.spec, None);
-    assert_eq!(seen.status, Some(BootMediumStatus { url: String::new(), ..status.clone() }));
+    let BootMediumStatus { base_url, expire_time, size_bytes, .. } = status.clone();
+    let public = BootMediumStatus { base_url, expire_time, size_bytes, ..Default::default() };
+    assert_eq!(seen.status, Some(public));
 
     let first_fetch = async || {
         fetch(&status.url).await;
@@ -186,8 +303,7 @@ async fn an_expired_medium_is_withdrawn() {
 #[tokio::test]
 async fn a_medium_needs_a_boot_image_and_a_config_that_fits() {
     let service = Service::start(options(), PATIENT).await;
-    let reply = service.media().get_boot_image(GetBootImageRequest {}).await.unwrap();
-    assert!(!reply.get_ref().configured);
+    assert_eq!(service.describe("").await, GetBootImageResponse::default());
     let refusal = service.publish("host", config("a")).await.unwrap_err();
     assert_eq!(refusal.code(), Code::FailedPrecondition);
 

@@ -3,8 +3,11 @@
 mod cache;
 mod drives;
 mod firmware;
+mod formats;
 mod images;
 mod media;
+mod network_boot;
+mod registry;
 mod source;
 mod start;
 

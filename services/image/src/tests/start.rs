@@ -47,6 +47,7 @@ async fn an_incomplete_boot_image_is_named() {
         ("vmlinuz", None, "cannot read vmlinuz"),
         ("initrd.img", Some(""), "initrd.img is empty"),
         ("cmdline", Some("quiet\nro\n"), "cmdline has more than one line"),
+        ("cmdline", Some("quiet ; ro"), "cmdline must hold no iPXE syntax"),
     ] {
         let image = boot_image(10);
         let path = image.path().join(file);

@@ -2,7 +2,7 @@
 
 use super::{Directory, File, Layout, Node, directories, put};
 
-const SECTOR: usize = 2048;
+pub const SECTOR: usize = 2048;
 const FIRST_DESCRIPTOR: u32 = 16;
 /// Readers fetch 64 KiB at a time, and some fail when the last fetch is short.
 const SECTORS_PER_READ: u32 = 32;
@@ -10,12 +10,16 @@ const SECTORS_PER_READ: u32 = 32;
 const RECORD_TIME: [u8; 7] = [100, 1, 1, 0, 0, 0, 0];
 const VOLUME_TIME: &[u8; 17] = b"2000010100000000\0";
 const NO_TIME: &[u8; 17] = b"0000000000000000\0";
+const PLATFORM_PC: u8 = 0;
+const PLATFORM_EFI: u8 = 0xef;
 
 #[derive(Clone, Copy)]
 pub enum Boot {
     None,
     /// The last file is an EFI system partition.
     Efi,
+    /// The first file is a program for a legacy BIOS.
+    Bios,
 }
 
 pub fn layout(label: &str, files: &[File], boot: Boot) -> Layout {
@@ -25,11 +29,11 @@ pub fn layout(label: &str, files: &[File], boot: Boot) -> Layout {
         next += sectors;
         next - sectors
     };
-    let esp = files.last().filter(|_| matches!(boot, Boot::Efi));
+    let is_bootable = !matches!(boot, Boot::None);
     let primary = take(1);
-    let boot_record = take(esp.is_some().into());
+    let boot_record = take(is_bootable.into());
     let (supplementary, terminator) = (take(1), take(1));
-    let catalog = take(esp.is_some().into());
+    let catalog = take(is_bootable.into());
     let hierarchies = [(Names::Primary, primary), (Names::Joliet, supplementary)]
         .map(|(names, descriptor)| (names, descriptor, take(2), take(tree.len() as u32)));
     let first_file = take(0);
@@ -51,28 +55,44 @@ pub fn layout(label: &str, files: &[File], boot: Boot) -> Layout {
         }
     }
     write(terminator, &blank_descriptor(255));
-    if let Some((esp, &extent)) = esp.zip(extents.last()) {
+    let entry = match boot {
+        Boot::None => None,
+        // The count ends at 32 MiB. UEFI reads 0 as "to the end of the medium".
+        Boot::Efi => files.last().zip(extents.last()).map(|(esp, &extent)| {
+            boot_catalog(PLATFORM_EFI, extent, esp.size.div_ceil(512).try_into().unwrap_or(0))
+        }),
+        // One sector is all that every BIOS will load. The program reads the rest of itself.
+        Boot::Bios => extents.first().map(|&extent| boot_catalog(PLATFORM_PC, extent, 4)),
+    };
+    if let Some(entry) = entry {
         let mut record = blank_descriptor(0);
         put(&mut record, 7, b"EL TORITO SPECIFICATION");
         put(&mut record, 71, &catalog.to_le_bytes());
         write(boot_record, &record);
-        write(catalog, &boot_catalog(extent, esp.size));
+        write(catalog, &entry);
     }
     let bytes = |sector: u32| u64::from(sector) * SECTOR as u64;
     Layout { head, offsets: extents.into_iter().map(bytes).collect(), size: bytes(sectors) }
 }
 
-/// A validation entry for the EFI platform, and one bootable entry without emulation.
-fn boot_catalog(extent: u32, size: u32) -> [u8; 64] {
+/// Tells a BIOS boot program of whole sectors where it is, as mkisofs's `-boot-info-table` does.
+pub fn fill_boot_info_table(program: &mut [u8], offset: u64) {
+    let words = program[64..].as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
+    let checksum = words.fold(0, u32::wrapping_add);
+    let table = [FIRST_DESCRIPTOR, (offset / SECTOR as u64) as u32, program.len() as u32, checksum];
+    program[8..64].fill(0);
+    put(program, 8, table.map(u32::to_le_bytes).as_flattened());
+}
+
+/// A validation entry, and one bootable entry without emulation, of `count` times 512 bytes.
+fn boot_catalog(platform: u8, extent: u32, count: u16) -> [u8; 64] {
     let mut catalog = [0; 64];
-    put(&mut catalog, 0, &[0x01, 0xef]);
+    put(&mut catalog, 0, &[0x01, platform]);
     put(&mut catalog, 30, &[0x55, 0xaa]);
     let sum = catalog.as_chunks().0.iter().map(|word| u16::from_le_bytes(*word));
     let checksum = sum.fold(0, u16::wrapping_sub);
     put(&mut catalog, 28, &checksum.to_le_bytes());
 
-    // The count ends at 32 MiB. UEFI reads 0 as "to the end of the medium".
-    let count = u16::try_from(size.div_ceil(512)).unwrap_or(0);
     catalog[32] = 0x88;
     put(&mut catalog, 38, &count.to_le_bytes());
     put(&mut catalog, 40, &extent.to_le_bytes());
