@@ -1,6 +1,7 @@
 # docker build -f deploy/Dockerfile -t rackwright:0.1.0 .
 #
 # --target slim                   leaves the boot image out
+# --build-arg ARCHITECTURES=...   "x86_64 aarch64" adds the boot image for arm64 hosts
 # --build-context boot-image=DIR  takes one that scripts/build-boot-image made
 # --build-context binary=DIR      takes DIR/rackwright and DIR/rackwright-agent instead of compiling them
 # --build-context helm=DIR        takes DIR/helm instead of downloading it
@@ -23,10 +24,15 @@ RUN --mount=type=cache,id=rackwright,target=/cache \
 
 FROM toolchain AS build-boot-image
 RUN apt-get update && apt-get install -y --no-install-recommends cpio file kmod xz-utils zstd
+ARG ARCHITECTURES=x86_64
+RUN case "$ARCHITECTURES" in *aarch64*) rustup target add aarch64-unknown-linux-gnu \
+    && apt-get update && apt-get install -y --no-install-recommends crossbuild-essential-arm64 ;; esac
 COPY . .
 # The lists of the cached layer above may name a kernel that the mirror has since replaced.
 RUN --mount=type=cache,id=rackwright-boot-image,target=/cache \
-    apt-get update && scripts/build-boot-image /out
+    apt-get update && for architecture in $ARCHITECTURES; do \
+      scripts/build-boot-image --architecture "$architecture" /out || exit; \
+    done
 
 FROM toolchain AS fetch-helm
 ARG HELM_VERSION=4.2.0
@@ -44,8 +50,8 @@ FROM scratch AS boot-image
 COPY --from=build-boot-image /out/ /
 
 FROM ${RUNTIME_IMAGE} AS slim
-# For the node agent, which sets and resets Mellanox firmware with them.
-RUN apt-get update && apt-get install -y --no-install-recommends mstflint pciutils \
+# For the node agent, which sets and resets Mellanox firmware with them, and for converting OS images.
+RUN apt-get update && apt-get install -y --no-install-recommends mstflint pciutils qemu-utils \
     && rm -rf /var/lib/apt/lists/*
 # For BMCs, image sources and chart repositories with public certificates.
 COPY --from=toolchain /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
@@ -55,5 +61,10 @@ USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/rackwright"]
 
 FROM slim
+# For deploy/dnsmasq, which serves the boot image's iPXE.
+USER 0
+RUN apt-get update && apt-get install -y --no-install-recommends dnsmasq-base \
+    && rm -rf /var/lib/apt/lists/*
+USER 65532:65532
 COPY --from=boot-image / /usr/share/rackwright/boot-image/
 ENV RACKWRIGHT_BOOT_IMAGE=/usr/share/rackwright/boot-image

@@ -1,9 +1,9 @@
 //! Verified images on disk.
 //!
 //! ```text
-//! images/<sha256>-<size>   complete and verified; its modification time is its last use
-//! sources/<proof>          a link to the image that one URL gave, with one checksum or none
-//! partial/                 downloads under way, emptied at start
+//! images/<sha256>-<size>[-<expanded size>]   complete; its modification time is its last use
+//! sources/<proof>   a link to the image that one URL gave, with one checksum or none
+//! partial/          downloads and conversions under way, emptied at start
 //! ```
 //!
 //! The directory is its own index, so a crash or a removed file leaves nothing to reconcile.
@@ -33,16 +33,21 @@ use crate::metrics;
 pub struct Blob {
     pub sha256: String,
     pub size: u64,
+    /// The size of the disk that it stands for, if it is sparse.
+    #[serde(default)]
+    pub expanded: Option<u64>,
 }
 
 impl Blob {
     fn file_name(&self) -> String {
-        format!("{}-{}", self.sha256, self.size)
+        let expanded = self.expanded.map(|size| format!("-{size}")).unwrap_or_default();
+        format!("{}-{}{expanded}", self.sha256, self.size)
     }
 
     fn at(path: &Path) -> Option<Self> {
-        let (sha256, size) = path.file_name()?.to_str()?.split_once('-')?;
-        Some(Self { sha256: sha256.to_owned(), size: size.parse().ok()? })
+        let mut parts = path.file_name()?.to_str()?.splitn(3, '-');
+        let (sha256, size) = (parts.next()?.to_owned(), parts.next()?.parse().ok()?);
+        Some(Self { sha256, size, expanded: parts.next().map(str::parse).transpose().ok()? })
     }
 }
 
@@ -53,10 +58,11 @@ pub struct Proof(String);
 
 impl Proof {
     pub fn new(source: &Source, checksum: Option<&Checksum>) -> Self {
-        // What was cached as firmware has not been checked for being a disk image.
+        // What was cached for another purpose has not been checked for this one.
         let purpose = match source.purpose {
-            Purpose::Disk => "",
-            Purpose::Firmware => "firmware ",
+            Purpose::Disk(None) => String::new(),
+            Purpose::Disk(Some(format)) => format!("{format} "),
+            Purpose::Firmware => "firmware ".into(),
         };
         let claim = format!("{purpose}{} {}", checksum.map_or("", |it| &it.hex), source.url);
         Self(hex::encode(digest(&SHA256, claim.as_bytes())))
@@ -230,7 +236,7 @@ impl Cache {
     }
 }
 
-/// A download under way. Dropping it removes its file and frees its room.
+/// A file in the making. Dropping it removes its file and frees its room.
 pub struct Partial {
     cache: Arc<Cache>,
     file: NamedTempFile,
@@ -239,6 +245,14 @@ pub struct Partial {
 }
 
 impl Partial {
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.written
+    }
+
     /// Makes room for the file to grow to `size`.
     pub fn reserve(&mut self, size: u64) -> Result<(), Failure> {
         if size > self.cache.capacity {
@@ -263,8 +277,13 @@ impl Partial {
     }
 
     /// Moves the file, which has been verified, into the cache.
-    pub fn commit(mut self, sha256: String, proof: &Proof) -> io::Result<Pinned> {
-        let blob = Blob { sha256, size: self.written };
+    pub fn commit(
+        mut self,
+        sha256: String,
+        expanded: Option<u64>,
+        proof: &Proof,
+    ) -> io::Result<Pinned> {
+        let blob = Blob { sha256, size: self.written, expanded };
         self.file.as_file().sync_all()?;
 
         let cache = self.cache.clone();

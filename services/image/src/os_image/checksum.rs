@@ -113,46 +113,39 @@ fn entry(line: &str) -> Option<(&str, Checksum)> {
     labels.contains(&label.trim_end()).then_some((name, checksum))
 }
 
-/// Computes the digest to be verified, and the SHA-256 that agents are given.
 pub struct Hasher {
-    sha256: Context,
-    other: Other,
+    algorithm: Algorithm,
+    state: HashState,
 }
 
-enum Other {
-    None,
+enum HashState {
     Md5(Md5),
-    Sha512(Context),
+    Sha(Box<Context>),
 }
 
 impl Hasher {
     pub fn new(algorithm: Algorithm) -> Self {
-        let other = match algorithm {
-            Algorithm::Md5 => Other::Md5(Md5::new()),
-            Algorithm::Sha256 => Other::None,
-            Algorithm::Sha512 => Other::Sha512(Context::new(&SHA512)),
+        let state = match algorithm {
+            Algorithm::Md5 => HashState::Md5(Md5::new()),
+            Algorithm::Sha256 => HashState::Sha(Context::new(&SHA256).into()),
+            Algorithm::Sha512 => HashState::Sha(Context::new(&SHA512).into()),
         };
-        Self { sha256: Context::new(&SHA256), other }
+        Self { algorithm, state }
     }
 
     pub fn update(&mut self, bytes: &[u8]) {
-        self.sha256.update(bytes);
-        match &mut self.other {
-            Other::None => {}
-            Other::Md5(md5) => md5.update(bytes),
-            Other::Sha512(sha512) => sha512.update(bytes),
+        match &mut self.state {
+            HashState::Md5(md5) => md5.update(bytes),
+            HashState::Sha(sha) => sha.update(bytes),
         }
     }
 
-    /// The digest of the chosen algorithm, and the SHA-256 in hex.
-    pub fn finish(self) -> (Checksum, String) {
-        let sha256 = hex::encode(self.sha256.finish());
-        let (algorithm, hex) = match self.other {
-            Other::None => (Algorithm::Sha256, sha256.clone()),
-            Other::Md5(md5) => (Algorithm::Md5, hex::encode(md5.finalize())),
-            Other::Sha512(sha512) => (Algorithm::Sha512, hex::encode(sha512.finish())),
+    pub fn finish(self) -> Checksum {
+        let hex = match self.state {
+            HashState::Md5(md5) => hex::encode(md5.finalize()),
+            HashState::Sha(sha) => hex::encode(sha.finish()),
         };
-        (Checksum { algorithm, hex }, sha256)
+        Checksum { algorithm: self.algorithm, hex }
     }
 }
 

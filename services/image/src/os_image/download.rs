@@ -1,33 +1,36 @@
 //! Gets images and checksum files from their sources.
 
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, BufRead, Cursor, Read};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use reqwest::header::{ETAG, IF_NONE_MATCH};
-use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use reqwest::{Response, StatusCode};
 use tokio::sync::{Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::cache::{Partial, Pinned, Proof};
+use super::cache::{Pinned, Proof};
 use super::checksum::{Algorithm, Checksum, Hasher};
+use super::convert::{self, Converter};
 use super::failure::Failure;
+use super::oci::Artifact;
 use super::record::Mismatch;
-use super::source::{Purpose, Source, file_name, redact};
-use super::{Cache, Timing, partitions, sniff};
+use super::source::{Expected, Purpose, Source, file_name, redact};
+use super::web::Web;
+use super::{Cache, Timing, sniff};
 use crate::metrics;
 
 const MOST_DOWNLOADS: usize = 4;
-const LARGEST_LIST: usize = 1 << 20;
+const LARGEST_LIST_MIB: usize = 1;
 /// Downloads go to the disk in batches of about this size, of which two may wait.
 const BATCH: usize = 1 << 20;
 
 pub struct Downloader {
-    client: Client,
-    stall: Duration,
+    web: Web,
     refetch: Duration,
     cache: Arc<Cache>,
     slots: Semaphore,
@@ -51,28 +54,18 @@ impl Flight {
 
 impl Downloader {
     pub fn new(cache: Arc<Cache>, timing: Timing) -> anyhow::Result<Self> {
-        let Timing { stall, refetch, .. } = timing;
-        // A system without roots can still use plain HTTP.
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is our one provider"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        let client = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .user_agent(concat!("rackwright/", env!("CARGO_PKG_VERSION")))
-            // It would carry the query of a signed URL to the target of a redirect.
-            .referer(false)
-            .read_timeout(stall)
-            .build()?;
-        let slots = Semaphore::new(MOST_DOWNLOADS);
-        Ok(Self { client, stall, refetch, cache, slots, flights: Mutex::default() })
+        convert::note_if_missing();
+        let (web, slots) = (Web::new(timing.stall)?, Semaphore::new(MOST_DOWNLOADS));
+        Ok(Self { web, refetch: timing.refetch, cache, slots, flights: Mutex::default() })
+    }
+
+    pub(super) async fn layer_digest(
+        &self,
+        artifact: &Artifact,
+        purpose: Purpose,
+    ) -> Result<Checksum, Failure> {
+        let stated = if let Purpose::Disk(format) = purpose { format } else { None };
+        artifact.resolve(&self.web, stated).await
     }
 
     /// The checksum that the file at `list` gives for `image`.
@@ -82,12 +75,8 @@ impl Downloader {
         image: &Url,
         declared: Option<Algorithm>,
     ) -> Result<Checksum, Failure> {
-        let mut body =
-            self.send(self.client.get(list.clone()).timeout(self.stall)).await?.body()?;
-        let text = body.next(LARGEST_LIST + 1).await?;
-        if text.len() > LARGEST_LIST {
-            return Err(Failure::ListTooLarge);
-        }
+        let response = self.web.send(self.web.get(list.clone())).await?;
+        let text = self.web.document(response, LARGEST_LIST_MIB).await?;
         Ok(Checksum::from_list(&String::from_utf8_lossy(&text), &file_name(image), declared)?)
     }
 
@@ -109,11 +98,11 @@ impl Downloader {
         })
     }
 
-    /// The image that `flight` is for: from the cache, or else from `url`.
+    /// The image that `flight` is for: from the cache, or else from `source`.
     pub(super) async fn obtain(
         self: Arc<Self>,
         flight: Arc<Flight>,
-        url: Url,
+        source: Source,
         mismatch: Option<Mismatch>,
     ) -> Result<Pinned, Failure> {
         let _turn = flight.turn.lock().await;
@@ -126,37 +115,49 @@ impl Downloader {
         flight.percent.store(0, Ordering::Relaxed);
         let _slot = self.slots.acquire().await;
 
-        let mut request = self.client.get(url.clone());
-        if let Some(known) = &mismatch {
-            request = request.header(IF_NONE_MATCH, &known.etag);
-        }
-        let reply = self.send(request).await?;
-        if let Some(known) = mismatch.filter(|known| reply.is_still(&known.etag))
+        let reply = match (&source.expected, &flight.checksum) {
+            (Expected::InRegistry(artifact), Some(digest)) => {
+                artifact.layer(&self.web, digest).await?
+            }
+            _ => {
+                let mut request = self.web.get(source.url.clone());
+                if let Some(known) = &mismatch {
+                    request = request.header(IF_NONE_MATCH, &known.etag);
+                }
+                self.web.send(request).await?
+            }
+        };
+        if let Some(known) = mismatch.filter(|known| is_still(&reply, &known.etag))
             && let Some(expected) = flight.checksum.clone()
         {
             return Err(Failure::WrongChecksum { expected, actual: known.actual, mismatch: None });
         }
         let pinned = self.download(reply, &flight).await?;
         metrics::FETCHES.with_label_values(&["downloaded"]).inc();
-        tracing::info!(url = redact(&url), bytes = pinned.blob().size, "cached an image");
+        tracing::info!(url = redact(&source.url), bytes = pinned.blob().size, "cached an image");
         Ok(pinned)
     }
 
-    async fn download(&self, reply: Reply, flight: &Flight) -> Result<Pinned, Failure> {
-        let (etag, length) = (reply.strong_etag(), reply.response.content_length());
-        let mut body = reply.body()?;
+    async fn download(&self, reply: Response, flight: &Flight) -> Result<Pinned, Failure> {
+        let (etag, length) = (strong_etag(&reply), reply.content_length());
+        let mut body = self.web.body(reply)?;
         let mut batch = body.next(sniff::NEEDED).await?;
-        let needed = least_size(flight.purpose, &batch)?;
-        let check_size =
-            |size| if size < needed { Err(Failure::CutShort { size, needed }) } else { Ok(()) };
-        length.map(check_size).transpose()?;
 
-        let cache = self.cache.clone();
+        let converter =
+            Converter { cache: self.cache.clone(), abandoned: CancellationToken::new() };
+        let _abandon = converter.abandoned.clone().drop_guard();
         let algorithm = flight.checksum.as_ref().map_or(Algorithm::Sha256, |it| it.algorithm);
         let (batches, queue) = mpsc::channel(2);
-        let writer = tokio::task::spawn_blocking(move || write(&cache, length, algorithm, queue));
+        let mut intake = Intake { queue, batch: Cursor::default(), hasher: Hasher::new(algorithm) };
+        let (receiver, purpose) = (converter.clone(), flight.purpose);
+        let stored = convert::blocking(move || {
+            let arrival = receiver.receive(&mut intake, length, purpose)?;
+            // The checksum covers whatever follows a compressed stream, too.
+            io::copy(&mut intake, &mut io::sink())?;
+            Ok((arrival, intake.hasher.finish()))
+        });
         let received = async move {
-            // Sending fails only if the writer has, and it has the cause.
+            // Sending fails only if storing has, and that has the cause.
             while !batch.is_empty() && batches.send(batch).await.is_ok() {
                 let percent = length.and_then(|all| (body.received * 100).checked_div(all));
                 flight.percent.store(percent.unwrap_or(0).min(100) as u32, Ordering::Relaxed);
@@ -165,102 +166,63 @@ impl Downloader {
                     () = batches.closed() => break,
                 };
             }
-            Ok::<_, Failure>(body.received)
+            Ok::<_, Failure>(())
         };
-        let received = received.await;
-        let (partial, hasher) = writer.await.map_err(io::Error::from)??;
-        check_size(received?)?;
+        let (received, stored) = tokio::join!(received, stored);
+        let (arrival, actual) = received.and(stored)?;
 
-        let (actual, sha256) = hasher.finish();
         if let Some(expected) = flight.checksum.clone().filter(|expected| *expected != actual) {
             let seen = SystemTime::now();
             let mismatch =
                 etag.map(|etag| Box::new(Mismatch { etag, actual: actual.clone(), seen }));
             return Err(Failure::WrongChecksum { expected, actual, mismatch });
         }
-        let proof = flight.proof.clone();
-        Ok(self.cache.run(move |_| partial.commit(sha256, &proof)).await?)
-    }
-
-    async fn send(&self, request: RequestBuilder) -> Result<Reply, Failure> {
-        let response = request.send().await;
-        let response = response.map_err(|error| Failure::of_request(error, None, self.stall))?;
-        Ok(Reply { response, stall: self.stall })
+        let (finished, proof) = (converter.finish(arrival).await?, flight.proof.clone());
+        Ok(self.cache.run(move |_| finished.commit(&proof)).await?)
     }
 }
 
-/// How large a file that begins with `head` must be, if it can serve its purpose at all.
-fn least_size(purpose: Purpose, head: &[u8]) -> Result<u64, Failure> {
-    match purpose {
-        Purpose::Firmware if head.is_empty() => Err(Failure::Empty),
-        Purpose::Firmware => Ok(0),
-        Purpose::Disk => match sniff::other_format(head) {
-            Some(format) => Err(Failure::NotRaw(format)),
-            None => partitions::end(head).ok_or(Failure::NoPartitions),
-        },
-    }
+/// A download, for a thread that blocks. It hashes what passes through.
+struct Intake {
+    queue: mpsc::Receiver<Vec<u8>>,
+    batch: Cursor<Vec<u8>>,
+    hasher: Hasher,
 }
 
-fn write(
-    cache: &Arc<Cache>,
-    length: Option<u64>,
-    algorithm: Algorithm,
-    mut queue: mpsc::Receiver<Vec<u8>>,
-) -> Result<(Partial, Hasher), Failure> {
-    let (mut partial, mut hasher) = (cache.stage()?, Hasher::new(algorithm));
-    partial.reserve(length.unwrap_or(0))?;
-    while let Some(batch) = queue.blocking_recv() {
-        metrics::DOWNLOADED_BYTES.inc_by(batch.len() as u64);
-        partial.append(&batch)?;
-        hasher.update(&batch);
-    }
-    Ok((partial, hasher))
-}
-
-struct Reply {
-    response: Response,
-    stall: Duration,
-}
-
-impl Reply {
-    fn strong_etag(&self) -> Option<String> {
-        let etag = self.response.headers().get(ETAG)?.to_str().ok()?;
-        etag.starts_with('"').then(|| etag.to_owned())
-    }
-
-    /// Some servers send an ETag but ignore the condition.
-    fn is_still(&self, etag: &str) -> bool {
-        match self.response.status() {
-            StatusCode::NOT_MODIFIED => true,
-            StatusCode::OK => self.strong_etag().as_deref() == Some(etag),
-            _ => false,
+impl BufRead for Intake {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.batch.fill_buf()?.is_empty()
+            && let Some(batch) = self.queue.blocking_recv()
+        {
+            metrics::DOWNLOADED_BYTES.inc_by(batch.len() as u64);
+            self.hasher.update(&batch);
+            self.batch = Cursor::new(batch);
         }
+        self.batch.fill_buf()
     }
 
-    fn body(self) -> Result<Body, Failure> {
-        match self.response.status() {
-            StatusCode::OK => Ok(Body { reply: self, received: 0 }),
-            status => Err(Failure::Refused(status)),
-        }
+    fn consume(&mut self, count: usize) {
+        self.batch.consume(count);
     }
 }
 
-struct Body {
-    reply: Reply,
-    received: u64,
+impl Read for Intake {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?;
+        self.batch.read(buffer)
+    }
 }
 
-impl Body {
-    /// At least `enough` bytes, unless the body ends first.
-    async fn next(&mut self, enough: usize) -> Result<Vec<u8>, Failure> {
-        let mut bytes = Vec::new();
-        while bytes.len() < enough {
-            let chunk = self.reply.response.chunk().await;
-            let broken = |error| Failure::of_request(error, Some(self.received), self.reply.stall);
-            let Some(chunk) = chunk.map_err(broken)? else { break };
-            self.received += chunk.len() as u64;
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(bytes)
+fn strong_etag(reply: &Response) -> Option<String> {
+    let etag = reply.headers().get(ETAG)?.to_str().ok()?;
+    etag.starts_with('"').then(|| etag.to_owned())
+}
+
+/// Some servers send an ETag but ignore the condition.
+fn is_still(reply: &Response, etag: &str) -> bool {
+    match reply.status() {
+        StatusCode::NOT_MODIFIED => true,
+        StatusCode::OK => strong_etag(reply).as_deref() == Some(etag),
+        _ => false,
     }
 }

@@ -104,6 +104,12 @@ impl Fetcher {
         match source.expected {
             Expected::Anything => Finding::Resolved(None),
             Expected::Given(checksum) => Finding::Resolved(Some(checksum)),
+            Expected::InRegistry(artifact) => {
+                match self.downloader.layer_digest(&artifact, source.purpose).await {
+                    Ok(digest) => Finding::Resolved(Some(digest)),
+                    Err(failure) => failed("image", &source.url, failure),
+                }
+            }
             Expected::Listed { file, algorithm } => {
                 match self.downloader.listed_checksum(&file, &source.url, algorithm).await {
                     Ok(checksum) => Finding::Resolved(Some(checksum)),
@@ -120,7 +126,7 @@ impl Fetcher {
         mismatch: Option<Mismatch>,
     ) -> Transfer {
         let flight = self.downloader.flight(source, checksum);
-        let fetch = self.downloader.clone().obtain(flight.clone(), source.url.clone(), mismatch);
+        let fetch = self.downloader.clone().obtain(flight.clone(), source.clone(), mismatch);
         Transfer { flight, task: AbortOnDropHandle::new(tokio::spawn(fetch.in_current_span())) }
     }
 }

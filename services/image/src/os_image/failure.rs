@@ -9,7 +9,9 @@ use humantime::format_duration;
 use reqwest::StatusCode;
 
 use super::checksum::{Checksum, ListError};
+use super::convert::{Compression, LARGEST_DISK};
 use super::record::Mismatch;
+use super::sniff::Format;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -21,12 +23,34 @@ pub enum Failure {
     Stalled(Duration),
     #[error("the download was truncated after {received} bytes: {cause}")]
     Truncated { received: u64, cause: String },
-    #[error("it is over the limit of 1 MiB")]
-    ListTooLarge,
+    #[error("it is over the limit of {0} MiB")]
+    OverLimit(usize),
     #[error(transparent)]
     List(#[from] ListError),
-    #[error("it is {0}, and only raw disk images are supported")]
-    NotRaw(&'static str),
+    #[error("{0}")]
+    Registry(&'static str),
+    #[error("it has {0} layers, and a disk image has one")]
+    Layers(usize),
+    #[error("its index has no entry for {0} with one layer and a disktype of raw or qcow2")]
+    NotInIndex(&'static str),
+    #[error("it is {0}, not a raw, qcow2, vdi or vmdk disk image")]
+    NotADisk(&'static str),
+    #[error("its format is given as {stated}, but it is {found}")]
+    OtherFormat { stated: Format, found: Format },
+    #[error("its {0} stream is truncated or damaged: {1}")]
+    BadStream(Compression, String),
+    #[error("it is a {0} image that {1}")]
+    Flawed(Format, &'static str),
+    #[error("it is a {0} image that is truncated or damaged: {1}")]
+    Damaged(Format, String),
+    #[error("it is a {0} image, for which the image service needs qemu-img: install qemu-utils")]
+    NoQemuImg(Format),
+    #[error("qemu-img cannot convert it from {0}: {1}")]
+    Conversion(Format, String),
+    #[error("it stands for a disk of more than {}", ByteSize(LARGEST_DISK))]
+    TooLarge,
+    #[error("nobody wants it any more")]
+    Abandoned,
     #[error("it is empty")]
     Empty,
     #[error("it has no partition table, or an empty one, so it is not a whole-disk image")]
@@ -40,7 +64,14 @@ pub enum Failure {
     #[error("the cache of {} is full of images in use (see --image-cache-size)", ByteSize(*.0))]
     CacheInUse(u64),
     #[error("the image service cannot store it: {0}")]
-    Disk(#[from] io::Error),
+    Disk(io::Error),
+}
+
+/// A failure passes through readers and writers inside an I/O error.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Disk)
+    }
 }
 
 impl Failure {

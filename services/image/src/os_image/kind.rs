@@ -32,9 +32,12 @@ impl Images {
                 now >= *since + self.timing.retry.pause(image.failures, u16::MAX)
             }
             State::Ready { blob, since } => {
-                let may_have_changed = match source.expected {
+                let may_have_changed = match &source.expected {
                     Expected::Given(_) => false,
-                    Expected::Listed { .. } => now >= *since + self.timing.recheck,
+                    Expected::InRegistry(artifact) if !artifact.can_change() => false,
+                    Expected::Listed { .. } | Expected::InRegistry(_) => {
+                        now >= *since + self.timing.recheck
+                    }
                     Expected::Anything => now >= *since + self.timing.refetch,
                 };
                 may_have_changed || !self.cache.contains(blob)
@@ -58,7 +61,7 @@ impl View for Images {
                 status.error_message = message.clone();
             }
             State::Ready { blob, .. } => {
-                let sha256 = blob.sha256.clone();
+                let (sha256, expanded_bytes) = (blob.sha256.clone(), blob.expanded.unwrap_or(0));
                 let base_url = match image.spec.format() {
                     ImageFormat::Firmware => &self.for_bmcs,
                     _ => &self.for_agents,
@@ -69,7 +72,8 @@ impl View for Images {
                 };
                 status.set_phase(OsImagePhase::Ready);
                 status.percent = 100;
-                status.download = Some(Download { url, size_bytes: blob.size, sha256 });
+                status.download =
+                    Some(Download { url, size_bytes: blob.size, sha256, expanded_bytes });
             }
         }
         OsImage {
@@ -112,10 +116,10 @@ impl Kind for Images {
         match Source::of(spec) {
             Ok(source) if self.is_due_again(&image, &source, now) => image.state = State::Resolving,
             Err(Refusal::Invalid { field, cause }) => return Err(status::invalid(field, cause)),
-            Err(Refusal::Unsupported(message)) if same.is_none() => {
+            Err(Refusal::Unusable(message)) if same.is_none() => {
                 image.state = State::Failed { message, since: now };
             }
-            Ok(_) | Err(Refusal::Unsupported(_)) => {}
+            Ok(_) | Err(Refusal::Unusable(_)) => {}
         }
         image.serve_if_ready();
         Ok(image)

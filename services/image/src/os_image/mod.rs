@@ -7,20 +7,24 @@
 //!           +--------- a later Apply ----+
 //! ```
 //!
-//! Resolving turns the spec's checksum into a digest, and Downloading gets the file with that
-//! digest, from the cache if it is there. Nothing is tried again unless somebody still asks.
+//! Resolving turns the spec's checksum, or its name in a registry, into a digest. Downloading gets
+//! the file with that digest and converts it, unless the result is in the cache. Nothing is tried
+//! again unless somebody still asks.
 
 mod cache;
 mod checksum;
+mod convert;
 mod download;
 mod execute;
 mod failure;
 mod kind;
+mod oci;
 mod partitions;
 mod plan;
 mod record;
 mod sniff;
 mod source;
+mod web;
 
 use std::time::Duration;
 
@@ -38,7 +42,7 @@ pub struct Timing {
     pub stall: Duration,
     /// How long a failure stands before an Apply tries again.
     pub retry: Backoff,
-    /// How long a checksum file is taken to be unchanged.
+    /// How long a checksum file or a tag is taken to be unchanged.
     pub recheck: Duration,
     /// How long a file that has no checksum is taken to be unchanged.
     pub refetch: Duration,

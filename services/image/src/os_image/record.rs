@@ -56,6 +56,7 @@ impl Image {
             Ok(Source { url, purpose: Purpose::Firmware, .. }) => {
                 format!("/firmware/{token}/{sha256}/{}", served_name(&url))
             }
+            _ if blob.expanded.is_some() => format!("/os/{token}/{sha256}.sparse"),
             _ => format!("/os/{token}/{sha256}.raw"),
         }
     }

@@ -5,11 +5,14 @@ use rackwright_proto::image::v1::{ChecksumType, ImageFormat, OsImageSpec};
 use url::Url;
 
 use super::checksum::{Algorithm, Checksum};
+use super::oci::Artifact;
+use super::sniff::Format;
 
 const LONGEST_URL: usize = 8192;
 /// Keeps the whole URL within the 255 bytes or so that a BMC may have room for.
 const LONGEST_SERVED_NAME: usize = 96;
 
+#[derive(Clone)]
 pub struct Source {
     pub url: Url,
     pub purpose: Purpose,
@@ -18,10 +21,12 @@ pub struct Source {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    Disk,
+    /// With the format that the spec gives, if any.
+    Disk(Option<Format>),
     Firmware,
 }
 
+#[derive(Clone)]
 pub enum Expected {
     /// Only firmware may have no checksum.
     Anything,
@@ -30,6 +35,8 @@ pub enum Expected {
         file: Url,
         algorithm: Option<Algorithm>,
     },
+    /// The registry gives the digest. As in Ironic, a checksum in the spec plays no part.
+    InRegistry(Artifact),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,24 +44,25 @@ pub enum Refusal {
     /// The spec makes no sense.
     #[error("{field}: {cause}")]
     Invalid { field: &'static str, cause: String },
-    /// The spec is sound, but asks for what this service does not do.
+    /// The spec is sound, but cannot lead to an image.
     #[error("{0}")]
-    Unsupported(String),
+    Unusable(String),
 }
 
-fn invalid(field: &'static str, cause: impl Into<String>) -> Refusal {
+pub fn invalid(field: &'static str, cause: impl Into<String>) -> Refusal {
     Refusal::Invalid { field, cause: cause.into() }
 }
 
 impl Source {
     pub fn of(spec: &OsImageSpec) -> Result<Self, Refusal> {
         let url = parse_url("spec.url", &spec.url, &["http", "https", "oci"])?;
-        if url.scheme() == "oci" {
-            let message = "oci:// images are not supported: serve a raw image over HTTP or HTTPS";
-            return Err(Refusal::Unsupported(message.into()));
-        }
         let purpose = purpose(spec)?;
         let expected = match purpose {
+            _ if url.scheme() == "oci" => Expected::InRegistry(Artifact::new(
+                &url,
+                &spec.registry_config,
+                &spec.architecture,
+            )?),
             Purpose::Firmware if spec.checksum.is_empty() => Expected::Anything,
             _ => expected(spec)?,
         };
@@ -63,16 +71,17 @@ impl Source {
 }
 
 fn purpose(spec: &OsImageSpec) -> Result<Purpose, Refusal> {
-    let format = match spec.format.try_into().map_err(|_| invalid("spec.format", "is unknown"))? {
-        ImageFormat::Unspecified | ImageFormat::Raw => return Ok(Purpose::Disk),
-        ImageFormat::Firmware => return Ok(Purpose::Firmware),
-        ImageFormat::Qcow2 => "qcow2",
-        ImageFormat::Vdi => "vdi",
-        ImageFormat::Vmdk => "vmdk",
-        ImageFormat::LiveIso => "live-iso",
-    };
-    let message = format!("the image format is {format}, and only raw disk images are supported");
-    Err(Refusal::Unsupported(message))
+    Ok(match spec.format.try_into().map_err(|_| invalid("spec.format", "is unknown"))? {
+        ImageFormat::Unspecified => Purpose::Disk(None),
+        ImageFormat::Raw => Purpose::Disk(Some(Format::Raw)),
+        ImageFormat::Qcow2 => Purpose::Disk(Some(Format::Qcow2)),
+        ImageFormat::Vdi => Purpose::Disk(Some(Format::Vdi)),
+        ImageFormat::Vmdk => Purpose::Disk(Some(Format::Vmdk)),
+        ImageFormat::Firmware => Purpose::Firmware,
+        ImageFormat::LiveIso => {
+            return Err(Refusal::Unusable("a live ISO is booted from its own URL".into()));
+        }
+    })
 }
 
 fn expected(spec: &OsImageSpec) -> Result<Expected, Refusal> {
@@ -105,7 +114,7 @@ fn parse_url(field: &'static str, text: &str, schemes: &[&str]) -> Result<Url, R
     }
     let url = Url::parse(text).map_err(|cause| invalid(field, format!("is not a URL: {cause}")))?;
     if !schemes.contains(&url.scheme()) {
-        return Err(invalid(field, "must be an http or https URL"));
+        return Err(invalid(field, format!("its scheme must be one of {}", schemes.join(", "))));
     }
     Ok(url)
 }
@@ -138,5 +147,12 @@ pub fn redact_spec(spec: &OsImageSpec) -> OsImageSpec {
         _ if Checksum::from_hex(text.trim()).is_some() => text.to_owned(),
         _ => String::new(),
     };
-    OsImageSpec { url: shown(&spec.url), checksum: shown(&spec.checksum), ..*spec }
+    OsImageSpec {
+        url: shown(&spec.url),
+        checksum: shown(&spec.checksum),
+        checksum_type: spec.checksum_type,
+        format: spec.format,
+        registry_config: Default::default(),
+        architecture: spec.architecture.clone(),
+    }
 }

@@ -107,7 +107,10 @@ async fn a_spec_that_makes_no_sense_is_refused() {
     let contradicted = OsImageSpec { checksum_type: ChecksumType::Md5.into(), ..spec(&url, &sum) };
     for (spec, cause) in [
         (spec("os.raw", &sum), "spec.url: is not a URL"),
-        (spec("file:///os.raw", &sum), "spec.url: must be an http or https URL"),
+        (spec("file:///os.raw", &sum), "spec.url: its scheme must be one of http, https, oci"),
+        (spec("oci://127.0.0.1:1", ""), "spec.url: must be oci://REGISTRY/REPOSITORY"),
+        (spec("oci://127.0.0.1:1/os@sha256:12", ""), "spec.url: has a malformed digest"),
+        (spec("oci://me:pw@127.0.0.1:1/os", ""), "spec.url: an oci URL takes no credentials"),
         (spec(&url, ""), "spec.checksum: must be 32, 64 or 128 hex digits"),
         (spec(&url, &"x".repeat(64)), "spec.checksum: must be 32, 64 or 128 hex digits"),
         (contradicted, "spec.checksum_type: is MD5, but the checksum has the length of SHA-256"),
@@ -131,8 +134,8 @@ async fn a_failure_names_its_cause_and_no_secret() {
 
     let cases = [
         (starting("raw", b""), "wrong checksum: its SHA-256 is"),
-        (starting("qcow2", b"QFI\xfb"), "it is a qcow2 image"),
-        (starting("xz", b"\xfd7zXZ\0"), "compressed with xz"),
+        (starting("qcow2", b"QFI\xfb"), "a qcow2 image that is of an unknown version"),
+        (starting("xz", b"\xfd7zXZ\0"), "its xz stream is truncated or damaged"),
         (starting("login", b"\n<!DOCTYPE html>"), "an HTML or XML page"),
         (page("empty", Page::File(Vec::new())), "it is empty"),
         (page("cut", Page::Truncated(disk(1, SIZE))), "truncated after 50000 bytes"),
@@ -142,8 +145,7 @@ async fn a_failure_names_its_cause_and_no_secret() {
         (spec(&secret(source.url("missing")), &sum), "/missing: the server answered 404"),
         (listed("sums", Page::File(b"nothing".into())), "checksum for \"os.raw\""),
         (listed("long", Page::File(vec![b'#'; 2 << 20])), "over the limit of 1 MiB"),
-        (declared, "the image format is vmdk"),
-        (spec(&secret(source.url("os").replace("http", "oci")), ""), "oci:// images are not"),
+        (declared, "its format is given as vmdk, but it is raw"),
     ];
     for (index, (spec, cause)) in cases.iter().enumerate() {
         let message = service.failure(&index.to_string(), spec).await;
