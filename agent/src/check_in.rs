@@ -8,9 +8,10 @@ use rackwright_proto::agent::v1::agent_service_client::AgentServiceClient;
 use rackwright_proto::agent::v1::{BootConfig, CheckInRequest, Report, Task};
 use tokio::time::{Instant, sleep, sleep_until};
 use tonic::Code;
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
 use crate::backoff::Backoff;
+use crate::logbook::Logbook;
 use crate::run::{Run, Workbench};
 use crate::{Machine, clock, connection};
 
@@ -28,7 +29,9 @@ pub async fn run(config: BootConfig, machine: Arc<dyn Machine>) {
         Err(error) => return error!("the boot config is unusable: {error:#}"),
     };
     let mut client = AgentServiceClient::new(endpoint.connect_lazy());
-    let mut tasks = Tasks::new(machine.clone());
+    let log = Arc::new(Logbook::hiding(&config.token));
+    machine.boot_log().iter().for_each(|line| log.keep(line));
+    let mut tasks = Tasks::new(Workbench::new(machine.clone(), log.clone()));
     let mut backoff = Backoff::default();
     let mut last_problem = None;
     info!("checking in at {} as {}/{}", config.inventory_url, config.namespace, config.name);
@@ -37,19 +40,24 @@ pub async fn run(config: BootConfig, machine: Arc<dyn Machine>) {
         let began = Instant::now();
         // Taken before the report, so that an end between the two is not missed.
         let task_ends = tasks.current_ends();
+        // And the report before the log, so that a result never arrives ahead of its lines.
+        let report = tasks.report();
+        let (log_lines, bookmark) = log.unsent();
         let request = CheckInRequest {
             namespace: config.namespace.clone(),
             name: config.name.clone(),
             token: config.token.clone(),
-            report: tasks.report(),
+            report,
+            log_lines,
         };
         // Never abandoned for a newer report, which could then overtake this one.
         match client.check_in(request).await {
             Ok(reply) => {
                 let reply = reply.into_inner();
+                log.note_delivered(bookmark);
                 backoff = Backoff::default();
                 if last_problem.take().is_some() {
-                    info!("reached inventory");
+                    log.info("reached inventory");
                 }
                 clock::correct_from_server(&*machine, reply.server_time);
                 if !tasks.switch_to(reply.task) {
@@ -65,7 +73,7 @@ pub async fn run(config: BootConfig, machine: Arc<dyn Machine>) {
             Err(status) => {
                 let problem = connection::describe(&status);
                 if last_problem.as_ref() != Some(&problem) {
-                    warn!("cannot check in, and will keep trying: {problem}");
+                    log.warn(&format!("cannot check in, and will keep trying: {problem}"));
                 }
                 last_problem = Some(problem);
                 // The old connection may lead to a peer that died without closing it.
@@ -84,8 +92,8 @@ struct Tasks {
 }
 
 impl Tasks {
-    fn new(machine: Arc<dyn Machine>) -> Self {
-        Self { workbench: Workbench::new(machine), runs: HashMap::new(), current: None }
+    fn new(workbench: Workbench) -> Self {
+        Self { workbench, runs: HashMap::new(), current: None }
     }
 
     fn current_run(&self) -> Option<&Run> {

@@ -1,80 +1,119 @@
-//! Erases partition tables and signatures. The data between them stays.
+//! Erases the disks that are not spared, and records what became of each.
 
-use std::ops::Range;
+use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
 
-use anyhow::Result;
-use rackwright_proto::hardware::v1::Disk;
+use anyhow::{Context, Result};
+use rackwright_proto::hardware::v1::{CleaningRules, Disk, EraseMethod, Erasure};
+use tracing::Span;
 
 use crate::Machine;
-use crate::disk::{GIB, Geometry, MIB, OpenDisk};
+use crate::claim::{Claimed, claim};
+use crate::disk::device_name;
+use crate::erase::{self, Eraser, metadata};
 use crate::job::Job;
-use crate::table::gpt::Gpt;
-use crate::table::mbr::Mbr;
+use crate::spared::{Spared, may_be_one_disk, share_a_drive};
 
-/// Covers partition tables, file systems, LVM, LUKS, and RAID superblocks 1.1 and 1.2.
-const START_LENGTH: u64 = MIB;
-/// Covers the backup GPT, ZFS labels, RAID superblocks 0.9 and 1.0, and firmware RAID.
-const END_LENGTH: u64 = 2 * MIB;
-/// Signatures further in: VMFS, the second LUKS2 header, and the copies of Ceph's label.
-const OUTLIERS: [u64; 7] = [MIB, 2 * MIB, 4 * MIB, GIB, 10 * GIB, 100 * GIB, 1000 * GIB];
-const OUTLIER_LENGTH: u64 = 4096;
-
-pub fn clean(machine: &dyn Machine, disks: &[Disk], job: &Job) -> Result<()> {
-    for (done, disk) in open_all(machine, disks.iter(), job)?.iter_mut().enumerate() {
-        job.set_percent((100 * done / disks.len()) as u32);
-        erase(disk, job)?;
-    }
-    Ok(())
-}
-
-/// All before any is erased, so that one that cannot be opened leaves the others as they were.
-pub fn open_all<'a>(
+pub fn clean(
+    rules: &CleaningRules,
     machine: &dyn Machine,
-    disks: impl Iterator<Item = &'a Disk>,
-    job: &'a Job,
-) -> Result<Vec<OpenDisk<'a>>> {
-    disks.map(|disk| OpenDisk::open(machine, disk, job)).collect()
-}
-
-pub fn erase(disk: &mut OpenDisk<'_>, job: &Job) -> Result<()> {
-    job.announce(&format!("cleaning {}", disk.name));
-    let size = disk.geometry.size;
-    // The tables go last, so that cleaning can be cut short and still find everything next time.
-    for areas in [areas_in_tables(disk)?, vec![Range { start: 0, end: size }]] {
-        for area in areas.into_iter().filter(|area| area.start < area.end.min(size)) {
-            let area = area.start..area.end.min(size);
-            for offset in OUTLIERS.map(|outlier| area.start + outlier) {
-                disk.zero(offset..area.end.min(offset + OUTLIER_LENGTH))?;
-            }
-            zero_ends(disk, area)?;
-        }
-        disk.sync()?;
+    disks: &[Disk],
+    job: &Job,
+) -> Result<()> {
+    let method = EraseMethod::try_from(rules.erase).ok();
+    let method =
+        method.context("this agent does not know the erase method: rebuild the boot image")?;
+    let spared = Spared::find(&rules.spared_disks, disks)?;
+    let mut claimed =
+        claim(machine, disks.iter().filter(|disk| !spared.includes(disk)), &spared, job)?;
+    if matches!(method, EraseMethod::Unspecified | EraseMethod::Metadata) {
+        record_spared(&spared, job);
+        let count = claimed.len();
+        return claimed.iter_mut().enumerate().try_for_each(|(done, disk)| {
+            job.set_percent((100 * done / count) as u32);
+            erase_metadata(disk, job)
+        });
     }
-    Ok(())
+    let planned = claimed.into_iter().map(|mut disk| {
+        let eraser = Eraser::choose(method, &mut disk, job);
+        let eraser = eraser.with_context(|| cannot_erase(&disk, method))?;
+        Ok((disk, eraser))
+    });
+    let planned = planned.collect::<Result<Vec<_>>>()?;
+    record_spared(&spared, job);
+    erase_data(planned, method == EraseMethod::Auto, job)
 }
 
-pub fn zero_ends(disk: &mut OpenDisk<'_>, area: Range<u64>) -> Result<()> {
-    let start_ends = area.end.min(area.start + START_LENGTH);
-    disk.zero(area.end.saturating_sub(END_LENGTH).max(start_ends)..area.end)?;
-    disk.zero(area.start..start_ends)
+pub fn record_spared(spared: &Spared<'_>, job: &Job) {
+    for disk in &spared.disks {
+        job.log.info(&format!("sparing {}", device_name(disk)));
+        job.record(not_erased(disk, "spared".into()));
+    }
 }
 
-/// What any table on the disk points to, even a backup whose primary is gone.
-fn areas_in_tables(disk: &mut OpenDisk<'_>) -> Result<Vec<Range<u64>>> {
-    let Geometry { size, sector_size } = disk.geometry;
-    let mbr = Mbr::read(disk, 0)?;
-    let mut areas: Vec<_> =
-        mbr.partitions(disk, sector_size)?.into_iter().map(|it| it.area).collect();
-    areas.extend(mbr.containers(sector_size));
-    for sector in [1, (size / sector_size).saturating_sub(1)] {
-        let Some(gpt) = Gpt::read(disk, sector, sector_size)? else { continue };
-        let partitions = gpt.partitions().into_iter().map(|partition| partition.area);
-        // The backup is in the middle of a disk that was written from a smaller image.
-        for area in partitions.chain((sector == 1).then(|| gpt.other_header())) {
-            if !areas.contains(&area) {
-                areas.push(area);
-            }
+pub fn erase_metadata(disk: &mut Claimed<'_>, job: &Job) -> Result<()> {
+    job.announce(&format!("cleaning {}", disk.open.name));
+    record(disk.disk, metadata::erase(&mut disk.open).map(|()| EraseMethod::Metadata), job)
+}
+
+/// All drives at once, since each can take a day. One that fails does not stop the others.
+fn erase_data(planned: Vec<(Claimed<'_>, Eraser)>, may_overwrite: bool, job: &Job) -> Result<()> {
+    let steps = planned
+        .iter()
+        .map(|(disk, eraser)| format!("{} by {}", disk.open.name, erase::show(eraser.method())));
+    job.announce(&format!("erasing {}", steps.collect::<Vec<_>>().join(", ")));
+    let total: u64 = planned.iter().map(|(disk, _)| disk.open.geometry.size).sum();
+    let done = AtomicU64::new(0);
+    let advance = |bytes| {
+        let done = done.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        job.set_percent((100 * done / total.max(1)) as u32);
+    };
+    let span = Span::current();
+    let erase_drive = |drive: Vec<(Claimed<'_>, Eraser)>| {
+        let _span = span.enter();
+        drive.into_iter().try_for_each(|(mut disk, eraser)| {
+            let erased = eraser.run(&mut disk, may_overwrite, job, &advance);
+            record(disk.disk, erased, job).with_context(|| cannot_erase(&disk, eraser.method()))
+        })
+    };
+    thread::scope(|scope| {
+        let drives = by_drive(planned).into_iter();
+        let workers: Vec<_> = drives.map(|drive| scope.spawn(|| erase_drive(drive))).collect();
+        workers.into_iter().try_for_each(|it| it.join().unwrap_or_else(|it| resume_unwind(it)))
+    })
+}
+
+/// The paths and namespaces of one drive take turns: it does nothing else while it erases itself.
+fn by_drive(planned: Vec<(Claimed<'_>, Eraser)>) -> Vec<Vec<(Claimed<'_>, Eraser)>> {
+    let mut drives: Vec<Vec<(Claimed<'_>, Eraser)>> = Vec::new();
+    for (claimed, eraser) in planned {
+        let is_sibling = |other: &Disk| {
+            share_a_drive(claimed.disk, other) || may_be_one_disk(claimed.disk, other)
+        };
+        match drives.iter_mut().find(|drive| is_sibling(drive[0].0.disk)) {
+            Some(drive) => drive.push((claimed, eraser)),
+            None => drives.push(vec![(claimed, eraser)]),
         }
     }
-    Ok(areas)
+    drives
+}
+
+fn cannot_erase(disk: &Claimed<'_>, method: EraseMethod) -> String {
+    format!("cannot erase {} by {}", disk.open.name, erase::show(method))
+}
+
+fn record(disk: &Disk, outcome: Result<EraseMethod>, job: &Job) -> Result<()> {
+    job.record(match &outcome {
+        Ok(method) => {
+            job.log.info(&format!("erased {} by {}", device_name(disk), erase::show(*method)));
+            Erasure { disk: Some(disk.clone()), method: (*method).into(), ..Erasure::default() }
+        }
+        Err(error) => not_erased(disk, format!("failed: {error:#}")),
+    });
+    outcome.map(drop)
+}
+
+fn not_erased(disk: &Disk, skip_reason: String) -> Erasure {
+    Erasure { disk: Some(disk.clone()), skip_reason, ..Erasure::default() }
 }

@@ -2,13 +2,16 @@
 
 use std::io::{Cursor, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use fatfs::{Dir, FileSystem, FormatVolumeOptions, FsOptions, ReadWriteSeek};
+use rackwright_proto::agent::v1::Deploy;
 use ring::digest::{SHA256, digest};
 
 use crate::disk::{MIB, ReadAt, show_size};
 use crate::download::RemoteFile;
+use crate::job::Job;
 
 pub const LABEL: &str = "config-2";
 /// The size of a partition that is made for the drive.
@@ -19,7 +22,12 @@ const ISO_DESCRIPTORS: usize = 16 * ISO_BLOCK;
 const DEEPEST_DIRECTORY: usize = 8;
 
 /// Returns the verified drive, as a file system that mounts from a disk with such sectors.
-pub fn fetch(file: &mut RemoteFile, sector_size: u64) -> Result<Vec<u8>> {
+pub fn of(order: &Deploy, sector_size: u64, job: &Arc<Job>) -> Result<Option<Vec<u8>>> {
+    let Some(download) = &order.config_drive else { return Ok(None) };
+    fetch(&mut RemoteFile::new("config drive", download, job)?, sector_size).map(Some)
+}
+
+fn fetch(file: &mut RemoteFile, sector_size: u64) -> Result<Vec<u8>> {
     let (size, limit) = (show_size(file.size), show_size(PARTITION_SIZE));
     ensure!(file.size <= PARTITION_SIZE, "the config drive ({size}) is larger than {limit}");
     let iso = file.read_at(0, file.size)?;

@@ -10,111 +10,118 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use rackwright_proto::agent::v1::Deploy;
 use rackwright_proto::hardware::v1::Disk;
-use ring::digest::{self, SHA256};
 
-use crate::disk::{MIB, OpenDisk, ReadAt, pieces, show_size};
-use crate::download::{RemoteFile, Stream};
+use crate::claim::{Claimed, claim};
+use crate::disk::{Geometry, OpenDisk, show_size};
+use crate::erase::metadata;
 use crate::job::Job;
+use crate::spared::Spared;
 use crate::table::Patch;
-use crate::{Machine, clean, config_drive, hints, layout};
+use crate::write::Image;
+use crate::{Machine, clean, config_drive, hints, layout, raid};
 
-const HEAD_SIZE: u64 = MIB;
-/// Keeps the progress honest, and bounds what is still in flight when a task is stopped.
-const SYNC_EVERY: u64 = 256 * MIB;
 const WRITING_PERCENT: Range<u64> = 2..75;
 const VERIFYING_PERCENT: Range<u64> = 75..99;
 
 pub fn deploy(order: &Deploy, machine: &dyn Machine, disks: &[Disk], job: &Arc<Job>) -> Result<()> {
-    let image = order.image.as_ref().context("the task names no image")?;
-    let mut image = RemoteFile::new("image", image, job)?;
-    let chosen = hints::choose(&order.root_device_hints.clone().unwrap_or_default(), disks)?;
-    let mut root = OpenDisk::open(machine, chosen, job)?;
-    let (size, geometry) = (image.size, root.geometry);
-    ensure!(
-        size <= geometry.size,
-        "the image ({}) is larger than {} ({})",
-        show_size(size),
-        root.name,
-        show_size(geometry.size),
-    );
-
-    job.announce("checking the image");
-    let drive = order.config_drive.as_ref().map(|drive| {
-        config_drive::fetch(&mut RemoteFile::new("config drive", drive, job)?, geometry.sector_size)
-    });
-    let drive = drive.transpose()?;
-    let mut stream = image.stream(0..size);
-    let head = stream.take(HEAD_SIZE.min(size))?;
-    let name = root.name;
-    let plan = |rest: &mut dyn ReadAt| {
-        layout::plan(&mut WithHead { head: &head, rest }, size, geometry, drive.as_deref())
-            .with_context(|| format!("cannot deploy to {name}"))
-    };
-    plan(&mut image)?;
+    if let Some(raid) = order.software_raid.as_ref().filter(|raid| !raid.volumes.is_empty()) {
+        return raid::deploy(order, raid, machine, disks, job);
+    }
+    let mut site = Site::claim(order, machine, disks, job)?;
+    let OpenDisk { name, geometry, .. } = site.root.open;
+    let mut payload = Payload::fetch(order, geometry.sector_size, job)?;
+    payload.check(name, geometry)?;
 
     if order.clean_first {
-        let others = disks.iter().filter(|disk| !std::ptr::eq(*disk, chosen));
-        let mut others = clean::open_all(machine, others, job)?;
-        others.iter_mut().chain([&mut root]).try_for_each(|disk| clean::erase(disk, job))?;
+        site.clean(job)?;
     } else {
         // The end too, where an old backup GPT or RAID superblock would contradict the image.
-        clean::zero_ends(&mut root, 0..geometry.size)?;
-        root.sync()?;
+        metadata::zero_ends(&mut site.root.open, 0..geometry.size)?;
+        site.root.open.sync()?;
+    }
+    payload.install(&mut site.root.open, job)
+}
+
+/// The disks of a deploy without RAID.
+pub struct Site<'a> {
+    pub root: Claimed<'a>,
+    pub spared: Spared<'a>,
+    /// Empty unless they are to be cleaned.
+    others: Vec<Claimed<'a>>,
+}
+
+impl<'a> Site<'a> {
+    pub fn claim(
+        order: &Deploy,
+        machine: &dyn Machine,
+        disks: &'a [Disk],
+        job: &'a Job,
+    ) -> Result<Self> {
+        let spared = Spared::find(&order.spared_disks, disks)?;
+        let root = hints::choose(&order.root_device_hints.clone().unwrap_or_default(), disks)?;
+        spared.forbid(root, "the root disk")?;
+        let others = disks
+            .iter()
+            .filter(|&disk| order.clean_first && disk != root && !spared.includes(disk));
+        let mut others = claim(machine, others.chain([root]), &spared, job)?;
+        Ok(Self { root: others.pop().context("the root disk is gone")?, spared, others })
     }
 
-    image.verify(write_body(&mut root, &head, &mut stream, size, job)?)?;
-    image
-        .verify(read_back(&mut root, &head, size, job)?)
-        .with_context(|| format!("{name} does not read back what was written"))?;
-
-    job.announce(&format!("finishing {name}"));
-    // Planned again, because only now are the bytes that the plan rests on verified.
-    let patches = plan(&mut root)?;
-    finish(&mut root, head, &patches)
-}
-
-/// Writes all but the head, and returns the digest of the whole image as it arrived.
-fn write_body(
-    root: &mut OpenDisk<'_>,
-    head: &[u8],
-    stream: &mut Stream,
-    size: u64,
-    job: &Job,
-) -> Result<digest::Digest> {
-    let message = format!("writing {}", root.name);
-    let digest = hash_pieces(head, size, (job, &message, WRITING_PERCENT), |offset, length| {
-        let piece = stream.take(length)?;
-        root.write_at(offset, &piece)?;
-        if offset.is_multiple_of(SYNC_EVERY) {
-            root.sync()?;
-        }
-        Ok(piece)
-    })?;
-    root.sync()?;
-    Ok(digest)
-}
-
-fn read_back(root: &mut OpenDisk<'_>, head: &[u8], size: u64, job: &Job) -> Result<digest::Digest> {
-    let message = format!("verifying {}", root.name);
-    hash_pieces(head, size, (job, &message, VERIFYING_PERCENT), |at, length| {
-        root.read_at(at, length)
-    })
-}
-
-fn hash_pieces(
-    head: &[u8],
-    size: u64,
-    (job, message, percent): (&Job, &str, Range<u64>),
-    mut piece_at: impl FnMut(u64, u64) -> Result<Vec<u8>>,
-) -> Result<digest::Digest> {
-    let mut hash = digest::Context::new(&SHA256);
-    hash.update(head);
-    for (offset, length) in pieces(head.len() as u64..size) {
-        hash.update(&piece_at(offset, length)?);
-        job.announce(message);
-        job.set_percent((percent.start + (percent.end - percent.start) * offset / size) as u32);
+    pub fn clean(&mut self, job: &Job) -> Result<()> {
+        clean::record_spared(&self.spared, job);
+        let mut disks = self.others.iter_mut().chain([&mut self.root]);
+        disks.try_for_each(|disk| clean::erase_metadata(disk, job))
     }
-    Ok(hash.finish())
+}
+
+/// What a deploy writes.
+pub struct Payload {
+    pub image: Image,
+    config_drive: Option<Vec<u8>>,
+}
+
+impl Payload {
+    pub fn fetch(order: &Deploy, sector_size: u64, job: &Arc<Job>) -> Result<Self> {
+        job.announce("checking the image");
+        let image = Image::open(order.image.as_ref().context("the task names no image")?, job)?;
+        Ok(Self { image, config_drive: config_drive::of(order, sector_size, job)? })
+    }
+
+    /// Refuses what would not work on such a disk. Touches none.
+    pub fn check(&mut self, name: &str, geometry: Geometry) -> Result<()> {
+        let size = self.image.size;
+        ensure_fits(size, name, geometry)?;
+        layout::plan(&mut self.image, size, geometry, self.config_drive.as_deref())
+            .with_context(|| format!("cannot deploy to {name}"))?;
+        Ok(())
+    }
+
+    pub fn install(&mut self, root: &mut OpenDisk<'_>, job: &Job) -> Result<()> {
+        let Self { image, config_drive } = self;
+        let OpenDisk { name, geometry, .. } = *root;
+        image.write(root, WRITING_PERCENT)?;
+        image.read_back(root, VERIFYING_PERCENT)?;
+        job.announce(&format!("finishing {name}"));
+        // Planned again, because only now are the bytes that the plan rests on verified.
+        let patches = layout::plan(
+            &mut image.written_on(root),
+            image.size,
+            geometry,
+            config_drive.as_deref(),
+        )
+        .with_context(|| format!("cannot deploy to {name}"))?;
+        finish(root, image.head().to_vec(), &patches)
+    }
+}
+
+pub fn ensure_fits(image_size: u64, name: &str, geometry: Geometry) -> Result<()> {
+    ensure!(
+        image_size <= geometry.size,
+        "the image ({}) is larger than {name} ({})",
+        show_size(image_size),
+        show_size(geometry.size),
+    );
+    Ok(())
 }
 
 /// Applies the patches and writes the head, whose first sector makes the disk bootable.
@@ -130,22 +137,4 @@ fn finish(root: &mut OpenDisk<'_>, mut head: Vec<u8>, patches: &[Patch]) -> Resu
     let (boot_sector, rest) = head.split_at(head.len().min(root.geometry.sector_size as usize));
     root.write_verified(boot_sector.len() as u64, rest)?;
     root.write_verified(0, boot_sector)
-}
-
-/// An image whose head is in memory, and whose rest is on a server or a disk.
-struct WithHead<'a> {
-    head: &'a [u8],
-    rest: &'a mut dyn ReadAt,
-}
-
-impl ReadAt for WithHead<'_> {
-    fn read_at(&mut self, offset: u64, length: u64) -> Result<Vec<u8>> {
-        let held = self.head.get(offset as usize..).unwrap_or_default();
-        let mut bytes = held[..held.len().min(length as usize)].to_vec();
-        let taken = bytes.len() as u64;
-        if taken < length {
-            bytes.extend(self.rest.read_at(offset + taken, length - taken)?);
-        }
-        Ok(bytes)
-    }
 }

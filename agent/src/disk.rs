@@ -1,6 +1,6 @@
 //! The one way to a disk: every write is noted, and none starts once the task is stopped.
 
-use std::io::SeekFrom;
+use std::io::{self, SeekFrom};
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
@@ -33,9 +33,16 @@ pub struct OpenDisk<'a> {
 
 impl<'a> OpenDisk<'a> {
     pub fn open(machine: &dyn Machine, disk: &'a Disk, job: &'a Job) -> Result<Self> {
-        let name = device_name(disk);
+        Self::new(device_name(disk), machine.open_disk(disk), job)
+    }
+
+    pub fn new(
+        name: &'a str,
+        opened: io::Result<Box<dyn BlockDevice>>,
+        job: &'a Job,
+    ) -> Result<Self> {
         let failed = || format!("cannot open {name}");
-        let mut device = machine.open_disk(disk).with_context(failed)?;
+        let mut device = opened.with_context(failed)?;
         let size = device.seek(SeekFrom::End(0)).with_context(failed)?;
         let sector_size = device.sector_size();
         ensure!(
@@ -66,6 +73,25 @@ impl<'a> OpenDisk<'a> {
     pub fn zero(&mut self, area: Range<u64>) -> Result<()> {
         pieces(area)
             .try_for_each(|(offset, length)| self.write_at(offset, &vec![0; length as usize]))
+    }
+
+    /// Unlike [`Self::zero`], leaves the means to the device.
+    pub fn write_zeros(&mut self, area: Range<u64>) -> Result<()> {
+        let failed = format!("cannot zero {} at byte {}", self.name, area.start);
+        self.job.ensure_wanted()?;
+        self.job.note_disk_write();
+        self.device.write_zeros(area).context(failed)
+    }
+
+    pub fn overwrite(&mut self, area: Range<u64>) -> Result<()> {
+        let failed = format!("cannot overwrite {} from byte {}", self.name, area.start);
+        self.job.ensure_wanted()?;
+        self.job.note_disk_write();
+        self.device.overwrite(area).context(failed)
+    }
+
+    pub fn start_writeback(&mut self, area: Range<u64>) {
+        self.device.start_writeback(area);
     }
 
     pub fn sync(&mut self) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rackwright_proto::agent::v1::ExpectedMachine;
 use rackwright_proto::hardware::v1::Hardware;
+use uuid::Uuid;
 
 pub fn check(expected: &ExpectedMachine, hardware: &Hardware) -> Result<()> {
     let macs: BTreeSet<_> = hardware.nics.iter().map(|nic| normalize(&nic.mac)).collect();
@@ -23,6 +24,22 @@ pub fn check(expected: &ExpectedMachine, hardware: &Hardware) -> Result<()> {
     Ok(())
 }
 
+/// BMCs and firmware disagree about the byte order of the first three fields.
+pub fn check_uuid(expected: &str, own: Option<&str>) -> Result<()> {
+    if expected.is_empty() {
+        return Ok(());
+    }
+    let wanted = Uuid::try_parse(expected.trim())
+        .with_context(|| format!("the expected system UUID {expected:?} is malformed"))?;
+    let is_wanted = |own: Uuid| own == wanted || own.to_bytes_le() == *wanted.as_bytes();
+    ensure!(
+        own.and_then(|own| Uuid::try_parse(own).ok()).is_some_and(is_wanted),
+        "this is not the expected machine: its system UUID is {}, not {wanted}",
+        own.unwrap_or("unknown"),
+    );
+    Ok(())
+}
+
 fn normalize(mac: &str) -> String {
     mac.trim().to_ascii_lowercase().replace('-', ":")
 }
@@ -32,6 +49,21 @@ mod tests {
     use rackwright_proto::hardware::v1::Nic;
 
     use super::*;
+
+    #[test]
+    fn the_system_uuid_must_match_in_either_byte_order() {
+        let own = Some("00112233-4455-6677-8899-aabbccddeeff");
+        for (expected, own, accepted) in [
+            ("", None, true),
+            ("00112233-4455-6677-8899-AABBCCDDEEFF", own, true),
+            ("33221100-5544-7766-8899-aabbccddeeff", own, true),
+            ("33221100-5544-7766-8899-aabbccddee00", own, false),
+            ("00112233-4455-6677-8899-aabbccddeeff", None, false),
+            ("unknown", Some("unknown"), false),
+        ] {
+            assert_eq!(check_uuid(expected, own).is_ok(), accepted, "{expected} {own:?}");
+        }
+    }
 
     #[test]
     fn the_boot_mac_and_one_known_mac_must_be_present() {
@@ -48,7 +80,8 @@ mod tests {
             ("", &[""], false),
         ] {
             let known_macs = known.iter().map(ToString::to_string).collect();
-            let expected = ExpectedMachine { boot_mac: boot_mac.into(), known_macs };
+            let expected =
+                ExpectedMachine { boot_mac: boot_mac.into(), known_macs, ..Default::default() };
             assert_eq!(check(&expected, &hardware).is_ok(), accepted, "{expected:?}");
         }
     }

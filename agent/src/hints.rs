@@ -1,15 +1,15 @@
-//! Chooses the root disk.
+//! Finds disks by hints.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rackwright_proto::hardware::v1::{Disk, DiskHints};
 
 use crate::disk::{GIB, device_name, show_size};
 
 const SMALLEST_DEFAULT_DISK: u64 = 4 * GIB;
 
+/// The root disk.
 pub fn choose<'a>(hints: &DiskHints, disks: &'a [Disk]) -> Result<&'a Disk> {
-    let hints = set_hints(hints);
-    if hints.is_empty() {
+    if is_empty(hints) {
         return disks
             .iter()
             .filter(|disk| disk.size_bytes >= SMALLEST_DEFAULT_DISK)
@@ -18,10 +18,24 @@ pub fn choose<'a>(hints: &DiskHints, disks: &'a [Disk]) -> Result<&'a Disk> {
                 format!("there are no root device hints and no disk of 4 GiB; {}", list(disks))
             });
     }
-    disks.iter().find(|disk| hints.iter().all(|hint| (hint.accepts)(disk))).with_context(|| {
-        let hints: Vec<_> = hints.iter().map(|hint| hint.text.as_str()).collect();
-        format!("no disk matches the root device hints ({}); {}", hints.join(", "), list(disks))
-    })
+    Ok(matching("the root device hints", hints, disks)?[0])
+}
+
+/// Every disk that matches, of which there is at least one. `what` names the hints in the error.
+pub fn matching<'a>(what: &str, hints: &DiskHints, disks: &'a [Disk]) -> Result<Vec<&'a Disk>> {
+    let set = set_hints(hints);
+    let found: Vec<_> =
+        disks.iter().filter(|disk| set.iter().all(|hint| (hint.accepts)(disk))).collect();
+    ensure!(!found.is_empty(), "no disk matches {what} ({}); {}", show(hints), list(disks));
+    Ok(found)
+}
+
+pub fn is_empty(hints: &DiskHints) -> bool {
+    set_hints(hints).is_empty()
+}
+
+pub fn show(hints: &DiskHints) -> String {
+    set_hints(hints).into_iter().map(|hint| hint.text).collect::<Vec<_>>().join(", ")
 }
 
 struct Hint<'a> {

@@ -8,7 +8,7 @@ use crate::config_drive::{self, LABEL, PARTITION_SIZE};
 use crate::disk::{Geometry, MIB, ReadAt, show_size};
 use crate::table::gpt::Gpt;
 use crate::table::mbr::Mbr;
-use crate::table::{Partition, Patch};
+use crate::table::{Partition, Patch, Role};
 
 /// What to write over the image, in order, once it is on the disk.
 pub fn plan(
@@ -45,7 +45,7 @@ pub fn plan(
                 let end = if gpt.is_some() { usable_end } else { Mbr::usable_end(disk) };
                 let area = new_config_partition(used_end..end)?;
                 match &mut gpt {
-                    Some(gpt) => gpt.add(&area, LABEL),
+                    Some(gpt) => gpt.add(&area, Role::Data, LABEL),
                     None => mbr.add(&area, disk.sector_size).map(|entry| patches.push(entry)),
                 }
                 .context("cannot add a partition for the config drive")?;
@@ -59,6 +59,18 @@ pub fn plan(
         patches.extend(mbr.protect(disk));
     }
     Ok(patches)
+}
+
+/// Where the image has the partition that UEFI boots from.
+pub fn efi_partition(image: &mut dyn ReadAt, size: u64, sector_size: u64) -> Result<Range<u64>> {
+    let partitions = match read_table(image, size, sector_size)? {
+        (_, Some(gpt)) => gpt.partitions(),
+        (mbr, None) => mbr.partitions(image, sector_size)?,
+    };
+    let found = partitions.into_iter().find(|it| it.is_efi_system && !it.area.is_empty());
+    let area = found.context("the image has no EFI system partition")?.area;
+    ensure!(area.end <= size, "the image is cut short within its EFI system partition");
+    Ok(area)
 }
 
 fn read_table(image: &mut dyn ReadAt, size: u64, sector_size: u64) -> Result<(Mbr, Option<Gpt>)> {
@@ -86,7 +98,7 @@ fn find_config_partition(
     partitions: &[Partition],
 ) -> Result<Option<Range<u64>>> {
     let mut found = None;
-    for Partition { area, name } in partitions.iter().filter(|it| !it.area.is_empty()) {
+    for Partition { area, name, .. } in partitions.iter().filter(|it| !it.area.is_empty()) {
         if name.eq_ignore_ascii_case(LABEL) || config_drive::is_labelled(image, area)? {
             ensure!(found.is_none(), "the image has more than one {LABEL} partition");
             found = Some(area.clone());

@@ -5,24 +5,38 @@
 
 mod backoff;
 mod check_in;
+mod claim;
 mod clean;
 mod clock;
 mod config_drive;
+mod config_request;
 mod connection;
+mod controller;
+mod custom;
 mod deploy;
 mod disk;
 mod download;
+mod erase;
 mod guard;
 mod hints;
 pub mod init;
 mod job;
 mod layout;
+mod logbook;
 mod machine;
 pub mod node;
+mod pools;
+mod raid;
 mod run;
+mod spared;
 mod table;
 #[cfg(test)]
 mod tests;
+mod write;
 
 pub use check_in::run;
+pub use config_request::{MachineNames, complete_config, config_url};
+pub use controller::{Controller, NvmeCommand, Protocol, Transfer};
 pub use machine::{BlockDevice, Machine};
+pub use raid::arrays::{Array, ArrayKind, Arrays};
+pub use write::FileDevice;

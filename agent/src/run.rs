@@ -10,25 +10,29 @@ use rackwright_proto::agent::v1::report::State;
 use rackwright_proto::agent::v1::task::Work;
 use rackwright_proto::agent::v1::{Failure, Success, Task};
 use tokio_util::sync::CancellationToken;
-use tracing::{Span, info, warn};
+use tracing::Span;
 
 use crate::job::Job;
-use crate::{Machine, clean, deploy, guard};
+use crate::logbook::Logbook;
+use crate::{Machine, clean, custom, deploy, guard};
 
 /// Lends the machine to one task at a time, so that a stopped task has let go of the disks
 /// before the next one starts.
-pub struct Workbench(Arc<Mutex<Arc<dyn Machine>>>);
+pub struct Workbench {
+    machine: Arc<Mutex<Arc<dyn Machine>>>,
+    log: Arc<Logbook>,
+}
 
 impl Workbench {
-    pub fn new(machine: Arc<dyn Machine>) -> Self {
-        Self(Arc::new(Mutex::new(machine)))
+    pub fn new(machine: Arc<dyn Machine>, log: Arc<Logbook>) -> Self {
+        Self { machine: Arc::new(Mutex::new(machine)), log }
     }
 
     pub fn start(&self, task: Task) -> Run {
-        let job = Arc::new(Job::new());
+        let job = Arc::new(Job::logging_to(self.log.clone()));
         let ending = Arc::new(Ending::default());
         let run = Run { job: job.clone(), ending: ending.clone() };
-        let (machine, span) = (self.0.clone(), Span::current());
+        let (machine, span) = (self.machine.clone(), Span::current());
         // Not the runtime's blocking pool: a deploy would hold a place in it for many minutes.
         let spawned = thread::Builder::new().name("task".into()).spawn(move || {
             let _context = (span.enter(), job.runtime.enter());
@@ -80,13 +84,14 @@ impl Ending {
     fn record(&self, result: Result<Success>, job: &Job) {
         self.state.get_or_init(|| match result {
             Ok(success) => {
-                info!("the task is done");
-                State::Success(success)
+                job.log.info("the task is done");
+                State::Success(Success { erasures: job.erasures(), ..success })
             }
             Err(error) => {
                 let message = format!("{error:#}");
-                warn!("the task failed: {message}");
-                State::Failure(Failure { message, disks_touched: job.disks_touched() })
+                job.log.warn(&format!("the task failed: {message}"));
+                let (disks_touched, erasures) = (job.disks_touched(), job.erasures());
+                State::Failure(Failure { message, disks_touched, erasures })
             }
         });
         self.reached.cancel();
@@ -99,11 +104,15 @@ fn perform(task: &Task, machine: &dyn Machine, job: &Arc<Job>) -> Result<Success
     let hardware = machine.inventory().context("cannot read the hardware")?;
     if let Some(expected) = &task.expected_machine {
         guard::check(expected, &hardware)?;
+        guard::check_uuid(&expected.system_uuid, machine.system_uuid().as_deref())?;
     }
     match task.work.as_ref().context("this agent does not know the task: rebuild the boot image")? {
-        Work::Inspect(_) => return Ok(Success { hardware: Some(hardware) }),
+        Work::Inspect(_) => return Ok(Success { hardware: Some(hardware), ..Success::default() }),
         Work::Deploy(order) => deploy::deploy(order, machine, &hardware.disks, job)?,
-        Work::Clean(_) => clean::clean(machine, &hardware.disks, job)?,
+        Work::CustomDeploy(order) => custom::deploy(order, machine, &hardware.disks, job)?,
+        Work::Clean(order) => {
+            clean::clean(&order.rules.clone().unwrap_or_default(), machine, &hardware.disks, job)?;
+        }
     }
     Ok(Success::default())
 }

@@ -1,19 +1,17 @@
 //! The machine that this process is init of.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rackwright_proto::hardware::v1::{Disk, Hardware};
-use rustix::fs::{Advice, Mode, OFlags, fadvise, ioctl_blksszget};
 use rustix::time::{ClockId, clock_settime};
 use tokio::runtime::Handle;
 
-use super::hardware;
 use super::network::Netlink;
+use super::{drive, hardware, kernel_log, mdadm, sysfs};
 use crate::disk::device_name;
-use crate::{BlockDevice, Machine};
+use crate::{Arrays, BlockDevice, Controller, Machine};
 
 pub struct ThisMachine {
     pub netlink: Netlink,
@@ -26,51 +24,35 @@ impl Machine for ThisMachine {
     }
 
     fn open_disk(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
-        let flags = OFlags::RDWR | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = File::from(rustix::fs::open(device_name(disk), flags, Mode::empty())?);
-        Ok(Box::new(KernelDisk { sector_size: ioctl_blksszget(&file)?.into(), file }))
+        drive::open_to_write(device_name(disk))
+    }
+
+    fn read_disk(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
+        drive::open_to_read(device_name(disk))
+    }
+
+    fn open_controller(&self, disk: &Disk) -> io::Result<Box<dyn Controller>> {
+        Ok(Box::new(drive::Drive::open(device_name(disk))?))
+    }
+
+    fn arrays(&self) -> Option<&dyn Arrays> {
+        Some(&mdadm::Mdadm)
+    }
+
+    fn system_uuid(&self) -> Option<String> {
+        Some(sysfs::text("/sys/class/dmi/id/product_uuid")).filter(|uuid| !uuid.is_empty())
+    }
+
+    fn deploy_programs(&self) -> Option<&Path> {
+        Some(Path::new("/etc/rackwright/deploy"))
+    }
+
+    fn boot_log(&self) -> Vec<String> {
+        kernel_log::warnings().unwrap_or_default()
     }
 
     fn set_clock(&self, now: SystemTime) -> io::Result<()> {
         let since_epoch = now.duration_since(UNIX_EPOCH).map_err(io::Error::other)?;
         Ok(clock_settime(ClockId::Realtime, since_epoch.try_into().map_err(io::Error::other)?)?)
-    }
-}
-
-struct KernelDisk {
-    file: File,
-    sector_size: u64,
-}
-
-impl BlockDevice for KernelDisk {
-    fn sector_size(&self) -> u64 {
-        self.sector_size
-    }
-
-    fn sync(&mut self) -> io::Result<()> {
-        self.file.sync_all()?;
-        Ok(fadvise(&self.file, 0, None, Advice::DontNeed)?)
-    }
-}
-
-impl Read for KernelDisk {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read(buffer)
-    }
-}
-
-impl Write for KernelDisk {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
-impl Seek for KernelDisk {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.file.seek(to)
     }
 }

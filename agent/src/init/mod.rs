@@ -1,8 +1,12 @@
 //! The agent as process 1 of a real machine, with no other userland.
 
 mod console;
+mod drive;
 mod hardware;
+mod ioctl;
+mod kernel_log;
 mod machine;
+mod mdadm;
 mod modules;
 mod network;
 pub(crate) mod sysfs;
@@ -20,6 +24,8 @@ use rackwright_proto::BOOT_CONFIG_PATH;
 use rackwright_proto::agent::v1::BootConfig;
 use rustix::mount::{MountFlags, mount};
 use tracing::{error, info};
+
+use crate::MachineNames;
 
 /// Takes over the machine. Returns only to refuse, having done nothing, if this process is not
 /// the init of a boot image.
@@ -60,6 +66,8 @@ fn work() -> Result<()> {
     runtime.block_on(async {
         let netlink = network::Netlink::connect().context("cannot open netlink")?;
         let _network = network::start(&netlink, &config.network_data).await;
+        let arguments = sysfs::text("/proc/cmdline");
+        let config = crate::complete_config(config, &arguments, machine_names).await?;
         crate::run(config, Arc::new(machine::ThisMachine { netlink })).await;
         Ok(())
     })
@@ -71,6 +79,18 @@ fn seed_random_numbers() -> io::Result<()> {
     File::open("/dev/random")?.read_exact(&mut [0])
 }
 
+/// A third party's ISO has none.
 fn read_boot_config() -> Result<BootConfig> {
-    Ok(BootConfig::decode(&*fs::read(Path::new("/").join(BOOT_CONFIG_PATH))?)?)
+    match fs::read(Path::new("/").join(BOOT_CONFIG_PATH)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BootConfig::default()),
+        bytes => Ok(BootConfig::decode(&*bytes?)?),
+    }
+}
+
+fn machine_names() -> MachineNames {
+    let ports = hardware::ports(Path::new("/")).unwrap_or_default();
+    MachineNames {
+        macs: ports.into_iter().map(|port| port.mac).collect(),
+        uuid: sysfs::text("/sys/class/dmi/id/product_uuid"),
+    }
 }

@@ -7,13 +7,15 @@ use anyhow::{Context, Result};
 use gptman::{GPTHeader, GPTPartitionEntry};
 use uuid::{Uuid, uuid};
 
-use super::{Partition, Patch};
-use crate::disk::{Geometry, ReadAt};
+use super::{Partition, Patch, Role};
+use crate::disk::{Geometry, MIB, ReadAt};
 
 const ENTRY_SIZE: u32 = 128;
 /// Far above the usual 128, and bounds what a damaged header can make us read.
 const MOST_ENTRIES: u32 = 8192;
 const LINUX_DATA: Uuid = uuid!("0fc63daf-8483-4772-8e79-3d69d8477de4");
+const LINUX_RAID: Uuid = uuid!("a19d880f-05fc-4d3b-a006-743f0f84911e");
+const EFI_SYSTEM: Uuid = uuid!("c12a7328-f81f-11d2-ba4b-00a0c93ec93b");
 
 pub struct Gpt {
     header: GPTHeader,
@@ -22,6 +24,28 @@ pub struct Gpt {
 }
 
 impl Gpt {
+    /// A table without partitions. [`Self::patches`] fits it to a disk.
+    pub fn blank(sector_size: u64) -> Self {
+        const ENTRIES: u32 = 128;
+        let header = GPTHeader {
+            signature: *b"EFI PART",
+            revision: [0, 0, 1, 0],
+            header_size: 92,
+            crc32_checksum: 0,
+            reserved: [0; 4],
+            primary_lba: 1,
+            backup_lba: 0,
+            first_usable_lba: MIB / sector_size,
+            last_usable_lba: 0,
+            disk_guid: Uuid::new_v4().to_bytes_le(),
+            partition_entry_lba: 2,
+            number_of_partition_entries: ENTRIES,
+            size_of_partition_entry: ENTRY_SIZE,
+            partition_entry_array_crc32: 0,
+        };
+        Self { header, entries: vec![GPTPartitionEntry::empty(); ENTRIES as usize], sector_size }
+    }
+
     /// Reads the copy whose header is in the given sector, if there is an intact one.
     pub fn read(source: &mut dyn ReadAt, sector: u64, sector_size: u64) -> Result<Option<Self>> {
         let raw = source.read_at(sector.saturating_mul(sector_size), sector_size)?;
@@ -43,6 +67,7 @@ impl Gpt {
         let partition = |entry: &GPTPartitionEntry| Partition {
             area: self.area(entry.starting_lba, entry.ending_lba),
             name: entry.partition_name.to_string(),
+            is_efi_system: entry.partition_type_guid == EFI_SYSTEM.to_bytes_le(),
         };
         self.entries.iter().filter(|entry| entry.is_used()).map(partition).collect()
     }
@@ -63,7 +88,12 @@ impl Gpt {
         (disk.size / self.sector_size).saturating_sub(array + 1) * self.sector_size
     }
 
-    pub fn add(&mut self, area: &Range<u64>, name: &str) -> Result<()> {
+    pub fn add(&mut self, area: &Range<u64>, role: Role, name: &str) -> Result<()> {
+        let kind = match role {
+            Role::Data => LINUX_DATA,
+            Role::EfiSystem => EFI_SYSTEM,
+            Role::Raid => LINUX_RAID,
+        };
         // After the last one, so that numbers follow the order on disk where they can.
         let last_used = self.entries.iter().rposition(GPTPartitionEntry::is_used);
         let slot = (last_used.unwrap_or(0)..self.entries.len())
@@ -71,7 +101,7 @@ impl Gpt {
             .find(|&slot| self.entries[slot].is_unused())
             .context("every entry of the image's GPT is in use")?;
         self.entries[slot] = GPTPartitionEntry {
-            partition_type_guid: LINUX_DATA.to_bytes_le(),
+            partition_type_guid: kind.to_bytes_le(),
             unique_partition_guid: Uuid::new_v4().to_bytes_le(),
             starting_lba: area.start / self.sector_size,
             ending_lba: area.end / self.sector_size - 1,

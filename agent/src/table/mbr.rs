@@ -13,6 +13,7 @@ const SIGNATURE: [u8; 2] = [0x55, 0xaa];
 const EXTENDED: [u8; 3] = [0x05, 0x0f, 0x85];
 const LINUX: u8 = 0x83;
 const PROTECTIVE: u8 = 0xee;
+const EFI_SYSTEM: u8 = 0xef;
 /// Ends a chain that loops. Linux itself looks no further.
 const MOST_LOGICAL_PARTITIONS: usize = 256;
 
@@ -97,7 +98,11 @@ impl Mbr {
 
     fn own_partitions(&self, base: u64, sector_size: u64) -> impl Iterator<Item = Partition> {
         self.used().filter(|entry| entry.kind != PROTECTIVE && !EXTENDED.contains(&entry.kind)).map(
-            move |entry| Partition { area: entry.area(base, sector_size), name: String::new() },
+            move |entry| Partition {
+                area: entry.area(base, sector_size),
+                name: String::new(),
+                is_efi_system: entry.kind == EFI_SYSTEM,
+            },
         )
     }
 

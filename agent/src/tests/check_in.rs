@@ -141,7 +141,7 @@ async fn a_result_is_repeated_and_no_task_runs_twice() {
     let [first, second] = ["1", "2"].map(|id| task(id, Work::Inspect(Inspect {})));
     let result = inventory.outcome(&first).await;
     assert!(
-        matches!(&result, State::Success(Success { hardware: Some(it) }) if it.nics[0].mac == MAC)
+        matches!(&result, State::Success(Success { hardware: Some(it), .. }) if it.nics[0].mac == MAC)
     );
     assert_eq!(inventory.outcome(&first).await, result);
     inventory.outcome(&second).await;
@@ -154,11 +154,42 @@ async fn a_result_is_repeated_and_no_task_runs_twice() {
 #[tokio::test]
 async fn the_wrong_machine_is_not_touched() {
     let (mut inventory, machine, _agent) = boot().await;
-    let expected = ExpectedMachine { boot_mac: "02:00:00:00:00:99".into(), known_macs: Vec::new() };
-    let clean = Task { expected_machine: Some(expected), ..task("1", Work::Clean(Clean {})) };
-    let State::Failure(failure) = inventory.outcome(&clean).await else { panic!("it was cleaned") };
-    assert!(failure.message.contains("not the expected machine") && failure.message.contains(MAC));
-    assert_eq!((failure.disks_touched, machine.writes()), (false, 0));
+    let uuid = uuid::Uuid::new_v4().to_string();
+    for (expected, cause) in [
+        (ExpectedMachine { boot_mac: "02:00:00:00:00:99".into(), ..Default::default() }, MAC),
+        (ExpectedMachine { system_uuid: uuid.clone(), ..Default::default() }, &uuid),
+    ] {
+        let clean = task(cause, Work::Clean(Clean::default()));
+        let outcome = inventory.outcome(&Task { expected_machine: Some(expected), ..clean }).await;
+        let State::Failure(Failure { message, disks_touched, .. }) = outcome else {
+            panic!("it was cleaned")
+        };
+        assert!(message.contains("not the expected machine") && message.contains(cause));
+        assert_eq!((disks_touched, machine.writes()), (false, 0));
+    }
+}
+
+#[tokio::test]
+async fn log_lines_are_sent_until_a_check_in_is_answered() {
+    let (mut inventory, _machine, _agent) = boot().await;
+    let task = Some(task("1", Work::Inspect(Inspect {})));
+    let (mut delivered, mut fails) = (Vec::new(), false);
+    loop {
+        let (request, reply) = in_time(inventory.calls.recv()).await.unwrap();
+        if std::mem::take(&mut fails) {
+            reply.send(Err(Status::unavailable("down"))).unwrap();
+            continue;
+        }
+        delivered.extend(request.log_lines);
+        fails = request.report.is_none();
+        if let Some(Report { state: Some(State::Success(_)), .. }) = request.report {
+            break;
+        }
+        reply.send(Ok(CheckInResponse { task: task.clone(), server_time: None })).unwrap();
+    }
+    assert!(delivered.iter().any(|line| line.starts_with("WARN cannot check in")), "{delivered:?}");
+    delivered.retain(|line| !line.contains("check in") && !line.contains("reached"));
+    assert_eq!(delivered, ["INFO reading the hardware", "INFO the task is done"]);
 }
 
 #[tokio::test]

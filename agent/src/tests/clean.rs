@@ -8,7 +8,7 @@ use super::machine::{Fault, FileMachine};
 use super::{perform, tool};
 use crate::disk::MIB;
 
-const CLEAN: Work = Work::Clean(Clean {});
+const CLEAN: Work = Work::Clean(Clean { rules: None });
 const PARTITION_SIZE: u64 = 16 * MIB;
 
 fn partition(machine: &FileMachine, script: &str) {

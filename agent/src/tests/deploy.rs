@@ -2,12 +2,12 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use rackwright_proto::agent::v1::task::Work;
-use rackwright_proto::agent::v1::{Deploy, Download, Failure};
+use rackwright_proto::agent::v1::{Deploy, Download};
 use rackwright_proto::hardware::v1::DiskHints;
 
 use super::images::{self, IMAGE_SIZE, USER_DATA, made_by, put, zeros};
-use super::machine::{Fault, FileMachine};
-use super::server::{Mishap, SECRET, serve, serve_with};
+use super::machine::{Fault, FileMachine, by_serial};
+use super::server::{Mishap, serve, serve_with};
 use super::{perform, tool};
 use crate::disk::{GIB, MIB};
 
@@ -18,7 +18,7 @@ pub async fn order(machine: &FileMachine, image: Download) -> Deploy {
         image: Some(image),
         config_drive: Some(serve(images::config_drive()).await),
         root_device_hints: Some(DiskHints { device_name: machine.path(0), ..DiskHints::default() }),
-        clean_first: false,
+        ..Deploy::default()
     }
 }
 
@@ -29,7 +29,7 @@ async fn deployed(image: Vec<u8>, disk_size: u64, sector_size: u64) -> Arc<FileM
 }
 
 /// The start and size of each partition, in MiB.
-fn partitions(machine: &FileMachine, sector_size: u64) -> Vec<(u64, u64)> {
+pub fn partitions(machine: &FileMachine, sector_size: u64) -> Vec<(u64, u64)> {
     let listing =
         tool(&format!("fdisk -b {sector_size} -l -o Start,Sectors {}", machine.path(0)), "");
     for complaint in ["corrupt", "mismatch", "not on the end"] {
@@ -43,13 +43,13 @@ fn partitions(machine: &FileMachine, sector_size: u64) -> Vec<(u64, u64)> {
     rows.collect()
 }
 
-fn assert_config_drive_at(machine: &FileMachine, mebibytes: u64, kind: &str) {
+pub fn assert_config_drive_at(machine: &FileMachine, mebibytes: u64, kind: &str) {
     let found = tool(&format!("blkid -p -O {} {}", mebibytes * MIB, machine.path(0)), "");
     assert!(found.contains(r#" LABEL="config-2""#), "{found}");
     assert!(found.contains(&format!(r#" TYPE="{kind}""#)), "{found}");
 }
 
-fn assert_sound_gpt(machine: &FileMachine) {
+pub fn assert_sound_gpt(machine: &FileMachine) {
     let verdict = tool(&format!("sgdisk --verify {}", machine.path(0)), "");
     assert!(verdict.contains("No problems found") && !verdict.contains("invalid"), "{verdict}");
 }
@@ -147,10 +147,20 @@ async fn a_download_resumes_where_it_broke() {
 
 async fn assert_refused(machine: &Arc<FileMachine>, order: Deploy, cause: &str) {
     let order = Work::Deploy(Deploy { clean_first: true, ..order });
-    let Failure { message, disks_touched } = perform(machine, order).await.unwrap_err();
-    assert!(message.contains(cause), "{message}");
-    assert!(!message.contains(SECRET) && !message.contains("127.0.0.1"), "{message}");
-    assert_eq!((disks_touched, machine.writes()), (false, 0), "{message}");
+    super::assert_refused(machine, order, cause).await;
+}
+
+#[tokio::test]
+async fn a_spared_disk_is_neither_cleaned_nor_taken_as_the_root_disk() {
+    let machine = FileMachine::new(&[DISK_SIZE; 3], 512);
+    let order = Deploy { clean_first: true, ..order(&machine, serve(images::gpt()).await).await };
+    let sparing = |disk| Deploy { spared_disks: vec![by_serial(disk)], ..order.clone() };
+    assert_refused(&machine, sparing(0), "would be the root disk, but is spared").await;
+    assert_refused(&machine, sparing(3), "no disk matches the hints for a spared disk").await;
+    let erasures = perform(&machine, Work::Deploy(sparing(1))).await.unwrap().erasures;
+    let reasons: Vec<_> = erasures.iter().map(|erasure| &erasure.skip_reason).collect();
+    assert_eq!(reasons, ["", "spared", ""]);
+    assert_eq!(machine.opened_to_write(), [0, 2]);
 }
 
 #[tokio::test]

@@ -1,17 +1,25 @@
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use rackwright_proto::hardware::v1::{Disk, Hardware, Nic};
+use rackwright_proto::hardware::v1::{Disk, DiskHints, Hardware, Nic};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
-use crate::{BlockDevice, Machine};
+use super::arrays::FileArrays;
+use super::drives::{FileDrive, Firmware};
+use crate::{Arrays, BlockDevice, Controller, Machine};
 
 pub const MAC: &str = "02:00:00:00:00:01";
+
+pub fn by_serial(disk: usize) -> DiskHints {
+    DiskHints { serial_number: format!("DISK-{disk}"), ..DiskHints::default() }
+}
 
 #[derive(Clone, Copy, Default)]
 pub enum Fault {
@@ -33,6 +41,9 @@ pub struct FileMachine {
     directory: TempDir,
     sizes: Vec<u64>,
     sector_size: u64,
+    opened_to_write: Mutex<BTreeSet<usize>>,
+    pub firmware: Vec<Arc<Mutex<Firmware>>>,
+    pub arrays: FileArrays,
     pub fault: Mutex<Fault>,
     pub activity: watch::Sender<Activity>,
     pub clock_settings: Mutex<Vec<SystemTime>>,
@@ -44,6 +55,9 @@ impl FileMachine {
             directory: TempDir::new().unwrap(),
             sizes: sizes.into(),
             sector_size,
+            opened_to_write: Mutex::default(),
+            firmware: sizes.iter().map(|_| Arc::default()).collect(),
+            arrays: FileArrays::default(),
             fault: Mutex::default(),
             activity: watch::Sender::default(),
             clock_settings: Mutex::default(),
@@ -73,6 +87,22 @@ impl FileMachine {
         self.activity.borrow().writes
     }
 
+    pub fn opened_to_write(&self) -> Vec<usize> {
+        self.opened_to_write.lock().iter().copied().collect()
+    }
+
+    fn open_to_write(&self, disk: &Disk) -> io::Result<(usize, File)> {
+        let bay = (0..self.sizes.len()).find(|&bay| self.path(bay) == disk.name).unwrap();
+        self.opened_to_write.lock().insert(bay);
+        Ok((bay, File::options().read(true).write(true).open(&disk.name)?))
+    }
+
+    fn device(&self, file: File) -> Box<dyn BlockDevice> {
+        self.activity.send_modify(|activity| activity.open_disks += 1);
+        let (fault, activity) = (*self.fault.lock(), self.activity.clone());
+        Box::new(FileDisk { file, sector_size: self.sector_size, fault, activity })
+    }
+
     pub async fn wait_for(&self, condition: impl Fn(&Activity) -> bool) {
         super::in_time(self.activity.subscribe().wait_for(condition)).await.unwrap();
     }
@@ -81,8 +111,12 @@ impl FileMachine {
 impl Machine for FileMachine {
     fn inventory(&self) -> io::Result<Hardware> {
         self.activity.send_modify(|activity| activity.inventories += 1);
-        let disk =
-            |(disk, &size_bytes)| Disk { name: self.path(disk), size_bytes, ..Disk::default() };
+        let disk = |(disk, &size_bytes)| Disk {
+            name: self.path(disk),
+            size_bytes,
+            serial_number: by_serial(disk).serial_number,
+            ..Disk::default()
+        };
         Ok(Hardware {
             nics: vec![Nic { mac: MAC.into(), ..Nic::default() }],
             disks: self.sizes.iter().enumerate().map(disk).collect(),
@@ -91,10 +125,24 @@ impl Machine for FileMachine {
     }
 
     fn open_disk(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
-        let file = File::options().read(true).write(true).open(&disk.name)?;
-        self.activity.send_modify(|activity| activity.open_disks += 1);
-        let (fault, activity) = (*self.fault.lock(), self.activity.clone());
-        Ok(Box::new(FileDisk { file, sector_size: self.sector_size, fault, activity }))
+        Ok(self.device(self.open_to_write(disk)?.1))
+    }
+
+    fn read_disk(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
+        Ok(self.device(File::open(&disk.name)?))
+    }
+
+    fn open_controller(&self, disk: &Disk) -> io::Result<Box<dyn Controller>> {
+        let (bay, file) = self.open_to_write(disk)?;
+        Ok(Box::new(FileDrive { file, firmware: self.firmware[bay].clone() }))
+    }
+
+    fn arrays(&self) -> Option<&dyn Arrays> {
+        Some(&self.arrays)
+    }
+
+    fn deploy_programs(&self) -> Option<&Path> {
+        Some(self.directory.path())
     }
 
     fn set_clock(&self, now: SystemTime) -> io::Result<()> {

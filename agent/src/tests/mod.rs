@@ -1,12 +1,17 @@
 //! The agent on sparse files, against servers on the loopback interface. The usual Linux tools
 //! make the images and judge the results.
 
+mod arrays;
 mod check_in;
 mod clean;
+mod custom;
 mod deploy;
+mod drives;
+mod erase;
 mod images;
 mod machine;
-mod server;
+mod raid;
+pub mod server;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -15,7 +20,7 @@ use std::time::Duration;
 
 use rackwright_proto::agent::v1::report::State;
 use rackwright_proto::agent::v1::task::Work;
-use rackwright_proto::agent::v1::{Failure, Task};
+use rackwright_proto::agent::v1::{Failure, Success, Task};
 
 use self::machine::FileMachine;
 use crate::run::Workbench;
@@ -43,11 +48,20 @@ async fn in_time<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(120), future).await.expect("waited in vain")
 }
 
-async fn perform(machine: &Arc<FileMachine>, work: Work) -> Result<(), Failure> {
-    let run = Workbench::new(machine.clone()).start(Task { work: Some(work), ..Task::default() });
+async fn perform(machine: &Arc<FileMachine>, work: Work) -> Result<Success, Failure> {
+    let run = Workbench::new(machine.clone(), Arc::default())
+        .start(Task { work: Some(work), ..Task::default() });
     in_time(run.end().cancelled()).await;
     match run.state() {
         State::Failure(failure) => Err(failure),
-        _ => Ok(()),
+        State::Success(success) => Ok(success),
+        State::Progress(_) => unreachable!(),
     }
+}
+
+async fn assert_refused(machine: &Arc<FileMachine>, work: Work, cause: &str) {
+    let Failure { message, disks_touched, erasures } = perform(machine, work).await.unwrap_err();
+    assert!(message.contains(cause), "{cause:?} is not in {message:?}");
+    assert!(!message.contains(server::SECRET) && !message.contains("127.0.0.1"), "{message}");
+    assert_eq!((disks_touched, machine.writes(), erasures.len()), (false, 0, 0), "{message}");
 }

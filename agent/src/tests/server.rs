@@ -46,6 +46,7 @@ pub async fn serve_with(
         url: format!("http://{}/{SECRET}", listener.local_addr().unwrap()),
         size_bytes: content.len() as u64,
         sha256: hex::encode(digest(&SHA256, &content)),
+        expanded_bytes: 0,
     };
     let script = Arc::new(Mutex::new(Script { mishaps: mishaps.into(), starts: Vec::new() }));
     let (content, shared) = (Bytes::from(content), script.clone());

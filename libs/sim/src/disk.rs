@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{FallocateFlags, fallocate};
 
 use crate::OsImage;
 
@@ -50,6 +53,15 @@ impl Disk {
             return Ok(());
         }
         self.create()?.write_all_at(bytes, offset)
+    }
+
+    /// Makes an area read as zeros, and take no space.
+    pub(crate) fn clear(&self, area: Range<u64>) -> io::Result<()> {
+        if area.is_empty() || !self.path.exists() {
+            return Ok(());
+        }
+        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        Ok(fallocate(self.create()?, punch, area.start, area.end - area.start)?)
     }
 
     /// Whether firmware would boot it.

@@ -1,4 +1,4 @@
-//! The disks. Whatever is listed here gets erased by cleaning.
+//! The disks. Whatever is listed here gets erased by cleaning, unless it is spared.
 
 use std::path::Path;
 use std::{fs, io};

@@ -3,6 +3,7 @@
 mod by_path;
 mod cpu;
 mod disks;
+mod gpus;
 mod memory;
 mod nics;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub fn read(root: &Path, addresses: &[(u32, IpAddr)]) -> io::Result<Hardware> {
         cpu: Some(cpu::read(root)?),
         nics: nics::read(root, addresses)?,
         disks: disks::read(root)?,
+        gpus: gpus::read(root),
         hostname: if hostname == "(none)" { String::new() } else { hostname },
     })
 }

@@ -250,3 +250,22 @@ fn memory_comes_from_the_firmware_if_it_lists_any() {
     );
     assert_eq!(tree.hardware().ram_mebibytes, 81_920);
 }
+
+#[test]
+fn gpus_are_listed_but_not_the_consoles_vga() {
+    let tree = Tree::new();
+    for (address, class, vendor, device) in [
+        ("0000:03:00.0", "0x030000", "0x1a03", "0x2000"),
+        ("0000:18:00.0", "0x020000", "0x8086", "0x159b"),
+        ("0000:3b:00.0", "0x030200", "0x10de", "0x2330"),
+        ("0000:3b:00.4", "0x030200", "0x10de", "0x2330"),
+        ("0000:81:00.0", "0x120000", "0x19e5", "0xd802"),
+    ] {
+        let attributes = [("class", class), ("vendor", vendor), ("device", device)];
+        tree.files(&format!("sys/bus/pci/devices/{address}"), &attributes);
+    }
+    tree.link("sys/bus/pci/devices/0000:3b:00.4/physfn", "sys/bus/pci/devices/0000:3b:00.0");
+    let gpus = tree.hardware().gpus;
+    let gpus: Vec<_> = gpus.iter().map(|it| (&*it.pci_address, &*it.vendor, &*it.model)).collect();
+    assert_eq!(gpus, [("0000:3b:00.0", "0x10de", "0x2330"), ("0000:81:00.0", "0x19e5", "0xd802")]);
+}

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
-use rackwright_agent::{BlockDevice, Machine};
+use rackwright_agent::{BlockDevice, Controller, Machine};
 use rackwright_proto::hardware::v1::{self as hardware, Hardware};
 
 use super::Boot;
@@ -18,20 +19,38 @@ const EIO: i32 = 5;
 
 pub(super) struct SimulatedMachine(pub Boot);
 
+impl SimulatedMachine {
+    fn open(&self, disk: &hardware::Disk) -> io::Result<OpenDisk> {
+        let bay = self.inventory()?.disks.iter().position(|own| own.name == disk.name);
+        Ok(OpenDisk {
+            boot: self.0.clone(),
+            disk: self.0.server.disk(bay.ok_or(ErrorKind::NotFound)?),
+            position: 0,
+            written: false,
+            boot_sector_written: false,
+        })
+    }
+}
+
 impl Machine for SimulatedMachine {
     fn inventory(&self) -> io::Result<Hardware> {
         Ok(self.0.server.hardware())
     }
 
     fn open_disk(&self, disk: &hardware::Disk) -> io::Result<Box<dyn BlockDevice>> {
-        let bay = self.inventory()?.disks.iter().position(|own| own.name == disk.name);
-        Ok(Box::new(OpenDisk {
-            boot: self.0.clone(),
-            disk: self.0.server.disk(bay.ok_or(ErrorKind::NotFound)?),
-            position: 0,
-            written: false,
-            boot_sector_written: false,
-        }))
+        Ok(Box::new(self.open(disk)?))
+    }
+
+    fn read_disk(&self, disk: &hardware::Disk) -> io::Result<Box<dyn BlockDevice>> {
+        self.open_disk(disk)
+    }
+
+    fn open_controller(&self, disk: &hardware::Disk) -> io::Result<Box<dyn Controller>> {
+        Ok(Box::new(self.open(disk)?))
+    }
+
+    fn system_uuid(&self) -> Option<String> {
+        Some(self.0.server.uuid())
     }
 
     /// Simulated servers share the clock of the process, which is not theirs to set.
@@ -140,6 +159,23 @@ impl BlockDevice for OpenDisk {
 
     fn sync(&mut self) -> io::Result<()> {
         self.flush()
+    }
+
+    fn overwrite(&mut self, area: Range<u64>) -> io::Result<()> {
+        self.discard(area)
+    }
+}
+
+impl Controller for OpenDisk {
+    fn can_discard(&self) -> bool {
+        true
+    }
+
+    fn discard(&mut self, area: Range<u64>) -> io::Result<()> {
+        if self.boot.server.conditions().has(Fault::FailingDisk) {
+            return Err(io_error());
+        }
+        self.boot.while_powered(|_| self.disk.clear(area)).unwrap_or_else(|| Err(io_error()))
     }
 }
 
