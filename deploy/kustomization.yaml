@@ -5,6 +5,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - crds # Leave this out where Metal3's CRDs are installed.
+  - admission
   - bootstrap
   - chart
   - firmware
@@ -17,6 +18,7 @@ resources:
   - sriov
 
 components:
+  #- dnsmasq # For hosts that boot by PXE. See dnsmasq/settings.env.
   - common
 
 transformers:
