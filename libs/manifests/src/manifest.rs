@@ -9,7 +9,9 @@ use serde_json::Value;
 use crate::metal3::firmware::{
     self, FirmwareSchema, HostFirmwareComponents, HostFirmwareSettings, HostUpdatePolicy,
 };
-use crate::metal3::{self, BareMetalHost, BmcEventSubscription, HardwareData};
+use crate::metal3::{
+    self, BareMetalHost, BmcEventSubscription, DataImage, HardwareData, PreprovisioningImage,
+};
 use crate::nvidia::{self, NodeMaintenance};
 use crate::rackwright::{self, MaintenancePolicy};
 use crate::repairman::{self, MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
@@ -37,8 +39,10 @@ pub enum Manifest {
     FirmwareSchema(Box<FirmwareSchema>),
     FirmwareComponents(Box<HostFirmwareComponents>),
     UpdatePolicy(Box<HostUpdatePolicy>),
-    /// Checked, but served by nothing.
     EventSubscription(Box<BmcEventSubscription>),
+    DataImage(Box<DataImage>),
+    /// Served only under Kubernetes, where a builder answers it.
+    PreprovisioningImage(Box<PreprovisioningImage>),
     Secret(Box<Secret>),
     MaintenanceRequest(Box<MaintenanceRequest>),
     MaintenanceLimit(Box<MaintenanceLimit>),
@@ -63,6 +67,8 @@ impl Manifest {
             Self::FirmwareComponents(components) => firmware::components_rules(components),
             Self::UpdatePolicy(policy) => kubernetes::metadata_rules(&policy.metadata),
             Self::EventSubscription(subscription) => metal3::subscription_rules(subscription),
+            Self::DataImage(image) => metal3::data_image_rules(image),
+            Self::PreprovisioningImage(image) => kubernetes::metadata_rules(&image.metadata),
             Self::Secret(secret) => kubernetes::admit_secret(secret),
             Self::MaintenanceRequest(request) => repairman::request_rules(request),
             Self::MaintenanceLimit(limit) => repairman::limit_rules(limit),
@@ -100,6 +106,8 @@ impl fmt::Debug for Manifest {
             Self::FirmwareComponents(components) => components.fmt(f),
             Self::UpdatePolicy(policy) => policy.fmt(f),
             Self::EventSubscription(subscription) => subscription.fmt(f),
+            Self::DataImage(image) => image.fmt(f),
+            Self::PreprovisioningImage(image) => image.fmt(f),
             Self::Secret(secret) => f
                 .debug_struct("Secret")
                 .field("name", &secret.metadata.name)

@@ -11,7 +11,7 @@ use rackwright_proto::inventory::v1::{
 use url::Url;
 
 use crate::violation::{Rule, Violation, Violations};
-use crate::{mac, raid};
+use crate::{disks, mac, raid, trust};
 
 /// Checks a host's name and spec.
 pub fn check_host(host: &Host) -> Vec<Violation> {
@@ -25,12 +25,20 @@ pub fn check_host(host: &Host) -> Vec<Violation> {
     found.check_enum::<CleaningMode>("spec.cleaning_mode", spec.cleaning_mode);
     found.check_enum::<InspectionMode>("spec.inspection_mode", spec.inspection_mode);
     check_bmc(spec, &mut found);
+    if let Some(bmc) = &spec.bmc {
+        trust::check(bmc, &mut found);
+    }
     check_boot_mac(spec, &mut found);
     if let Some(layout) = &spec.raid {
         raid::check(layout, &mut found);
     }
-    if let Some(hints) = &spec.root_device_hints {
-        check_device_name(&hints.device_name, &mut found);
+    if let Some(hints) = &spec.root_device_hints
+        && let Err(message) = disks::check_device_name(&hints.device_name)
+    {
+        found.add(Rule::HintDeviceName, "spec.root_device_hints.device_name", message);
+    }
+    if let Some(rules) = &spec.cleaning {
+        disks::check_cleaning(rules, &mut found);
     }
     if let Some(image) = &spec.image {
         check_image(image, &mut found);
@@ -78,7 +86,7 @@ fn check_bmc(spec: &HostSpec, found: &mut Violations) {
             }
         },
     };
-    if spec.boot_mac_address.is_empty() {
+    if spec.boot_mac_address.is_empty() && !spec.discover_boot_mac {
         let field = "spec.boot_mac_address";
         if address.needs_boot_mac() {
             let message = "is required, because this type of BMC boots the host from the network";
@@ -106,14 +114,6 @@ fn check_boot_mac(spec: &HostSpec, found: &mut Violations) {
     if !text.is_empty() && !mac::is_hardware_address(text) && !tolerated {
         let message = "is not a MAC address, such as 52:54:00:12:34:56";
         found.add(Rule::MacInvalid, "spec.boot_mac_address", message);
-    }
-}
-
-fn check_device_name(name: &str, found: &mut Violations) {
-    let device = name.strip_prefix("/dev/disk/by-path/").or_else(|| name.strip_prefix("/dev/"));
-    if !name.is_empty() && device.is_none_or(|device| device.contains('/')) {
-        let message = "must be /dev/NAME or /dev/disk/by-path/NAME";
-        found.add(Rule::HintDeviceName, "spec.root_device_hints.device_name", message);
     }
 }
 

@@ -27,14 +27,10 @@ pub fn check_host_update(old: &Host, new: &Host) -> Vec<Violation> {
     if !mac.is_empty() && !same_mac(mac, &after.boot_mac_address) {
         found.add(Rule::MacImmutable, "spec.boot_mac_address", "cannot change once it is set");
     }
-    let field = "spec.externally_provisioned";
-    match (before.externally_provisioned, after.externally_provisioned) {
-        (true, false) => found.add(Rule::ExternalIrreversible, field, "cannot be turned off"),
-        (false, true) if state != Some(HostState::Available) => {
-            let message = "can be turned on only while the host is available";
-            found.add(Rule::ExternalNeedsAvailable, field, message);
-        }
-        _ => {}
+    let handed_over = after.externally_provisioned && !before.externally_provisioned;
+    if handed_over && state != Some(HostState::Available) {
+        let message = "can be turned on only while the host is available";
+        found.add(Rule::ExternalNeedsAvailable, "spec.externally_provisioned", message);
     }
     found.0
 }

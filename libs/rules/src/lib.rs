@@ -6,6 +6,7 @@
 mod amount;
 pub mod chart;
 mod claim;
+mod disks;
 mod firmware;
 mod host;
 mod host_update;
@@ -13,16 +14,20 @@ mod hours;
 mod mac;
 pub mod machine;
 mod node;
+pub mod password;
 mod policy;
 mod raid;
 pub mod sriov;
+pub mod subscription;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod violation;
 
 pub use amount::Amount;
 pub use chart::{check_module, check_preflight, check_release, without_credentials};
 pub use claim::check_claim;
+pub use disks::check_spared_disk;
 pub use firmware::{
     check_bios_intent, check_setting, check_update_intent, check_update_policy, names_a_password,
     shown_value,
@@ -33,4 +38,5 @@ pub use hours::Hours;
 pub use mac::{contains_mac, normal_mac};
 pub use node::split_node;
 pub use policy::{Policy, Topology, read_policy};
+pub use trust::normal_fingerprint;
 pub use violation::{Rule, Violation};

@@ -1,4 +1,7 @@
-use rackwright_proto::hardware::v1::{DiskHints, HardwareRaid, HardwareRaidVolume, Raid, SoftwareRaid, SoftwareRaidVolume};
+use rackwright_proto::hardware::v1::{
+    CleaningRules, DiskHints, HardwareRaid, HardwareRaidVolume, Raid, SoftwareRaid,
+    SoftwareRaidVolume,
+};
 use rackwright_proto::image::v1::ImageFormat;
 use rackwright_proto::inventory::v1::*;
 use rackwright_proto::meta::v1::Metadata;
@@ -171,7 +174,64 @@ fn what_may_change_depends_on_the_old_status() {
     let external = host(IPMI, |spec| spec.externally_provisioned = true);
     assert_eq!(change(&plain, Available, Ok, &external), []);
     assert_eq!(change(&plain, Provisioned, Ok, &external), [Rule::ExternalNeedsAvailable]);
-    assert_eq!(change(&external, Available, Ok, &plain), [Rule::ExternalIrreversible]);
+    // As in Metal3 v0.14. Its v0.13 refuses this.
+    assert_eq!(change(&external, HostState::ExternallyProvisioned, Ok, &plain), []);
+}
+
+#[test]
+fn a_boot_mac_that_is_to_be_discovered_may_be_left_out() {
+    let discovered = |spec: &mut HostSpec| {
+        spec.set_inspection_mode(InspectionMode::Disabled);
+        spec.discover_boot_mac = true;
+    };
+    assert_eq!(broken("redfish://192.0.2.1", discovered), []);
+    assert_eq!(broken(VIRTUAL_MEDIA, discovered), []);
+}
+
+#[test]
+fn cleaning_rules_name_disks_and_a_known_method() {
+    let named = |name: &str| DiskHints { device_name: name.into(), ..DiskHints::default() };
+    let spared_disks = vec![named("/dev/sdb"), named(""), named("/dev/disk/by-id/x")];
+    let cleaning = Some(CleaningRules { spared_disks, erase: 99 });
+    let found = check_host(&host(IPMI, |spec| spec.cleaning = cleaning));
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|violation| &violation.field)),
+        ["spec.cleaning.erase", "spec.cleaning.spared_disks[1]", "spec.cleaning.spared_disks[2]"]
+    );
+}
+
+#[test]
+fn a_certificate_is_trusted_in_one_way() {
+    let with = |pin: &str, ca: &str| {
+        broken(VIRTUAL_MEDIA, |spec| {
+            let bmc = spec.bmc.as_mut().unwrap();
+            (bmc.pinned_certificate_sha256, bmc.ca_secret_name) = (pin.into(), ca.into());
+        })
+    };
+    let pin = "ab".repeat(32);
+    assert_eq!([with(&pin, ""), with("", "ca")], [[], []]);
+    for (pin, ca) in [(&*pin, "ca"), (&pin.to_uppercase(), ""), ("ab", "")] {
+        assert_eq!(with(pin, ca), [Rule::TrustInvalid], "{pin} {ca}");
+    }
+    assert_eq!(normal_fingerprint(&["AB"; 32].join(":")), Some(pin));
+}
+
+#[test]
+fn a_subscription_has_a_host_and_a_destination_for_good() {
+    let with = |host_name: &str, destination: &str| {
+        let (host_name, destination) = (host_name.into(), destination.into());
+        let spec = Some(SubscriptionSpec { host_name, destination, ..Default::default() });
+        Subscription { spec, ..Subscription::default() }
+    };
+    let good = with("n1", "https://example.com/");
+    assert_eq!(subscription::check(&good), []);
+    assert_eq!(subscription::check_update(&good, &good), []);
+    for destination in ["", "https://example.com", "https://example.com?to=/", "http://a/\n"] {
+        let bad = with("", destination);
+        let expected = [Rule::InvalidValue, Rule::DestinationInvalid];
+        assert_eq!(rules(subscription::check(&bad)), expected, "{destination}");
+        assert_eq!(rules(subscription::check_update(&good, &bad)), [Rule::SpecImmutable]);
+    }
 }
 
 #[test]

@@ -39,6 +39,8 @@ pub enum Rule {
     RaidDiskCount,
     RaidLimit,
     HintDeviceName,
+    SparedDiskInvalid,
+    TrustInvalid,
     ImageUrlInvalid,
     ChecksumRequired,
     SecretCrossNamespace,
@@ -46,8 +48,9 @@ pub enum Rule {
     RebootIdInvalid,
     BmcAddressImmutable,
     MacImmutable,
-    ExternalIrreversible,
     ExternalNeedsAvailable,
+    DestinationInvalid,
+    SpecImmutable,
     InvalidValue,
 }
 

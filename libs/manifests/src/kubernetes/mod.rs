@@ -18,7 +18,7 @@ pub use metadata::LAST_APPLIED_ANNOTATION;
 pub(crate) use metadata::{
     annotation_path, cluster_metadata_from_proto, metadata_from_proto, metadata_to_proto,
 };
-pub(crate) use names::{is_qualified_name, metadata_rules};
+pub(crate) use names::{is_qualified_name, is_subdomain, metadata_rules};
 pub use node::Node;
 pub use reference::{ObjectReference, SecretReference};
 pub use secret::{MAX_SECRET_BYTES, admit_secret, secret_to_proto};

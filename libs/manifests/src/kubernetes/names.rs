@@ -71,7 +71,7 @@ pub(super) fn is_label_value(value: &str) -> bool {
     value.is_empty() || is_token(value)
 }
 
-fn is_subdomain(name: &str) -> bool {
+pub(crate) fn is_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_dns_label)
 }
 

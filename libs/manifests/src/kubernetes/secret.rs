@@ -62,6 +62,7 @@ pub fn secret_to_proto(secret: &Secret, origin: Origin) -> api::Secret {
         metadata: Some(metadata),
         data: values(secret).into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
         version: version.unwrap_or_default(),
+        rotation: None,
     }
 }
 

@@ -74,7 +74,7 @@ impl LabelSelector {
     }
 
     /// Text that is no selector becomes a key, so that it stays invalid.
-    pub(crate) fn from_text(text: &str) -> Self {
+    pub fn from_text(text: &str) -> Self {
         let mut selector = Self::default();
         if text.parse::<Selector>().is_err() {
             selector.match_expressions.push(LabelRequirement::new(text, Operator::Exists, None));

@@ -1,16 +1,17 @@
 //! Whether an object may be created or changed. Each check returns all that is wrong with it.
 
 use kube::ResourceExt;
-use rackwright_proto::inventory::v1::{ErrorType, InspectionMode, OperationalStatus};
+use rackwright_proto::inventory::v1::{ErrorType, HostSpec, InspectionMode, OperationalStatus};
 use rackwright_proto::meta::v1::Origin;
 use rackwright_rules::Violation;
-use url::Url;
+use serde_json::{Value, json};
 
-use super::annotations::{Inspect, Topic, parse_inspect, parse_node, parse_reboot, parse_typed};
+use super::annotations::{Inspect, Topic, parse_inspect, parse_reboot, parse_typed};
 use super::convert::recorded_status;
-use super::keys::INSPECT_ANNOTATION;
+use super::keys::{BMC_CERTIFICATE_ANNOTATION, INSPECT_ANNOTATION};
 use super::{
-    BareMetalHost, BareMetalHostStatus, BmcEventSubscription, Hardware, HardwareData, host_to_proto,
+    BareMetalHost, BareMetalHostStatus, BmcEventSubscription, Hardware, HardwareData,
+    host_to_proto, is_being_moved, subscription_to_proto,
 };
 use crate::error::{Problem, once_per_field};
 use crate::kubernetes::{annotation_path, metadata_rules};
@@ -21,13 +22,33 @@ pub fn admit_host(host: &BareMetalHost) -> Vec<Problem> {
 }
 
 /// Everything that [`admit_host`] checks, and the rules for a change.
+///
+/// What was wrong with `old` already is held against a change only if that touches it. Otherwise a
+/// host that was stored without admission could not be paused, released or deleted.
 pub fn admit_host_update(old: &BareMetalHost, new: &BareMetalHost) -> Vec<Problem> {
+    // `clusterctl move` drops every other annotation, even one that the spec relies on.
+    if is_being_moved(new) && old.spec == new.spec {
+        return Vec::new();
+    }
+    let inherited = admit_host(old);
+    let mut problems = admit_host(new);
+    problems.retain(|problem| {
+        !inherited.contains(problem) || part(old, &problem.field) != part(new, &problem.field)
+    });
+
     let mut before = host_to_proto(old, None, Origin::Kubernetes);
     before.status = recorded_status(old);
     let after = host_to_proto(new, None, Origin::Kubernetes);
-    let mut problems = admit_host(new);
     problems.extend(rackwright_rules::check_host_update(&before, &after).into_iter().map(respell));
     problems
+}
+
+/// The annotation of `host`, or the top-level field of its spec, that `field` lies in.
+fn part(host: &BareMetalHost, field: &str) -> Value {
+    match field.strip_prefix("spec.").and_then(|path| path.split(['.', '[']).next()) {
+        Some(name) => json!(host.spec)[name].take(),
+        None => json!(host.annotations().iter().find(|(key, _)| annotation_path(key) == field)),
+    }
 }
 
 pub fn admit_hardware_data(data: &HardwareData) -> Vec<Problem> {
@@ -38,16 +59,17 @@ pub fn admit_subscription(subscription: &BmcEventSubscription) -> Vec<Problem> {
     subscription_rules(subscription)
 }
 
-/// Everything that [`admit_subscription`] checks, and that the spec stays the same.
+/// That the spec stays the same. While it does, nothing is held against it, so that a subscription
+/// that was stored without admission can be deleted.
 pub fn admit_subscription_update(
     old: &BmcEventSubscription,
     new: &BmcEventSubscription,
 ) -> Vec<Problem> {
-    let mut problems = admit_subscription(new);
-    if old.spec != new.spec {
-        problems
-            .push(Problem::new("spec", "cannot change; delete the subscription and make another"));
+    if old.spec == new.spec {
+        return metadata_rules(&new.metadata);
     }
+    let mut problems = admit_subscription(new);
+    problems.push(Problem::new("spec", "cannot change; delete the subscription and make another"));
     problems
 }
 
@@ -63,6 +85,9 @@ pub fn manifest_field(api_field: &str) -> String {
         ("spec.raid.software.volumes", "spec.raid.softwareRAIDVolumes"),
         ("min_size_gibibytes", "minSizeGigabytes"),
     ];
+    if api_field == "spec.bmc.pinned_certificate_sha256" {
+        return annotation_path(BMC_CERTIFICATE_ANNOTATION);
+    }
     let field =
         IRREGULAR.iter().fold(api_field.to_owned(), |field, (from, to)| field.replace(from, to));
     crate::error::camel_case(&field)
@@ -95,7 +120,9 @@ fn annotation_rules(host: &BareMetalHost, key: &str, value: &str) -> Vec<String>
     let texts = |problems: Vec<Problem>| problems.iter().map(Problem::to_string).collect();
     match Topic::of(key) {
         Topic::Reboot | Topic::Hold => Vec::from_iter(parse_reboot(value).err()),
-        Topic::Node => Vec::from_iter(parse_node(value).err()),
+        Topic::Setting(setting) => {
+            Vec::from_iter(setting.take(value, &mut HostSpec::default()).err())
+        }
         Topic::Inspect => match parse_inspect(value) {
             Ok(Inspect::Disabled) if mode == Some(InspectionMode::Agent) => {
                 vec!["contradicts spec.inspectionMode, which is \"agent\"".into()]
@@ -136,25 +163,15 @@ fn status_annotation_rules(status: &BareMetalHostStatus) -> Vec<String> {
 
 pub(crate) fn subscription_rules(subscription: &BmcEventSubscription) -> Vec<Problem> {
     let mut problems = metadata_rules(&subscription.metadata);
-    let spec = &subscription.spec;
-    if spec.host_name.is_empty() {
-        problems.push(Problem::new("spec.hostName", "is required"));
+    let message = subscription_to_proto(subscription, Origin::Kubernetes);
+    problems.extend(rackwright_rules::subscription::check(&message).into_iter().map(respell));
+    let Some(headers) = &subscription.spec.http_headers_ref else { return problems };
+    if headers.name.is_empty() {
+        problems.push(Problem::new("spec.httpHeadersRef.name", "is required"));
     }
-    if !is_url_with_path(&spec.destination) {
-        let message = "must be a URL with a path, such as https://example.com/";
-        problems.push(Problem::new("spec.destination", message));
-    }
-    let own = subscription.metadata.namespace.as_deref();
-    if spec.http_headers_ref.as_ref().is_some_and(|headers| Some(&*headers.namespace) != own) {
+    if Some(&headers.namespace) != subscription.metadata.namespace.as_ref() {
         let message = "must be given, and be the subscription's own namespace";
         problems.push(Problem::new("spec.httpHeadersRef.namespace", message));
     }
     problems
-}
-
-fn is_url_with_path(text: &str) -> bool {
-    // The parser would supply a missing "/", so the path is looked for in the text.
-    let after_scheme = text.split_once("://").map_or("", |(_, rest)| rest);
-    let has_path = after_scheme.chars().find(|c| "/?#".contains(*c)) == Some('/');
-    text.starts_with('/') || (has_path && Url::parse(text).is_ok())
 }

@@ -13,9 +13,10 @@ use serde_json::{Map, Value, json};
 
 use super::keys::{
     DELETE_FOR_MOVE_ANNOTATION, DETACHED_ANNOTATION, HARDWARE_DETAILS_ANNOTATION,
-    INSPECT_ANNOTATION, NODE_ANNOTATION, PAUSED_ANNOTATION, RACKWRIGHT_ANNOTATION_PREFIX,
-    REBOOT_ANNOTATION, STATUS_ANNOTATION,
+    INSPECT_ANNOTATION, PAUSED_ANNOTATION, RACKWRIGHT_ANNOTATION_PREFIX, REBOOT_ANNOTATION,
+    SPARE_DISKS_ANNOTATION, STATUS_ANNOTATION,
 };
+use super::settings::Setting;
 use super::{BareMetalHost, Hardware, HardwareData, host_to_proto};
 use crate::Problem;
 use crate::kubernetes::is_qualified_name;
@@ -32,20 +33,19 @@ pub(super) enum Topic {
     Inspect,
     HardwareDetails,
     Status,
-    Node,
+    Setting(Setting),
     /// Under Rackwright's prefix, but unknown to this version.
     Reserved,
-    /// A slip of the pen in a key that would have kept the host's disks safe.
+    /// A slip of the pen in a key that may have been meant to keep the host's disks safe.
     Misspelt(&'static str),
     Other,
 }
 
 impl Topic {
     pub fn of(key: &str) -> Self {
-        let resembles = |known: &&str| {
-            key.len().abs_diff(known.len()) <= 2
-                && strsim::osa_distance(&key.to_ascii_lowercase(), known) <= 2
-        };
+        if let Some(setting) = Setting::ALL.into_iter().find(|setting| setting.key() == key) {
+            return Self::Setting(setting);
+        }
         match key {
             PAUSED_ANNOTATION | DELETE_FOR_MOVE_ANNOTATION => Self::Paused,
             DETACHED_ANNOTATION => Self::Detached,
@@ -53,13 +53,12 @@ impl Topic {
             INSPECT_ANNOTATION => Self::Inspect,
             HARDWARE_DETAILS_ANNOTATION => Self::HardwareDetails,
             STATUS_ANNOTATION => Self::Status,
-            NODE_ANNOTATION => Self::Node,
             _ if key.split_once('/').is_some_and(|(to, _)| to == REBOOT_ANNOTATION) => Self::Hold,
-            _ if key.starts_with(RACKWRIGHT_ANNOTATION_PREFIX) => Self::Reserved,
-            _ => [PAUSED_ANNOTATION, DETACHED_ANNOTATION]
-                .into_iter()
-                .find(resembles)
-                .map_or(Self::Other, Self::Misspelt),
+            _ => match meant_by(key) {
+                Some(meant) => Self::Misspelt(meant),
+                None if key.starts_with(RACKWRIGHT_ANNOTATION_PREFIX) => Self::Reserved,
+                None => Self::Other,
+            },
         }
     }
 
@@ -71,6 +70,24 @@ impl Topic {
             _ => None,
         }
     }
+}
+
+/// The key that `key` is a misspelling of, among those that must not be missed.
+fn meant_by(key: &str) -> Option<&'static str> {
+    let key = key.to_ascii_lowercase();
+    let resembles = |one: &str, other: &str| {
+        one.len().abs_diff(other.len()) <= 2 && strsim::osa_distance(one, other) <= 2
+    };
+    // The name is right, but the prefix is forgotten, is Metal3's, or only begins as ours does.
+    let strayed = |known: &str| {
+        let (prefix, name) = key.split_once('/').unwrap_or(("", &key));
+        let borrowed = prefix.is_empty() || prefix.ends_with("metal3.io");
+        known.strip_prefix(RACKWRIGHT_ANNOTATION_PREFIX) == Some(name)
+            && (prefix.starts_with("rackwright") || borrowed && known == SPARE_DISKS_ANNOTATION)
+    };
+    let mut keys =
+        [PAUSED_ANNOTATION, DETACHED_ANNOTATION].into_iter().chain(Setting::ALL.map(Setting::key));
+    keys.find(|known| resembles(&key, known) || strayed(known))
 }
 
 /// Whether `clusterctl move` has copied the host to another cluster and is deleting it here. Such a
@@ -145,7 +162,13 @@ fn take_one(topic: Topic, key: &str, value: &str, spec: &mut api::HostSpec) -> R
             let hardware = parse_typed::<Hardware>(value, Strictness::Types).map_err(join)?;
             spec.supplied_hardware = hardware.as_ref().map(Into::into);
         }
-        Topic::Node => spec.node = parse_node(value)?,
+        Topic::Setting(setting) => setting.take(value, spec).inspect_err(|_| {
+            // Whoever names a certificate does not want the password sent to just anybody.
+            if let (Setting::CaSecret | Setting::Certificate, Some(bmc)) = (setting, &mut spec.bmc)
+            {
+                bmc.disable_certificate_verification = false;
+            }
+        })?,
         _ => return topic.objection().map_or(Ok(()), Err),
     }
     Ok(())
@@ -167,8 +190,10 @@ pub(super) fn restore(host: &api::Host, annotations: &mut BTreeMap<String, Strin
     if spec.paused {
         add(PAUSED_ANNOTATION.into(), String::new());
     }
-    if !spec.node.is_empty() {
-        add(NODE_ANNOTATION.into(), spec.node.clone());
+    for setting in Setting::ALL {
+        if let Some(value) = setting.restore(spec) {
+            add(setting.key().into(), value);
+        }
     }
     if let Some(detach) = spec.detach {
         let delay = detach.delay_deletion.then_some(("deleteAction", "delay"));
@@ -194,11 +219,6 @@ pub(super) fn restore(host: &api::Host, annotations: &mut BTreeMap<String, Strin
     {
         add(HARDWARE_DETAILS_ANNOTATION.into(), json!(Hardware::from(hardware)).to_string());
     }
-}
-
-pub(super) fn parse_node(value: &str) -> Result<String, String> {
-    let valid = rackwright_rules::split_node(value).is_some();
-    valid.then(|| value.trim().to_owned()).ok_or_else(|| "must be NODE or CLUSTER/NODE".into())
 }
 
 fn arguments(choice: Option<(&str, &str)>, force: bool) -> String {

@@ -3,11 +3,14 @@
 mod admission;
 mod annotations;
 mod convert;
+mod data_image;
 pub mod firmware;
 mod hardware;
 mod host;
 pub mod keys;
+mod preprovisioning_image;
 mod raid;
+mod settings;
 mod status;
 mod subscription;
 pub mod unserved;
@@ -22,10 +25,13 @@ pub use admission::{
 pub(crate) use admission::{host_rules, subscription_rules};
 pub use annotations::{consumed_annotations, is_being_moved};
 pub use convert::{
-    hardware_data_from_proto, host_from_proto, host_to_proto, status_from_proto, unreadable_status,
+    Build, agent_image, hardware_data_from_proto, host_from_proto, host_to_proto,
+    preprovisioning_image_spec, preprovisioning_image_status, status_from_proto, unreadable_status,
 };
+pub use data_image::*;
 pub use hardware::*;
 pub use host::*;
+pub use preprovisioning_image::*;
 pub use raid::*;
 pub use status::*;
 pub use subscription::*;
@@ -59,6 +65,18 @@ pub(crate) const GROUP: Group = Group {
             decode: |value| decode(value).map(Manifest::EventSubscription),
         },
         Kind {
+            name: "DataImage",
+            namespaced: true,
+            schema: DataImage::schema,
+            decode: |value| decode(value).map(Manifest::DataImage),
+        },
+        Kind {
+            name: "PreprovisioningImage",
+            namespaced: true,
+            schema: PreprovisioningImage::schema,
+            decode: |value| decode(value).map(Manifest::PreprovisioningImage),
+        },
+        Kind {
             name: "HostFirmwareSettings",
             namespaced: true,
             schema: firmware::HostFirmwareSettings::schema,
@@ -85,17 +103,21 @@ pub(crate) const GROUP: Group = Group {
     ],
     not_handled: &[
         "BareMetalSwitch",
-        "DataImage",
         "HostClaim",
         "HostDeployPolicy",
         "HostNetworkAttachment",
-        "PreprovisioningImage",
         // OpenShift's.
         "Provisioning",
     ],
 };
 
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
-    let hosts = vec![schema::crd::<BareMetalHost>(), schema::crd::<HardwareData>()];
+    let hosts = vec![
+        schema::crd::<BareMetalHost>(),
+        schema::crd::<HardwareData>(),
+        schema::crd::<BmcEventSubscription>(),
+        schema::crd::<DataImage>(),
+        schema::crd::<PreprovisioningImage>(),
+    ];
     [hosts, firmware::crds(), unserved::crds()].concat()
 }

@@ -6,45 +6,24 @@ use std::collections::BTreeMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{BmcEventSubscription, CustomDeploy, Image};
+use super::{CustomDeploy, Image};
 use crate::kubernetes::{Condition, ObjectReference, SecretReference};
-use crate::schema::{self, Int, Stored, declared, resource};
+use crate::schema::{Stored, declared, resource};
 
 pub(super) fn crds() -> Vec<CustomResourceDefinition> {
-    let ready = |name, field| {
-        let path = format!(".status.conditions[?(@.type=='Ready')].{field}");
-        json!({ "name": name, "type": "string", "jsonPath": path })
-    };
-    let mut boot_image = crd::<BootImageSpec, BootImageStatus>(
-        "PreprovisioningImage",
-        "preprovisioningimages",
-        "Asks an image builder for a host's boot image.",
-        json!([ready("Ready", "status"), ready("Reason", "reason")]),
-    );
-    boot_image.spec.names.short_names = Some(vec!["ppimg".into()]);
     vec![
-        schema::crd::<BmcEventSubscription>(),
-        crd::<ImageUrl, DataImageStatus>(
-            "DataImage",
-            "dataimages",
-            "An image to attach to the host of the same name.",
-            Value::Null,
-        ),
         crd::<HostClaimSpec, HostClaimStatus>(
             "HostClaim",
             "hostclaims",
             "A tenant's request for a host.",
-            Value::Null,
         ),
         crd::<DeployPolicySpec, DeployPolicyStatus>(
             "HostDeployPolicy",
             "hostdeploypolicies",
             "Who may claim the hosts of a namespace.",
-            Value::Null,
         ),
-        boot_image,
     ]
 }
 
@@ -52,7 +31,6 @@ fn crd<Spec: JsonSchema, Status: JsonSchema>(
     kind: &str,
     plural: &str,
     purpose: &str,
-    columns: Value,
 ) -> CustomResourceDefinition {
     let parts = [("spec", declared::<Spec>()), ("status", declared::<Status>())];
     let root = resource(&format!("{purpose} Rackwright does not act on it."), parts);
@@ -73,37 +51,10 @@ fn crd<Spec: JsonSchema, Status: JsonSchema>(
                 "storage": true,
                 "schema": { "openAPIV3Schema": root },
                 "subresources": { "status": {} },
-                "additionalPrinterColumns": columns,
             }],
         },
     });
     serde_json::from_value(crd).expect("the crate's own types have structural schemas")
-}
-
-/// An image.
-#[derive(JsonSchema)]
-pub struct ImageUrl {
-    /// Where it is.
-    pub url: String,
-}
-
-/// What is attached.
-#[derive(JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct DataImageStatus {
-    pub attached_image: Option<ImageUrl>,
-    pub error: Option<AttachmentError>,
-    /// When it was last looked at.
-    pub last_reconciled: Option<Time>,
-}
-
-/// Why it is not attached.
-#[derive(JsonSchema)]
-pub struct AttachmentError {
-    /// How many attempts have failed.
-    pub count: Int,
-    /// The last cause.
-    pub message: String,
 }
 
 /// Which host is wanted, and what it is to run.
@@ -205,51 +156,3 @@ pub struct NamespaceLabel {
 /// A policy reports nothing.
 #[derive(JsonSchema)]
 pub struct DeployPolicyStatus {}
-
-/// What the image must be.
-#[derive(JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct BootImageSpec {
-    /// The formats that the host can boot, the best first.
-    pub accept_formats: Option<Vec<BootImageFormat>>,
-    /// The host's processor architecture.
-    pub architecture: Option<String>,
-    /// A Secret with network settings to build in.
-    pub network_data_name: Option<String>,
-}
-
-/// How an image is packed.
-#[derive(JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum BootImageFormat {
-    Iso,
-    Initrd,
-}
-
-/// What has been built.
-#[derive(JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct BootImageStatus {
-    /// Where the image is.
-    pub image_url: Option<String>,
-    /// Where the kernel for an initrd is.
-    pub kernel_url: Option<String>,
-    /// What to add to that kernel's command line.
-    pub extra_kernel_params: Option<String>,
-    pub format: Option<BootImageFormat>,
-    /// The architecture that it is for.
-    pub architecture: Option<String>,
-    pub network_data: Option<SecretVersion>,
-    /// How each aspect of the build stands.
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Option<Vec<Stored<Condition>>>,
-}
-
-/// The Secret that was built in.
-#[derive(JsonSchema)]
-pub struct SecretVersion {
-    /// Its name.
-    pub name: Option<String>,
-    /// Its resource version at the time.
-    pub version: Option<String>,
-}

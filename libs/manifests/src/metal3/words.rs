@@ -1,7 +1,7 @@
 //! Metal3's words for the values of the API's enums.
 
 use rackwright_proto::firmware::v1::Moment;
-use rackwright_proto::hardware::v1::{AttributeType, DiskType};
+use rackwright_proto::hardware::v1::{AttributeType, DiskType, EraseMethod};
 use rackwright_proto::image::v1::{ChecksumType, ImageFormat};
 use rackwright_proto::inventory::v1::{
     BootMode, CleaningMode, ErrorType, HostState, InspectionMode, OperationalStatus, Step,
@@ -87,6 +87,15 @@ spell! {
         "onPreparing" => OnPreparing,
         "onReboot" => OnReboot,
     }
+    // The values of an annotation of Rackwright's own.
+    EraseMethod {
+        "metadata" => Metadata,
+        "auto" => Auto,
+        "nvme-format" => NvmeFormat,
+        "ata-secure-erase" => AtaSecureErase,
+        "discard" => Discard,
+        "overwrite" => Overwrite,
+    }
     // Metal3 has no steps. These words begin the message of the Progressing condition.
     Step {
         "waiting" => Waiting,
@@ -104,5 +113,6 @@ spell! {
         "writing image" => WritingImage,
         "cleaning" => Cleaning,
         "ejecting media" => EjectingMedia,
+        "building RAID" => BuildingRaid,
     }
 }

@@ -82,6 +82,39 @@ fn an_update_is_judged_by_the_recorded_status() {
 }
 
 #[test]
+fn an_old_fault_counts_only_against_a_change_that_touches_it() {
+    let mut old = annotated(&[(REBOOT_ANNOTATION, "hard")]);
+    old.spec.image = Some(Image { url: "http://192.0.2.2/os".into(), ..Image::default() });
+    assert_eq!(admit_host(&old).len(), 2);
+    let after = |edit: fn(&mut BareMetalHost)| {
+        let mut new = old.clone();
+        edit(&mut new);
+        fields(admit_host_update(&old, &new))
+    };
+    assert_eq!(after(|host| host.metadata.finalizers = Some(Vec::new())), [""; 0]);
+    assert_eq!(after(|host| host.spec.architecture = "x86_64".into()), [""; 0]);
+    assert_eq!(after(|host| host.spec.image = None), [""; 0]);
+    assert_eq!(after(|host| host.spec.image.as_mut().unwrap().url += "2"), ["spec.image.checksum"]);
+    assert_eq!(
+        after(|host| host.metadata = annotated(&[(REBOOT_ANNOTATION, "soft")]).metadata),
+        ["metadata.annotations[reboot.metal3.io]"]
+    );
+}
+
+#[test]
+fn clusterctl_may_replace_annotations_that_the_spec_relies_on() {
+    let with = |key, value| {
+        let mut host = annotated(&[(key, value)]);
+        host.spec.bmc.address = "redfish://192.0.2.1".into();
+        host.spec.boot_mac_address.clear();
+        host
+    };
+    let old = with(DISCOVER_BOOT_MAC_ANNOTATION, "true");
+    assert_eq!(admit_host_update(&old, &with(DELETE_FOR_MOVE_ANNOTATION, "")), []);
+    assert_eq!(fields(admit_host_update(&old, &with("note", ""))), ["spec.bootMACAddress"]);
+}
+
+#[test]
 fn a_subscription_is_complete_and_fixed() {
     let with = |spec| -> BmcEventSubscription {
         let metadata = json!({"name": "s", "namespace": "rack"});
@@ -93,7 +126,8 @@ fn a_subscription_is_complete_and_fixed() {
     );
     let bad =
         with(json!({"destination": "https://example.com?to=/", "httpHeadersRef": {"name": "h"}}));
-    assert_eq!(admit_subscription_update(&good, &good), []);
+    assert_eq!(admit_subscription(&good), []);
+    assert_eq!(admit_subscription_update(&bad, &bad), []);
     assert_eq!(
         fields(admit_subscription_update(&good, &bad)),
         ["spec.hostName", "spec.destination", "spec.httpHeadersRef.namespace", "spec"]

@@ -11,6 +11,11 @@ metadata:
     baremetalhost.metal3.io/paused: someone
     inspect.metal3.io: ""
     inspect.metal3.io/hardwaredetails: '{"ramMebibytes":2048}'
+    rackwright.io/bmc-ca-secret: authorities
+    rackwright.io/discover-boot-mac: "true"
+    rackwright.io/erase: nvme-format
+    rackwright.io/node: prod/n1
+    rackwright.io/spare-disks: '[{"serialNumber":"D1"},{"rotational":true}]'
     reboot.metal3.io: '{"force":true}'
     reboot.metal3.io/fence: '{"mode":"hard"}'
 spec:
@@ -62,6 +67,9 @@ status:
     image: {url: "http://192.0.2.2/os", checksum: cd}
     customDeploy: {method: earlier}
     rootDeviceHints: *hints
+    raid:
+      hardwareRAIDVolumes: []
+      softwareRAIDVolumes: [{level: "1", sizeGibibytes: 10, physicalDisks: [*hints, *hints]}]
   triedCredentials: {credentials: {name: bmc, namespace: rack-a}, credentialsVersion: "8"}
   goodCredentials: {credentials: {name: bmc, namespace: rack-a}, credentialsVersion: "7"}
   operationHistory:

@@ -8,6 +8,8 @@ mod nvidia;
 mod policy;
 mod reading;
 mod repairman;
+mod settings;
+mod smaller_kinds;
 mod sriov;
 mod sriov_check;
 mod sro;

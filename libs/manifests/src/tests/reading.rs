@@ -97,7 +97,7 @@ fn a_misspelt_kind_or_version_is_not_taken_for_another_kind() {
     for (version, kind) in [
         ("v1", "ConfigMap"),
         ("apps/v1", "Deployment"),
-        ("metal3.io/v1alpha1", "DataImage"),
+        ("metal3.io/v1alpha1", "HostClaim"),
         ("vault.example.com/v1", "Secret"),
     ] {
         assert_eq!(try_read(header(version, kind)).unwrap(), [Manifest::NotHandled]);

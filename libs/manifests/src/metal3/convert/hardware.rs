@@ -21,6 +21,8 @@ impl From<&Hardware> for api::Hardware {
             cpu: non_default((&hardware.cpu).into()),
             nics: each(&hardware.nics),
             disks: each(&hardware.storage),
+            // Metal3's schema has no place for them.
+            gpus: Vec::new(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Between Metal3's resources and the API. Every conversion is pure and total.
 
+mod agent_image;
 mod conditions;
 mod hardware;
 mod spec;
@@ -9,6 +10,9 @@ use kube::ResourceExt;
 use rackwright_proto::inventory::v1::{self as api, HostState};
 use rackwright_proto::meta::v1::Origin;
 
+pub use agent_image::{
+    Build, agent_image, preprovisioning_image_spec, preprovisioning_image_status,
+};
 pub use status::status_from_proto;
 
 use super::annotations::{self, join, parse_typed};
@@ -107,12 +111,12 @@ pub fn hardware_data_from_proto(host: &api::Host) -> Option<HardwareData> {
 }
 
 /// Metal3's own clients write an empty object where they mean none.
-fn non_default<T: Default + PartialEq>(value: T) -> Option<T> {
+pub(super) fn non_default<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
 
 /// A size or a count in another type. One that does not fit is nonsense, and reads as unreported.
-fn fit<T: Default>(number: impl TryInto<T>) -> T {
+pub(super) fn fit<T: Default>(number: impl TryInto<T>) -> T {
     number.try_into().unwrap_or_default()
 }
 

@@ -99,6 +99,7 @@ impl From<&Bmc> for api::Bmc {
             address: bmc.address.clone(),
             credentials_name: bmc.credentials_name.clone(),
             disable_certificate_verification: bmc.disable_certificate_verification,
+            ..Self::default()
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::metal3::{
 /// The status to write in place of `previous`. It is valid under the CRD whatever text it holds,
 /// and equals `previous` if there is nothing new to write.
 ///
-/// It keeps others' conditions, and the RAID and firmware records, which the API does not carry. A
+/// It keeps others' conditions, and the firmware record, which the API does not carry. A
 /// `previous` in an unknown state is kept whole.
 pub fn status_from_proto(
     status: &api::HostStatus,
@@ -35,7 +35,7 @@ pub fn status_from_proto(
             custom_deploy: CustomDeploy { method: status.custom_deploy_method.clone() },
             root_device_hints: status.root_device_hints.as_ref().map(Into::into),
             boot_mode: status.boot_mode().into(),
-            raid: previous.provisioning.raid.clone(),
+            raid: status.raid.as_ref().map(Into::into),
             firmware: previous.provisioning.firmware.clone(),
         },
         hardware_profile: status.hardware_profile.clone(),
@@ -64,6 +64,7 @@ impl From<&BareMetalHostStatus> for api::HostStatus {
             provisioning_id: provisioning.id.clone(),
             image: non_default((&provisioning.image).into()),
             root_device_hints: provisioning.root_device_hints.as_ref().map(Into::into),
+            raid: provisioning.raid.as_ref().map(Into::into),
             boot_mode: provisioning.boot_mode.number(),
             custom_deploy_method: provisioning.custom_deploy.method.clone(),
             tried_credentials: non_default((&status.tried_credentials).into()),
