@@ -11,6 +11,10 @@ rules:
   - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [get, list, watch, patch]}
   - {apiGroups: [metal3.io], resources: [baremetalhosts/status], verbs: [update]}
   - {apiGroups: [metal3.io], resources: [hardwaredata], verbs: [list, watch, create, update, patch]}
+  - {apiGroups: [metal3.io], resources: [dataimages], verbs: [list, watch, patch]}
+  - {apiGroups: [metal3.io], resources: [bmceventsubscriptions], verbs: [get, list, watch, patch]}
+  - {apiGroups: [metal3.io], resources: [preprovisioningimages], verbs: [list, watch, create, patch]}
+  - {apiGroups: [metal3.io], resources: [dataimages/status, bmceventsubscriptions/status, preprovisioningimages/status], verbs: [update]}
   - {apiGroups: [metal3.io], resources: [hostfirmwaresettings, hostfirmwarecomponents], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [metal3.io], resources: [hostfirmwaresettings/status, hostfirmwarecomponents/status], verbs: [update]}
   - {apiGroups: [metal3.io], resources: [hostupdatepolicies], verbs: [get, list, watch, patch]}

@@ -20,6 +20,7 @@ spec:
           args:
             - gateway
             - --inventory-server=inventory:7700
+            - --image-server=image:7700
             - --maintenance-server=maintenance:7700
             - --firmware-server=firmware:7700
             - --network-server=network:7700

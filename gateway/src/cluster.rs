@@ -48,6 +48,8 @@ pub struct Cluster {
     pub client: Client,
     /// The only namespace that is served, if it is not all of them.
     pub namespace: Option<String>,
+    /// The label selector of the hosts that are served, if it is not all of them.
+    pub host_selector: Option<String>,
 }
 
 impl Cluster {

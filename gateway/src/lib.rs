@@ -14,6 +14,7 @@ mod bootstrap;
 mod cache;
 mod chart;
 mod cluster;
+mod custody;
 mod error;
 mod events;
 mod feed;
@@ -28,6 +29,7 @@ mod metrics;
 mod notices;
 mod patch;
 mod queue;
+mod read_only;
 mod sent;
 mod session;
 mod sriov;
@@ -37,13 +39,16 @@ mod webhook;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
+use clap::builder::BoolishValueParser;
 use rackwright_mesh::{Channel, Starting, Tasks};
 
 pub use bootstrap::{BootstrapOptions, bootstrap};
 
 use cluster::Cluster;
+use custody::HostScope;
 use leader::Election;
+use metal3::ImageMode;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
@@ -57,6 +62,23 @@ pub struct Options {
     #[arg(long, alias = "namespace")]
     #[arg(env = "RACKWRIGHT_WATCH_NAMESPACE", value_name = "NAMESPACE")]
     pub watch_namespace: Option<String>,
+
+    /// Serve only the BareMetalHosts whose labels match, such as "rack in (a,b)"
+    #[arg(long, env = "RACKWRIGHT_HOST_SELECTOR", value_name = "SELECTOR", value_parser = selector)]
+    pub host_selector: Option<String>,
+
+    /// Report what would be done about each host, and write nothing
+    #[arg(long, env = "RACKWRIGHT_OBSERVE", value_parser = BoolishValueParser::new())]
+    pub observe: bool,
+
+    /// Who builds a PreprovisioningImage for each host
+    #[arg(
+        long,
+        env = "RACKWRIGHT_PREPROVISIONING_IMAGES",
+        value_name = "BUILDER",
+        default_value = "off"
+    )]
+    preprovisioning_images: ImageMode,
 
     /// Where gateways keep their Lease [default: the client's namespace]
     #[arg(long, env = "RACKWRIGHT_LEASE_NAMESPACE", value_name = "NAMESPACE")]
@@ -87,10 +109,15 @@ fn period(text: &str) -> Result<Duration> {
     Ok(period)
 }
 
+fn selector(text: &str) -> Result<String, String> {
+    HostScope::new(Some(text)).map(|_| text.trim().into())
+}
+
 /// The services that the gateway calls.
 #[derive(Clone)]
 pub struct Services {
     pub inventory: Channel,
+    pub image: Channel,
     pub maintenance: Channel,
     pub firmware: Channel,
     pub network: Channel,
@@ -108,23 +135,36 @@ async fn launch(options: Options, services: Services, tasks: &Tasks) -> Result<(
     let named = |namespace: Option<String>| namespace.filter(|name| !name.is_empty());
     let lease_namespace =
         named(options.lease_namespace).unwrap_or_else(|| client.default_namespace().to_owned());
-    let election = Election::new(client.clone(), &lease_namespace, options.lease_duration);
-    let cluster = Cluster { client, namespace: named(options.watch_namespace) };
+    let (namespace, host_selector) = (named(options.watch_namespace), named(options.host_selector));
+    let settings = metal3::Settings {
+        scope: HostScope::new(host_selector.as_deref()).map_err(Error::msg)?,
+        image_mode: options.preprovisioning_images,
+        resync_interval: options.resync_interval,
+    };
+    let cluster = Cluster { client, namespace, host_selector };
+    if options.observe {
+        let with_firmware = !options.ignore_firmware_objects;
+        let observing = metal3::observe::run(cluster, services.inventory, settings, with_firmware);
+        tasks.spawn_until_stopped("the observer", async { match Box::pin(observing).await {} });
+        return Ok(());
+    }
+    let election = Election::new(cluster.client.clone(), &lease_namespace, options.lease_duration);
     let endpoint =
         webhook::start(&options.webhook, &cluster, &api_server, &lease_namespace, &services, tasks)
             .await?;
     let stop = tasks.stop_token();
     tasks.spawn("the gateway", async move {
         let work = || async {
-            let courier = firmware::Courier::new(cluster.clone(), services.firmware.clone(), options.ignore_firmware_objects);
+            let courier = firmware::Courier::new(cluster.clone(), services.firmware.clone(), settings.scope.clone(), options.ignore_firmware_objects);
             // Boxed, because together they would overflow a thread's stack.
             tokio::select! {
                 never = Box::pin(firmware::run(&courier, options.resync_interval)) => never,
-                never = Box::pin(metal3::run(&cluster, &services.inventory, &courier, options.resync_interval)) => never,
+                never = Box::pin(metal3::run(&cluster, &services, &courier, &settings)) => never,
                 never = Box::pin(maintenance::run(&cluster, &services, options.resync_interval)) => never,
                 never = Box::pin(sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint)) => never,
                 never = Box::pin(sriov::run(&cluster, &services.network, options.resync_interval)) => never,
                 never = Box::pin(webhook::register_conversion(&endpoint)) => never,
+                never = Box::pin(webhook::metal3::register(&endpoint)) => never,
                 never = Box::pin(chart::run(&cluster, &services.chart, options.resync_interval)) => never,
                 never = Box::pin(machine::run(&cluster, &services.machine, options.resync_interval)) => never,
             }

@@ -1,6 +1,6 @@
 //! Changes to objects that others write too.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{self, ObjectMeta, PatchParams};
@@ -72,6 +72,12 @@ impl Patch {
     }
 }
 
+impl fmt::Display for Patch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)
+    }
+}
+
 #[cfg(test)]
 impl PartialEq<Value> for Patch {
     fn eq(&self, other: &Value) -> bool {
@@ -100,6 +106,16 @@ where
     metrics::count_write::<K>("delete");
     cluster.within::<K>(&key.namespace).delete(&key.name, &params).await?;
     Ok(())
+}
+
+/// The owners with `owner` among them, in place of any earlier one of its name, if that is a change.
+pub fn with_owner(object: &ObjectMeta, owner: OwnerReference) -> Option<Vec<OwnerReference>> {
+    let owners = object.owner_references.iter().flatten();
+    if object.deletion_timestamp.is_some() || owners.clone().any(|it| it.uid == owner.uid) {
+        return None;
+    }
+    let others = owners.filter(|it| it.kind != owner.kind || it.name != owner.name);
+    Some(others.cloned().chain([owner.clone()]).collect())
 }
 
 pub fn has_finalizer(metadata: &ObjectMeta, finalizer: &str) -> bool {

@@ -261,6 +261,11 @@ pub struct Gateway {
     #[arg(default_value = DEFAULT_SERVER)]
     inventory_server: String,
 
+    /// The image service, for --preprovisioning-images=build
+    #[arg(long, env = "RACKWRIGHT_IMAGE_SERVER", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_IMAGE_SERVER)]
+    image_server: String,
+
     /// The maintenance service
     #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
     #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
@@ -305,6 +310,7 @@ impl Gateway {
             let security = self.data_dir.security(&self.security, Role::Gateway)?;
             let services = Services {
                 inventory: connect(&self.inventory_server, Role::Inventory, &security)?,
+                image: connect(&self.image_server, Role::Image, &security)?,
                 maintenance: connect(&self.maintenance_server, Role::Maintenance, &security)?,
                 firmware: connect(&self.firmware_server, Role::Firmware, &security)?,
                 network: connect(&self.network_server, Role::Network, &security)?,

@@ -38,7 +38,9 @@ pub struct Up {
 
 impl Up {
     pub async fn run(mut self) -> Result<()> {
-        let home = self.gateway.kubeconfig.clone().map_or(Home::None, Home::Kubeconfig);
+        // These two write to a cluster that they are given.
+        let home = self.gateway.kubeconfig.clone().filter(|_| !self.gateway.observe);
+        let home = home.map_or(Home::None, Home::Kubeconfig);
         self.services.maintenance.home = home.clone();
         self.services.chart.home = home;
         let start = async |tasks: &Tasks| {
@@ -47,6 +49,7 @@ impl Up {
             if self.gateway.kubeconfig.is_some() {
                 let services = rackwright_gateway::Services {
                     inventory: mesh.connect(Role::Gateway, Role::Inventory)?,
+                    image: mesh.connect(Role::Gateway, Role::Image)?,
                     maintenance: mesh.connect(Role::Gateway, Role::Maintenance)?,
                     firmware: mesh.connect(Role::Gateway, Role::Firmware)?,
                     network: mesh.connect(Role::Gateway, Role::Network)?,

@@ -29,7 +29,7 @@ use crate::cluster::{Cluster, Object};
 use crate::error::{Result, describe};
 use crate::guard::Guard;
 use crate::metrics::{WATCH_FAILURES, count_write};
-use crate::patch::post_params;
+use crate::patch::{Patch, post_params};
 
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) };
@@ -150,6 +150,23 @@ impl<K: Cached> Cache<K> {
             listing.written.push(object.clone());
         }
         tables.advance(object);
+    }
+
+    /// Sends a patch, unless it is empty, and returns the object as it is afterwards.
+    pub async fn patch(&self, cluster: &Cluster, object: &K, patch: Patch) -> Result<K> {
+        if patch.is_empty() {
+            return Ok(object.clone());
+        }
+        let written = patch.send(cluster, object).await?;
+        self.wrote(written.clone());
+        Ok(written)
+    }
+
+    /// Drops a finalizer of the object under `key`, if there is one.
+    pub async fn release(&self, cluster: &Cluster, key: &Key, finalizer: &str) -> Result<()> {
+        let Some(object) = self.get(key) else { return Ok(()) };
+        let patch = Patch::finalizer(object.meta(), finalizer, false);
+        self.patch(cluster, &object, patch).await.map(drop)
     }
 
     /// Makes an object, which is in the cache at once, so that it is not made a second time.

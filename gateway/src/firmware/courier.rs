@@ -19,6 +19,7 @@ use super::intents::Intent;
 use super::plan::{self, Lead, Occasion};
 use crate::cache::{Cache, Cached, version};
 use crate::cluster::{Cluster, Object};
+use crate::custody::HostScope;
 use crate::error::{Error, Result};
 use crate::guard::Guard;
 use crate::ledger::Ledger;
@@ -39,6 +40,7 @@ struct Told {
 pub struct Courier {
     pub(super) cluster: Cluster,
     pub(super) service: Channel,
+    pub(super) scope: HostScope,
     /// Every kind counts as empty.
     pub(super) ignores_objects: bool,
     told: Ledger<[Told; 3]>,
@@ -47,10 +49,16 @@ pub struct Courier {
 }
 
 impl Courier {
-    pub fn new(cluster: Cluster, service: Channel, ignores_objects: bool) -> Arc<Self> {
+    pub fn new(
+        cluster: Cluster,
+        service: Channel,
+        scope: HostScope,
+        ignores_objects: bool,
+    ) -> Arc<Self> {
         Arc::new(Self {
             cluster,
             service,
+            scope,
             ignores_objects,
             told: Ledger::default(),
             session: Mutex::default(),
@@ -139,6 +147,31 @@ impl Courier {
             }
         }
         Ok(())
+    }
+
+    /// Takes back all that was sent for a host that is not ours, or no longer.
+    pub(super) async fn disown(&self, key: &Key) -> Result<()> {
+        self.take_back::<HostFirmwareSettings>(key).await?;
+        self.take_back::<HostFirmwareComponents>(key).await?;
+        self.take_back::<HostUpdatePolicy>(key).await?;
+        self.forget(key);
+        Ok(())
+    }
+
+    async fn take_back<K: Intent>(&self, key: &Key) -> Result<()> {
+        let entry = self.told.entry(key);
+        let told = &mut entry.lock().await[K::PLACE];
+        let held = K::Message::get(&self.service, key).await?;
+        if held.as_ref().and_then(mirrored).is_some() && !self.ignores_objects {
+            // The host may just have entered, and have had this sent ahead of it.
+            let hosts = self.cluster.within::<BareMetalHost>(&key.namespace);
+            let live = hosts.get_metadata_opt(&key.name).await?;
+            if live.is_some_and(|host| self.scope.holds(&host.metadata)) {
+                return Err(Error::Stale);
+            }
+        }
+        *told = Told::default();
+        withdraw(&self.service, held.as_ref()).await
     }
 
     /// An object that cannot be sent still counts: its stand-in replaces what it asked for before.

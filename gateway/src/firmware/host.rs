@@ -35,6 +35,11 @@ impl Reconciler for Hosts {
 
     async fn reconcile(&self, key: &Key, memory: &mut Memory) -> Result<Next> {
         let session = &*self.0;
+        if !session.holds(key) {
+            session.courier.disown(key).await?;
+            session.unsent.remove(key);
+            return Ok(Next::Done);
+        }
         if memory.all_sent_at.get_or_insert_with(Instant::now).elapsed()
             > session.resync_interval / 2
         {
@@ -63,7 +68,7 @@ impl Pass<'_> {
         let report = FirmwareReport::get(&session.courier.service, key).await?;
         session.courier.note_answer();
         match session.hosts.get(key) {
-            Some(host) if plan::is_active(&host) => {
+            Some(host) if session.holds(key) && plan::is_active(&host) => {
                 let report = report.filter(|it| it.registered && plan::is_about(it, &host));
                 // One that fails holds up no other: a flash waits for the components' status.
                 let components = self.serve_components(&host, report.as_ref()).await;

@@ -15,6 +15,7 @@ mod schemas;
 mod service;
 #[cfg(test)]
 mod tests;
+mod wishes;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use rackwright_store::Key;
 
 pub use courier::Courier;
 pub use plan::Occasion;
+pub use wishes::Wishes;
 
 use crate::cache::{Cache, Cached};
 use crate::cluster::Cluster;
@@ -175,6 +177,12 @@ impl Session {
             return std::future::pending().await;
         }
         cache.watch_if_installed(self.cluster().served(), |it: &K| queue.wake(it.key())).await;
+    }
+
+    /// Whether the firmware objects under `key` are ours to send and to write.
+    fn holds(&self, key: &Key) -> bool {
+        let scope = &self.courier.scope;
+        self.hosts.get(key).map_or(!scope.is_partial(), |host| scope.holds(&host.metadata))
     }
 
     fn cluster(&self) -> &Cluster {

@@ -9,7 +9,9 @@ use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_manifests::metal3::firmware::{
     FirmwareSchema, HostFirmwareComponents, HostFirmwareSettings, HostUpdatePolicy,
 };
-use rackwright_manifests::metal3::keys::{DELETE_FOR_MOVE_ANNOTATION, PAUSED_ANNOTATION};
+use rackwright_manifests::metal3::keys::{
+    DELETE_FOR_MOVE_ANNOTATION, DETACHED_ANNOTATION, PAUSED_ANNOTATION,
+};
 use rackwright_store::Key;
 use ring::digest::{Context, SHA256};
 
@@ -78,15 +80,18 @@ impl Cached for HostMetadata {
 
     fn trim(&mut self) {
         let metadata = &mut self.metadata;
-        (metadata.managed_fields, metadata.labels, metadata.owner_references) = (None, None, None);
+        (metadata.managed_fields, metadata.owner_references) = (None, None);
         let kept = metadata.annotations.take().into_iter().flatten().filter(|(key, _)| {
-            [PAUSED_ANNOTATION, DELETE_FOR_MOVE_ANNOTATION].contains(&key.as_str())
+            [PAUSED_ANNOTATION, DETACHED_ANNOTATION, DELETE_FOR_MOVE_ANNOTATION]
+                .contains(&key.as_str())
         });
         metadata.annotations = Some(kept.collect());
     }
 
     fn is_news(&self, earlier: &Self) -> bool {
-        self.uid() != earlier.uid() || plan::is_active(self) != plan::is_active(earlier)
+        self.uid() != earlier.uid()
+            || plan::is_active(self) != plan::is_active(earlier)
+            || (self.labels(), self.annotations()) != (earlier.labels(), earlier.annotations())
     }
 }
 

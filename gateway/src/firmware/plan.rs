@@ -11,13 +11,15 @@ use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_manifests::metal3::firmware::{
     HostFirmwareComponents, HostFirmwareSettings, components_status, settings_status,
 };
-use rackwright_manifests::metal3::keys::{DELETE_FOR_MOVE_ANNOTATION, PAUSED_ANNOTATION};
+use rackwright_manifests::metal3::keys::DELETE_FOR_MOVE_ANNOTATION;
 use rackwright_proto::Named;
 use rackwright_proto::firmware::v1::{BiosReport, FirmwareReport};
 use rackwright_proto::inventory::v1::{HostSpec, HostState};
 use rackwright_store::Key;
 
 use super::objects::{HostMetadata, digest};
+use crate::custody::is_paused;
+use crate::patch::with_owner;
 use crate::session::mirrored;
 
 pub const UNREADABLE: &str = "the object cannot be decoded";
@@ -42,10 +44,13 @@ pub struct Occasion {
     reboots: Vec<String>,
 }
 
-pub fn lead(host: &BareMetalHost, spec: &HostSpec) -> Lead {
+pub fn is_installed(host: &BareMetalHost) -> bool {
     let state = host.status.as_ref().and_then(|status| status.provisioning.state.known());
-    let installed =
-        matches!(state, Some(HostState::Provisioned | HostState::ExternallyProvisioned));
+    matches!(state, Some(HostState::Provisioned | HostState::ExternallyProvisioned))
+}
+
+pub fn lead(host: &BareMetalHost, spec: &HostSpec) -> Lead {
+    let installed = is_installed(host);
     if spec.reboots.iter().any(|reboot| reboot.hold) || (installed && !spec.online) {
         return Lead::None;
     }
@@ -64,11 +69,11 @@ pub fn lead(host: &BareMetalHost, spec: &HostSpec) -> Lead {
     })
 }
 
-/// Whether anything may be written on a host's behalf.
+/// Whether anything may be written on behalf of a host that is ours.
 pub fn is_active(host: &HostMetadata) -> bool {
-    let resting = [PAUSED_ANNOTATION, DELETE_FOR_MOVE_ANNOTATION];
     host.metadata.deletion_timestamp.is_none()
-        && !resting.iter().any(|key| host.annotations().contains_key(*key))
+        && !is_paused(&host.metadata)
+        && !host.annotations().contains_key(DELETE_FOR_MOVE_ANNOTATION)
 }
 
 /// Whether a report is about this very host, and not an earlier or direct one of its name.
@@ -87,13 +92,7 @@ pub fn owned_metadata(key: &Key, owners: Vec<OwnerReference>) -> ObjectMeta {
 
 /// The owners with `host` among them, in place of any earlier host of its name, if that is a change.
 pub fn adopted(object: &ObjectMeta, host: &HostMetadata) -> Option<Vec<OwnerReference>> {
-    let host = host.owner_ref(&())?;
-    let owners = object.owner_references.iter().flatten();
-    if object.deletion_timestamp.is_some() || owners.clone().any(|owner| owner.uid == host.uid) {
-        return None;
-    }
-    let others = owners.filter(|owner| owner.kind != host.kind || owner.name != host.name);
-    Some(others.cloned().chain([host.clone()]).collect())
+    with_owner(object, host.owner_ref(&())?)
 }
 
 /// A schema's `present` owners and the `wanted` ones, if that is a change.

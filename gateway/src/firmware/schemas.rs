@@ -37,6 +37,7 @@ impl Reconciler for Schemas {
         let mut users = session.settings.referring_to(key);
         users.retain(|settings| {
             settings.meta().deletion_timestamp.is_none()
+                && session.holds(&settings.key())
                 && session.hosts.get(&settings.key()).is_some_and(|host| plan::is_active(&host))
         });
         if users.is_empty() {

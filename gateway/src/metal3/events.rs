@@ -16,13 +16,18 @@ use crate::events::{self, Outbox};
 /// expired, and its name would no longer keep it from being published again.
 const LIFETIME: Duration = Duration::from_secs(60 * 60);
 
+/// Metal3 gives its two warnings another source than all other events.
+const AUTH_SOURCE: &str = "baremetalhost-controller";
+
 /// What keeps the gateway from passing something on. Inventory cannot report these itself.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
     Refused,
     SecretRefused,
     Unreadable,
     DeletionHeld,
+    ImageAuthFormat,
+    ImageAuthParse,
 }
 
 /// Offers each event of one host once.
@@ -61,11 +66,17 @@ impl Announcer {
             Trouble::SecretRefused => "SecretRefused",
             Trouble::Unreadable => "HostUnreadable",
             Trouble::DeletionHeld => "DeletionHeld",
+            Trouble::ImageAuthFormat => "ImageAuthFormatUnsupported",
+            Trouble::ImageAuthParse => "ImageAuthParseError",
         };
-        let event = Event {
+        let mut event = Event {
             type_: Some("Warning".into()),
             ..event(host, reason, message, "", SystemTime::now())
         };
+        if matches!(trouble, Trouble::ImageAuthFormat | Trouble::ImageAuthParse) {
+            event.source = Some(EventSource { component: Some(AUTH_SOURCE.into()), host: None });
+            event.reporting_component = Some(AUTH_SOURCE.into());
+        }
         let name = event.name_any();
         if !self.reported.contains(&name) && outbox.offer(event) {
             tracing::warn!(namespace = host.namespace, host = host.name, "{reason}: {message}");
@@ -86,16 +97,26 @@ pub fn current_events(host: &BareMetalHost, events: &[api::Event], now: SystemTi
     let invalid = invalid_reboots(host)
         .into_iter()
         .map(|message| event(&host.metadata, "InvalidAnnotationValue", &message, "", now));
+    recent.chain(invalid).map(|event| Event { related: consumer(host), ..event }).collect()
+}
+
+/// Tells of a write that the gateway has just made, whose result is `host`.
+pub fn tell(outbox: &Outbox, host: &BareMetalHost, reason: &str, message: &str) {
+    let version = host.resource_version().unwrap_or_default();
+    let event = event(&host.metadata, reason, message, &version, SystemTime::now());
+    outbox.offer(Event { related: consumer(host), ..event });
+}
+
+fn consumer(host: &BareMetalHost) -> Option<ObjectReference> {
     let text = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let related = host.spec.consumer_ref.as_ref().map(|consumer| ObjectReference {
+    host.spec.consumer_ref.as_ref().map(|consumer| ObjectReference {
         api_version: text(&consumer.api_version),
         kind: text(&consumer.kind),
         namespace: text(&consumer.namespace),
         name: text(&consumer.name),
         uid: text(&consumer.uid),
         ..ObjectReference::default()
-    });
-    recent.chain(invalid).map(|event| Event { related: related.clone(), ..event }).collect()
+    })
 }
 
 /// Inventory never sees these values: it is sent a soft reboot in their place.

@@ -11,7 +11,7 @@ use crate::cluster::Object;
 use crate::error::Result;
 use crate::guard::Guard;
 use crate::metrics;
-use crate::patch::{Patch, create, has_finalizer, post_params};
+use crate::patch::{create, has_finalizer, post_params};
 
 #[derive(PartialEq)]
 enum Maker {
@@ -79,7 +79,7 @@ pub fn wanted(
 
 pub async fn record(session: &Session, host: &BareMetalHost, stored: &api::Host) -> Result<()> {
     let key = host.key();
-    let cached = session.hardware_data.get(&key);
+    let cached = session.objects.hardware_data.get(&key);
     let existing = match cached.as_ref().map(|object| &object.0) {
         Some(Ok(data))
             if data.metadata.deletion_timestamp.is_some()
@@ -97,7 +97,7 @@ pub async fn record(session: &Session, host: &BareMetalHost, stored: &api::Host)
     if existing.is_some() {
         metrics::count_write::<HardwareData>("update");
         let written = objects.replace(&key.name, &post_params(), &data).await?;
-        session.hardware_data.wrote(Guard(Ok(written)));
+        session.objects.hardware_data.wrote(Guard(Ok(written)));
     } else {
         create(&session.cluster, &data).await?;
     }
@@ -106,11 +106,5 @@ pub async fn record(session: &Session, host: &BareMetalHost, stored: &api::Host)
 
 /// Drops the finalizer, so that the object can go with its host.
 pub async fn release(session: &Session, key: &Key) -> Result<()> {
-    if let Some(data) = session.hardware_data.get(key)
-        && has_finalizer(data.meta(), HARDWARE_DATA_FINALIZER)
-    {
-        let patch = Patch::finalizer(data.meta(), HARDWARE_DATA_FINALIZER, false);
-        session.hardware_data.wrote(patch.send(&session.cluster, &*data).await?);
-    }
-    Ok(())
+    session.objects.hardware_data.release(&session.cluster, key, HARDWARE_DATA_FINALIZER).await
 }

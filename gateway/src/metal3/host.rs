@@ -3,20 +3,23 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use rackwright_manifests::metal3::keys::HOST_FINALIZER;
-use rackwright_manifests::metal3::{
-    BareMetalHost, BareMetalHostStatus, HardwareData, host_to_proto,
+use rackwright_manifests::metal3::keys::{
+    DATA_IMAGE_FINALIZER, HOST_FINALIZER, PREPROVISIONING_IMAGE_FINALIZER,
 };
+use rackwright_manifests::metal3::{BareMetalHost, BareMetalHostStatus};
 use rackwright_proto::inventory::v1 as api;
-use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Key;
 
-use super::events::{Announcer, Trouble};
+use super::events::{self, Announcer, Trouble};
 use super::objects::secrets_of;
 use super::plan::{self, Standing, Urgency};
-use super::{Session, hardware_data};
+use super::preprovisioning::{self, ImageMode};
+use super::registry_auth::Pull;
+use super::{Session, data_image, hardware_data};
+use crate::custody::{self, Custody};
 use crate::error::{Error, Result};
 use crate::firmware::Occasion;
 use crate::guard::Guard;
@@ -39,6 +42,12 @@ pub struct Memory {
     /// sending the object meanwhile would have its deletion carried out again.
     released: Option<String>,
     firmware_read_for: Option<Occasion>,
+    /// With the version of its Secret.
+    checked_pull: Option<(Pull, String)>,
+    /// What its handover was last logged as waiting for.
+    awaited: &'static str,
+    /// Of an object that has vanished.
+    was_ours: bool,
 }
 
 impl Reconciler for Hosts {
@@ -65,16 +74,25 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     async fn run(&mut self) -> Result<Next> {
-        let Some(object) = self.session.hosts.get(self.key) else { return self.vanished().await };
+        let Some(object) = self.session.objects.hosts.get(self.key) else {
+            return self.vanished().await;
+        };
+        let scope = &self.session.objects.scope;
         let host = match &object.0 {
             Ok(host) => host,
+            Err(_) if scope.custody(object.meta()) != Custody::Ours => return self.disown().await,
             Err(invalid) => {
                 self.report(object.meta(), Trouble::Unreadable, &invalid.error);
                 return Ok(self.rest());
             }
         };
         let released = self.memory.released.is_some() && self.memory.released == host.uid();
-        match if released { Standing::Unclaimed } else { plan::standing(host) } {
+        match if released { Standing::Unclaimed } else { plan::standing(host, scope) } {
+            Standing::Theirs => return self.disown().await,
+            Standing::Offered => {
+                self.forget().await?;
+                self.take(host).await?;
+            }
             Standing::Managed | Standing::Paused if self.goes_with_crd(host).await? => {
                 tracing::info!(host = %self.key, "the CRD is being removed; forgetting the host as it is");
                 self.abandon(host).await?;
@@ -84,7 +102,7 @@ impl Pass<'_> {
             Standing::Moved => self.abandon(host).await?,
             Standing::Unclaimed => {
                 self.forget().await?;
-                hardware_data::release(self.session, self.key).await?;
+                self.release_parts().await?;
             }
             Standing::Unreadable(cause) => {
                 self.report(&host.metadata, Trouble::Unreadable, &cause);
@@ -92,6 +110,30 @@ impl Pass<'_> {
             }
         }
         Ok(self.rest())
+    }
+
+    /// Leaves a host that is not ours, and all that belongs to it, as it is.
+    async fn disown(&self) -> Result<Next> {
+        if let Some(uid) = self.session.inventory.host_uid(self.key).await? {
+            tracing::info!(host = %self.key, "the host is no longer served; forgetting it as it is");
+            self.session.inventory.forget_host(self.key, uid).await?;
+        }
+        Ok(Next::Done)
+    }
+
+    /// Stops baremetal-operator, once it has let go. The watch then brings the host back as ours.
+    async fn take(&mut self, host: &BareMetalHost) -> Result<()> {
+        match custody::take(host) {
+            Ok(pause) => {
+                self.patch(host, pause).await?;
+                tracing::info!(host = %self.key, "the host is handed over");
+            }
+            Err(awaited) if std::mem::replace(&mut self.memory.awaited, awaited) != awaited => {
+                tracing::info!(host = %self.key, "the handover waits: {awaited}");
+            }
+            Err(_) => {}
+        }
+        Ok(())
     }
 
     /// Removing the CRD deletes every host, and is no order to erase them. Inventory cannot take a
@@ -126,6 +168,9 @@ impl Pass<'_> {
         if plan::is_deleted(&host) {
             hardware_data::release(self.session, self.key).await?;
         }
+        // What goes wrong with the host's other objects holds up neither its power nor its status.
+        let claimed = data_image::claim(self.session, &host).await;
+        let requested = preprovisioning::keep(self.session, &host).await;
         let Some(stored) = self.send(&host).await? else {
             // Inventory will never release a host that it does not hold.
             if plan::is_deleted(&host) && self.session.inventory.host_uid(self.key).await?.is_none()
@@ -144,20 +189,25 @@ impl Pass<'_> {
 
         // First, so that it is there for whoever sees the new state, but status does not depend on it.
         let recorded_hardware = hardware_data::record(self.session, &host, &stored).await;
+        let recorded_image = data_image::record(self.session, &host, &stored).await;
         let announced = self.announce(&host, &stored);
         let mut current = host.clone();
         if let Some(next) = self.status_due(&host, status) {
             current = self.replace_status(&host, next).await?;
         }
-        let tidying = plan::tidy(&current, self.supplied(&current).as_ref(), status);
-        let tidied = self.patch(&current, tidying).await;
+        let supplied = self.session.objects.supplied(&current);
+        let tidied = self.patch(&current, plan::tidy(&current, supplied.as_ref(), status)).await;
         let current = tidied.as_ref().unwrap_or(&current);
+        if let Some((reason, message)) = plan::hardware_news(&host, current, &stored) {
+            events::tell(&self.session.outbox, current, reason, message);
+        }
         if current.resource_version() != host.resource_version() {
             // Inventory waits to hear that its state is recorded, and that an order is withdrawn.
             self.apply(current).await?;
         }
         tidied?;
-        recorded_hardware?;
+        recorded_hardware.and(recorded_image).and(claimed).and(requested)?;
+        self.check_pull(&host).await?;
         Ok(match self.memory.progress_unwritten_since {
             Some(since) => Next::After(PROGRESS_LAG.saturating_sub(since.elapsed())),
             None if !announced => Next::After(PROGRESS_LAG),
@@ -187,16 +237,36 @@ impl Pass<'_> {
     }
 
     async fn apply(&mut self, host: &BareMetalHost) -> Result<api::Host> {
-        let message = host_to_proto(host, self.supplied(host).as_ref(), Origin::Kubernetes);
-        if let Some(spec) = &message.spec {
+        let mut message = self.session.objects.message(host);
+        if let Some(spec) = &mut message.spec {
+            if let Some(image) = self.session.objects.data_images.get(self.key)
+                && let Err(invalid) = &image.0
+            {
+                // Unknown is not absent, so the host keeps what it was last asked to have.
+                let held = self.session.inventory.host(self.key).await?.and_then(|it| it.spec);
+                spec.data_image_url = held.unwrap_or_default().data_image_url;
+                let cause = format!("its DataImage: {}", invalid.error);
+                self.report(&host.metadata, Trouble::Unreadable, &cause);
+            }
             self.session.firmware.send_ahead(host, spec, &mut self.memory.firmware_read_for).await;
         }
         self.session.inventory.apply_host(message).await
     }
 
-    fn supplied(&self, host: &BareMetalHost) -> Option<HardwareData> {
-        let object = self.session.hardware_data.get(self.key)?;
-        object.0.as_ref().ok().filter(|data| hardware_data::is_input(data, host)).cloned()
+    /// Warns of a Secret that will not do for the host's next image. It is read once for each version.
+    async fn check_pull(&mut self, host: &BareMetalHost) -> Result<()> {
+        let Some(pull) = Pull::of(host) else { return Ok(()) };
+        let cached = self.session.objects.secrets.get(&pull.secret);
+        let check = cached.and_then(|it| it.resource_version()).map(|it| (pull.clone(), it));
+        if check.is_some() && check != self.memory.checked_pull {
+            let secrets = self.session.cluster.within::<Secret>(&pull.secret.namespace);
+            let secret = secrets.get_opt(&pull.secret.name).await?;
+            if let Some((trouble, message)) = secret.and_then(|secret| pull.objection(&secret)) {
+                self.report(&host.metadata, trouble, &message);
+            }
+            self.memory.checked_pull = check;
+        }
+        Ok(())
     }
 
     fn status_due(
@@ -219,7 +289,7 @@ impl Pass<'_> {
         status: BareMetalHostStatus,
     ) -> Result<BareMetalHost> {
         let next = BareMetalHost { status: Some(status), ..host.clone() };
-        self.session.hosts.replace_status(&self.session.cluster, &next).await
+        self.session.objects.hosts.replace_status(&self.session.cluster, &next).await
     }
 
     async fn patch(&self, host: &BareMetalHost, patch: Patch) -> Result<BareMetalHost> {
@@ -227,13 +297,13 @@ impl Pass<'_> {
             return Ok(host.clone());
         }
         let written = patch.send(&self.session.cluster, host).await?;
-        self.session.hosts.wrote(Guard(Ok(written.clone())));
+        self.session.objects.hosts.wrote(Guard(Ok(written.clone())));
         Ok(written)
     }
 
     /// Drops the finalizers, the host's own last.
     async fn let_go(&mut self, host: &BareMetalHost) -> Result<()> {
-        hardware_data::release(self.session, self.key).await?;
+        self.release_parts().await?;
         for secret in secrets_of(host) {
             match self.session.sync_secret(&secret, Some(host)).await {
                 Err(Error::Refused(_)) => {}
@@ -246,9 +316,31 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn vanished(&self) -> Result<Next> {
-        if self.forget_if_gone().await?.is_none() {
-            hardware_data::release(self.session, self.key).await?;
+    /// Drops the finalizers of the objects that have the host's name, so that they can go with it.
+    async fn release_parts(&self) -> Result<()> {
+        let Session { cluster, objects, .. } = self.session;
+        hardware_data::release(self.session, self.key).await?;
+        objects.data_images.release(cluster, self.key, DATA_IMAGE_FINALIZER).await?;
+        if objects.image_mode == ImageMode::Build && objects.scope.is_partial() {
+            // Without its host, the builder will not know it for ours.
+            objects
+                .agent_images
+                .release(cluster, self.key, PREPROVISIONING_IMAGE_FINALIZER)
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn vanished(&mut self) -> Result<Next> {
+        if !self.session.cluster.serves(self.key) {
+            return self.disown().await;
+        }
+        let ours = !self.session.objects.scope.is_partial()
+            || self.session.inventory.host_uid(self.key).await?.is_some();
+        // Inventory's record is the only sign of that, so it is remembered for a second attempt.
+        self.memory.was_ours |= ours;
+        if self.memory.was_ours && self.forget_if_gone().await?.is_none() {
+            self.release_parts().await?;
         }
         Ok(Next::Done)
     }

@@ -3,10 +3,12 @@
 use rackwright_mesh::Channel;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
+use rackwright_proto::inventory::v1::subscription_service_client::SubscriptionServiceClient;
 use rackwright_proto::inventory::v1::{
-    ApplyHostRequest, ApplySecretRequest, DeleteHostRequest, DeleteSecretRequest, GetHostRequest,
-    GetSecretRequest, Host, ListSecretsRequest, ReportSyncRequest, Secret, WatchHostsRequest,
-    WatchHostsResponse,
+    ApplyHostRequest, ApplySecretRequest, ApplySubscriptionRequest, DeleteHostRequest,
+    DeleteSecretRequest, DeleteSubscriptionRequest, GetHostRequest, GetSecretRequest,
+    GetSubscriptionRequest, Host, ListSecretsRequest, ReportSyncRequest, Secret, Subscription,
+    WatchHostsRequest, WatchHostsResponse, WatchSubscriptionsRequest,
 };
 use rackwright_proto::meta::v1::{Change, Metadata, Origin};
 use rackwright_store::Key;
@@ -14,12 +16,17 @@ use tonic::Streaming;
 
 use crate::error::{Error, Result, found};
 use crate::session::mirrored;
+use crate::verbs::{Readable, verbs};
 
 #[derive(Clone)]
 pub struct Inventory {
     channel: Channel,
-    /// Empty for all namespaces.
-    namespace: String,
+}
+
+verbs! {
+    Subscription, subscription, SubscriptionServiceClient,
+    get_subscription(GetSubscriptionRequest), watch_subscriptions(WatchSubscriptionsRequest),
+    apply_subscription(ApplySubscriptionRequest), delete_subscription(DeleteSubscriptionRequest)
 }
 
 /// What inventory held when a watch began.
@@ -49,8 +56,12 @@ impl HostWatch {
 }
 
 impl Inventory {
-    pub fn new(channel: Channel, namespace: Option<String>) -> Self {
-        Self { channel, namespace: namespace.unwrap_or_default() }
+    pub fn new(channel: Channel) -> Self {
+        Self { channel }
+    }
+
+    pub fn channel(&self) -> &Channel {
+        &self.channel
     }
 
     fn hosts(&self) -> HostServiceClient<Channel> {
@@ -61,8 +72,9 @@ impl Inventory {
         SecretServiceClient::new(self.channel.clone())
     }
 
+    /// In every namespace, so that those of one which is no longer served are forgotten.
     pub async fn watch_hosts(&self) -> Result<(Snapshot, HostWatch)> {
-        let request = WatchHostsRequest { namespace: self.namespace.clone(), ..Default::default() };
+        let request = WatchHostsRequest::default();
         let mut watch = HostWatch(self.hosts().watch_hosts(request).await?.into_inner());
         let mut hosts = Vec::new();
         loop {
@@ -92,9 +104,14 @@ impl Inventory {
     }
 
     pub async fn host_metadata(&self, key: &Key) -> Result<Option<Metadata>> {
+        Ok(self.host(key).await?.and_then(|host| host.metadata))
+    }
+
+    /// The host under `key`, if it comes from Kubernetes.
+    pub async fn host(&self, key: &Key) -> Result<Option<Host>> {
         let Key { namespace, name } = key.clone();
         let reply = found(self.hosts().get_host(GetHostRequest { namespace, name }).await)?;
-        Ok(reply.and_then(|reply| mirrored(&reply.host?).cloned()))
+        Ok(reply.and_then(|reply| reply.host).filter(|host| mirrored(host).is_some()))
     }
 
     /// Drops the record, and touches no hardware.
@@ -107,8 +124,7 @@ impl Inventory {
 
     /// The secrets that come from Kubernetes.
     pub async fn secret_keys(&self) -> Result<Vec<Key>> {
-        let mut request =
-            ListSecretsRequest { namespace: self.namespace.clone(), ..Default::default() };
+        let mut request = ListSecretsRequest::default();
         let mut keys = Vec::new();
         loop {
             let page = self.secrets().list_secrets(request.clone()).await?.into_inner();
@@ -126,15 +142,33 @@ impl Inventory {
         Ok(())
     }
 
+    /// That of the secret under `key`, if it comes from Kubernetes.
+    pub async fn secret_metadata(&self, key: &Key) -> Result<Option<Metadata>> {
+        let Key { namespace, name } = key.clone();
+        let reply = found(self.secrets().get_secret(GetSecretRequest { namespace, name }).await)?;
+        Ok(reply.and_then(|reply| mirrored(&reply.secret?).cloned()))
+    }
+
     /// Drops the secret under `key`, if it comes from Kubernetes.
     pub async fn forget_secret(&self, key: &Key) -> Result<()> {
-        let Key { namespace, name } = key.clone();
-        let request = GetSecretRequest { namespace: namespace.clone(), name: name.clone() };
-        let held = found(self.secrets().get_secret(request).await)?.and_then(|reply| reply.secret);
-        if let Some(metadata) = held.as_ref().and_then(mirrored) {
-            let (uid, origin) = (metadata.uid.clone(), metadata.origin);
+        if let Some(Metadata { namespace, name, uid, origin, .. }) =
+            self.secret_metadata(key).await?
+        {
             let request = DeleteSecretRequest { namespace, name, uid, origin, forget: true };
             found(self.secrets().delete_secret(request).await)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the record, if it comes from Kubernetes, and leaves the BMC as it is.
+    pub async fn forget_subscription(&self, key: &Key) -> Result<()> {
+        let held = Subscription::get(&self.channel, key).await?;
+        if let Some(Metadata { namespace, name, uid, origin, .. }) =
+            held.as_ref().and_then(mirrored).cloned()
+        {
+            let request = DeleteSubscriptionRequest { namespace, name, uid, origin, forget: true };
+            let mut subscriptions = SubscriptionServiceClient::new(self.channel.clone());
+            found(subscriptions.delete_subscription(request).await)?;
         }
         Ok(())
     }

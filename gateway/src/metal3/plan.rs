@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use rackwright_manifests::metal3::keys::{
-    HOST_FINALIZER, PAUSED_ANNOTATION, PROGRESSING_CONDITION,
+    HARDWARE_DETAILS_ANNOTATION, HOST_FINALIZER, PROGRESSING_CONDITION,
 };
 use rackwright_manifests::metal3::{
     BareMetalHost, BareMetalHostStatus, HardwareData, consumed_annotations, is_being_moved,
@@ -12,12 +12,17 @@ use rackwright_manifests::metal3::{
 use rackwright_proto::inventory::v1::{self as api, HostState, Step};
 use serde_json::{Value, json};
 
+use crate::custody::{self, Custody, HostScope};
 use crate::patch::{Patch, has_finalizer};
 
 /// How the gateway stands to a host.
 #[derive(Debug, PartialEq)]
 pub enum Standing {
     Managed,
+    /// It is outside the selector: nothing is written, and inventory does not hold it.
+    Theirs,
+    /// The same, until its handover is complete.
+    Offered,
     /// Inventory is told, and nothing is written.
     Paused,
     /// Another cluster has taken it over.
@@ -28,8 +33,13 @@ pub enum Standing {
     Unreadable(String),
 }
 
-pub fn standing(host: &BareMetalHost) -> Standing {
-    if is_deleted(host) && !has_finalizer(&host.metadata, HOST_FINALIZER) {
+pub fn standing(host: &BareMetalHost, scope: &HostScope) -> Standing {
+    let custody = scope.custody(&host.metadata);
+    if custody == Custody::Theirs {
+        Standing::Theirs
+    } else if custody == Custody::Offered {
+        Standing::Offered
+    } else if is_deleted(host) && !has_finalizer(&host.metadata, HOST_FINALIZER) {
         Standing::Unclaimed
     } else if is_being_moved(host) {
         Standing::Moved
@@ -58,7 +68,7 @@ pub fn went_with_crd(host: &BareMetalHost, crd: Option<&ObjectMeta>) -> bool {
 }
 
 pub fn is_paused(host: &BareMetalHost) -> bool {
-    host.annotations().contains_key(PAUSED_ANNOTATION)
+    custody::is_paused(&host.metadata)
 }
 
 /// The status of `stored`, if it is about this very object and says something.
@@ -103,7 +113,7 @@ pub fn next_status(
 /// Removes spent annotations, and fills in an empty architecture.
 pub fn tidy(host: &BareMetalHost, data: Option<&HardwareData>, status: &api::HostStatus) -> Patch {
     let mut patch = Patch::default();
-    for key in consumed_annotations(host, data, status) {
+    for key in consumed_annotations(&custody::unmarked(host), data, status) {
         patch.set(&["metadata", "annotations", &key], Value::Null);
     }
     let cpu = status.hardware.as_ref().and_then(|hardware| hardware.cpu.as_ref());
@@ -114,4 +124,23 @@ pub fn tidy(host: &BareMetalHost, data: Option<&HardwareData>, status: &api::Hos
         patch.set(&["spec", "architecture"], json!(cpu.arch));
     }
     patch
+}
+
+/// The reason and message of the event for what one pass has done with a supplied inventory.
+pub fn hardware_news(
+    before: &BareMetalHost,
+    after: &BareMetalHost,
+    stored: &api::Host,
+) -> Option<(&'static str, &'static str)> {
+    let hardware = |host: &BareMetalHost| host.status.as_ref()?.hardware.clone();
+    let annotated =
+        |host: &BareMetalHost| host.annotations().contains_key(HARDWARE_DETAILS_ANNOTATION);
+    let supplied = stored.spec.as_ref()?.supplied_hardware.as_ref()?;
+    if Some(supplied) != stored.status.as_ref()?.hardware.as_ref() {
+        let ignored = "The hardwaredetails annotation was ignored: the host has been inspected";
+        (annotated(before) && !annotated(after)).then_some(("RemoveAnnotation", ignored))
+    } else {
+        let taken = "The inventory was taken from HardwareData or the hardwaredetails annotation";
+        (hardware(before) != hardware(after)).then_some(("UpdateHardwareDetails", taken))
+    }
 }

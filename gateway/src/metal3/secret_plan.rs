@@ -13,11 +13,12 @@ use serde_json::json;
 
 use super::objects::HostObject;
 use super::plan::{Standing, is_deleted, standing};
+use crate::custody::HostScope;
 use crate::patch::{Patch, has_finalizer};
 
 /// The hosts that have to do with one Secret.
-#[derive(Default)]
 pub struct Users<'a> {
+    pub scope: &'a HostScope,
     /// Those that name it.
     pub referring: Vec<&'a BareMetalHost>,
     /// Those of its owners that exist.
@@ -29,8 +30,10 @@ pub struct Users<'a> {
 impl Users<'_> {
     /// Whether inventory should hold the Secret.
     pub fn need_it(&self) -> bool {
-        self.has_undecodable_owner()
-            || self.referring.iter().any(|host| standing(host) != Standing::Unclaimed)
+        let ours = |host: &ObjectMeta| self.scope.holds(host);
+        let claimed = |host| standing(host, self.scope) != Standing::Unclaimed;
+        self.owning.iter().any(|owner| owner.0.is_err() && ours(owner.meta()))
+            || self.referring.iter().any(|host| ours(host.meta()) && claimed(host))
     }
 
     /// What such a host refers to is unknown, so it may still be this Secret.
@@ -41,7 +44,7 @@ impl Users<'_> {
     pub fn patch(&self, secret: &ObjectMeta) -> Patch {
         let logs_in =
             |host: &BareMetalHost| Some(&host.spec.bmc.credentials_name) == secret.name.as_ref();
-        let managed = |host: &BareMetalHost| standing(host) == Standing::Managed;
+        let managed = |host: &BareMetalHost| standing(host, self.scope) == Standing::Managed;
         let settled: Vec<_> =
             self.referring.iter().filter(|host| managed(host) && !is_deleted(host)).collect();
         let mut patch = Patch::default();
@@ -76,12 +79,13 @@ impl Users<'_> {
             patch.set(&["metadata", "ownerReferences"], json!(owners));
         }
 
-        let holds = |host: &BareMetalHost| match standing(host) {
+        let holds = |host: &BareMetalHost| match standing(host, self.scope) {
             _ if self.leaving.is_some_and(|it| it.metadata.uid == host.metadata.uid) => false,
             Standing::Unclaimed => false,
             Standing::Managed => logs_in(host),
             // Nothing is written on behalf of these, even if they have moved on to another Secret.
             Standing::Paused | Standing::Moved | Standing::Unreadable(_) => true,
+            Standing::Theirs | Standing::Offered => true,
         };
         let held = self.has_undecodable_owner()
             || self.referring.iter().copied().chain(decoded_owners()).any(holds);

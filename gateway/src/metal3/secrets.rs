@@ -11,8 +11,8 @@ use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Key;
 
-use super::Session;
-use super::secret_plan::Users;
+use super::view::SecretPlan;
+use super::{Session, registry_auth};
 use crate::error::{Error, Result};
 use crate::patch::Patch;
 use crate::queue::{Next, Reconciler};
@@ -35,7 +35,11 @@ impl Reconciler for Secrets {
     async fn reconcile(&self, key: &Key, (): &mut ()) -> Result<Next> {
         let session = &self.0;
         session.sync_secret(key, None).await?;
-        session.sent_secrets.remove_if(key, || session.hosts.referring_to(key).is_empty());
+        session.sent_secrets.remove_if(key, || {
+            let objects = &session.objects;
+            objects.hosts.referring_to(key).is_empty()
+                && objects.subscriptions.referring_to(key).is_empty()
+        });
         Ok(Next::Done)
     }
 }
@@ -51,31 +55,37 @@ impl Session {
         let entry = self.sent_secrets.entry(key);
         let mut told = entry.lock().await;
 
-        let cached = self.secrets.get(key);
-        let (patch, needed) = self.plan_secret(key, cached.as_ref().map(|it| it.meta()), leaving);
-        let version = cached.filter(|_| needed).and_then(|secret| secret.resource_version());
-        if patch.is_empty() && *told == version.map_or(Told::Absent, Told::Version) {
+        let cached = self.objects.secrets.get(key);
+        let plan = self.plan_secret(key, cached.as_ref().map(|it| it.meta()), leaving).await?;
+        let version = cached.filter(|_| plan.needed).and_then(|secret| secret.resource_version());
+        if plan.marks.is_empty() && *told == version.map_or(Told::Absent, Told::Version) {
             return Ok(());
         }
 
         // The cache has no data, and its word that a Secret is gone is not enough.
-        let mut live = self.cluster.within::<Secret>(&key.namespace).get_opt(&key.name).await?;
-        let (patch, needed) = self.plan_secret(key, live.as_ref().map(Secret::meta), leaving);
+        let mut live = None;
+        if plan.needed || !plan.marks.is_empty() {
+            live = self.cluster.within::<Secret>(&key.namespace).get_opt(&key.name).await?;
+        }
+        let SecretPlan { marks, needed, .. } =
+            self.plan_secret(key, live.as_ref().map(Secret::meta), leaving).await?;
         let mut refusal = Ok(());
         if let Some(secret) = &mut live {
-            match patch.send(&self.cluster, &*secret).await {
+            match marks.send(&self.cluster, &*secret).await {
                 Ok(marked) => *secret = marked,
                 // A Secret that may not be marked is still good to log in with.
                 Err(error @ Error::Refused(_)) => refusal = Err(error),
                 Err(error) => return Err(error),
             }
-            self.secrets.wrote(secret.metadata.clone().into_response_partial());
+            self.objects.secrets.wrote(secret.metadata.clone().into_response_partial());
         }
 
         *told = Told::Nothing;
         *told = match live.filter(|_| needed) {
             Some(secret) => {
-                self.inventory.apply_secret(secret_to_proto(&secret, Origin::Kubernetes)).await?;
+                let mut message = secret_to_proto(&secret, Origin::Kubernetes);
+                registry_auth::enforce_type(&secret, &mut message);
+                self.inventory.apply_secret(message).await?;
                 Told::Version(secret.resource_version().unwrap_or_default())
             }
             None => {
@@ -86,25 +96,21 @@ impl Session {
         refusal
     }
 
-    /// The marks to change, and whether inventory should hold the Secret.
-    fn plan_secret(
+    async fn plan_secret(
         &self,
         key: &Key,
         secret: Option<&ObjectMeta>,
         leaving: Option<&BareMetalHost>,
-    ) -> (Patch, bool) {
-        let Some(secret) = secret else { return (Patch::default(), false) };
-        let referring = self.hosts.referring_to(key);
-        let owners = secret.owner_references.iter().flatten().filter_map(|owner| {
-            let host = self.hosts.get(&Key::new(&key.namespace, &owner.name))?;
-            (host.meta().uid.as_ref() == Some(&owner.uid)).then_some(host)
-        });
-        let owners: Vec<_> = owners.collect();
-        let users = Users {
-            referring: referring.iter().filter_map(|host| host.0.as_ref().ok()).collect(),
-            owning: owners.iter().map(Arc::as_ref).collect(),
-            leaving,
-        };
-        (users.patch(secret), users.need_it())
+    ) -> Result<SecretPlan> {
+        let mut plan = self.objects.plan_secret(key, secret, leaving);
+        // baremetal-operator leaves the same marks. They are ours only if we were using the Secret.
+        if plan.stray
+            && !plan.marks.is_empty()
+            && self.objects.scope.is_partial()
+            && self.inventory.secret_metadata(key).await?.is_none()
+        {
+            plan.marks = Patch::default();
+        }
+        Ok(plan)
     }
 }

@@ -1,7 +1,10 @@
 //! The decisions of this group, without a cluster.
 
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use rackwright_manifests::metal3::keys::*;
@@ -13,12 +16,21 @@ use rackwright_proto::meta::v1::Metadata;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::events::current_events;
+use super::events::{Trouble, current_events};
 use super::hardware_data::{is_input, wanted};
 use super::objects::{HostObject, secrets_of};
-use super::plan::{Standing, Urgency, next_status, standing, status_for, tidy, went_with_crd};
+use super::plan::{Standing, Urgency, hardware_news, next_status, status_for, tidy, went_with_crd};
+use super::registry_auth::{Pull, enforce_type};
 use super::secret_plan::Users;
+use super::{data_image, plan};
 use crate::cache::{Cached, SecretMetadata};
+use crate::custody::HostScope;
+
+static EVERY_HOST: LazyLock<HostScope> = LazyLock::new(HostScope::default);
+
+fn standing(host: &BareMetalHost) -> Standing {
+    plan::standing(host, &EVERY_HOST)
+}
 
 fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -140,8 +152,9 @@ fn a_host_reaches_only_the_secrets_of_its_namespace() {
     host.spec.user_data = parse(json!({"name": "theirs", "namespace": "other"}));
     host.spec.meta_data = parse(json!({"name": "../../other/secrets/theirs"}));
     host.spec.network_data = parse(json!({"name": "net", "namespace": "rack"}));
+    let host = annotated(host, BMC_CA_SECRET_ANNOTATION, "authority");
     let names: Vec<_> = secrets_of(&host).iter().map(ToString::to_string).collect();
-    assert_eq!(names, ["rack/login", "rack/net"]);
+    assert_eq!(names, ["rack/authority", "rack/login", "rack/net"]);
 }
 
 #[test]
@@ -166,7 +179,7 @@ fn marked(owners: &[&str]) -> ObjectMeta {
 }
 
 fn users<'a>(hosts: &[&'a BareMetalHost]) -> Users<'a> {
-    Users { referring: hosts.to_vec(), ..Users::default() }
+    Users { scope: &EVERY_HOST, referring: hosts.to_vec(), owning: Vec::new(), leaving: None }
 }
 
 #[test]
@@ -200,7 +213,7 @@ fn former_credentials_are_let_go_unless_the_host_is_paused_or_undecodable() {
     changed.spec.bmc.credentials_name = "new".into();
     let patch = |owner: Value| {
         let owner: HostObject = parse(owner);
-        Users { owning: vec![&owner], ..Users::default() }.patch(&marked(&["a"]))
+        Users { owning: vec![&owner], ..users(&[]) }.patch(&marked(&["a"]))
     };
     let freed = json!({"metadata": {"ownerReferences": [], "finalizers": ["theirs"]}});
     assert_eq!(patch(json!(changed)), freed);
@@ -278,4 +291,90 @@ fn an_unreadable_reboot_value_is_reported() {
     let events = current_events(&host, &[], SystemTime::now());
     assert_eq!(events.len(), 1);
     assert_eq!(events[0].reason.as_deref(), Some("InvalidAnnotationValue"));
+}
+
+#[test]
+fn a_host_outside_the_selector_is_theirs_even_in_deletion_and_keeps_its_secret() {
+    let scope = &HostScope::new(Some("rack=a")).unwrap();
+    let (mut ours, theirs) = (deleted(host("a")), deleted(host("b")));
+    ours.labels_mut().insert("rack".into(), "a".into());
+    assert_eq!(plan::standing(&ours, scope), Standing::Managed);
+    assert_eq!(plan::standing(&theirs, scope), Standing::Theirs);
+
+    let shared = Users { scope, leaving: Some(&ours), ..users(&[&ours, &theirs]) };
+    assert!(shared.patch(&marked(&["a", "b"])).is_empty());
+    let settled = host("b");
+    let only_theirs = Users { scope, ..users(&[&settled]) };
+    assert!(!only_theirs.need_it());
+    assert!(only_theirs.patch(&parse(json!({"name": "login"}))).is_empty());
+}
+
+#[test]
+fn a_deleted_data_image_stays_while_it_is_attached_or_still_asked_for() {
+    let image = deleted(host("a")).metadata;
+    let spent = |asked: &str, attached: &str, detach: Option<api::Detach>| {
+        let data_image =
+            Some(api::DataImageStatus { attached_url: attached.into(), ..Default::default() });
+        let spec =
+            Some(api::HostSpec { data_image_url: asked.into(), detach, ..Default::default() });
+        let stored = stored("a", api::HostStatus { data_image, ..status(HostState::Provisioned) });
+        data_image::is_spent(&image, &api::Host { spec, ..stored })
+    };
+    assert!(spent("", "", None) && spent("", "http://iso", Some(api::Detach::default())));
+    assert!(!spent("", "http://iso", None) && !spent("http://iso", "", None));
+    assert!(data_image::marks(&image, &host("a")).is_empty());
+}
+
+#[test]
+fn a_registry_secret_needs_its_type_and_the_images_registry() {
+    const TYPE: &str = "kubernetes.io/dockerconfigjson";
+    let secret = |type_: &str, key: &str, config: Value| Secret {
+        type_: Some(type_.into()),
+        data: Some([(key.into(), ByteString(config.to_string().into()))].into()),
+        ..Secret::default()
+    };
+    let trouble = |url: &str, secret: &Secret| {
+        let mut host = host("a");
+        host.spec.image = parse(json!({"url": url, "ociAuthSecretName": "pull"}));
+        Pull::of(&host).unwrap().objection(secret).map(|(trouble, message)| {
+            assert!(!message.contains("c2VjcmV0"), "{message}");
+            trouble
+        })
+    };
+    let login = json!({"auth": "c2VjcmV0"});
+    let entries = json!({"registry.test:5000": login, "https://index.docker.io/v1/": login});
+    let current = secret(TYPE, ".dockerconfigjson", json!({"auths": entries}));
+    let legacy = secret("kubernetes.io/dockercfg", ".dockercfg", entries);
+    let opaque = Secret { type_: Some("Opaque".into()), ..current.clone() };
+    let garbled = secret(TYPE, ".dockerconfigjson", json!("c2VjcmV0"));
+
+    assert_eq!(trouble("oci://registry.test:5000/os@sha256:00", &current), None);
+    assert_eq!(trouble("oci://docker.io/library/os", &legacy), None);
+    assert_eq!(trouble("oci://registry.test/os", &current), Some(Trouble::ImageAuthParse));
+    assert_eq!(trouble("oci://docker.io/os", &garbled), Some(Trouble::ImageAuthParse));
+    assert_eq!(trouble("oci://docker.io/os", &opaque), Some(Trouble::ImageAuthFormat));
+
+    for (secret, kept) in [(current, 1), (opaque, 0)] {
+        let data = [(".dockerconfigjson".into(), Vec::new())].into();
+        let mut message = api::Secret { data, ..Default::default() };
+        enforce_type(&secret, &mut message);
+        assert_eq!(message.data.len(), kept);
+    }
+}
+
+#[test]
+fn a_supplied_inventory_is_told_of_as_taken_or_ignored() {
+    let supplying = |cores| {
+        let spec =
+            api::HostSpec { supplied_hardware: inspected(cores).hardware, ..Default::default() };
+        api::Host { spec: Some(spec), ..stored("a", inspected(2)) }
+    };
+    let after = recording(&inspected(2));
+    let reason = |before: &BareMetalHost, cores| {
+        hardware_news(before, &after, &supplying(cores)).map(|(reason, _)| reason)
+    };
+    assert_eq!(reason(&host("a"), 2), Some("UpdateHardwareDetails"));
+    let offering = annotated(after.clone(), HARDWARE_DETAILS_ANNOTATION, "{}");
+    assert_eq!(reason(&offering, 4), Some("RemoveAnnotation"));
+    assert_eq!((reason(&after, 2), reason(&host("a"), 4)), (None, None));
 }
