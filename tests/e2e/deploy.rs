@@ -7,10 +7,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use self::kubelet::Kubelet;
-use crate::support::{Cluster, Lab, eventually, rackwright};
+use crate::support::{Cluster, Lab, eventually, rackwright, tool};
 
 const NAMESPACE: &str = "rackwright";
 const KUSTOMIZATIONS: [&str; 2] = ["deploy", "deploy/simulator"];
@@ -87,6 +88,15 @@ async fn install() -> Arc<Cluster> {
     cluster
 }
 
+/// A copy of `deploy/` in which network boot is turned on.
+pub async fn with_dnsmasq() -> TempDir {
+    let copy = TempDir::new().unwrap();
+    tool("cp", ["-RT"]).arg(project("deploy")).arg(copy.path()).succeeds().await;
+    let file = copy.path().join("kustomization.yaml");
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("#- dnsmasq", "- dnsmasq")).unwrap();
+    copy
+}
+
 async fn objects(cluster: &Cluster, kinds: &str) -> Vec<Value> {
     let list = cluster.kubectl(&format!("-n {NAMESPACE} get {kinds} -o json")).json().await;
     items(&list["items"]).cloned().collect()
@@ -125,6 +135,7 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("gateway", "patch clusterroles/admin -A"),
         ("gateway", "escalate clusterroles -A"),
         ("gateway", "delete validatingwebhookconfigurations/another -A"),
+        ("gateway", "create validatingwebhookconfigurations/rackwright-metal3-admission -A"),
         ("gateway", "delete sriovnetworknodepolicies -n sriov-network-operator"),
         ("gateway", "delete specialresources -A"),
         ("network", "get secrets -n rackwright"),
@@ -151,12 +162,34 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         let answer = cluster.kubectl(&question).exits_with(1).await;
         assert_eq!((answer.stdout.trim(), answer.stderr.trim()), ("no", ""), "{question}");
     }
+
+    network_boot_is_off_until_turned_on(&cluster).await;
+}
+
+/// The QEMU tests run its container's command.
+async fn network_boot_is_off_until_turned_on(cluster: &Cluster) {
+    let get = async |line: &str| cluster.kubectl(line).json().await;
+    let image = format!("-n {NAMESPACE} get deployment image -o json");
+    let container = |workload: &Value| workload["spec"]["template"]["spec"]["containers"][0].clone();
+    let is_on = |image: &Value| items(&container(image)["args"]).any(|it| it == "--network-boot");
+    let daemon_sets = "get daemonsets --all-namespaces -o json";
+    assert!(!is_on(&get(&image).await));
+    assert_eq!(items(&get(daemon_sets).await["items"]).count(), 0);
+
+    let manifests = with_dnsmasq().await;
+    let apply = cluster.kubectl("apply --server-side -k").arg(manifests.path());
+    assert_eq!(apply.exits_with(0).await.stderr, "");
+    let (image, dnsmasq) = (get(&image).await, &get(daemon_sets).await["items"][0]);
+    assert!(is_on(&image));
+    assert_eq!(container(dnsmasq)["image"], container(&image)["image"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     let (cluster, lab) = tokio::join!(install(), Lab::start(1));
     let kubelet = Kubelet::new(&cluster, lab.boot_image()).await;
+    // Otherwise the API server would dial an address that is nobody's here.
+    cluster.kubectl(&format!("-n {NAMESPACE} delete service gateway")).succeeds().await;
     assert_eq!(kubelet.token_holders(), ["bootstrap", "chart", "gateway", "maintenance"]);
     // Twice, as each upgrade runs them again.
     kubelet.run_jobs().await;
@@ -167,6 +200,7 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     let wait = async |object: &str, field: &str, value: &str| {
         kubectl(&format!("wait {object} --timeout=2m --for=jsonpath={{{field}}}={value}")).await
     };
+    admission_fails_closed(&cluster, &lab).await;
     let (host, state) = ("baremetalhost/host-0", ".status.provisioning.state");
     cluster.kubectl("apply -f -").stdin(lab.rack.manifests()).succeeds().await;
     wait(host, state, "available").await;
@@ -209,6 +243,25 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
         assert!(pod.terminate().await.success(), "{}", pod.log());
         assert!(!pod.log().to_lowercase().contains("forbidden"), "{}", pod.log());
     }
+}
+
+/// No Service leads anywhere here, so this ends by exempting every host.
+async fn admission_fails_closed(cluster: &Cluster, lab: &Lab) {
+    let hooks = "validatingwebhookconfiguration/rackwright-metal3-admission";
+    let registered = format!("wait {hooks} --timeout=2m --for=jsonpath={{.webhooks[0].name}}");
+    cluster.kubectl(&registered).succeeds().await;
+    let refusal = async || {
+        let trial = cluster.kubectl("apply --dry-run=server -f -").stdin(lab.rack.manifests());
+        trial.output().await.stderr
+    };
+    let is_closed = async || refusal().await.contains("failed calling webhook").then_some(());
+    eventually("hosts to be refused", is_closed).await;
+
+    let never = json!([{"name": "exempt", "expression": "false"}]);
+    let hook = json!({"name": "baremetalhost.metal3.io", "matchConditions": never});
+    let exempt = json!({"webhooks": [hook]}).to_string();
+    cluster.kubectl(&format!("patch {hooks} -p")).arg(exempt).succeeds().await;
+    eventually("hosts to pass", async || refusal().await.is_empty().then_some(())).await;
 }
 
 /// No Service leads anywhere here, so this also shows that deletions need no webhook.

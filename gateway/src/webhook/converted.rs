@@ -79,7 +79,7 @@ async fn until_allowed(cluster: &Cluster, name: &str) {
     }
 }
 
-fn is_denied<T>(reply: &kube::Result<T>) -> bool {
+pub(super) fn is_denied<T>(reply: &kube::Result<T>) -> bool {
     matches!(reply, Err(kube::Error::Api(status)) if status.code == 403)
 }
 

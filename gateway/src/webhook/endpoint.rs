@@ -1,5 +1,6 @@
 //! How the API server reaches the webhooks, and the certificate that every replica shows it.
 
+use std::fmt::Debug;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -11,11 +12,13 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Patch, PatchParams};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::converted::is_denied;
 use super::{Certificate, Hook, Options};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::metrics::count_write;
 use crate::patch::{FIELD_MANAGER, delete_unchanged};
@@ -146,6 +149,11 @@ impl Endpoint {
         &self.cluster
     }
 
+    /// The gateways' own.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     /// What the URLs begin with that lead to this process alone, if it may have registered any.
     pub fn registered_url(&self) -> Option<String> {
         let Some(Address::Url(own)) = &self.address else { return None };
@@ -196,19 +204,28 @@ impl Endpoint {
     pub async fn withdraw(&self, name: &str) -> Result<()> {
         let Some(own) = self.registered_url() else { return Ok(()) };
         let is_own = |url: &Option<String>| url.as_ref().is_some_and(|url| url.starts_with(&own));
-        if let Some(found) =
-            self.cluster.within::<MutatingWebhookConfiguration>("").get_opt(name).await?
+        if let Some(found) = self.configuration::<MutatingWebhookConfiguration>(name).await?
             && found.webhooks.iter().flatten().any(|hook| is_own(&hook.client_config.url))
         {
             delete_unchanged(&self.cluster, &found).await?;
         }
-        if let Some(found) =
-            self.cluster.within::<ValidatingWebhookConfiguration>("").get_opt(name).await?
+        if let Some(found) = self.configuration::<ValidatingWebhookConfiguration>(name).await?
             && found.webhooks.iter().flatten().any(|hook| is_own(&hook.client_config.url))
         {
             delete_unchanged(&self.cluster, &found).await?;
         }
         Ok(())
+    }
+
+    /// One that the gateway may not read is none that it has registered.
+    async fn configuration<K>(&self, name: &str) -> kube::Result<Option<K>>
+    where
+        K: Object + Clone + Debug + DeserializeOwned,
+    {
+        match self.cluster.within::<K>("").get_opt(name).await {
+            reply if is_denied(&reply) => Ok(None),
+            reply => reply,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod certificate;
 mod conversion;
 mod converted;
 mod endpoint;
+pub mod metal3;
 mod review;
 mod server;
 pub mod sriov;
@@ -69,6 +70,7 @@ pub async fn start(
     let address = Address::choose(options, namespace, listener.local_addr()?, api_server)?;
     let endpoint = Arc::new(Endpoint::new(cluster.clone(), namespace.into(), address));
     let routes = sriov::routes(services.network.clone())
+        .merge(metal3::routes())
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
         .merge(conversion::routes().layer(DefaultBodyLimit::max(conversion::MAX_REVIEW_BYTES)));
     let serving = server::serve(listener, endpoint.clone(), routes);
@@ -78,11 +80,13 @@ pub async fn start(
 
 /// For a gateway that has stopped leading for good.
 pub async fn withdraw(endpoint: &Endpoint) {
-    if !matches!(
-        timeout(WITHDRAWAL_LIMIT, endpoint.withdraw(sriov::CONFIGURATION)).await,
-        Ok(Ok(()))
-    ) {
-        tracing::warn!("the webhooks stay registered; the API server will pass over them");
+    for name in [sriov::CONFIGURATION, &metal3::configuration_name(endpoint)] {
+        if !matches!(timeout(WITHDRAWAL_LIMIT, endpoint.withdraw(name)).await, Ok(Ok(()))) {
+            tracing::warn!(
+                name,
+                "the webhooks stay registered; the API server will pass over them"
+            );
+        }
     }
     if !matches!(timeout(WITHDRAWAL_LIMIT, converted::withdraw(endpoint)).await, Ok(Ok(()))) {
         tracing::warn!("the conversion webhook stays registered, and fails until a gateway runs");

@@ -48,11 +48,28 @@ pub fn route<F>(judge: impl Fn(Value) -> F + Clone + Send + Sync + 'static) -> M
 where
     F: Future<Output = Result<Verdict>> + Send + 'static,
 {
+    route_changes(move |old, new| {
+        let verdict = old.is_none_or(|old| old["spec"] != new["spec"]).then(|| judge(new));
+        async move {
+            match verdict {
+                Some(verdict) => verdict.await,
+                None => Ok(Verdict::default()),
+            }
+        }
+    })
+}
+
+/// `judge` gets the stored object, if there is one, and what is to take its place.
+pub fn route_changes<F>(
+    judge: impl Fn(Option<Value>, Value) -> F + Clone + Send + Sync + 'static,
+) -> MethodRouter
+where
+    F: Future<Output = Result<Verdict>> + Send + 'static,
+{
     post(move |Json(Review { request }): Json<Review>| async move {
         let Request { uid, object, old_object } = request;
-        let is_news = |new: &Value| old_object.is_none_or(|old| old["spec"] != new["spec"]);
-        let verdict = match object.filter(is_news) {
-            Some(object) => judge(object).await,
+        let verdict = match object {
+            Some(object) => judge(old_object, object).await,
             None => Ok(Verdict::default()),
         };
         let mut response = response(verdict);

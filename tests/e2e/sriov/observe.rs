@@ -89,6 +89,7 @@ pub async fn observe(objects: &Objects, key: &str) -> Value {
 pub fn was_there_before(object: &Value) -> bool {
     object["metadata"]["labels"].get("kubernetes.io/bootstrapping").is_some()
         || name(object) == "supported-nic-ids"
+        || name(object).ends_with("-metal3-admission")
 }
 
 /// Takes out what may differ: the spelling of JSON in strings, and the order of sets.
