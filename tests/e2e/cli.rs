@@ -12,6 +12,7 @@ mod machine;
 mod orders;
 mod probe;
 mod reading;
+mod smaller_kinds;
 mod sriov;
 
 use rackwright_proto::inventory::v1::HostState;

@@ -20,7 +20,9 @@ use rackwright_proto::firmware::v1::update_intent_service_client::UpdateIntentSe
 use rackwright_proto::firmware::v1::update_policy_service_client::UpdatePolicyServiceClient;
 use rackwright_proto::image::v1::os_image_service_client::OsImageServiceClient;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
+use rackwright_proto::inventory::v1::operator_service_client::OperatorServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
+use rackwright_proto::inventory::v1::subscription_service_client::SubscriptionServiceClient;
 use rackwright_proto::machine::v1::cluster_service_client::ClusterServiceClient as HciClusterClient;
 use rackwright_proto::machine::v1::load_balancer_service_client::LoadBalancerServiceClient;
 use rackwright_proto::machine::v1::login_service_client::LoginServiceClient;
@@ -122,8 +124,16 @@ impl Server {
         HostServiceClient::new(self.inventory.clone())
     }
 
+    pub fn operator(&self) -> OperatorServiceClient<Channel> {
+        OperatorServiceClient::new(self.inventory.clone())
+    }
+
     pub fn secrets(&self) -> SecretServiceClient<Channel> {
         SecretServiceClient::new(self.inventory.clone())
+    }
+
+    pub fn subscriptions(&self) -> SubscriptionServiceClient<Channel> {
+        SubscriptionServiceClient::new(self.inventory.clone())
     }
 
     pub fn images(&self) -> OsImageServiceClient<Channel> {

@@ -1,14 +1,12 @@
 //! `rackwright apply`.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use rackwright_manifests::kubernetes::secret_to_proto;
 use rackwright_manifests::metal3::firmware::{
     components_to_proto, settings_to_proto, update_policy_to_proto,
 };
-use rackwright_manifests::metal3::{BareMetalHost, HardwareData, manifest_field};
+use rackwright_manifests::metal3::{manifest_field, subscription_to_proto};
 use rackwright_manifests::rackwright::policy_to_proto;
 use rackwright_manifests::repairman::limit_to_proto;
 use rackwright_manifests::sriov::resource_field;
@@ -18,7 +16,9 @@ use rackwright_proto::firmware::v1::{
     ApplyBiosIntentRequest, ApplyUpdateIntentRequest, ApplyUpdatePolicyRequest, BiosIntent,
     UpdateIntent, UpdatePolicy,
 };
-use rackwright_proto::inventory::v1::{ApplySecretRequest, Secret};
+use rackwright_proto::inventory::v1::{
+    ApplySecretRequest, ApplySubscriptionRequest, Secret, Subscription,
+};
 use rackwright_proto::maintenance::v1::{ApplyLimitRequest, ApplyPolicyRequest, Limit, Policy};
 use rackwright_proto::meta::v1::{Effect, Origin};
 use tonic::Status;
@@ -26,15 +26,16 @@ use tonic_types::StatusExt;
 
 use super::apply_bios::warn_of_refusals;
 use super::apply_chart;
-use super::apply_host::send_host;
+use super::apply_host::HostParts;
 use super::apply_machine::{self, Machinery};
 use super::apply_sriov::Sriov;
 use super::files::{
-    Files, Purpose, about, key, needs_gateway, warn, warn_from_bmc, warn_not_served,
+    Files, Purpose, about, key, needs_gateway, warn, warn_from_bmc, warn_needs_builder,
+    warn_not_served,
 };
 use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, is_general};
 use crate::kinds::{
-    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, LIMIT, POLICY, SECRET, UPDATE_POLICY,
+    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, LIMIT, POLICY, SECRET, SUBSCRIPTION, UPDATE_POLICY,
     WITHHELD_ANNOTATION, network_message,
 };
 use crate::output::{self, Failures};
@@ -91,6 +92,8 @@ pub struct Batch<'a> {
     /// SR-IOV's.
     policies: Vec<Change<'a>>,
     hosts: Vec<Change<'a>>,
+    /// Sent after their hosts.
+    subscriptions: Vec<Change<'a>>,
     /// Sent one by one, dependencies first.
     charts: Vec<Change<'a>>,
     /// Azure Stack HCI's. A virtual machine waits only for a cluster that the service knows.
@@ -100,12 +103,8 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn of(documents: &'a [Document]) -> Result<Self> {
-        let inventories = documents.iter().filter_map(|document| match &document.manifest {
-            Manifest::HardwareData(data) => Some((key(document), (document, &**data))),
-            _ => None,
-        });
-        let mut inventories: BTreeMap<_, _> = inventories.collect();
-        let (mut settings, mut hosts, mut failures) = (Vec::new(), Vec::new(), Failures::default());
+        let (mut settings, mut subscriptions, mut failures) =
+            (Vec::new(), Vec::new(), Failures::default());
         for document in documents {
             match &document.manifest {
                 Manifest::Secret(secret) => {
@@ -119,11 +118,17 @@ impl<'a> Batch<'a> {
                         settings.push(Change { document, intent });
                     }
                 }
-                Manifest::Host(host) => {
-                    let data = inventories.remove(&key(document)).map(|(_, data)| data);
-                    hosts.push(Change { document, intent: Intent::Host(Some(host), data) });
+                Manifest::Host(_)
+                | Manifest::HardwareData(_)
+                | Manifest::DataImage(_)
+                | Manifest::Sriov(_)
+                | Manifest::Sro(_) => {}
+                Manifest::EventSubscription(object) => {
+                    let intent =
+                        Intent::Subscription(subscription_to_proto(object, Origin::Direct).into());
+                    subscriptions.push(Change { document, intent });
                 }
-                Manifest::HardwareData(_) | Manifest::Sriov(_) | Manifest::Sro(_) => {}
+                Manifest::PreprovisioningImage(_) => warn_needs_builder(document),
                 Manifest::FirmwareSettings(object) => {
                     let intent = Intent::Bios(settings_to_proto(object, Origin::Direct).into());
                     settings.push(Change { document, intent });
@@ -150,12 +155,12 @@ impl<'a> Batch<'a> {
                 Manifest::MaintenanceRequest(_)
                 | Manifest::MaintenanceSelector(_)
                 | Manifest::NodeMaintenance(_) => failures.push(needs_gateway(document)),
-                Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(document),
+                Manifest::NotHandled => warn_not_served(document),
             }
         }
-        for (document, data) in inventories.into_values() {
-            hosts.push(Change { document, intent: Intent::Host(None, Some(data)) });
-        }
+        let hosts: Vec<_> = (HostParts::among(documents).into_iter())
+            .map(|(document, parts)| Change { document, intent: Intent::Host(parts) })
+            .collect();
         let (mut grounds, mut policies) = (Vec::new(), Vec::new());
         for (document, intent) in Sriov::among(documents) {
             let stage = match intent {
@@ -178,9 +183,10 @@ impl<'a> Batch<'a> {
             stage.push(Change { document, intent: Intent::Machine(intent.into()) });
         }
         failures.into_result()?;
-        let stages = [&grounds, &settings, &policies, &hosts, &charts, &clusters, &members];
+        let stages =
+            [&grounds, &settings, &policies, &hosts, &subscriptions, &charts, &clusters, &members];
         ensure!(stages.iter().any(|stage| !stage.is_empty()), "there is nothing to apply");
-        Ok(Self { grounds, settings, policies, hosts, charts, clusters, members })
+        Ok(Self { grounds, settings, policies, hosts, subscriptions, charts, clusters, members })
     }
 
     /// Changes nothing unless the server accepts every object, except that SR-IOV policies can be
@@ -195,6 +201,7 @@ impl<'a> Batch<'a> {
         let mut grounds = preview(server, everything).await?;
         let mut settings = grounds.split_off(self.grounds.len());
         let hosts = settings.split_off(self.settings.len());
+        let subscriptions = preview(server, self.subscriptions.iter()).await?;
         let charts = preview(server, self.charts.iter()).await?;
         let mut clusters = preview(server, self.clusters.iter().chain(&self.members)).await?;
         let members = clusters.split_off(self.clusters.len());
@@ -231,7 +238,8 @@ impl<'a> Batch<'a> {
         commit(charts, 1).await?;
         commit(clusters, CONCURRENT_CALLS).await?;
         commit(members, CONCURRENT_CALLS).await?;
-        commit(hosts, CONCURRENT_CALLS).await
+        commit(hosts, CONCURRENT_CALLS).await?;
+        commit(subscriptions, CONCURRENT_CALLS).await
     }
 }
 
@@ -311,8 +319,8 @@ enum Intent<'a> {
     Sriov(Box<Sriov<'a>>),
     Chart(&'a sro::Object),
     Machine(Box<Machinery>),
-    /// A host and its HardwareData are one record. The half that is not given stays as stored.
-    Host(Option<&'a BareMetalHost>, Option<&'a HardwareData>),
+    Host(HostParts<'a>),
+    Subscription(Box<Subscription>),
 }
 
 pub(super) struct Outcome {
@@ -333,7 +341,7 @@ impl Change<'_> {
             Intent::Sriov(intent) => intent.service(),
             Intent::Chart(_) => Role::Chart,
             Intent::Machine(_) => Role::Machine,
-            Intent::Secret(_) | Intent::Host(..) => Role::Inventory,
+            Intent::Secret(_) | Intent::Host(_) | Intent::Subscription(_) => Role::Inventory,
             Intent::Policy(_) | Intent::Limit(_) => Role::Maintenance,
             Intent::Bios(_) | Intent::Updates(_) | Intent::UpdatePolicy(_) => Role::Firmware,
         }
@@ -390,7 +398,13 @@ impl Change<'_> {
             Intent::Machine(intent) => {
                 Ok(Outcome::of(intent.reference(), intent.send(server, validate_only).await?))
             }
-            Intent::Host(host, data) => send_host(server, &key, *host, *data, validate_only).await,
+            Intent::Host(parts) => parts.send(server, &key, validate_only).await,
+            Intent::Subscription(subscription) => {
+                let subscription = Some(*subscription.clone());
+                let request = ApplySubscriptionRequest { subscription, validate_only };
+                let reply = server.subscriptions().apply_subscription(request).await?;
+                Ok(Outcome::of(SUBSCRIPTION.reference(&key), reply.get_ref().effect()))
+            }
         }
     }
 }

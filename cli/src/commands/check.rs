@@ -52,7 +52,7 @@ impl Check {
         documents.iter().try_for_each(|document| {
             let verdict = match document.manifest {
                 Manifest::NotHandled => "not checked: Rackwright does not handle this kind",
-                Manifest::EventSubscription(_) => "valid, but Rackwright does not serve this kind",
+                Manifest::PreprovisioningImage(_) => "valid, but exists only under Kubernetes",
                 _ => "valid",
             };
             output::print(format!("{} {verdict}", document.object))

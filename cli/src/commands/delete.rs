@@ -13,15 +13,17 @@ use rackwright_rules::machine::SHARED_LOGIN;
 use rackwright_store::Key;
 
 use super::apply_sriov::{network_kind, objects};
-use super::files::{Files, Purpose, key, needs_gateway, warn, warn_from_bmc, warn_not_served};
+use super::files::{
+    Files, Purpose, key, needs_gateway, warn, warn_from_bmc, warn_needs_builder, warn_not_served,
+};
 use super::{apply_chart, apply_machine};
 use crate::client::{
     CONCURRENT_CALLS, Connection, Goal, Pursuit, Query, Selection, Server, Targets, is_general,
 };
 use crate::kinds::{
-    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HCI_LOGIN, HOST, Kind, LIMIT, NODE,
-    NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, POLICY, POOL, SECRET, UPDATE_POLICY, downcast,
-    secrets_of,
+    DATA_IMAGE, FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HCI_LOGIN, HOST, Kind,
+    LIMIT, NODE, NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, POLICY, POOL, SECRET, SUBSCRIPTION,
+    UPDATE_POLICY, downcast, secrets_of,
 };
 use crate::output::{self, Failures};
 
@@ -94,10 +96,12 @@ impl Delete {
     }
 
     /// Hosts come before the Secrets that it takes to deprovision them, and before their firmware
-    /// kinds, so that none is provisioned without those.
+    /// kinds, so that none is provisioned without those. Subscriptions need their hosts' BMCs, and
+    /// so come first.
     fn in_files(&self) -> Result<Vec<Group>> {
         let Selection { namespace, selector, .. } = &self.selection;
         let (mut hosts, mut inventories, mut secrets) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut subscriptions, mut data_images) = (Vec::new(), Vec::new());
         let (mut policies, mut limits) = (Vec::new(), Vec::new());
         let (mut settings, mut components, mut update_policies) =
             (Vec::new(), Vec::new(), Vec::new());
@@ -109,6 +113,9 @@ impl Delete {
                 Manifest::Secret(_) if apply_machine::kind(document).is_some() => {}
                 Manifest::Host(_) => hosts.push(key(document)),
                 Manifest::HardwareData(_) => inventories.push(key(document)),
+                Manifest::DataImage(_) => data_images.push(key(document)),
+                Manifest::EventSubscription(_) => subscriptions.push(key(document)),
+                Manifest::PreprovisioningImage(_) => warn_needs_builder(document),
                 Manifest::Secret(_) => secrets.push(key(document)),
                 Manifest::FirmwareSettings(_) => settings.push(key(document)),
                 Manifest::FirmwareComponents(_) => components.push(key(document)),
@@ -119,13 +126,16 @@ impl Delete {
                 Manifest::MaintenanceRequest(_)
                 | Manifest::MaintenanceSelector(_)
                 | Manifest::NodeMaintenance(_) => bail!(needs_gateway(document)),
-                Manifest::EventSubscription(_) | Manifest::NotHandled => warn_not_served(document),
+                Manifest::NotHandled => warn_not_served(document),
             }
         }
         let with_their_host: HashSet<&Key> = hosts.iter().collect();
         inventories.retain(|key| !with_their_host.contains(key));
+        data_images.retain(|key| !with_their_host.contains(key));
         let mut groups = vec![
+            (&SUBSCRIPTION, subscriptions),
             (&HOST, hosts),
+            (&DATA_IMAGE, data_images),
             (&SECRET, secrets),
             (&HARDWARE_DATA, inventories),
             (&FIRMWARE_SETTINGS, settings),

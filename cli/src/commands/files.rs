@@ -103,6 +103,8 @@ fn labels(document: &Document) -> Option<Metadata> {
         Manifest::FirmwareComponents(components) => &components.metadata.labels,
         Manifest::UpdatePolicy(policy) => &policy.metadata.labels,
         Manifest::EventSubscription(subscription) => &subscription.metadata.labels,
+        Manifest::DataImage(image) => &image.metadata.labels,
+        Manifest::PreprovisioningImage(image) => &image.metadata.labels,
         Manifest::Secret(secret) => &secret.metadata.labels,
         Manifest::MaintenanceRequest(request) => &request.metadata.labels,
         Manifest::MaintenanceLimit(limit) => &limit.metadata.labels,
@@ -140,6 +142,10 @@ pub fn needs_gateway(document: &Document) -> String {
 
 pub fn warn_from_bmc(document: &Document) {
     warn(document, "skipped, because schemas come from the BMCs");
+}
+
+pub fn warn_needs_builder(document: &Document) {
+    warn(document, "skipped, because this kind exists only under Kubernetes; use kubectl");
 }
 
 pub fn warn_not_served(document: &Document) {

@@ -99,6 +99,10 @@ pub fn describe_hardware(hardware: &Hardware, sheet: &mut Sheet) {
         [disk.name, technology, size(disk.size_bytes), disk.model, disk.serial_number, disk.wwn]
     });
     sheet.table("Disks", ["NAME", "TYPE", "SIZE", "MODEL", "SERIAL", "WWN"], disks);
+    let gpus = hardware.gpus.iter().cloned().map(|gpu| {
+        [gpu.vendor, gpu.model, size(gpu.memory_mebibytes.saturating_mul(1 << 20)), gpu.pci_address]
+    });
+    sheet.table("GPUs", ["VENDOR", "MODEL", "MEMORY", "PCI"], gpus);
 }
 
 fn memory(hardware: &Hardware) -> String {

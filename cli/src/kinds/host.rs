@@ -16,6 +16,8 @@ use rackwright_store::Key;
 use serde_json::Value;
 
 use super::Column::{Always, Wide};
+use super::data_image::describe_data_image;
+use super::disks::{describe_cleaning, describe_raid};
 use super::firmware::{FIRMWARE, Standing};
 use super::verbs::Service;
 use super::{Item, Kind, Object, describe_hardware, downcast, metadata_of};
@@ -68,7 +70,7 @@ pub fn secrets_of(host: &Host) -> Vec<Key> {
     let spec = spec(host);
     let data = [&spec.user_data, &spec.network_data, &spec.meta_data];
     (data.into_iter().flatten().map(|secret| &secret.name))
-        .chain(spec.bmc.iter().map(|bmc| &bmc.credentials_name))
+        .chain(spec.bmc.iter().flat_map(|bmc| [&bmc.credentials_name, &bmc.ca_secret_name]))
         .chain([&spec.preprovisioning_network_data_name])
         .map(|name| Key::new(&metadata_of(host).namespace, name))
         .collect()
@@ -142,7 +144,11 @@ impl Object for Host {
             _ if !self.is_current() => "its latest change has not been looked at yet",
             _ if spec.detach.is_some() => "it is detached",
             HostState::Unmanaged => "it has no BMC",
-            HostState::Available if spec.image.is_none() => "it has no image",
+            HostState::Available
+                if spec.image.is_none() && spec.custom_deploy_method.is_empty() =>
+            {
+                "it has no image"
+            }
             HostState::Available if !spec.online => "it is not online",
             _ => "nothing is under way",
         };
@@ -199,6 +205,13 @@ fn describe(host: &Host, firmware: Option<&Standing>, sheet: &mut Sheet) -> Resu
     if let Some(hardware) = &status.hardware {
         sheet.section("Hardware", |sheet| describe_hardware(hardware, sheet));
     }
+    if let Some(raid) = &status.raid {
+        describe_raid(raid, sheet);
+    }
+    if let Some(cleaning) = &status.last_cleaning {
+        describe_cleaning(cleaning, sheet);
+    }
+    describe_data_image(host, sheet);
     if let Some(firmware) = firmware {
         sheet.section("Firmware", |sheet| firmware.summarise(sheet));
     }
@@ -240,6 +253,9 @@ fn describe_status(status: &HostStatus, sheet: &mut Sheet) {
     sheet.field("Operational status", status.operational_status().spelling());
     sheet.field("Power", power(status)).field("Health", health);
     sheet.field("Image", status.image.as_ref().map_or("", |image| &image.url));
+    if status.provisioning_fail_count > 0 {
+        sheet.field("Failed deploys", status.provisioning_fail_count);
+    }
     sheet.field("Updated", time(status.update_time));
     if let Some(activity) = &status.activity {
         sheet.section("Step", |sheet| {
@@ -268,4 +284,51 @@ fn describe_status(status: &HostStatus, sheet: &mut Sheet) {
         Some([operation.into(), time(interval?.start_time), time(interval?.end_time)])
     });
     sheet.table("History", ["OPERATION", "START", "END"], rows);
+}
+
+#[cfg(test)]
+mod tests {
+    use rackwright_proto::hardware::v1::{
+        Disk, EraseMethod, Erasure, Gpu, Hardware, Raid, SoftwareRaid, SoftwareRaidVolume,
+    };
+    use rackwright_proto::inventory::v1::{Cleaning, DataImageStatus};
+
+    use super::*;
+
+    #[test]
+    fn a_description_tells_what_a_custom_resource_has_no_place_for() {
+        let erasure = |name: &str, method: EraseMethod, skip_reason: &str| Erasure {
+            disk: Some(Disk { name: name.into(), ..Disk::default() }),
+            method: method.into(),
+            skip_reason: skip_reason.into(),
+        };
+        let erasures = vec![
+            erasure("/dev/sda", EraseMethod::Overwrite, ""),
+            erasure("/dev/sdb", EraseMethod::Unspecified, "spared"),
+        ];
+        let gpu = Gpu { vendor: "Acme".into(), model: "G1".into(), ..Gpu::default() };
+        let volumes = vec![SoftwareRaidVolume { level: "1".into(), ..Default::default() }];
+        let attached_url = "http://192.0.2.1/data.iso".into();
+        let status = HostStatus {
+            hardware: Some(Hardware { gpus: vec![gpu], ..Hardware::default() }),
+            raid: Some(Raid { hardware: None, software: Some(SoftwareRaid { volumes }) }),
+            last_cleaning: Some(Cleaning { end_time: None, erasures }),
+            data_image: Some(DataImageStatus { attached_url, ..DataImageStatus::default() }),
+            provisioning_fail_count: 2,
+            ..HostStatus::default()
+        };
+        let host = Host { metadata: Some(Metadata::default()), spec: None, status: Some(status) };
+        let text = crate::kinds::describe(&host).unwrap();
+        let text = Vec::from_iter(text.split_whitespace()).join(" ");
+        for part in [
+            "Failed deploys: 2",
+            "GPUs: VENDOR MODEL MEMORY PCI Acme G1",
+            "RAID: KIND LEVEL SIZE NAME software 1 all",
+            "/dev/sda erased: overwrite /dev/sdb not erased: spared",
+            "Data image: State: detaching",
+            "Attached: http://192.0.2.1/data.iso",
+        ] {
+            assert!(text.contains(part), "{part:?} is not in: {text}");
+        }
+    }
 }

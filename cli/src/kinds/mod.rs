@@ -2,6 +2,8 @@
 
 mod chart;
 mod composed;
+mod data_image;
+mod disks;
 mod firmware;
 mod hardware_data;
 mod host;
@@ -10,6 +12,7 @@ mod machine;
 mod maintenance;
 mod secret;
 mod sriov;
+mod subscription;
 mod verbs;
 
 use std::any::Any;
@@ -23,6 +26,7 @@ use rackwright_store::Key;
 use serde_json::Value;
 
 pub use chart::{FINDING_COLUMNS, MODULE, PREFLIGHT, RELEASE, finding_cells};
+pub use data_image::DATA_IMAGE;
 pub use firmware::{FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICY};
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
@@ -33,16 +37,19 @@ pub use sriov::{
     IB_NETWORK, NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, OVS_NETWORK, POOL, SRIOV_NETWORK,
     network_message,
 };
+pub use subscription::SUBSCRIPTION;
 pub use verbs::{Notice, Notices, Verbs};
 
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};
 
-static KINDS: [&Kind; 30] = [
+static KINDS: [&Kind; 32] = [
     &HOST,
     &HARDWARE_DATA,
     &SECRET,
     &image::IMAGE,
+    &DATA_IMAGE,
+    &SUBSCRIPTION,
     &CLAIM,
     &WINDOW,
     &POLICY,
@@ -108,8 +115,11 @@ pub fn find(word: &str) -> Result<&'static Kind> {
         .find(|kind| kind.aliases.contains(&alias) && (group.is_empty() || group == kind.group));
     found.with_context(|| {
         let known = KINDS.map(|kind| kind.aliases[0]).join(", ");
-        match word {
-            "" => format!("name a kind: one of {known}"),
+        match alias {
+            "ppimg" | "preprovisioningimage" | "preprovisioningimages" => {
+                "a PreprovisioningImage exists only under Kubernetes; use kubectl".into()
+            }
+            _ if word.is_empty() => format!("name a kind: one of {known}"),
             _ => format!("there is no kind {word:?}; the kinds are {known}"),
         }
     })

@@ -164,6 +164,12 @@ service! {
 }
 
 service! {
+    inventory::Subscription by subscriptions, fields: subscription, subscriptions;
+    get_subscription(GetSubscriptionRequest), list_subscriptions(ListSubscriptionsRequest),
+    watch_subscriptions(WatchSubscriptionsRequest), delete_subscription(DeleteSubscriptionRequest)
+}
+
+service! {
     image::OsImage by images, fields: os_image, os_images;
     get_os_image(GetOsImageRequest), list_os_images(ListOsImagesRequest),
     watch_os_images(WatchOsImagesRequest), delete_os_image(DeleteOsImageRequest)

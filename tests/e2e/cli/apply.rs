@@ -70,11 +70,11 @@ async fn nothing_is_sent_if_anything_is_wrong() {
 #[tokio::test]
 async fn what_is_skipped_or_replaced_is_reported() {
     let mesh = Mesh::builder().start().await;
-    let other = "---\napiVersion: metal3.io/v1alpha1\nkind: DataImage\nmetadata: {name: n1}\n";
+    let other = "---\napiVersion: metal3.io/v1alpha1\nkind: HostClaim\nmetadata: {name: n1}\n";
     let manifests = unmanaged("n1") + other + &unmanaged("n1") + "  description: later\n";
     let output = mesh.cli(words("apply -f -")).stdin(manifests).exits_with(0).await;
     assert_eq!(output.stdout, "baremetalhost.metal3.io/n1 created\n");
-    assert_mentions(&output.stderr, &["DataImage n1: skipped", "replaces the different one"]);
+    assert_mentions(&output.stderr, &["HostClaim n1: skipped", "replaces the different one"]);
     assert_eq!(mesh.host("n1").await.unwrap().spec.unwrap().description, "later");
     assert_mentions(
         &mesh.cli(words("apply -f -")).stdin(other).fails().await,
