@@ -156,6 +156,9 @@ fn bmc_sheet(found: &Overview) -> Sheet {
             sheet.field("Model", &manager.model).field("Firmware", &manager.firmware_version);
         }
         sheet.field("Login", format!("{:?}", found.auth_method));
+        if let Some(sha256) = &found.certificate_sha256 {
+            sheet.field("Certificate SHA-256", sha256);
+        }
         sheet.field("Expansion", found.expand.as_deref().unwrap_or("none"));
         sheet.field("Systems", list(&found.systems));
     });

@@ -1,5 +1,6 @@
 //! What a caller chooses: who to log in as, whom to trust, how long to wait.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -12,12 +13,16 @@ pub struct Credentials {
 }
 
 /// Which TLS certificates to accept from a BMC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Trust {
     /// Those that the system's roots or [`Settings::extra_roots_pem`] vouch for.
     Verify,
     /// All of them.
     Any,
+    /// Only those that this PEM bundle holds or vouches for.
+    Authorities(Arc<[u8]>),
+    /// Only the one with this SHA-256, whatever its name and dates.
+    Pinned([u8; 32]),
 }
 
 /// Timeouts, retries and extra certificates, for every BMC of a [`crate::Connector`].
@@ -48,7 +53,7 @@ pub struct Settings {
     /// The slowest upload of a firmware image that is waited for, in bytes a second. The BMC then
     /// has [`Self::task_timeout`] more to answer.
     pub slowest_upload: u64,
-    /// How long a media slot may take to show an insert or an eject.
+    /// How long a media slot or a RAID controller may take to show a change.
     pub settle_timeout: Duration,
     /// How long logging out may take, for one session or for all.
     pub close_timeout: Duration,

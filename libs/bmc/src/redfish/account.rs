@@ -7,6 +7,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use tokio::time::Instant;
 use url::Url;
 
+use super::channel::Channel;
 use super::holds::{Holds, LoginId};
 use super::queue::Queue;
 use super::quirks::Quirk;
@@ -28,7 +29,7 @@ pub struct Account {
     pub(super) endpoint: String,
     pub(super) credentials: Credentials,
     pub(super) login: LoginId,
-    pub(super) trust: Trust,
+    pub(super) channel: Arc<Channel>,
     pub(super) queue: Queue,
     pub(super) session: Mutex<Option<Arc<Session>>>,
     /// Taken after a turn in the queue, never before.
@@ -47,11 +48,11 @@ impl Account {
         trust: Trust,
     ) -> Self {
         Self {
+            channel: shared.transport.channels.of(trust),
             shared,
             endpoint: endpoint.to_owned(),
             login: LoginId::new(endpoint, &credentials),
             credentials,
-            trust,
             queue: Queue::new(),
             session: Mutex::default(),
             logging_in: Arc::default(),
@@ -63,6 +64,11 @@ impl Account {
 
     pub fn settings(&self) -> &Settings {
         &self.shared.transport.settings
+    }
+
+    /// What systems must have in common to share this account.
+    pub fn key(&self) -> (LoginId, Trust) {
+        (self.login, self.channel.trust.clone())
     }
 
     /// The session, after logging in if need be.
@@ -191,7 +197,7 @@ impl Account {
     ) -> Result<Peer<'a>, Error> {
         Ok(Peer {
             origin: self.origin()?,
-            trust: self.trust,
+            channel: &self.channel,
             authorization,
             password: self.password(),
         })

@@ -1,5 +1,7 @@
 //! The boot source override.
 
+use std::fmt;
+
 use serde_json::{Value, json};
 
 use super::quirks::{Quirk, Quirks};
@@ -11,12 +13,50 @@ use crate::error::{Error, ErrorKind};
 pub const TARGET: &str = "BootSourceOverrideTarget";
 pub const ENABLED: &str = "BootSourceOverrideEnabled";
 pub const MODE: &str = "BootSourceOverrideMode";
+const HTTP_URI: &str = "HttpBootUri";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum BootSource {
     /// The virtual CD drive.
     Cd,
     Disk,
+    Pxe,
+    /// UEFI HTTP boot, from this URL.
+    Http(String),
+}
+
+// The URL of a boot medium is a secret.
+impl fmt::Debug for BootSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cd => "Cd",
+            Self::Disk => "Disk",
+            Self::Pxe => "Pxe",
+            Self::Http(_) => "Http",
+        })
+    }
+}
+
+/// Which firmware interface a server boots by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BootMode {
+    Uefi,
+    Legacy,
+}
+
+impl BootMode {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Uefi => "UEFI",
+            Self::Legacy => "Legacy",
+        }
+    }
+
+    /// A system that shows no mode has no choice of one.
+    fn is_contradicted_by(self, document: &Resource) -> bool {
+        let other = if self == Self::Uefi { Self::Legacy } else { Self::Uefi };
+        document["Boot"][MODE].is(other.name())
+    }
 }
 
 /// For how many boots an override holds.
@@ -41,19 +81,22 @@ pub fn allowed<'a>(system: &'a Resource, property: &str) -> Vec<&'a str> {
 }
 
 /// An override in the system's own terms.
-struct Override {
+struct Override<'a> {
     target: &'static str,
+    uri: Option<&'a str>,
+    mode: BootMode,
     persistence: Persistence,
     /// Whether the system lets the mode be chosen.
     has_mode: bool,
     quirks: Quirks,
 }
 
-impl Override {
+impl<'a> Override<'a> {
     fn new(
         system: &Resource,
-        source: BootSource,
+        source: &'a BootSource,
         wanted: Persistence,
+        mode: BootMode,
         quirks: Quirks,
     ) -> Result<Self, Error> {
         let targets = allowed(system, TARGET);
@@ -61,16 +104,31 @@ impl Override {
             BootSource::Cd if quirks.has(Quirk::UsbCd) && targets.contains(&"UsbCd") => "UsbCd",
             BootSource::Cd => "Cd",
             BootSource::Disk => "Hdd",
+            BootSource::Pxe => "Pxe",
+            BootSource::Http(_) => "UefiHttp",
         };
+        let uri = if let BootSource::Http(uri) = source { Some(uri.as_str()) } else { None };
+        if uri.is_some() && mode == BootMode::Legacy {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "HTTP boot needs UEFI, not legacy BIOS",
+            ));
+        }
+        let modes = allowed(system, MODE);
+        if !modes.is_empty() && !modes.contains(&mode.name()) {
+            let message = format!("the system has no {} boot mode", mode.name());
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         if !targets.is_empty() && !targets.contains(&target) {
             let message =
                 format!("the system cannot boot from {target}, only {}", targets.join(", "));
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let modes = allowed(system, ENABLED);
-        let once_only = modes.contains(&"Once") && !modes.contains(&"Continuous");
+        let spans = allowed(system, ENABLED);
+        let once_only = spans.contains(&"Once") && !spans.contains(&"Continuous");
         let persistence = if once_only { Persistence::Once } else { wanted };
-        Ok(Self { target, persistence, has_mode: system["Boot"].get(MODE).is_some(), quirks })
+        let has_mode = system["Boot"].get(MODE).is_some();
+        Ok(Self { target, uri, mode, persistence, has_mode, quirks })
     }
 
     /// The persistence with which `document` shows this target.
@@ -79,11 +137,21 @@ impl Override {
         let shown = [Persistence::Once, Persistence::Continuous]
             .into_iter()
             .find(|p| boot[ENABLED].is(p.name()));
-        shown.filter(|_| boot[TARGET].is(self.target))
+        shown.filter(|_| match (self.uri, boot[HTTP_URI].text()) {
+            // sushy-tools mounts the URL as a CD, and says so.
+            (Some(uri), Some(shown)) => {
+                uri == shown && (boot[TARGET].is(self.target) || boot[TARGET].is("Cd"))
+            }
+            _ => boot[TARGET].is(self.target),
+        })
     }
 
     fn is_in_effect(&self, document: &Resource, persistence: Persistence) -> bool {
-        self.shown_in(document) == Some(persistence) && !document["Boot"][MODE].is("Legacy")
+        let boot = &document["Boot"];
+        self.shown_in(document) == Some(persistence)
+            && boot[TARGET].is(self.target)
+            && self.uri.is_none_or(|uri| boot[HTTP_URI] == uri)
+            && !self.mode.is_contradicted_by(document)
     }
 
     /// The forms to try, in order. Some BMCs refuse a value that does not change, others a
@@ -98,8 +166,11 @@ impl Override {
             {
                 body[ENABLED] = persistence.name().into();
             }
-            if everything && self.has_mode || boot[MODE].is("Legacy") {
-                body[MODE] = "UEFI".into();
+            if everything && self.has_mode || self.mode.is_contradicted_by(document) {
+                body[MODE] = self.mode.name().into();
+            }
+            if let Some(uri) = self.uri {
+                body[HTTP_URI] = uri.into();
             }
             (persistence, json!({"Boot": body}))
         };
@@ -117,22 +188,23 @@ impl Override {
 }
 
 impl System {
-    /// Makes the system boot from `source` in UEFI mode, and returns the persistence that the
+    /// Makes the system boot from `source` in `mode`, and returns the persistence that the
     /// BMC granted. After `Once`, set the override again before each boot.
     pub async fn set_boot(
         &self,
-        source: BootSource,
+        source: &BootSource,
         persistence: Persistence,
+        mode: BootMode,
     ) -> Result<Persistence, Error> {
         let system = self.fetch().await?;
         let quirks = self.quirks(&system).await?;
-        if source == BootSource::Cd
+        if *source == BootSource::Cd
             && quirks.has(Quirk::OemCdBoot)
             && self.boot_cd_once_on_old_idrac(&system).await?
         {
-            return Ok(Persistence::Once);
+            return self.set_mode_alone(&system, mode).await.map(|()| Persistence::Once);
         }
-        let wanted = Override::new(&system, source, persistence, quirks)?;
+        let wanted = Override::new(&system, source, persistence, mode, quirks)?;
         let settings = system.settings_object().map(str::to_owned);
         let direct = self.apply_override(&wanted, system).await;
         if direct.as_ref().is_err_and(|error| !error.is_refusal()) {
@@ -142,16 +214,24 @@ impl System {
         let Some(pending) = self.account().find(&settings).await? else { return direct };
         // An override that is waiting there would replace ours at the next boot.
         let waiting = ["Once", "Continuous"].iter().any(|p| pending["Boot"][ENABLED].is(p));
-        if direct.is_ok() && (!waiting || wanted.shown_in(&pending).is_some()) {
+        let agrees = wanted.shown_in(&pending).is_some() && !mode.is_contradicted_by(&pending);
+        if direct.is_ok() && (!waiting || agrees) {
             return direct;
         }
         self.apply_override(&wanted, pending).await
     }
 
+    async fn set_mode_alone(&self, system: &Resource, mode: BootMode) -> Result<(), Error> {
+        if !mode.is_contradicted_by(system) {
+            return Ok(());
+        }
+        self.account().patch(system, &json!({"Boot": {MODE: mode.name()}}), &[]).await.map(drop)
+    }
+
     /// Patches the system or its settings object until it shows the override.
     async fn apply_override(
         &self,
-        wanted: &Override,
+        wanted: &Override<'_>,
         mut document: Resource,
     ) -> Result<Persistence, Error> {
         if wanted.is_in_effect(&document, wanted.persistence) {
@@ -162,7 +242,7 @@ impl System {
         let mut refusal = None;
         for (persistence, body) in wanted.requests(&document) {
             let accepted = loop {
-                let error = match account.patch(&document, &body, &[]).await {
+                let error = match account.patch(&document, &body, wanted.uri.as_slice()).await {
                     Ok(_) => break true,
                     Err(error) => error,
                 };

@@ -140,7 +140,8 @@ impl Account {
         Ok(contents)
     }
 
-    async fn all_pages(self: &Arc<Self>, mut page: Resource) -> Result<Vec<Member>, Error> {
+    /// The members on `page` and on those after it.
+    pub async fn all_pages(self: &Arc<Self>, mut page: Resource) -> Result<Vec<Member>, Error> {
         let collection = page.path.clone();
         let (mut members, mut seen, mut visited) = (Vec::new(), Seen::default(), Seen::default());
         visited.is_new(&collection);
@@ -151,8 +152,7 @@ impl Account {
             if members.len() > MAX_MEMBERS {
                 break;
             }
-            let next = page["Members@odata.nextLink"].text().or(page["@odata.nextLink"].text());
-            let next = next.map(|next| self.beside(&page.path, next));
+            let next = self.next_page(&page);
             let Some(next) = next.filter(|next| visited.is_new(next)) else { return Ok(members) };
             let announced = page["Members@odata.count"].positive();
             let has_all = announced.is_some_and(|count| members.len() >= count as usize);
@@ -166,6 +166,11 @@ impl Account {
             "the BMC lists over {MAX_MEMBERS} members or {MAX_PAGES} pages in {collection}"
         );
         Err(Error::new(ErrorKind::Protocol, message))
+    }
+
+    pub fn next_page(&self, page: &Resource) -> Option<String> {
+        let next = page["Members@odata.nextLink"].text().or(page["@odata.nextLink"].text())?;
+        Some(self.beside(&page.path, next))
     }
 
     /// Resolves a link such as `?$skip=50` against the page that holds it.

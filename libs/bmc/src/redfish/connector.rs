@@ -47,7 +47,7 @@ impl Connector {
         let account = Account::new(self.shared.clone(), &address.endpoint, credentials, trust);
         let mut accounts = self.accounts.lock();
         let entry = accounts
-            .entry((account.login, trust))
+            .entry(account.key())
             .or_insert_with(|| Entry { account: Arc::new(account), users: 0 });
         entry.users += 1;
         let lease = Lease { connector: self.clone(), account: entry.account.clone(), held: true };
@@ -72,7 +72,7 @@ impl Connector {
         if timeout(account.settings().close_timeout, account.log_out()).await.is_err() {
             tracing::debug!(bmc = account.endpoint, "the BMC session is left to expire");
         }
-        let key = (account.login, account.trust);
+        let key = account.key();
         let mut accounts = self.accounts.lock();
         if accounts.get(&key).is_some_and(|entry| entry.users == 0) {
             accounts.remove(&key);
@@ -100,7 +100,7 @@ impl Lease {
             return false;
         }
         let mut accounts = self.connector.accounts.lock();
-        accounts.get_mut(&(self.account.login, self.account.trust)).is_some_and(|entry| {
+        accounts.get_mut(&self.account.key()).is_some_and(|entry| {
             entry.users -= 1;
             entry.users == 0
         })

@@ -145,7 +145,7 @@ fn nic_version(adapter: &Resource) -> String {
     versions.into_iter().find(|version| !version.is_empty()).unwrap_or_default()
 }
 
-fn boot_finished(system: &Resource) -> Option<bool> {
+pub fn boot_finished(system: &Resource) -> Option<bool> {
     if system["PowerState"].is("Off") {
         return None;
     }

@@ -25,14 +25,13 @@ impl System {
     /// BMC is too busy for one, or stops answering, this fails.
     pub async fn inventory(&self) -> Result<Hardware, Error> {
         let system = self.recent().await?;
+        let processors = self.parts(&system["Processors"]).await?;
         Ok(Hardware {
             system_vendor: Some(self.identity(&system).await?),
             bios: Some(Bios { version: system["BiosVersion"].label(), ..Bios::default() }),
             ram_mebibytes: self.ram_mebibytes(&system).await?,
-            cpu: Some(parts::cpu(
-                &self.parts(&system["Processors"]).await?,
-                &system["ProcessorSummary"],
-            )),
+            cpu: Some(parts::cpu(&processors, &system["ProcessorSummary"])),
+            gpus: processors.iter().filter_map(parts::gpu).collect(),
             nics: self.nics(&system).await?,
             disks: self.disks(&system).await?,
             hostname: system["HostName"].label(),

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
+use url::Url;
 
 use super::collection::{Member, Seen};
 use super::quirks::{self, Quirk, Quirks};
@@ -24,8 +25,18 @@ impl System {
             let old = quirks::slot_image(&slot).filter(|old| *old != url).map(str::to_owned);
             emptied.push((self.empty(slot, quirks).await?, old));
         }
+        self.fill_any(emptied, url, quirks).await
+    }
+
+    /// Tries empty slots in turn. Each comes with the image that it held before.
+    async fn fill_any(
+        &self,
+        slots: Vec<(Resource, Option<String>)>,
+        url: &str,
+        quirks: Quirks,
+    ) -> Result<(), Error> {
         let mut refusal = None;
-        for (slot, old) in emptied {
+        for (slot, old) in slots {
             match self.fill(slot, url, old.as_deref(), quirks).await {
                 Err(error) if error.is_refusal() && error.fault().is_some() => {
                     refusal.get_or_insert(error)
@@ -46,6 +57,34 @@ impl System {
         let (slots, quirks) = self.cd_slots().await?;
         for slot in slots {
             self.empty(slot, quirks).await?;
+        }
+        Ok(())
+    }
+
+    /// Puts the image at `url` into a free CD slot, unless one has it already. It stays until it
+    /// is detached, or [`Self::insert_media`] or [`Self::eject_media`] empties the slots.
+    pub async fn attach_data_image(&self, url: &str) -> Result<(), Error> {
+        let (slots, quirks) = self.cd_slots().await?;
+        let (taken, free): (Vec<_>, Vec<_>) =
+            slots.into_iter().partition(|slot| is_inserted(slot, quirks));
+        if taken.iter().any(|slot| shows(slot, url)) {
+            return Ok(());
+        }
+        if free.is_empty() && !taken.is_empty() {
+            let message = "each of the BMC's virtual CD drives holds another image";
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        // From the end, since servers boot from the first.
+        self.fill_any(free.into_iter().rev().map(|slot| (slot, None)).collect(), url, quirks).await
+    }
+
+    /// Ejects the image at `url`, and no other. Fine if no slot has it.
+    pub async fn detach_data_image(&self, url: &str) -> Result<(), Error> {
+        let (slots, quirks) = self.cd_slots().await?;
+        for slot in slots {
+            if shows(&slot, url) {
+                self.empty(slot, quirks).await?;
+            }
         }
         Ok(())
     }
@@ -189,6 +228,17 @@ fn takes_cd(slot: &Resource) -> bool {
         [] => quirks::is_cd_by_name(slot),
         types => types.iter().any(|kind| kind.is("CD") || kind.is("DVD")),
     }
+}
+
+/// Whether a slot names `url`. A BMC may leave out its scheme, login, port or query.
+fn shows(slot: &Resource, url: &str) -> bool {
+    let Some(shown) = quirks::slot_image(slot) else { return false };
+    let Ok(wanted) = Url::parse(url) else { return shown == url };
+    wanted.join(shown).is_ok_and(|shown| {
+        (shown.host(), shown.path()) == (wanted.host(), wanted.path())
+            && shown.port().is_none_or(|port| Some(port) == wanted.port_or_known_default())
+            && shown.query().is_none_or(|query| Some(query) == wanted.query())
+    })
 }
 
 pub fn is_inserted(slot: &Resource, quirks: Quirks) -> bool {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::account::Account;
 use super::redact::redact;
-use super::resource::Json;
+use super::resource::{Json, last_segment};
 use super::transport::Request;
 use crate::error::one_line;
 
@@ -44,6 +44,18 @@ pub fn of_reply(body: &Value) -> Vec<&Value> {
         .flatten()
         .filter(|(key, _)| key.ends_with("@Message.ExtendedInfo") || *key == "Messages");
     annotations.flat_map(|(_, list)| list.items()).collect()
+}
+
+/// The message by which a reply that claims success turns down `property`, if there is one.
+pub fn objection_to<'a>(body: &'a Value, property: &str) -> Option<&'a Value> {
+    let is_about_it = |message: &Value| {
+        let mut subjects =
+            message["RelatedProperties"].texts().chain(message["MessageArgs"].texts());
+        subjects.any(|subject| last_segment(subject) == property)
+    };
+    let beside = body[format!("{property}@Message.ExtendedInfo")].items();
+    let general = of_reply(body).into_iter().filter(|message| is_about_it(message));
+    beside.iter().chain(general).find(|message| is_complaint(message))
 }
 
 impl Account {

@@ -1,6 +1,7 @@
 //! The Redfish client, in three layers.
 
 // HTTP: one request, one reply.
+mod channel;
 pub(crate) mod fault;
 mod metrics;
 mod network_error;
@@ -28,12 +29,17 @@ pub(crate) mod boot;
 pub(crate) mod connector;
 mod dell;
 mod discovery;
+mod event_log;
+pub(crate) mod events;
 mod firmware;
 mod inventory;
 mod media;
 mod parts;
+mod password;
 pub(crate) mod power;
 pub(crate) mod probe;
+pub(crate) mod raid;
+mod secure_boot;
 pub(crate) mod system;
 pub(crate) mod update;
 mod update_task;

@@ -55,10 +55,16 @@ fn next_cause(cause: &Cause) -> Option<&Cause> {
 
 fn explain_tls(error: &rustls::Error, bmc: &str) -> String {
     match error {
-        rustls::Error::InvalidCertificate(why) => format!(
-            "the TLS certificate of the BMC at {bmc} is not trusted: add it or its authority \
-             to the trusted certificates, or set disableCertificateVerification ({why})"
-        ),
+        rustls::Error::InvalidCertificate(why) => {
+            let why = match why {
+                rustls::CertificateError::Other(rejection) => rejection.to_string(),
+                why => why.to_string(),
+            };
+            format!(
+                "the TLS certificate of the BMC at {bmc} is not trusted: pin it, add it or its \
+                 authority to the trusted certificates, or set disableCertificateVerification ({why})"
+            )
+        }
         rustls::Error::PeerIncompatible(_)
         | rustls::Error::AlertReceived(ProtocolVersion | HandshakeFailure | InsufficientSecurity) =>
         {
@@ -91,7 +97,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_name_that_does_not_resolve_is_a_write_that_was_not_sent() {
-        let tls = client_config(crate::Trust::Any, &[]).unwrap();
+        let tls = client_config(&crate::Trust::Any, &[]).unwrap();
         let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy();
         let url = Url::parse("https://bmc.invalid").unwrap();
         let sent = client.dns_resolver(NoNames).build().unwrap().post(url.clone()).send().await;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use rackwright_proto::hardware::v1::{Cpu, Disk, DiskType, Nic};
+use rackwright_proto::hardware::v1::{Cpu, Disk, DiskType, Gpu, Nic};
 use serde_json::Value;
 
 use super::quirks;
@@ -48,6 +48,25 @@ fn architecture(clue: &str) -> Option<&'static str> {
         "x86" | "intel" | "xeon" | "amd" | "epyc" => Some("x86_64"),
         "arm" | "armv8" | "armv9" | "aarch64" | "ampere" | "grace" | "neoverse" => Some("aarch64"),
         _ => None,
+    })
+}
+
+/// None for a processor of another kind.
+pub fn gpu(processor: &Resource) -> Option<Gpu> {
+    let kind = &processor["ProcessorType"];
+    let first_of =
+        |values: [&Value; 2]| values.iter().map(|it| it.label()).find(|it| !it.is_empty());
+    let banks = processor["ProcessorMemory"].items().iter();
+    let banks = banks.filter(|bank| !bank["MemoryType"].label().contains("Cache"));
+    let memory = processor["MemorySummary"]["TotalMemorySizeMiB"]
+        .positive()
+        .unwrap_or_else(|| banks.filter_map(|bank| bank["CapacityMiB"].positive()).sum());
+    (kind.is("GPU") || kind.is("Accelerator")).then(|| Gpu {
+        vendor: first_of([&processor["Manufacturer"], &processor["ProcessorId"]["VendorId"]])
+            .unwrap_or_default(),
+        model: first_of([&processor["Model"], &processor["PartNumber"]]).unwrap_or_default(),
+        pci_address: String::new(),
+        memory_mebibytes: memory as u64,
     })
 }
 

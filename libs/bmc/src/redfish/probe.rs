@@ -9,6 +9,7 @@ use super::quirks::Quirks;
 use super::resource::{Json, Resource};
 use super::session::Session;
 use super::system::System;
+use super::transport::Request;
 use super::{boot, discovery, media};
 use crate::error::Error;
 
@@ -23,6 +24,8 @@ pub struct Overview {
     pub systems: Vec<String>,
     pub manager: Option<Manager>,
     pub auth_method: AuthMethod,
+    /// What a host's spec can pin. None over plain HTTP.
+    pub certificate_sha256: Option<String>,
     /// The `$expand` query in use. None if there is none, or the BMC was seen to ignore it.
     pub expand: Option<String>,
 }
@@ -81,17 +84,17 @@ impl System {
     pub async fn overview(&self) -> Result<Overview, Error> {
         let account = self.account();
         let session = account.session().await?;
-        let root = account.get(&session.root).await?;
+        let (root, certificate) = self.root_and_certificate().await?;
         let systems = discovery::system_paths(account).await?;
         let managers = self.managers(&root).await.unwrap_or_default();
-        Ok(overview(&session, &root, systems, &managers))
+        Ok(overview(&session, &root, certificate, systems, &managers))
     }
 
     /// Surveys the BMC. Apart from logging in, this only reads.
     pub async fn probe(&self) -> Result<Capabilities, Error> {
         let account = self.account();
         let system = self.fetch().await?;
-        let root = account.get(&account.session().await?.root).await?;
+        let (root, certificate) = self.root_and_certificate().await?;
         let quirks = self.quirks(&system).await?;
         let systems = self.optional(|| discovery::system_paths(account)).await?;
         let managers = self.optional(|| self.managers(&system)).await?.unwrap_or_default();
@@ -111,7 +114,7 @@ impl System {
             if root["Vendor"].text().is_some() { &root["Vendor"] } else { &system["Manufacturer"] };
         let model =
             if system["Model"].text().is_some() { &system["Model"] } else { &root["Product"] };
-        let bmc = overview(&session, &root, systems.unwrap_or_default(), &managers);
+        let bmc = overview(&session, &root, certificate, systems.unwrap_or_default(), &managers);
         Ok(Capabilities {
             bmc: Overview { vendor: vendor.label(), ..bmc },
             model: model.label(),
@@ -131,11 +134,18 @@ impl System {
             quirks: quirks.describe(),
         })
     }
+
+    async fn root_and_certificate(&self) -> Result<(Resource, Option<String>), Error> {
+        let session = self.account().session().await?;
+        let reply = self.account().read(&Request::get(&session.root)).await?;
+        Ok((Resource::from_reply(&session.root, &reply)?, reply.certificate_sha256()))
+    }
 }
 
 fn overview(
     session: &Session,
     root: &Resource,
+    certificate_sha256: Option<String>,
     systems: Vec<String>,
     managers: &[Resource],
 ) -> Overview {
@@ -149,6 +159,7 @@ fn overview(
             firmware_version: manager["FirmwareVersion"].label(),
         }),
         auth_method: if session.is_basic() { AuthMethod::Basic } else { AuthMethod::Session },
+        certificate_sha256,
         expand: session.expand.filter(|_| !session.expand_broken.load(Relaxed)).map(str::to_owned),
     }
 }

@@ -31,6 +31,10 @@ pub const UPDATE_RUNNING: &[&str] = &["UpdateInProgress", "SUP0108"];
 /// Message IDs of a task that goes on at the next boot: three standard ones and Dell's.
 pub const AWAITS_BOOT: &[&str] = &["AwaitToActivate", "AwaitToUpdate", "ResetRequired", "JCP001"];
 
+/// IDs of the log service that holds hardware events, best first: HPE's, Lenovo's two, the usual
+/// one, OpenBMC's and Supermicro's.
+pub const EVENT_LOGS: &[&str] = &["IML", "PlatformLog", "StandardLog", "SEL", "EventLog", "Log1"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quirk {
     SpuriousUnauthorized,

@@ -37,6 +37,8 @@ pub struct Session {
     pub registries: Option<String>,
     pub task_service: Option<String>,
     pub update_service: Option<String>,
+    pub event_service: Option<String>,
+    pub account_service: Option<String>,
     /// Set once the update service has been seen to take images.
     pub takes_images: AtomicBool,
     pub quirks: Quirks,
@@ -104,6 +106,8 @@ impl Account {
             registries: root["Registries"].link().map(str::to_owned),
             task_service: root["Tasks"].link().or(root["TaskService"].link()).map(str::to_owned),
             update_service: root["UpdateService"].link().map(str::to_owned),
+            event_service: root["EventService"].link().map(str::to_owned),
+            account_service: root["AccountService"].link().map(str::to_owned),
             takes_images: false.into(),
             quirks: Quirks::default().and(&root),
             expand: expand_query(&root),

@@ -10,6 +10,7 @@ use super::account::Account;
 use super::connector::Lease;
 use super::discovery;
 use super::quirks::Quirks;
+use super::raid::LastWrite;
 use super::resource::{Json, Resource};
 use super::transport::Request;
 use crate::error::{Error, ErrorKind};
@@ -27,6 +28,7 @@ pub struct System {
     last: Mutex<Option<LastRead>>,
     /// As last listed by the Reset action's `ActionInfo`.
     pub(super) reset_types: Mutex<Vec<String>>,
+    pub(super) last_raid_write: Mutex<Option<Box<LastWrite>>>,
 }
 
 /// Kept as bytes, which are several times smaller than the parsed document.
@@ -44,6 +46,7 @@ impl System {
             respelled: OnceLock::new(),
             last: Mutex::default(),
             reset_types: Mutex::default(),
+            last_raid_write: Mutex::default(),
         }
     }
 

@@ -1,24 +1,47 @@
 //! Which certificates are accepted.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
+use ring::digest::{SHA256, digest};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::verify_server_cert_signed_by_trust_anchor;
+use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, OtherError, RootCertStore,
+    SignatureScheme,
+};
 
 use crate::error::{Error, ErrorKind};
 use crate::settings::Trust;
 
+/// The default cache is allocated for hundreds, and each pin has a cache of its own.
+const SESSIONS_OF_A_PIN: usize = 16;
+
 pub type Certificate = CertificateDer<'static>;
 
-pub fn parse_bundle(pem: &[u8]) -> Result<Vec<Certificate>, Error> {
-    let invalid = |why: String| {
-        Error::new(ErrorKind::Tls, format!("the extra certificates for BMCs are unusable: {why}"))
-    };
+/// Why a certificate was not accepted, and what it takes to pin it.
+#[derive(Debug, thiserror::Error)]
+#[error("{why}; its SHA-256 is {sha256}")]
+pub struct Rejection {
+    why: String,
+    sha256: String,
+}
+
+/// The SHA-256 of a certificate, in hex.
+pub fn fingerprint(certificate: &[u8]) -> String {
+    hex::encode(digest(&SHA256, certificate))
+}
+
+pub fn setup_failure(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Tls, format!("cannot set up TLS: {cause}"))
+}
+
+pub fn parse_bundle(pem: &[u8], title: &str) -> Result<Vec<Certificate>, Error> {
+    let invalid = |why: String| Error::new(ErrorKind::Tls, format!("{title} are unusable: {why}"));
     let bundle: Vec<_> = Certificate::pem_slice_iter(pem)
         .collect::<Result<_, _>>()
         .map_err(|error| invalid(error.to_string()))?;
@@ -32,31 +55,51 @@ pub fn parse_bundle(pem: &[u8]) -> Result<Vec<Certificate>, Error> {
     Ok(bundle)
 }
 
-/// For [`Trust::Verify`], reads the system's roots from disk.
-pub fn client_config(trust: Trust, extra: &[Certificate]) -> Result<ClientConfig, rustls::Error> {
+/// For [`Trust::Verify`], reads the system's roots from disk, and adds `extra`.
+pub fn client_config(trust: &Trust, extra: &[Certificate]) -> Result<ClientConfig, Error> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, and nor have BMCs")]
     let provider = Arc::new(crypto::ring::default_provider());
-    let mut roots = RootCertStore::empty();
-    if trust == Trust::Verify {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        roots.add_parsable_certificates(extra.iter().cloned());
-    }
-    let algorithms = provider.signature_verification_algorithms;
-    let verifier = Verifier { trust, roots, pinned: extra.to_vec(), algorithms };
-    Ok(ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
+    let vouched = |system: Vec<Certificate>, listed: Vec<Certificate>| {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(system.into_iter().chain(listed.iter().cloned()));
+        Rule::Vouched { roots, listed }
+    };
+    let rule = match trust {
+        Trust::Any => Rule::Any,
+        Trust::Pinned(sha256) => Rule::Pinned(*sha256),
+        Trust::Verify => vouched(rustls_native_certs::load_native_certs().certs, extra.to_vec()),
+        Trust::Authorities(pem) => {
+            vouched(Vec::new(), parse_bundle(pem, "the host's authorities")?)
+        }
+    };
+    let verifier = Verifier { rule, algorithms: provider.signature_verification_algorithms };
+    let mut config = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(setup_failure)?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth())
+        .with_no_client_auth();
+    if let Trust::Pinned(_) = trust {
+        config.resumption = Resumption::in_memory_sessions(SESSIONS_OF_A_PIN);
+    }
+    Ok(config)
 }
 
 #[derive(Debug)]
 struct Verifier {
-    trust: Trust,
-    roots: RootCertStore,
-    /// Accepted as they are: a factory certificate seldom bears the name that the BMC has now.
-    pinned: Vec<Certificate>,
+    rule: Rule,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+#[derive(Debug)]
+enum Rule {
+    Any,
+    Pinned([u8; 32]),
+    Vouched {
+        roots: RootCertStore,
+        /// Accepted as they are: a factory certificate seldom bears the name that the BMC has now.
+        listed: Vec<Certificate>,
+    },
 }
 
 // With `Trust::Any` handshake signatures go unchecked too. They would prove possession of a key
@@ -70,19 +113,29 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.trust == Trust::Verify && !self.pinned.iter().any(|pin| **pin == **end_entity) {
-            let leaf = ParsedCertificate::try_from(end_entity)?;
-            let algorithms = self.algorithms.all;
-            verify_server_cert_signed_by_trust_anchor(
-                &leaf,
-                &self.roots,
-                intermediates,
-                now,
-                algorithms,
-            )?;
-            rustls::client::verify_server_name(&leaf, name)?;
-        }
-        Ok(ServerCertVerified::assertion())
+        let verdict = match &self.rule {
+            Rule::Any => Ok(()),
+            Rule::Pinned(sha256) if digest(&SHA256, end_entity).as_ref() == sha256 => Ok(()),
+            Rule::Pinned(_) => Err("it is not the pinned one".to_owned()),
+            Rule::Vouched { listed, .. } if listed.iter().any(|it| **it == **end_entity) => Ok(()),
+            Rule::Vouched { roots, .. } => ParsedCertificate::try_from(end_entity)
+                .and_then(|leaf| {
+                    let all = self.algorithms.all;
+                    verify_server_cert_signed_by_trust_anchor(
+                        &leaf,
+                        roots,
+                        intermediates,
+                        now,
+                        all,
+                    )?;
+                    rustls::client::verify_server_name(&leaf, name)
+                })
+                .map_err(|error| error.to_string()),
+        };
+        verdict.map(|()| ServerCertVerified::assertion()).map_err(|why| {
+            let rejection = Rejection { why, sha256: fingerprint(end_entity) };
+            CertificateError::Other(OtherError(Arc::new(rejection))).into()
+        })
     }
 
     fn verify_tls12_signature(
@@ -91,11 +144,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        match self.trust {
-            Trust::Any => Ok(HandshakeSignatureValid::assertion()),
-            Trust::Verify => {
-                crypto::verify_tls12_signature(message, certificate, signed, &self.algorithms)
-            }
+        match self.rule {
+            Rule::Any => Ok(HandshakeSignatureValid::assertion()),
+            _ => crypto::verify_tls12_signature(message, certificate, signed, &self.algorithms),
         }
     }
 
@@ -105,11 +156,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        match self.trust {
-            Trust::Any => Ok(HandshakeSignatureValid::assertion()),
-            Trust::Verify => {
-                crypto::verify_tls13_signature(message, certificate, signed, &self.algorithms)
-            }
+        match self.rule {
+            Rule::Any => Ok(HandshakeSignatureValid::assertion()),
+            _ => crypto::verify_tls13_signature(message, certificate, signed, &self.algorithms),
         }
     }
 

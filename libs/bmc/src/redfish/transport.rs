@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 
 use flate2::read::GzDecoder;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::tls::TlsInfo;
 use reqwest::{Client, Method, StatusCode};
 use serde_json::Value;
-use tokio::sync::OnceCell;
 use tracing::{Instrument, field};
 use url::Url;
 
+use super::channel::{Channel, Channels};
 use super::fault::Fault;
 use super::upload::{Sending, Upload};
 use super::{metrics, network_error, tls};
 use crate::error::{Error, ErrorKind, one_line};
-use crate::settings::{Settings, Trust};
+use crate::settings::Settings;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -80,6 +81,7 @@ pub struct Reply {
     pub status: StatusCode,
     headers: HeaderMap,
     pub body: Vec<u8>,
+    tls: Option<TlsInfo>,
 }
 
 impl Reply {
@@ -92,6 +94,11 @@ impl Reply {
         serde_json::from_str(&String::from_utf8_lossy(&self.body)).unwrap_or_default()
     }
 
+    /// None over plain HTTP.
+    pub fn certificate_sha256(&self) -> Option<String> {
+        self.tls.as_ref()?.peer_certificate().map(tls::fingerprint)
+    }
+
     pub fn retry_after(&self) -> Option<Duration> {
         self.header("retry-after")?.parse().ok().map(Duration::from_secs)
     }
@@ -100,34 +107,31 @@ impl Reply {
 /// Where requests go, and as whom.
 pub struct Peer<'a> {
     pub origin: &'a Url,
-    pub trust: Trust,
+    pub channel: &'a Channel,
     pub authorization: Option<&'a (HeaderName, HeaderValue)>,
     pub password: &'a str,
 }
 
 pub struct Transport {
     pub settings: Settings,
-    extra_roots: Vec<tls::Certificate>,
-    verifying: OnceCell<Client>,
-    trusting: OnceCell<Client>,
+    pub channels: Channels,
 }
 
 impl Transport {
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        let extra_roots = tls::parse_bundle(&settings.extra_roots_pem)?;
-        Ok(Self { settings, extra_roots, verifying: OnceCell::new(), trusting: OnceCell::new() })
+        Ok(Self { channels: Channels::new(&settings.extra_roots_pem)?, settings })
     }
 
     /// Sends `request` and follows redirects. Any status but 2xx is an error.
     pub async fn exchange(&self, peer: &Peer<'_>, request: &Request<'_>) -> Result<Reply, Error> {
-        let client = self.client(peer.origin, peer.trust).await?;
+        let client = self.client(peer.origin, peer.channel).await?;
         let mut url = resolve(peer.origin, request.link, "links")?;
         // Compression can weaken an ETag, but iLO answers 406 to `identity` on some resources.
         let mut identity = true;
         for _ in 0..=MAX_REDIRECTS {
             let sending = match request.upload {
                 Some(upload) => {
-                    let source = self.client(upload.source, Trust::Verify).await?;
+                    let source = self.client(upload.source, &self.channels.verifying).await?;
                     Some(Box::pin(upload.open(source, &self.settings)).await?)
                 }
                 None => None,
@@ -147,35 +151,8 @@ impl Transport {
         Err(Error::new(ErrorKind::Protocol, message))
     }
 
-    async fn client(&self, url: &Url, trust: Trust) -> Result<&Client, Error> {
-        // Plain HTTP has no use for the system's roots, which take a while to load.
-        let (cell, trust) = match (url.scheme(), trust) {
-            ("https", Trust::Verify) => (&self.verifying, Trust::Verify),
-            _ => (&self.trusting, Trust::Any),
-        };
-        let client = cell.get_or_try_init(|| Box::pin(self.build_client(trust))).await;
-        client.map_err(|error| Error::new(ErrorKind::Tls, format!("cannot set up TLS: {error}")))
-    }
-
-    async fn build_client(
-        &self,
-        trust: Trust,
-    ) -> Result<Client, Box<dyn std::error::Error + Send + Sync>> {
-        let extra = self.extra_roots.clone();
-        let tls = tokio::task::spawn_blocking(move || tls::client_config(trust, &extra)).await??;
-        Ok(Client::builder()
-            .tls_backend_preconfigured(tls)
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .http1_only()
-            .http1_title_case_headers()
-            .user_agent(concat!("rackwright/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(self.settings.connect_timeout)
-            .timeout(self.settings.request_timeout)
-            .pool_idle_timeout(self.settings.idle_timeout)
-            .pool_max_idle_per_host(32)
-            .build()?)
+    async fn client<'a>(&'a self, url: &Url, channel: &'a Channel) -> Result<&'a Client, Error> {
+        self.channels.client(channel, url.scheme(), &self.settings).await
     }
 }
 
@@ -293,7 +270,9 @@ async fn receive(
     if body.starts_with(BYTE_ORDER_MARK) {
         body.drain(..BYTE_ORDER_MARK.len());
     }
-    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+    let (headers, tls) =
+        (std::mem::take(response.headers_mut()), response.extensions_mut().remove());
+    Ok(Reply { status: response.status(), headers, body, tls })
 }
 
 impl<'a> Peer<'a> {

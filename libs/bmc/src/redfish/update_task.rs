@@ -15,19 +15,8 @@ const MAX_REASONS: usize = 3;
 impl System {
     /// The URIs of the BMC's firmware updates, ended ones too. Each keeps its URI for good.
     pub async fn update_tasks(&self) -> Result<Vec<String>, Error> {
-        let account = self.account();
-        let session = account.session().await?;
-        let service = self.find(session.task_service.as_deref()).await?;
-        let list = service.as_ref().and_then(|service| service["Tasks"].link());
-        let tasks = match list {
-            Some(list) => account.contents(list).await?,
-            None => Vec::new(),
-        };
-        let managers = self.managers(&self.known().await?).await?;
-        let jobs = match dell::job_list(&managers) {
-            Some(jobs) => account.contents(jobs).await?,
-            None => Vec::new(),
-        };
+        let (list, tasks, jobs) = self.tasks_and_jobs(&self.known().await?).await?;
+        let list = list.as_deref();
         let own_uri = |it: &Resource| self.local(it.link().unwrap_or(&it.path));
         let mut uris: Vec<_> =
             tasks.iter().filter(|task| is_update(task)).filter_map(own_uri).collect();
@@ -39,6 +28,25 @@ impl System {
             }
         }
         Ok(uris)
+    }
+
+    /// The path of the BMC's list of tasks, those tasks, and an iDRAC's jobs.
+    pub(super) async fn tasks_and_jobs(
+        &self,
+        system: &Resource,
+    ) -> Result<(Option<String>, Vec<Resource>, Vec<Resource>), Error> {
+        let account = self.account();
+        let service = self.find(account.session().await?.task_service.as_deref()).await?;
+        let list = service.as_ref().and_then(|service| service["Tasks"].link());
+        let tasks = match list {
+            Some(list) => account.contents(list).await?,
+            None => Vec::new(),
+        };
+        let jobs = match dell::job_list(&self.managers(system).await?) {
+            Some(jobs) => account.contents(jobs).await?,
+            None => Vec::new(),
+        };
+        Ok((list.map(str::to_owned), tasks, jobs))
     }
 
     /// How far an update has come. `task` is a task or its monitor.
@@ -158,7 +166,7 @@ fn is_update(task: &Value) -> bool {
 }
 
 /// None if `task` is neither a task nor a job.
-fn state(task: &Value) -> Option<UpdateTaskState> {
+pub fn state(task: &Value) -> Option<UpdateTaskState> {
     let state = &task["TaskState"];
     let is_any = |names: &[&str]| names.iter().any(|name| state.is(name));
     if is_any(&["Exception", "Killed", "Cancelled"])

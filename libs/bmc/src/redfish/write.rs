@@ -53,6 +53,18 @@ impl Account {
         .await
     }
 
+    /// Sends a PATCH of `resource` and returns the reply, without waiting for any task.
+    pub async fn patch_at_once(
+        self: &Arc<Self>,
+        resource: &Resource,
+        request: &Request<'_>,
+    ) -> Result<Reply, Error> {
+        self.with_etag(resource, |etag| async move {
+            self.send(&Request { if_match: etag.as_deref(), ..request.clone() }).await
+        })
+        .await
+    }
+
     /// Runs `write` with each `If-Match` that the BMC may want for `resource`, until one passes.
     pub async fn with_etag<T, F>(
         self: &Arc<Self>,

@@ -3,13 +3,17 @@
 mod address;
 mod bios;
 mod boot;
+mod data_image;
+mod events;
 mod fake;
 mod firmware;
 mod inventory;
 mod media;
 mod network;
+mod password;
 mod power;
 mod protocol;
+mod raid;
 mod recordings;
 mod sessions;
 mod sloppy;
@@ -53,7 +57,7 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 
 #[test]
 fn every_call_can_be_spawned() {
-    use crate::{BootSource, Persistence, Reset};
+    use crate::{BootMode, BootSource, Persistence, Reset};
     fn is_send<T: Send + 'static>(_: T) {}
     let connector = crate::Connector::new(fake::settings()).unwrap();
     let system = fake::system_at(&connector, "http://127.0.0.1", None, "", crate::Trust::Any);
@@ -61,7 +65,7 @@ fn every_call_can_be_spawned() {
     is_send(async move {
         let _ = (system.read().await, system.reset(Reset::On).await, system.inventory().await);
         let _ = (system.insert_media("").await, system.eject_media().await, system.probe().await);
-        let _ = system.set_boot(BootSource::Cd, Persistence::Once).await;
+        let _ = system.set_boot(&BootSource::Cd, Persistence::Once, BootMode::Uefi).await;
         let _ = (
             system.firmware(true).await,
             system.bios_registry().await,
@@ -70,6 +74,10 @@ fn every_call_can_be_spawned() {
         let image = crate::FirmwareImage { url: String::new(), size_bytes: 0 };
         let _ = (system.start_update("", &image).await, system.restart_bmc().await);
         let _ = (system.update_tasks().await, system.update_task("").await);
+        let _ = (system.set_secure_boot(true).await, system.change_password(&"".into()).await);
+        let _ = (system.attach_data_image("").await, system.detach_data_image("").await);
+        let _ = (system.advance_raid(&raid::layout("0"), false).await, system.event_log(1).await);
+        let _ = (system.subscribe(&events::wanted()).await, system.unsubscribe("").await);
         system.close().await;
         connector.close_all().await;
     });

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use ring::digest::{SHA256, digest};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
@@ -65,6 +68,44 @@ async fn a_certificate_needs_an_authority_a_pin_or_an_opt_out() {
     read(&misnamed, Trust::Verify, &pin).await.unwrap();
     read(&misnamed, Trust::Any, "").await.unwrap();
     assert_fails(read(&named, Trust::Verify, "junk").await, Tls, "no PEM certificate");
+}
+
+#[tokio::test]
+async fn a_host_trusts_only_its_own_authorities_or_pin() {
+    let bmc = Bmc::start().await;
+    let (endpoint, leaf, authority) = behind_tls(&bmc, "127.0.0.1").await;
+    let (other, _, other_authority) = behind_tls(&bmc, "factory.invalid").await;
+    let extra_roots_pem = authority.clone().into();
+    let connector = Connector::new(Settings { extra_roots_pem, ..settings() }).unwrap();
+    let open = |endpoint, trust| system_at(&connector, endpoint, Some(SYSTEM), PASSWORD, trust);
+    let bundle = |pem: &str| Trust::Authorities(pem.as_bytes().into());
+
+    // Its connection stays open, and must serve none of the others.
+    let verified = open(&endpoint, Trust::Verify);
+    let shown = verified.overview().await.unwrap().certificate_sha256.unwrap();
+    let der = CertificateDer::from_pem_slice(leaf.as_bytes()).unwrap();
+    let pin: [u8; 32] = digest(&SHA256, &der).as_ref().try_into().unwrap();
+    assert_eq!(shown, hex::encode(pin));
+    let requests = bmc.requests();
+    for (endpoint, trust, cause) in [
+        (
+            &endpoint,
+            Trust::Pinned([0; 32]),
+            &*format!("not the pinned one; its SHA-256 is {shown}"),
+        ),
+        (&endpoint, bundle(&other_authority), "not trusted"),
+        (&endpoint, bundle(""), "not trusted"),
+        (&endpoint, bundle("junk"), "no PEM certificate"),
+        (&other, Trust::Pinned(pin), "not the pinned one"),
+        (&other, bundle(&other_authority), "not valid for name"),
+        (&bmc.endpoint, Trust::Pinned(pin), "+http"),
+    ] {
+        assert_fails(open(endpoint, trust).read().await, Tls, cause);
+    }
+    assert_eq!(bmc.requests(), requests);
+    for trust in [Trust::Pinned(pin), bundle(&authority), bundle(&leaf)] {
+        open(&endpoint, trust).read().await.unwrap();
+    }
 }
 
 #[tokio::test]

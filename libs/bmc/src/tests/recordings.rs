@@ -1,11 +1,13 @@
 //! Recorded answers of six real BMCs.
 
-use rackwright_proto::hardware::v1::AttributeType;
+use rackwright_proto::hardware::v1::{AttributeType, HardwareRaid};
 use serde_json::{Value, json};
 
-use super::corpus;
-use super::fake::{Bmc, settings};
-use crate::{BootSource, Persistence, Power};
+use super::fake::{Bmc, answer, link, settings};
+use super::raid::layout;
+use super::{assert_fails, corpus};
+use crate::ErrorKind::Refused;
+use crate::{BootMode, BootSource, Persistence, Power, RaidProgress};
 
 const MACHINES: [(&str, &str, Persistence); 6] = [
     ("dell-poweredge-r750", "x86_64", Persistence::Continuous),
@@ -114,7 +116,10 @@ async fn each_machine_is_set_to_boot_a_cd() {
             "{machine}"
         );
         assert_eq!(
-            system.set_boot(BootSource::Cd, Persistence::Continuous).await.unwrap(),
+            system
+                .set_boot(&BootSource::Cd, Persistence::Continuous, BootMode::Uefi)
+                .await
+                .unwrap(),
             granted,
             "{machine}"
         );
@@ -167,5 +172,73 @@ async fn each_machine_gives_its_firmware_settings_and_registry() {
         // Two of the GB200's own values are not in its registry.
         let unlisted = if machine.starts_with("nvidia") { 2 } else { 0 };
         assert_eq!(bios.values.iter().filter(is_unlisted).count(), unlisted, "{machine}");
+    }
+}
+
+fn writes(bmc: &Bmc) -> Vec<(String, Value)> {
+    let calls = bmc.state().calls.clone().into_iter();
+    let writes = calls.filter(|call| call.method != "GET" && !call.path.contains("essions"));
+    writes.map(|call| (format!("{} {}", call.method, call.path), call.body)).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn machines_without_a_raid_controller_have_nothing_deleted() {
+    for machine in [0, 1, 4, 5].map(|index| MACHINES[index].0) {
+        let (bmc, _) = replay(machine).await;
+        let system = bmc.system_with(settings(), None);
+        let none = system.advance_raid(&HardwareRaid::default(), true).await;
+        assert_eq!(none.unwrap(), RaidProgress::Done, "{machine}");
+        assert_fails(system.advance_raid(&layout("1"), true).await, Refused, "no RAID controller");
+        assert_eq!(writes(&bmc), [], "{machine}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn the_mirror_of_the_hpe_is_kept_until_another_layout_is_wanted() {
+    let (bmc, _) = replay(MACHINES[2].0).await;
+    let system = bmc.system_with(settings(), None);
+    let mut exact = layout("1");
+    exact.volumes[0].controller = "DE081000".into();
+    exact.volumes[0].physical_disks = vec!["1".into(), "0".into()];
+    exact.volumes[0].size_gibibytes = Some(447);
+    for same in [layout("1"), exact] {
+        assert_eq!(system.advance_raid(&same, false).await.unwrap(), RaidProgress::Done);
+    }
+    assert_fails(system.advance_raid(&layout("5"), true).await, Refused, "at least 3 drives");
+    assert_fails(system.advance_raid(&layout("0"), false).await, Refused, "have to be deleted");
+    assert_eq!(writes(&bmc), []);
+    system.advance_raid(&HardwareRaid::default(), true).await.unwrap();
+    let delete = "DELETE /redfish/v1/Systems/1/Storage/DE081000/Volumes/1";
+    assert_eq!(writes(&bmc), [(delete.to_owned(), Value::Null)]);
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn the_lenovo_gets_its_mirror_on_the_one_controller_that_can() {
+    const VOLUMES: &str = "/redfish/v1/Systems/1/Storage/M.2/Volumes";
+    let (bmc, _) = replay(MACHINES[3].0).await;
+    bmc.script("POST", VOLUMES, [answer(201, json!({}))]);
+    let system = bmc.system_with(settings(), None);
+    assert_fails(system.advance_raid(&layout("0"), true).await, Refused, "not offered by M.2");
+    system.advance_raid(&layout("1"), false).await.unwrap();
+    let drive = |bay| link(&VOLUMES.replace("Volumes", &format!("Drives/Drive.M.2_Bay_{bay}")));
+    let body = json!({"RAIDType": "RAID1", "Links": {"Drives": [drive(0), drive(1)]}});
+    assert_eq!(writes(&bmc), [(format!("POST {VOLUMES}"), body)]);
+}
+
+#[tokio::test]
+#[ignore = "needs RACKWRIGHT_CORPUS"]
+async fn each_machine_shows_its_gpus_and_takes_secure_network_boot() {
+    for ((machine, ..), gpus) in MACHINES.into_iter().zip([1, 0, 0, 8, 0, 0]) {
+        let (bmc, _) = replay(machine).await;
+        let system = bmc.system_with(settings(), None);
+        let found = system.inventory().await.unwrap().gpus;
+        assert_eq!(found.len(), gpus, "{machine}");
+        assert!(found.iter().all(|gpu| gpu.vendor.starts_with("NVIDIA") && !gpu.model.is_empty()));
+        system.set_boot(&BootSource::Pxe, Persistence::Once, BootMode::Uefi).await.unwrap();
+        assert!(system.set_secure_boot(true).await.unwrap(), "{machine}");
+        assert!(!system.set_secure_boot(true).await.unwrap(), "{machine}");
     }
 }

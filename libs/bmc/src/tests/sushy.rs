@@ -7,7 +7,9 @@ use tokio::process::Command;
 
 use super::fake::{Bmc, ROOT, system_at};
 use super::{assert_fails, eventually, fake};
-use crate::{AuthMethod, BootSource, Connector, ErrorKind, Persistence, Power, Reset, Trust};
+use crate::{
+    AuthMethod, BootMode, BootSource, Connector, ErrorKind, Persistence, Power, Reset, Trust,
+};
 
 #[tokio::test]
 async fn power_boot_and_media_work_against_sushy_tools() {
@@ -66,8 +68,25 @@ async fn power_boot_and_media_work_against_sushy_tools() {
     for (source, persistence) in
         [(BootSource::Cd, Persistence::Once), (BootSource::Disk, Persistence::Continuous)]
     {
-        assert_eq!(system.set_boot(source, persistence).await.unwrap(), Persistence::Continuous);
+        assert_eq!(
+            system.set_boot(&source, persistence, BootMode::Uefi).await.unwrap(),
+            Persistence::Continuous
+        );
     }
+    system.set_boot(&BootSource::Pxe, Persistence::Once, BootMode::Legacy).await.unwrap();
+    assert_eq!(system.probe().await.unwrap().boot_mode, "Legacy");
+    system.set_boot(&BootSource::Disk, Persistence::Once, BootMode::Uefi).await.unwrap();
+    for (enable, changed) in [(true, true), (true, false), (false, true)] {
+        assert_eq!(system.set_secure_boot(enable).await.unwrap(), changed);
+    }
+    for _ in 0..2 {
+        system.attach_data_image(&image).await.unwrap();
+    }
+    assert_eq!(images.calls("GET", ROOT).len(), 3);
+    system.detach_data_image(&image).await.unwrap();
+    assert!(!system.probe().await.unwrap().media_slots[0].inserted);
+    assert!(system.subscriptions().await.unwrap().is_empty());
+
     for (reset, power) in
         [(Reset::On, Power::On), (Reset::On, Power::On), (Reset::HardOff, Power::Off)]
     {
