@@ -90,8 +90,14 @@ pub struct Stream {
 impl Stream {
     /// Blocks until the next `length` bytes are there.
     pub fn take(&mut self, length: u64) -> Result<Vec<u8>> {
-        let length = length as usize;
-        let mut bytes = Vec::with_capacity(length);
+        let mut bytes = Vec::new();
+        self.append_to(&mut bytes, length)?;
+        Ok(bytes)
+    }
+
+    pub fn append_to(&mut self, bytes: &mut Vec<u8>, count: u64) -> Result<()> {
+        bytes.reserve(count as usize);
+        let length = bytes.len() + count as usize;
         while bytes.len() < length {
             if self.chunk.is_empty() {
                 self.chunk = self.chunks.blocking_recv().context(STOPPED)??;
@@ -99,7 +105,7 @@ impl Stream {
             let wanted = self.chunk.len().min(length - bytes.len());
             bytes.extend_from_slice(&self.chunk.split_to(wanted));
         }
-        Ok(bytes)
+        Ok(())
     }
 }
 
