@@ -16,13 +16,14 @@ impl<'a> Spared<'a> {
         let mut matched = Vec::new();
         for hint in all_hints {
             ensure!(!hints::is_empty(hint), "a hint for a spared disk is empty");
+            let found = hints::matching("the hints for a spared disk", hint, disks)?;
             ensure!(
-                outlasts_a_boot(hint),
+                outlasts_a_boot(hint, &found, disks),
                 "a spared disk is named by ({}), which can be another disk at the next boot: \
                  name it by serialNumber, wwn or a link in /dev/disk/by-path",
                 hints::show(hint),
             );
-            matched.extend(hints::matching("the hints for a spared disk", hint, disks)?);
+            matched.extend(found);
         }
         let is_spared = |disk: &&Disk| matched.iter().any(|other| may_be_one_disk(disk, other));
         Ok(Self { disks: disks.iter().filter(is_spared).collect() })
@@ -39,14 +40,19 @@ impl<'a> Spared<'a> {
     }
 }
 
-/// Kernel names and SCSI host numbers follow the order in which devices happened to answer. Next
-/// to a lasting name they do no harm: if they shift, the hint matches nothing.
-fn outlasts_a_boot(hint: &DiskHints) -> bool {
-    let is_link = hint.device_name.to_ascii_lowercase().starts_with("/dev/disk/by-path/");
-    let names = [&hint.serial_number, &hint.wwn, &hint.wwn_with_extension];
-    is_link
-        || names.iter().any(|name| !name.is_empty())
-        || (hint.device_name.is_empty() && hint.hctl.is_empty())
+/// Kernel names and SCSI host numbers follow the order in which devices happened to answer. They
+/// are harmless only next to a lasting name that would find the same disks without them.
+fn outlasts_a_boot(hint: &DiskHints, found: &[&Disk], disks: &[Disk]) -> bool {
+    let mut lasting = DiskHints { hctl: String::new(), ..hint.clone() };
+    if !hint.device_name.to_ascii_lowercase().starts_with("/dev/disk/by-path/") {
+        lasting.device_name.clear();
+    }
+    let DiskHints { device_name, serial_number, wwn, wwn_with_extension, .. } = &lasting;
+    let is_named = [device_name, serial_number, wwn, wwn_with_extension] != [""; 4];
+    let was_found = |disk: &&Disk| found.iter().any(|other| may_be_one_disk(disk, other));
+    lasting == *hint
+        || (is_named
+            && hints::matching("", &lasting, disks).is_ok_and(|it| it.iter().all(was_found)))
 }
 
 /// Tells whether two entries of the inventory may be paths to the same medium.
@@ -116,6 +122,7 @@ mod tests {
             (named(""), "is empty"),
             (named("/dev/sda"), "another disk at the next boot"),
             (DiskHints { model: "sd".into(), ..named("/dev/sda") }, "at the next boot"),
+            (DiskHints { serial_number: "N".into(), ..named("/dev/nvme0n2") }, "at the next boot"),
             (DiskHints { hctl: "1:0:0:0".into(), ..named("") }, "at the next boot"),
             (DiskHints { serial_number: "B".into(), ..named("/dev/sda") }, "no disk matches"),
         ] {

@@ -157,7 +157,8 @@ async fn no_member_of_a_spared_disks_array_is_erased() {
         header.resize(512, 0);
         [header, format!("data {{\nid = \"group-{id}\"\nseqno = 1\n").into()].concat()
     };
-    let cases: [(u64, &dyn Fn(u32) -> Vec<u8>, &str); 5] = [
+    type Superblock<'a> = &'a dyn Fn(u32) -> Vec<u8>;
+    let cases: [(u64, Superblock<'_>, &str); 5] = [
         (4096, &modern, "RAID array 07000000"),
         (MIB, &modern, "RAID array"),
         (5 * MIB - 8192, &modern, "RAID array"),

@@ -19,9 +19,21 @@ const LOADER_ENTRY: &str = "linux /vmlinuz\ninitrd /initrd.img\noptions console=
 
 /// A raw GPT image that boots the boot image's kernel, and prints its config drive.
 pub async fn operating_system(boot_image: &Path) -> Vec<u8> {
+    system_with(boot_image, &[], "").await
+}
+
+/// The same, for a mirror of a virtio and an NVMe disk.
+pub async fn operating_system_for_raid(boot_image: &Path) -> Vec<u8> {
+    system_with(boot_image, &["virtio_pci", "virtio_blk", "raid1"], include_str!("mirror.sh")).await
+}
+
+/// `preparation` runs once the modules are loaded.
+async fn system_with(boot_image: &Path, modules: &[&str], preparation: &str) -> Vec<u8> {
     let directory = TempDir::new().unwrap();
+    let root = directory.path().join("root");
+    put(&root.join("prepare.sh"), preparation);
     let (image, files) = (directory.path().join("os.raw"), directory.path().join("files"));
-    put(&files.join("initrd.img"), initrd(boot_image, &directory.path().join("root")).await);
+    put(&files.join("initrd.img"), initrd(boot_image, &root, modules).await);
     put(&files.join("vmlinuz"), fs::read(boot_image.join("vmlinuz")).unwrap());
     put(&files.join("EFI/BOOT/BOOTX64.EFI"), fs::read(boot_image.join("bootloader.efi")).unwrap());
     put(&files.join("loader/entries/os.conf"), LOADER_ENTRY);
@@ -49,9 +61,9 @@ pub async fn fill_with_data(disk: &Disk) {
     tool("sgdisk", ["--largest-new=1"]).arg(disk.file().unwrap()).succeeds().await;
 }
 
-async fn initrd(boot_image: &Path, root: &Path) -> Vec<u8> {
+async fn initrd(boot_image: &Path, root: &Path, modules: &[&str]) -> Vec<u8> {
     put_program(&root.join("init"), include_bytes!("init.sh"));
-    let modules = kernel::module_files(boot_image, &["nvme", "isofs"]).await;
+    let modules = kernel::module_files(boot_image, &[&["nvme", "isofs"], modules].concat()).await;
     for (position, file) in modules.iter().enumerate() {
         let name = format!("modules/{position:02}-{}", file.file_name().unwrap().display());
         put(&root.join(name), fs::read(file).unwrap());

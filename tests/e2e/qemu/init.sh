@@ -9,6 +9,7 @@ export PATH=/bin
 mount -t proc proc /proc
 mount -t devtmpfs devtmpfs /dev
 for module in /modules/*; do insmod "$module"; done
+sh -eu /prepare.sh
 
 # Disks appear some time after their driver has loaded.
 until drive=$(findfs LABEL=config-2); do sleep 0.1; done
