@@ -17,6 +17,7 @@ spec:
             - inventory
             - --listen=0.0.0.0:7700
             - --agent-listen=0.0.0.0:7702
+            - --event-listen=0.0.0.0:7712
             - --image-server=image:7700
             - --maintenance-server=maintenance:7700
             - --metrics-listen=0.0.0.0:9090
@@ -28,6 +29,7 @@ spec:
           ports:
             - {name: grpc, containerPort: 7700}
             - {name: agents, containerPort: 7702}
+            - {name: events, containerPort: 7712}
             - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}

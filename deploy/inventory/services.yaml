@@ -7,7 +7,8 @@ spec:
     - {name: grpc, port: 7700, targetPort: grpc}
     - {name: metrics, port: 9090, targetPort: metrics}
 ---
-# Agents dial this. Its address goes into RACKWRIGHT_AGENT_URL in ../settings.env.
+# Agents dial this, and BMCs with their events. Its address goes into RACKWRIGHT_AGENT_URL and
+# RACKWRIGHT_EVENT_URL in ../settings.env.
 apiVersion: v1
 kind: Service
 metadata:
@@ -16,3 +17,4 @@ spec:
   type: LoadBalancer
   ports:
     - {name: agents, port: 7702, targetPort: agents}
+    - {name: events, port: 7712, targetPort: events}

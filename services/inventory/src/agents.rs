@@ -12,6 +12,8 @@ use rackwright_proto::agent::v1::Report;
 use rackwright_store::Key;
 use tokio::sync::watch;
 
+use crate::agent_logs::AgentLogs;
+
 #[derive(Clone)]
 pub struct Call {
     pub token: String,
@@ -20,12 +22,15 @@ pub struct Call {
 }
 
 #[derive(Default)]
-pub struct Agents(Mutex<HashMap<Key, (Call, watch::Sender<()>)>>);
+pub struct Agents {
+    calls: Mutex<HashMap<Key, (Call, watch::Sender<()>)>>,
+    logs: Mutex<AgentLogs>,
+}
 
 impl Agents {
     /// Notes a call. The receiver learns when the agent's orders change.
     pub fn note(&self, host: Key, call: Call) -> watch::Receiver<()> {
-        let mut agents = self.0.lock();
+        let mut agents = self.calls.lock();
         let (last, orders) =
             agents.entry(host).or_insert_with(|| (call.clone(), watch::Sender::new(())));
         *last = call;
@@ -33,16 +38,26 @@ impl Agents {
     }
 
     pub fn last_call(&self, host: &Key) -> Option<Call> {
-        self.0.lock().get(host).map(|(call, _)| call.clone())
+        self.calls.lock().get(host).map(|(call, _)| call.clone())
     }
 
     pub fn orders_changed(&self, host: &Key) {
-        if let Some((_, orders)) = self.0.lock().get(host) {
+        if let Some((_, orders)) = self.calls.lock().get(host) {
             orders.send_replace(());
         }
     }
 
+    pub fn note_log(&self, host: &Key, lines: &[String]) {
+        self.logs.lock().append(host, lines);
+    }
+
+    /// The last `limit` lines that the host's agents have logged.
+    pub fn log(&self, host: &Key, limit: usize) -> Vec<String> {
+        self.logs.lock().tail(host, limit)
+    }
+
     pub fn forget(&self, host: &Key) {
-        self.0.lock().remove(host);
+        self.logs.lock().forget(host);
+        self.calls.lock().remove(host);
     }
 }

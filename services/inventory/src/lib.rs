@@ -5,9 +5,13 @@
 //! plan     decides, from the record, the facts and the time, and touches nothing
 //! execute  does one step against a BMC or the image service, and decides nothing
 //! ```
+//!
+//! `rotation`, `subscriptions` and `events` each have a plan and a loop of their own.
 
+mod agent_logs;
 mod agents;
 mod controller;
+mod events;
 mod execute;
 mod grpc;
 mod heard;
@@ -15,14 +19,19 @@ mod maintenance;
 mod metrics;
 mod options;
 mod plan;
+mod reach;
 mod record;
 mod rivals;
+mod rotation;
 mod secrets;
 mod step;
+mod subscriptions;
+#[cfg(test)]
+mod tests;
+mod turns;
 
 use std::fs;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::{Context as _, Result};
 use rackwright_bmc::Connector;
@@ -31,7 +40,9 @@ use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::agent::v1::agent_service_server::AgentServiceServer;
 use rackwright_proto::inventory::v1::bmc_service_server::BmcServiceServer;
 use rackwright_proto::inventory::v1::host_service_server::HostServiceServer;
+use rackwright_proto::inventory::v1::operator_service_server::OperatorServiceServer;
 use rackwright_proto::inventory::v1::secret_service_server::SecretServiceServer;
+use rackwright_proto::inventory::v1::subscription_service_server::SubscriptionServiceServer;
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Store};
 
@@ -39,6 +50,7 @@ pub use options::{Options, Timing};
 
 use crate::agents::Agents;
 use crate::controller::HostController;
+use crate::events::Events;
 use crate::execute::Executor;
 use crate::heard::Heard;
 use crate::maintenance::Orders;
@@ -50,6 +62,7 @@ struct State {
     hosts: Collection<HostRecord>,
     secrets: Collection<SecretRecord>,
     agents: Agents,
+    events: Events,
     waker: Waker,
     heard: Arc<Heard>,
     orders: Orders,
@@ -75,11 +88,13 @@ async fn launch(
 ) -> Result<Api> {
     let Context { data_dir, store_key_file, security, tasks } = context;
     let store = Store::open(&data_dir, &store_key_file).await?;
+    let (hosts, waker) = (store.collection().await?, Waker::default());
     let state = Arc::new(State {
-        hosts: store.collection().await?,
+        events: Events::open(hosts.clone(), waker.clone()).await?,
+        hosts,
         secrets: store.collection().await?,
         agents: Agents::default(),
-        waker: Waker::default(),
+        waker,
         heard: Arc::default(),
         orders: Orders::default(),
         keepers: options.gates.iter().filter_map(|gate| gate.keeper()).collect(),
@@ -103,18 +118,21 @@ async fn launch(
         bmc.extra_roots_pem =
             fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let connector = Connector::new(bmc)?;
+    let connector = Connector::new(bmc.clone())?;
+    let backoff = options.timing.backoff();
+    rotation::start(bmc, backoff, &state, &tasks);
+    events::start(&options.events, options.timing, &state, &connector, &tasks).await?;
+    let records = store.collection().await?;
+    let arrivals = subscriptions::start(records.clone(), backoff, &state, &connector, &tasks);
+    let subscriptions = grpc::SubscriptionApi::new(records, arrivals, tasks.stop_token());
+    let operator = grpc::OperatorApi { state: state.clone(), connector: connector.clone() };
     let bmcs = grpc::BmcApi {
         state: state.clone(),
         connector: connector.clone(),
         couriers: Default::default(),
     };
-    let controller = HostController {
-        state: state.clone(),
-        executor: Executor { connector: connector.clone(), image, boot_config },
-        timing: options.timing,
-        started: SystemTime::now(),
-    };
+    let executor = Executor { connector: connector.clone(), image, boot_config };
+    let controller = HostController::new(state.clone(), executor, &options);
     let (hosts, waker) = (state.hosts.clone(), state.waker.clone());
     let reconciling =
         reconcile::run(controller, hosts, waker, options.parallel_steps.get(), tasks.stop_token());
@@ -133,12 +151,14 @@ async fn launch(
 
     Ok(Api::default()
         .with(BmcServiceServer::new(bmcs), &[Role::Firmware])
+        .with(OperatorServiceServer::new(operator), &[])
+        .with(SubscriptionServiceServer::new(subscriptions), &[Role::Gateway])
         .with(
             SecretServiceServer::new(grpc::SecretApi::new(&state, tasks.stop_token())),
             &[Role::Gateway],
         )
         .with(
-            HostServiceServer::new(grpc::HostApi::new(state, tasks.stop_token())),
+            HostServiceServer::new(grpc::HostApi::new(state, options.timing, tasks.stop_token())),
             &[Role::Gateway, Role::Firmware],
         ))
 }

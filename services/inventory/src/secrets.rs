@@ -3,25 +3,38 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rackwright_bmc::Credentials;
+use rackwright_bmc::{Credentials, Trust};
 use rackwright_proto::image::v1::ConfigDriveSpec;
 use rackwright_proto::inventory::v1::{CredentialsVersion, Secret, SecretReference};
 use rackwright_proto::meta::v1::Metadata;
+use rackwright_rules::password::{self, PASSWORD, USERNAME};
 use rackwright_store::{Collection, Key, Proto, Record, Resource, Stored};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::State;
+use crate::reach::BmcId;
 use crate::record::HostRecord;
+use crate::rotation::Rotation;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+const CA_KEY: &str = "ca.crt";
+/// Those of Kubernetes' two types of registry secret.
+const REGISTRY_KEYS: [&str; 2] = [".dockerconfigjson", ".dockercfg"];
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SecretRecord {
     pub metadata: Proto<Metadata>,
     /// Its data, and the version that Kubernetes gave it.
     pub content: Proto<Secret>,
+    #[serde(default)]
+    pub rotation: Rotation,
 }
 
 impl SecretRecord {
+    pub fn text(&self, key: &str) -> Option<&str> {
+        password::text(self.content.data.get(key)?)
+    }
+
     pub fn version(&self) -> String {
         match self.content.version.as_str() {
             "" => self.metadata.generation.to_string(),
@@ -54,7 +67,8 @@ pub fn used_by(host: &HostRecord) -> impl Iterator<Item = Key> {
     let names = spec
         .bmc
         .iter()
-        .map(|bmc| &bmc.credentials_name)
+        .flat_map(|bmc| [&bmc.credentials_name, &bmc.ca_secret_name])
+        .chain(spec.image.iter().map(|image| &image.oci_auth_secret_name))
         .chain([&spec.preprovisioning_network_data_name]);
     names
         .chain(config_drive)
@@ -85,7 +99,8 @@ pub async fn wake_their_hosts(state: Arc<State>) {
 pub struct Access {
     pub credentials: Credentials,
     pub version: CredentialsVersion,
-    /// Changes with the address, the trust in its certificate, or any edit of the secret.
+    /// Changes with the address, the trust in its certificate, the password in use, or any edit of
+    /// the secret.
     pub stamp: String,
 }
 
@@ -120,8 +135,8 @@ impl Secrets {
 
     /// Changes whenever something changes that might mend a failure.
     pub fn inputs(&self, host: &HostRecord) -> String {
-        let revisions: Vec<_> = self.0.values().map(|secret| secret.revision.0).collect();
-        format!("{} {} {revisions:?}", host.inbox.edition, host.is_deleted())
+        let editions: Vec<_> = self.0.values().map(|secret| edition(secret, host)).collect();
+        format!("{} {} [{}]", host.inbox.edition, host.is_deleted(), editions.join(", "))
     }
 
     pub fn access(&self, host: &HostRecord) -> Result<Access, CredentialError> {
@@ -136,26 +151,92 @@ impl Secrets {
         if bmc.address.is_empty() {
             return Err(CredentialError::NoAddress);
         }
-        let content = &secret.record.content;
         let text = |field| {
-            let text =
-                content.data.get(field).and_then(|value| str::from_utf8(value).ok()).map(str::trim);
-            text.filter(|text| !text.is_empty())
+            secret
+                .record
+                .text(field)
                 .ok_or_else(|| CredentialError::Empty { secret: key.clone(), field })
         };
+        let (username, mut password) = (text(USERNAME)?, text(PASSWORD)?);
+        if let Some(change) = secret.record.rotation.change() {
+            password = change.text(change.in_use(BmcId::of(host).as_ref()));
+        }
+        let authorities = self.0.get(&bmc.ca_secret_name).map(|it| edition(it, host));
         Ok(Access {
-            credentials: Credentials {
-                username: text("username")?.into(),
-                password: text("password")?.into(),
-            },
+            credentials: Credentials { username: username.into(), password: password.into() },
             stamp: format!(
-                "{} {} {}",
-                secret.revision.0, bmc.disable_certificate_verification, bmc.address
+                "{} {}{}{}{} {}",
+                edition(secret, host),
+                bmc.disable_certificate_verification,
+                bmc.pinned_certificate_sha256,
+                bmc.ca_secret_name,
+                authorities.unwrap_or_default(),
+                bmc.address
             ),
             version: CredentialsVersion {
                 secret: Some(SecretReference { name: key.name, namespace: key.namespace }),
                 version: secret.record.version(),
             },
+        })
+    }
+
+    /// Which certificates the host's BMC may show. The strictest of its settings counts.
+    pub fn trust(&self, host: &HostRecord) -> Result<Trust, String> {
+        let Some(bmc) = &host.spec.bmc else { return Ok(Trust::Verify) };
+        if !bmc.pinned_certificate_sha256.is_empty() {
+            let pin = rackwright_rules::normal_fingerprint(&bmc.pinned_certificate_sha256);
+            let pin = pin.and_then(|pin| hex::decode(pin).ok()?.try_into().ok());
+            return pin
+                .map(Trust::Pinned)
+                .ok_or("the BMC's pinned SHA-256 is not 64 hex digits".into());
+        }
+        if bmc.ca_secret_name.is_empty() {
+            return Ok(if bmc.disable_certificate_verification {
+                Trust::Any
+            } else {
+                Trust::Verify
+            });
+        }
+        let key = Key::new(&host.metadata.namespace, &bmc.ca_secret_name);
+        let secret = self.0.get(&key.name);
+        let secret = secret.ok_or_else(|| format!("the BMC's CA secret {key} does not exist"))?;
+        let pem =
+            secret.record.text(CA_KEY).filter(|pem| pem.contains("-----BEGIN CERTIFICATE-----"));
+        pem.map(|pem| Trust::Authorities(pem.as_bytes().into())).ok_or_else(|| {
+            format!("the BMC's CA secret {key} holds no PEM certificate in '{CA_KEY}'")
+        })
+    }
+
+    /// The Docker config for the host's `oci://` image, or nothing. The image service reads it.
+    pub fn registry_config(&self, host: &HostRecord) -> Result<Vec<u8>, String> {
+        let is_oci = |url: &str| url.get(..6).is_some_and(|it| it.eq_ignore_ascii_case("oci://"));
+        let image = host.spec.image.as_ref();
+        let Some(image) = image.filter(|it| is_oci(&it.url) && !it.oci_auth_secret_name.is_empty())
+        else {
+            return Ok(Vec::new());
+        };
+        let key = Key::new(&host.metadata.namespace, &image.oci_auth_secret_name);
+        let secret = self.0.get(&key.name);
+        let secret =
+            secret.ok_or_else(|| format!("the image's pull secret {key} does not exist"))?;
+        let config = REGISTRY_KEYS.iter().find_map(|key| secret.record.text(key));
+        config.map(Vec::from).ok_or_else(|| {
+            format!(
+                "the image's pull secret {key} is neither of type dockerconfigjson nor dockercfg"
+            )
+        })
+    }
+
+    /// The parts of the config drive whose secret exists, and has no key for them.
+    pub fn lacking_keys(&self, host: &HostRecord) -> impl Iterator<Item = &'static str> {
+        let spec = &host.spec;
+        let parts = [
+            ("userData", &spec.user_data),
+            ("networkData", &spec.network_data),
+            ("metaData", &spec.meta_data),
+        ];
+        parts.into_iter().filter_map(move |(key, secret)| {
+            self.value(host, &secret.as_ref()?.name, key).ok()?.is_none().then_some(key)
         })
     }
 
@@ -207,6 +288,17 @@ impl Secrets {
     }
 }
 
+/// Changes with each edit of a secret. A rotation writes to it often, but only the change at the
+/// host's own BMC is news for the host.
+fn edition(secret: &Stored<SecretRecord>, host: &HostRecord) -> String {
+    match secret.record.rotation.change() {
+        Some(change) => {
+            format!("{}/{}", secret.record.version(), change.in_use(BmcId::of(host).as_ref()).0)
+        }
+        None => secret.revision.0.to_string(),
+    }
+}
+
 fn local_name<'a>(
     host: &HostRecord,
     reference: Option<&'a SecretReference>,
@@ -232,4 +324,34 @@ fn mapping(secret: &str, yaml: &[u8]) -> Result<Map<String, Value>, String> {
                 .unwrap_or_default();
             format!("secret {secret} does not hold a YAML or JSON mapping{line}")
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use rackwright_proto::inventory::v1::Image;
+
+    use super::*;
+
+    #[test]
+    fn a_pull_secret_must_exist_and_hold_a_docker_config() {
+        let config = |url: &str, key: Option<&str>| {
+            let mut host = HostRecord::default();
+            let (url, oci_auth_secret_name) = (url.into(), "pull".into());
+            host.spec.image = Some(Image { url, oci_auth_secret_name, ..Image::default() });
+            let secret = used_by(&host).zip(key).map(|(name, key)| {
+                let mut record = SecretRecord::default();
+                record.content.data.insert(key.into(), "{}".into());
+                let (revision, cause) = Default::default();
+                (name.name.clone(), Arc::new(Stored { key: name, revision, record, cause }))
+            });
+            Secrets(secret.collect()).registry_config(&host)
+        };
+        let oci = "oci://registry.test/os:1";
+        for key in REGISTRY_KEYS {
+            assert_eq!(config(oci, Some(key)), Ok("{}".into()));
+        }
+        assert!(config(oci, None).unwrap_err().ends_with("default/pull does not exist"));
+        assert!(config(oci, Some("password")).unwrap_err().contains("neither of type"));
+        assert_eq!(config("https://files.test/os.raw", None), Ok(Vec::new()));
+    }
 }

@@ -44,9 +44,10 @@ impl AgentService for AgentApi {
         &self,
         request: Request<CheckInRequest>,
     ) -> Result<Response<CheckInResponse>> {
-        let CheckInRequest { namespace, name, token, report } = request.into_inner();
+        let CheckInRequest { namespace, name, token, report, log_lines } = request.into_inner();
         let host = Key::new(&namespace, &name);
         self.task_for(&host, &token)?;
+        self.state.agents.note_log(&host, &log_lines);
 
         let working = matches!(
             report.as_ref().and_then(|report| report.state.as_ref()),

@@ -45,7 +45,7 @@ impl View for Secrets {
 
     fn view(&self, secret: &SecretRecord, _: Reader) -> Secret {
         let data = secret.content.data.keys().map(|key| (key.clone(), Vec::new())).collect();
-        Secret { metadata: None, data, version: secret.version() }
+        Secret { metadata: None, data, version: secret.version(), rotation: secret.rotation.view() }
     }
 }
 
@@ -54,7 +54,7 @@ impl Kind for Secrets {
         &self,
         mut metadata: Metadata,
         sent: &Secret,
-        _: Option<&SecretRecord>,
+        current: Option<&SecretRecord>,
         _: SystemTime,
     ) -> Result<SecretRecord> {
         if sent.data.values().map(Vec::len).sum::<usize>() > LARGEST_SECRET {
@@ -66,10 +66,10 @@ impl Kind for Secrets {
         } else {
             String::new()
         };
-        Ok(SecretRecord {
-            metadata: Proto(metadata),
-            content: Proto(Secret { metadata: None, data: sent.data.clone(), version }),
-        })
+        let content = Proto(Secret { data: sent.data.clone(), version, ..Secret::default() });
+        let mut secret = SecretRecord { metadata: Proto(metadata), content, ..Default::default() };
+        secret.follow(current);
+        Ok(secret)
     }
 
     fn same_spec(a: &SecretRecord, b: &SecretRecord) -> bool {

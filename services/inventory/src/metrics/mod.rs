@@ -1,4 +1,7 @@
-//! The service's own metrics.
+//! The service's own metrics, and Metal3's.
+
+mod metal3;
+mod per_host;
 
 use std::collections::HashMap;
 use std::ops::Bound::Unbounded;
@@ -8,6 +11,8 @@ use std::time::Duration;
 use prometheus::{IntCounterVec, IntGaugeVec};
 use rackwright_mesh::metrics;
 use rackwright_store::Collection;
+
+pub use metal3::{forget_host, note_change, note_reconcile};
 
 use crate::record::HostRecord;
 
@@ -21,11 +26,20 @@ pub static EVENTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     )
 });
 
+pub static BMC_EVENTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    metrics::counter(
+        "rackwright_bmc_events_total",
+        "Requests to the event listener, by the HTTP status of their answer.",
+        &["code"],
+    )
+});
+
 static HOSTS: LazyLock<IntGaugeVec> = LazyLock::new(|| {
     metrics::gauge("rackwright_hosts", "Hosts in each state.", &["state", "status"])
 });
 
 pub async fn count_hosts(hosts: Collection<HostRecord>) {
+    metal3::register();
     let mut counts = HashMap::<_, i64>::new();
     loop {
         // Combinations that have emptied stay, as zero.

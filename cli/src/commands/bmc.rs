@@ -1,0 +1,242 @@
+//! `rackwright bmc`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
+use futures::{StreamExt, stream};
+use rackwright_mesh::Role;
+use rackwright_proto::inventory::v1::{
+    GetSecretRequest, ResetBmcRequest, RotateBmcPasswordRequest, Rotation, RotationPhase,
+};
+use rackwright_store::Key;
+use tonic::{Code, Request};
+use uuid::Uuid;
+
+use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Query, Selector, Server, is_general};
+use crate::kinds::HOST;
+use crate::output::{self, Failures};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// A BMC that needs a restart is slow to take the order.
+const RESET_PATIENCE: Duration = Duration::from_mins(5);
+
+#[derive(clap::Subcommand)]
+pub enum Bmc {
+    /// Give BMCs a new random password, and keep it in their hosts' Secrets
+    Rotate(Rotate),
+    /// Restart a host's BMC, while the host keeps running
+    Reset(Reset),
+}
+
+#[derive(clap::Args)]
+pub struct Rotate {
+    /// The names of the hosts; all others that share a Secret with them are included
+    #[arg(value_name = "HOST")]
+    hosts: Vec<String>,
+
+    #[command(flatten)]
+    selector: Selector,
+
+    /// How long to wait; the rotation goes on afterwards
+    #[arg(long, env = "RACKWRIGHT_TIMEOUT", value_name = "DURATION", default_value = "10m")]
+    #[arg(value_parser = humantime::parse_duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    namespace: Namespace,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+pub struct Reset {
+    /// The name of the host
+    host: String,
+
+    /// Also in the middle of provisioning or a firmware change, which may then fail
+    #[arg(long, env = "RACKWRIGHT_FORCE", value_parser = BoolishValueParser::new())]
+    force: bool,
+
+    #[command(flatten)]
+    namespace: Namespace,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Bmc {
+    pub async fn run(self) -> Result<()> {
+        match self {
+            Self::Rotate(command) => command.run().await,
+            Self::Reset(command) => command.run().await,
+        }
+    }
+}
+
+impl Reset {
+    async fn run(self) -> Result<()> {
+        let key = self.namespace.host(&self.host)?;
+        let server = self.connection.open()?;
+        let (Key { namespace, name }, order_id) = (key.clone(), Uuid::new_v4().to_string());
+        let mut request =
+            Request::new(ResetBmcRequest { namespace, name, order_id, force: self.force });
+        request.set_timeout(RESET_PATIENCE);
+        let reply = server.operator().reset_bmc(request).await;
+        reply.map_err(|failure| server.explain(Role::Inventory, failure))?;
+        output::print(format!("{} BMC is restarting", HOST.reference(&key)))
+    }
+}
+
+/// The hosts of each secret whose rotation is awaited.
+type Awaited = BTreeMap<Key, Vec<String>>;
+
+impl Rotate {
+    async fn run(self) -> Result<()> {
+        let server = self.connection.open()?;
+        let mut failures = Failures::default();
+        let mut awaited = order(&server, self.chosen(&server).await?, &mut failures).await?;
+        let began = Instant::now();
+        while !awaited.is_empty() {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let is_last_look = began.elapsed() >= self.timeout;
+            let looks = stream::iter(std::mem::take(&mut awaited))
+                .map(async |(secret, hosts)| (look(&server, &secret).await, secret, hosts));
+            let mut looks = looks.buffered(CONCURRENT_CALLS);
+            while let Some((verdict, secret, hosts)) = looks.next().await {
+                match verdict {
+                    Verdict::Done => {
+                        for host in hosts {
+                            let host = HOST.reference(&Key::new(&secret.namespace, &host));
+                            output::print(format!(
+                                "{host} has a new BMC password, in secret/{}",
+                                secret.name
+                            ))?;
+                        }
+                    }
+                    Verdict::UnderWay(_) if !is_last_look => drop(awaited.insert(secret, hosts)),
+                    Verdict::UnderWay(causes) | Verdict::Stuck(causes) => {
+                        for cause in causes {
+                            failures.push(format_args!("secret/{}: {cause}", secret.name));
+                        }
+                    }
+                }
+            }
+        }
+        failures.into_result()
+    }
+
+    async fn chosen(&self, server: &Server) -> Result<BTreeSet<Key>> {
+        let selector = self.selector.text().to_owned();
+        ensure!(self.hosts.is_empty() != selector.is_empty(), "give either hosts or --selector");
+        if selector.is_empty() {
+            return self.hosts.iter().map(|host| self.namespace.host(host)).collect();
+        }
+        let query = Query { namespace: self.namespace.name().into(), selector, ..Query::default() };
+        let hosts = HOST.list(server, &query).await?;
+        ensure!(
+            !hosts.is_empty(),
+            "no host in namespace {} has the labels {}",
+            query.namespace,
+            query.selector
+        );
+        Ok(hosts.iter().map(|host| Key::of(host.metadata())).collect())
+    }
+}
+
+async fn order(server: &Server, hosts: BTreeSet<Key>, failures: &mut Failures) -> Result<Awaited> {
+    // One ID for all, so that a secret which several of them share is rotated once.
+    let order_id = Uuid::new_v4().to_string();
+    let orders = stream::iter(hosts).map(async |host| {
+        let Key { namespace, name } = host.clone();
+        let request = RotateBmcPasswordRequest { namespace, name, order_id: order_id.clone() };
+        (server.operator().rotate_bmc_password(request).await, host)
+    });
+    let (mut orders, mut awaited) = (orders.buffered(CONCURRENT_CALLS), Awaited::new());
+    while let Some((reply, host)) = orders.next().await {
+        match reply.map(tonic::Response::into_inner) {
+            Ok(reply) => {
+                awaited.insert(Key::new(&host.namespace, &reply.secret_name), reply.host_names);
+            }
+            Err(failure) if is_general(&failure) => {
+                return Err(server.explain(Role::Inventory, failure));
+            }
+            Err(failure) => {
+                failures.push(format_args!("{}: {}", HOST.reference(&host), failure.message()))
+            }
+        }
+    }
+    Ok(awaited)
+}
+
+#[derive(Debug, PartialEq)]
+enum Verdict {
+    Done,
+    /// With what to say if the time runs out.
+    UnderWay(Vec<String>),
+    Stuck(Vec<String>),
+}
+
+async fn look(server: &Server, secret: &Key) -> Verdict {
+    let Key { namespace, name } = secret.clone();
+    match server.secrets().get_secret(GetSecretRequest { namespace, name }).await {
+        Ok(reply) => {
+            judge(reply.into_inner().secret.and_then(|it| it.rotation).unwrap_or_default())
+        }
+        Err(failure) => {
+            // The rotation outlasts a restart of the service, and the loss of its store.
+            let passes = matches!(
+                failure.code(),
+                Code::Unavailable | Code::DeadlineExceeded | Code::NotFound
+            );
+            let cause = vec![server.explain(Role::Inventory, failure).to_string()];
+            if passes { Verdict::UnderWay(cause) } else { Verdict::Stuck(cause) }
+        }
+    }
+}
+
+fn judge(rotation: Rotation) -> Verdict {
+    match rotation.phase() {
+        RotationPhase::Done => Verdict::Done,
+        RotationPhase::Unspecified => Verdict::Stuck(vec![
+            "the rotation was undone or lost; the password is as before".into(),
+        ]),
+        RotationPhase::Requested | RotationPhase::Changed => Verdict::UnderWay(vec![
+            "still waiting for the gateway to write it; see `kubectl describe secret`".into(),
+        ]),
+        RotationPhase::Changing => {
+            let pending = BTreeMap::from_iter(rotation.pending_hosts);
+            let reasons = pending.iter().map(|(host, reason)| match reason.as_str() {
+                "" => format!("{host} is not done yet"),
+                _ => format!("{host}: {reason}"),
+            });
+            let outlook = "the rotation goes on, and each host uses the password that its BMC has";
+            let lines = reasons.chain([outlook.into()]).collect();
+            let is_stuck = !pending.is_empty() && pending.values().all(|reason| !reason.is_empty());
+            if is_stuck { Verdict::Stuck(lines) } else { Verdict::UnderWay(lines) }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rotation_is_stuck_once_every_host_that_remains_has_a_reason() {
+        let changing = |reasons: &[&str]| {
+            let pending =
+                reasons.iter().enumerate().map(|(n, why)| (format!("h{n}"), (*why).into()));
+            let phase = RotationPhase::Changing.into();
+            judge(Rotation { phase, pending_hosts: pending.collect(), ..Rotation::default() })
+        };
+        assert!(matches!(changing(&[]), Verdict::UnderWay(_)));
+        assert!(matches!(changing(&["refused", ""]), Verdict::UnderWay(_)));
+        assert!(
+            matches!(changing(&["refused"]), Verdict::Stuck(lines) if lines[0] == "h0: refused")
+        );
+        assert!(matches!(judge(Rotation::default()), Verdict::Stuck(_)));
+    }
+}

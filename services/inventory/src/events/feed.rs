@@ -1,0 +1,104 @@
+//! One BMC's flow of events, as it is stored.
+
+use std::time::SystemTime;
+
+use rackwright_proto::inventory::v1::Bmc;
+use rackwright_proto::meta::v1::Metadata;
+use rackwright_store::{Key, Proto, Record};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::reach::BmcId;
+use crate::record::HostRecord;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Feed {
+    /// Its name is the BMC's ID.
+    pub metadata: Proto<Metadata>,
+    /// The end of its destination.
+    pub token: String,
+    /// Saved before the BMC is first called, so that it can still be reached when its hosts are gone.
+    pub via: Option<Via>,
+    /// The BMC's ID for the subscription, and the destination that it was given.
+    pub made: Option<(String, String)>,
+    /// The BMC had the subscription when last asked, and nothing has put that in doubt.
+    pub confirmed: bool,
+    /// An event has come, so nothing on the way stops them.
+    pub proven: bool,
+    /// Its hosts were last seen paused or detached.
+    pub left_alone: bool,
+    pub failed: Option<Failure>,
+    /// The subscription is being removed.
+    pub leaving: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: String,
+    pub count: u32,
+    pub retry_at: SystemTime,
+}
+
+/// As much of a host as it takes to log in.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Via {
+    metadata: Proto<Metadata>,
+    bmc: Proto<Bmc>,
+}
+
+impl Feed {
+    pub fn new(bmc: &BmcId) -> Self {
+        let Key { namespace, name } = Self::key_of(bmc);
+        let uid = Uuid::new_v4().to_string();
+        let metadata = Proto(Metadata { namespace, name, uid, ..Metadata::default() });
+        Self { metadata, token: Uuid::new_v4().simple().to_string(), ..Self::default() }
+    }
+
+    pub fn key_of(bmc: &BmcId) -> Key {
+        Key::new("", &bmc.0)
+    }
+
+    pub fn bmc(&self) -> BmcId {
+        BmcId(self.metadata.name.clone())
+    }
+
+    pub fn is_flowing(&self) -> bool {
+        self.confirmed && self.proven
+    }
+}
+
+impl Via {
+    pub fn of(host: &HostRecord) -> Self {
+        let (Key { namespace, name }, origin) = (host.key(), host.metadata.origin);
+        Self {
+            metadata: Proto(Metadata { namespace, name, origin, ..Metadata::default() }),
+            bmc: Proto(host.spec.bmc.clone().unwrap_or_default()),
+        }
+    }
+
+    pub fn host(&self) -> HostRecord {
+        let mut host = HostRecord { metadata: self.metadata.clone(), ..HostRecord::default() };
+        host.spec.bmc = Some(self.bmc.0.clone());
+        host
+    }
+}
+
+pub fn token_term(token: &str) -> String {
+    format!("token:{token}")
+}
+
+pub fn host_term(host: &Key) -> String {
+    format!("host:{host}")
+}
+
+impl Record for Feed {
+    const KIND: &'static str = "feed";
+
+    fn terms(&self) -> Vec<String> {
+        let via = self.via.iter().map(|via| host_term(&Key::of(&via.metadata)));
+        via.chain([token_term(&self.token)]).collect()
+    }
+}
+
+rackwright_store::resources!(Feed);

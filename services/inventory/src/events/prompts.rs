@@ -1,0 +1,125 @@
+//! From an event to a read of the BMC's hosts.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
+use rackwright_store::reconcile::Waker;
+use rackwright_store::{Collection, Key};
+
+use super::feed::{self, Feed};
+use crate::reach::BmcId;
+use crate::record::HostRecord;
+
+/// A boot sends events in bursts. A BMC that reports each of our own requests never stops.
+const BURST: u32 = 16;
+const PACE: Duration = Duration::from_secs(15);
+/// Events that come together cause one read.
+const GATHERING: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Events {
+    hosts: Collection<HostRecord>,
+    host_waker: Waker,
+    pub(super) feeds: Collection<Feed>,
+    pub(super) feed_waker: Waker,
+    lines: Arc<Mutex<HashMap<BmcId, Line>>>,
+}
+
+/// What this process knows of a feed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Line {
+    /// The BMC has listed its subscriptions.
+    pub checked: bool,
+    pub heard: bool,
+    prompted: Option<SystemTime>,
+    /// A prompt is on its way, and covers any event until then.
+    is_due: bool,
+    pace: Pace,
+}
+
+/// When the prompts so far will have been paid for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pace(Option<Instant>);
+
+impl Pace {
+    /// Books a prompt, and returns how long it must wait.
+    pub fn book(&mut self, now: Instant) -> Duration {
+        let paid = self.0.map_or(now, |paid| paid.max(now)) + PACE;
+        self.0 = Some(paid);
+        (paid - now).saturating_sub(BURST * PACE)
+    }
+}
+
+impl Events {
+    pub async fn open(
+        hosts: Collection<HostRecord>,
+        host_waker: Waker,
+    ) -> Result<Self, rackwright_store::Error> {
+        let feeds = hosts.store().collection().await?;
+        Ok(Self { hosts, host_waker, feeds, feed_waker: Waker::default(), lines: Arc::default() })
+    }
+
+    /// When the host's BMC last said that something has changed.
+    pub fn last_prompt(&self, host: &Key) -> Option<SystemTime> {
+        self.line(&self.bmc_of(host)?).prompted
+    }
+
+    /// Whether the host's BMC can be relied on to say so.
+    pub fn is_listening(&self, host: &Key) -> bool {
+        let bmc = self.bmc_of(host).filter(|bmc| self.line(bmc).checked);
+        let feed = bmc.and_then(|bmc| self.feeds.get(&Feed::key_of(&bmc)));
+        feed.is_some_and(|feed| feed.record.is_flowing())
+    }
+
+    fn bmc_of(&self, host: &Key) -> Option<BmcId> {
+        if self.lines.lock().is_empty() {
+            return None;
+        }
+        BmcId::of(&self.hosts.get(host)?.record)
+    }
+
+    pub(super) fn line(&self, bmc: &BmcId) -> Line {
+        self.lines.lock().get(bmc).copied().unwrap_or_default()
+    }
+
+    pub(super) fn note_check(&self, bmc: BmcId) {
+        self.lines.lock().entry(bmc).or_default().checked = true;
+    }
+
+    pub(super) fn forget(&self, bmc: &BmcId) {
+        self.lines.lock().remove(bmc);
+    }
+
+    pub(super) fn sender(&self, token: &str) -> Option<BmcId> {
+        Some(self.feeds.find(&feed::token_term(token)).first()?.record.bmc())
+    }
+
+    pub(super) fn note_event(&self, bmc: BmcId) {
+        let mut lines = self.lines.lock();
+        let line = lines.entry(bmc.clone()).or_default();
+        if !std::mem::replace(&mut line.heard, true) {
+            self.feed_waker.wake(&Feed::key_of(&bmc));
+        }
+        if !std::mem::replace(&mut line.is_due, true) {
+            let (events, wait) = (self.clone(), line.pace.book(Instant::now()));
+            tokio::spawn(async move {
+                tokio::time::sleep(wait.max(GATHERING)).await;
+                events.lines.lock().entry(bmc.clone()).and_modify(|line| line.is_due = false);
+                events.prompt(&bmc);
+            });
+        }
+    }
+
+    pub(super) fn prompt(&self, bmc: &BmcId) {
+        if let Some(line) = self.lines.lock().get_mut(bmc) {
+            line.prompted = Some(SystemTime::now());
+        }
+        self.wake_hosts(bmc);
+    }
+
+    pub(super) fn wake_hosts(&self, bmc: &BmcId) {
+        bmc.hosts(&self.hosts).iter().for_each(|host| self.host_waker.wake(&host.key));
+    }
+}

@@ -1,0 +1,182 @@
+use std::time::{Duration, Instant, SystemTime};
+
+use rackwright_bmc::Subscribed;
+use rackwright_store::Backoff;
+use rackwright_store::reconcile::Next;
+
+use super::feed::{Feed, Via};
+use super::plan::{Audience, Facts, Outcome, Sight, Step, plan};
+use super::prompts::Pace;
+use crate::reach::BmcId;
+use crate::record::HostRecord;
+
+const PREFIX: &str = "https://us.test/events/";
+const INTERVAL: Duration = Duration::from_mins(5);
+
+struct World {
+    feed: Feed,
+    prefix: Option<&'static str>,
+    audience: Audience,
+    heard: bool,
+    now: SystemTime,
+    sight: Option<Sight>,
+    at_bmc: Vec<Subscribed>,
+    is_down: bool,
+    calls: usize,
+}
+
+impl World {
+    fn new(destinations: &[&str]) -> Self {
+        let mut world = Self {
+            feed: Feed { token: "mine".into(), ..Feed::new(&BmcId("bmc".into())) },
+            prefix: Some(PREFIX),
+            audience: Audience::Ready(Via::of(&HostRecord::default()).into()),
+            heard: false,
+            now: SystemTime::UNIX_EPOCH,
+            sight: None,
+            at_bmc: Vec::new(),
+            is_down: false,
+            calls: 0,
+        };
+        for destination in destinations {
+            world.call(Step::Subscribe { destination: (*destination).into() });
+        }
+        world
+    }
+
+    /// Plans and calls until there is nothing to do now.
+    fn settle(&mut self) -> Next<Step> {
+        let mut outcome = None;
+        for _ in 0..20 {
+            let facts = Facts {
+                now: self.now,
+                first_check: SystemTime::UNIX_EPOCH,
+                check_interval: INTERVAL,
+                backoff: Backoff { first: Duration::from_secs(10), longest: INTERVAL },
+                random: 0,
+                prefix: self.prefix,
+                audience: self.audience.clone(),
+                restarted: None,
+                heard: self.heard,
+                sight: self.sight.as_ref(),
+                is_live: &|token| ["mine", "alias"].contains(&token),
+            };
+            let plan = plan(&self.feed, &facts, outcome.as_ref());
+            self.feed = plan.record;
+            match plan.next {
+                Next::Do(step) => outcome = Some(self.call(step)),
+                next => return next,
+            }
+        }
+        panic!("the plan does not settle");
+    }
+
+    fn call(&mut self, step: Step) -> Outcome {
+        self.calls += 1;
+        match step {
+            _ if self.is_down => return Outcome::Failed("down".into()),
+            Step::List => {}
+            Step::Unsubscribe { id } => self.at_bmc.retain(|each| each.id != id),
+            Step::Subscribe { destination } => {
+                let (id, context) = (self.calls.to_string(), String::new());
+                self.at_bmc.push(Subscribed {
+                    id: id.clone(),
+                    destination: destination.clone(),
+                    context,
+                });
+                return Outcome::Subscribed { id, destination };
+            }
+        }
+        self.sight = Some(Sight { at: self.now, listed: self.at_bmc.clone() });
+        Outcome::Done
+    }
+
+    fn destinations(&self) -> Vec<&str> {
+        self.at_bmc.iter().map(|each| &*each.destination).collect()
+    }
+}
+
+#[test]
+fn one_subscription_stays_and_only_our_stale_ones_go() {
+    let [mine, alias, lost] = ["mine", "alias", "lost"].map(|token| format!("{PREFIX}{token}"));
+    let (moved, theirs) = ("https://before.test/events/mine", "https://them.test/events/lost");
+    let mut world = World::new(&[&lost, theirs, &mine, moved, &alias, &mine]);
+    world.settle();
+    assert_eq!(world.destinations(), [theirs, &mine, &alias]);
+
+    world.audience = Audience::Gone;
+    assert_eq!(world.settle(), Next::Remove);
+    assert_eq!(world.destinations(), [theirs, &alias]);
+}
+
+#[test]
+fn a_feed_is_relied_on_only_while_it_is_known_to_work() {
+    let mut world = World::new(&[]);
+    world.settle();
+    assert!(world.feed.confirmed && !world.feed.is_flowing());
+    world.heard = true;
+    world.settle();
+    assert!(world.feed.is_flowing());
+
+    (world.is_down, world.now) = (true, world.now + INTERVAL);
+    world.settle();
+    assert!(!world.feed.is_flowing());
+    (world.is_down, world.now) = (false, world.now + INTERVAL);
+    world.at_bmc.clear();
+    world.settle();
+    assert!(world.feed.is_flowing() && world.at_bmc.len() == 1);
+
+    (world.prefix, world.heard) = (Some("https://moved.test/events/"), false);
+    world.settle();
+    assert_eq!(world.destinations(), ["https://moved.test/events/mine"]);
+    assert!(!world.feed.is_flowing());
+}
+
+#[test]
+fn a_bmc_that_hides_destinations_gets_no_second_subscription() {
+    let mut world = World::new(&[]);
+    world.settle();
+    world.at_bmc[0].destination.clear();
+    world.now += INTERVAL;
+    world.settle();
+    assert_eq!(world.destinations(), [""]);
+}
+
+#[test]
+fn turning_the_listener_off_unsubscribes() {
+    let mut world = World::new(&[]);
+    world.settle();
+    world.prefix = None;
+    assert_eq!((world.settle(), world.at_bmc.len()), (Next::Remove, 0));
+}
+
+#[test]
+fn a_bmc_that_is_left_alone_is_not_called_even_when_its_host_goes() {
+    let mut world = World::new(&[]);
+    world.settle();
+    let calls = world.calls;
+    (world.audience, world.now) = (Audience::LeftAlone, world.now + INTERVAL);
+    world.settle();
+    world.audience = Audience::Gone;
+    assert_eq!((world.settle(), world.calls), (Next::Remove, calls));
+}
+
+#[test]
+fn a_dead_bmc_does_not_keep_its_feed_for_ever() {
+    let mut world = World::new(&[]);
+    world.settle();
+    (world.audience, world.is_down, world.calls) = (Audience::Gone, true, 0);
+    while let Next::Rest(Some(until)) = world.settle() {
+        world.now = until;
+    }
+    assert_eq!(world.calls, 6);
+}
+
+#[test]
+fn prompts_come_at_once_in_a_burst_and_then_at_a_pace() {
+    let (mut pace, start) = (Pace::default(), Instant::now());
+    assert!((0..16).all(|_| pace.book(start).is_zero()));
+    assert_eq!(pace.book(start), Duration::from_secs(15));
+    assert_eq!(pace.book(start + Duration::from_secs(15)), Duration::from_secs(15));
+    assert!(pace.book(start + Duration::from_mins(10)).is_zero());
+}

@@ -1,0 +1,8 @@
+//! The whole service, over gRPC, against simulated BMCs.
+
+mod events;
+mod metrics;
+mod operator;
+mod rig;
+mod subscriptions;
+mod trust;
