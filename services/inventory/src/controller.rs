@@ -1,7 +1,7 @@
 //! Joins the plan and the executor to the reconcile loop.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
-
 use std::time::SystemTime;
 
 use rackwright_store::Key;
@@ -9,16 +9,38 @@ use rackwright_store::reconcile::{Controller, Plan};
 
 use crate::execute::{Executor, Memory};
 use crate::plan::{self, Facts};
-use crate::record::HostRecord;
+use crate::record::{HostRecord, Turn};
 use crate::secrets::Secrets;
-use crate::step::{BmcStep, Outcome, Step};
-use crate::{State, Timing, metrics, rivals};
+use crate::step::{BmcStep, ImageStep, Outcome, Step};
+use crate::turns::Turns;
+use crate::{Options, State, Timing, metrics, rivals};
 
 pub struct HostController {
-    pub state: Arc<State>,
-    pub executor: Executor,
-    pub timing: Timing,
-    pub started: SystemTime,
+    state: Arc<State>,
+    executor: Executor,
+    timing: Timing,
+    deploy_limit: Option<NonZeroU32>,
+    turns: Turns,
+    started: SystemTime,
+}
+
+impl HostController {
+    pub fn new(state: Arc<State>, executor: Executor, options: &Options) -> Self {
+        let (hosts, _) = state.hosts.snapshot();
+        let turns = hosts.iter().map(|host| (host.key.clone(), host.record.turn()));
+        Self {
+            turns: Turns::new(options.provisioning_limit, turns),
+            state,
+            executor,
+            timing: options.timing,
+            deploy_limit: NonZeroU32::new(options.max_provisioning_retries),
+            started: SystemTime::now(),
+        }
+    }
+
+    fn note_turn(&self, host: &Key, turn: Turn) {
+        self.turns.note(host, turn).iter().for_each(|next| self.state.waker.wake(next));
+    }
 }
 
 impl Controller for HostController {
@@ -34,20 +56,28 @@ impl Controller for HostController {
         outcome: Option<&Outcome>,
         now: SystemTime,
     ) -> Plan<HostRecord, Step> {
+        let key = host.key();
+        metrics::note_reconcile(&key, matches!(outcome, Some(Outcome::Failed(_))));
         let facts = Facts {
             now,
             started: self.started,
             random: uuid::Uuid::new_v4(),
             timing: self.timing,
+            deploy_limit: self.deploy_limit,
+            has_turn: self.turns.is_granted(&key),
             keepers: self.state.keepers.clone(),
-            synced: self.state.heard.is_current(&host.key()),
+            synced: self.state.heard.is_current(&key),
             secrets: Secrets::of(host, &self.state.secrets),
             rival: rivals::find(&self.state.hosts, host),
             connected: memory.is_connected(),
             sight: memory.sight.clone(),
             image_asked: memory.image_asked,
-            order: self.state.orders.of(&host.key()),
-            call: self.state.agents.last_call(&host.key()),
+            raid_asked: memory.raid_asked,
+            live_iso_offered: memory.live_iso_offered,
+            prompted: self.state.events.last_prompt(&key),
+            listening: self.state.events.is_listening(&key),
+            order: self.state.orders.of(&key),
+            call: self.state.agents.last_call(&key),
         };
         plan::plan(host, &facts, outcome)
     }
@@ -60,12 +90,20 @@ impl Controller for HostController {
         step.name()
     }
 
-    /// A read from a BMC that hangs must not hold up a mended address, a deletion or a detach.
     fn is_obsolete(step: &Step, planned_from: &HostRecord, current: &HostRecord) -> bool {
-        matches!(step, Step::Bmc(BmcStep::Read | BmcStep::ReadInventory))
-            && (planned_from.spec.bmc != current.spec.bmc
-                || planned_from.spec.detach != current.spec.detach
-                || planned_from.is_deleted() != current.is_deleted())
+        match step {
+            // A BMC that hangs must not hold up a mended address, a deletion or a detach.
+            Step::Bmc(BmcStep::Read | BmcStep::ReadInventory | BmcStep::ReadSystemUuid) => {
+                planned_from.spec.bmc != current.spec.bmc
+                    || planned_from.spec.detach != current.spec.detach
+                    || planned_from.is_deleted() != current.is_deleted()
+            }
+            // Nor may the image service hold up fencing.
+            Step::Image(ImageStep::PublishLiveIso(_)) => {
+                planned_from.inbox.edition != current.inbox.edition
+            }
+            _ => false,
+        }
     }
 
     fn saved(&self, before: &HostRecord, after: &HostRecord) {
@@ -73,6 +111,10 @@ impl Controller for HostController {
         if before.task() != after.task() || before.work.agent != after.work.agent {
             self.state.agents.orders_changed(&host);
         }
+        if before.turn() != after.turn() {
+            self.note_turn(&host, after.turn());
+        }
+        metrics::note_change(before, after, &self.state.secrets);
         let known = before.status.events.last().map_or(0, |event| event.sequence);
         for event in after.status.events.iter().filter(|event| event.sequence > known) {
             metrics::EVENTS.with_label_values(&[&event.reason]).inc();
@@ -82,6 +124,12 @@ impl Controller for HostController {
 
     async fn retire(&self, host: &Key, mut memory: Memory) {
         self.state.agents.forget(host);
+        metrics::forget_host(host);
+        // After a panic the record is still there, and keeps its place.
+        self.note_turn(
+            host,
+            self.state.hosts.get(host).map_or(Turn::Unneeded, |it| it.record.turn()),
+        );
         // A new host of the same name should not wait for this one's BMC.
         tokio::spawn(async move { memory.disconnect().await });
     }

@@ -3,9 +3,7 @@
 use std::time::SystemTime;
 
 use prost::Message;
-use rackwright_bmc::{
-    Address, Connector, Credentials, ErrorKind, Protocol, RedfishAddress, System, Trust,
-};
+use rackwright_bmc::{Address, Bmc, Connector, Credentials, ErrorKind, Trust};
 use rackwright_mesh::{Channel, status};
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::image::v1::boot_medium_service_client::BootMediumServiceClient;
@@ -35,12 +33,15 @@ pub struct Memory {
     pub sight: Option<Sight>,
     /// When the image service was last asked about the host's image.
     pub image_asked: Option<SystemTime>,
+    pub raid_asked: Option<SystemTime>,
+    /// When the host's live ISO was last offered for network boot.
+    pub live_iso_offered: Option<SystemTime>,
     connection: Option<Connection>,
 }
 
 struct Connection {
-    system: System,
-    address: RedfishAddress,
+    bmc: Bmc,
+    address: Address,
     credentials: Credentials,
     trust: Trust,
 }
@@ -55,7 +56,7 @@ impl Memory {
     pub async fn disconnect(&mut self) {
         self.sight = None;
         if let Some(connection) = self.connection.take() {
-            connection.system.close().await;
+            connection.bmc.close().await;
         }
     }
 }
@@ -79,7 +80,8 @@ impl Executor {
             }
         };
         done.unwrap_or_else(|(kind, message)| {
-            Outcome::Failed(Fault { kind, message, inputs: secrets.inputs(host) })
+            let (step, inputs) = (step.clone(), secrets.inputs(host));
+            Outcome::Failed(Box::new(Fault { step, kind, message, inputs }))
         })
     }
 
@@ -91,70 +93,84 @@ impl Executor {
         memory: &mut Memory,
     ) -> Result<Outcome, Failed> {
         let access = secrets.access(host).map_err(other)?;
-        let system = self.connect(host, access.credentials, &mut memory.connection).await?;
-        let done = match step {
-            BmcStep::Read => {
-                memory.sight = None;
-                system.read().await.map(|reading| {
+        let trust = secrets.trust(host).map_err(other)?;
+        let bmc = self.connect(host, access.credentials, trust, &mut memory.connection)?;
+        let done = async {
+            Ok(match step {
+                BmcStep::Read => {
+                    memory.sight = None;
+                    let asked = SystemTime::now();
+                    let reading = bmc.read().await?;
                     memory.sight =
-                        Some(Sight { reading, at: SystemTime::now(), stamp: access.stamp });
+                        Some(Sight { reading, asked, at: SystemTime::now(), stamp: access.stamp });
                     Outcome::Read
-                })
-            }
-            BmcStep::ReadInventory => {
-                system.inventory().await.map(Box::new).map(Outcome::Inventory)
-            }
-            BmcStep::Reset(reset) => {
-                memory.sight = None;
-                system.reset(*reset).await.map(|()| Outcome::ResetAccepted)
-            }
-            BmcStep::InsertMedia { url } => {
-                system.insert_media(url).await.map(|()| Outcome::MediaChanged)
-            }
-            BmcStep::EjectMedia => system.eject_media().await.map(|()| Outcome::MediaChanged),
-            BmcStep::SetBoot(source, persistence) => {
-                system.set_boot(*source, *persistence).await.map(Outcome::BootSet)
-            }
+                }
+                BmcStep::ReadInventory => {
+                    Outcome::Inventory(Box::new(bmc.redfish()?.inventory().await?))
+                }
+                BmcStep::ReadSystemUuid => Outcome::SystemUuid(bmc.system_uuid().await?),
+                BmcStep::Reset(reset) => {
+                    memory.sight = None;
+                    bmc.reset(*reset).await?;
+                    Outcome::ResetAccepted
+                }
+                BmcStep::InsertMedia { url } => {
+                    bmc.redfish()?.insert_media(url).await?;
+                    Outcome::MediaChanged
+                }
+                BmcStep::EjectMedia => {
+                    bmc.redfish()?.eject_media().await?;
+                    Outcome::MediaChanged
+                }
+                BmcStep::SetBoot(source, persistence, mode) => {
+                    Outcome::BootSet(bmc.set_boot(source, *persistence, *mode).await?)
+                }
+                BmcStep::SetSecureBoot(on) => {
+                    Outcome::SecureBootSet { changed: bmc.redfish()?.set_secure_boot(*on).await? }
+                }
+                BmcStep::AttachDataImage { url } => {
+                    bmc.redfish()?.attach_data_image(url).await?;
+                    Outcome::DataImageAttached { url: url.clone() }
+                }
+                BmcStep::DetachDataImage { url } => {
+                    bmc.redfish()?.detach_data_image(url).await?;
+                    Outcome::DataImageDetached { url: url.clone() }
+                }
+                BmcStep::AdvanceRaid { layout, may_delete } => {
+                    let progress = bmc.redfish()?.advance_raid(layout, *may_delete).await?;
+                    memory.raid_asked = Some(SystemTime::now());
+                    Outcome::Raid { layout: layout.clone(), progress }
+                }
+            })
         };
-        done.map_err(|error| {
-            let kind = match error.kind() {
-                ErrorKind::Unauthorized => FaultKind::Unauthorized,
-                ErrorKind::Unsupported | ErrorKind::Refused => FaultKind::Refused,
-                _ => FaultKind::Other,
-            };
-            (kind, error.to_string())
-        })
+        // Boxed, since it is as large as the largest of these calls.
+        Box::pin(done).await.map_err(bmc_failure)
     }
 
-    async fn connect<'a>(
+    fn connect<'a>(
         &self,
         host: &HostRecord,
         credentials: Credentials,
+        trust: Trust,
         slot: &'a mut Option<Connection>,
-    ) -> Result<&'a System, Failed> {
-        let parsed: Address = host.address().parse().map_err(other)?;
-        let Protocol::Redfish(address) = parsed.protocol() else {
-            return Err(other(
-                "IPMI is not supported; give the BMC a redfish-virtualmedia:// address",
-            ));
-        };
-        let trust = host.trust();
+    ) -> Result<&'a Bmc, Failed> {
+        let address: Address = host.address().parse().map_err(other)?;
         let outdated = slot.take_if(|open| {
-            (&open.address, open.trust, &open.credentials.username)
-                != (address, trust, &credentials.username)
+            (&open.address, &open.trust, &open.credentials.username)
+                != (&address, &trust, &credentials.username)
                 || open.credentials.password.expose_secret() != credentials.password.expose_secret()
         });
         if let Some(outdated) = outdated {
             // Logging out of a BMC that hangs must not delay the one that replaces it.
-            tokio::spawn(outdated.system.close());
+            tokio::spawn(outdated.bmc.close());
         }
         let connection = slot.get_or_insert_with(|| Connection {
-            system: self.connector.system(address, credentials.clone(), trust),
-            address: address.clone(),
+            bmc: Bmc::new(&self.connector, &address, credentials.clone(), trust.clone()),
+            address,
             credentials,
             trust,
         });
-        Ok(&connection.system)
+        Ok(&connection.bmc)
     }
 
     async fn on_image_service(
@@ -174,18 +190,16 @@ impl Executor {
             })
         };
         Ok(match step {
-            ImageStep::FindBootImage => Outcome::BootImage {
-                configured: media
-                    .get_boot_image(GetBootImageRequest {})
-                    .await?
-                    .get_ref()
-                    .configured,
-            },
-            ImageStep::Fetch(spec) => {
+            ImageStep::FindBootImage { architecture } => {
+                let request = GetBootImageRequest { architecture: architecture.clone() };
+                let GetBootImageResponse { configured, network_boot } =
+                    media.get_boot_image(request).await?.into_inner();
+                Outcome::BootImage { configured, network_boot }
+            }
+            ImageStep::Fetch { spec, secret_name } => {
                 memory.image_asked = Some(SystemTime::now());
-                let name = hex::encode(&digest(&SHA256, &spec.encode_to_vec()).as_ref()[..16]);
                 let os_image = Some(OsImage {
-                    metadata: named(&name),
+                    metadata: named(&cache_name(spec, secret_name)),
                     spec: Some(spec.clone()),
                     status: None,
                 });
@@ -211,7 +225,7 @@ impl Executor {
                     reply.into_inner().config_drive.and_then(|drive| drive.status?.download),
                 )?)
             }
-            ImageStep::PublishBootMedium { token, issued, network_data } => {
+            ImageStep::PublishBootMedium { spec, token, issued, network_data } => {
                 let config = Some(BootConfig {
                     namespace: namespace.clone(),
                     name: name.clone(),
@@ -220,17 +234,11 @@ impl Executor {
                     network_data: network_data.clone(),
                     ..self.boot_config.clone()
                 });
-                let boot_medium = Some(BootMedium {
-                    metadata: named(&name),
-                    spec: Some(BootMediumSpec { config }),
-                    status: None,
-                });
-                let reply = media
-                    .apply_boot_medium(ApplyBootMediumRequest { boot_medium, validate_only: false })
-                    .await?;
-                Outcome::BootMedium(present(
-                    reply.into_inner().boot_medium.and_then(|medium| medium.status),
-                )?)
+                publish(media, named(&name), BootMediumSpec { config, ..*spec.clone() }).await?
+            }
+            ImageStep::PublishLiveIso(spec) => {
+                memory.live_iso_offered = Some(SystemTime::now());
+                publish(media, named(&name), *spec.clone()).await?
             }
             ImageStep::ReadBootMedium => {
                 let reply = media.get_boot_medium(GetBootMediumRequest { namespace, name }).await?;
@@ -257,6 +265,24 @@ impl Executor {
     }
 }
 
+async fn publish(
+    mut media: BootMediumServiceClient<Channel>,
+    metadata: Option<Metadata>,
+    spec: BootMediumSpec,
+) -> Result<Outcome, Status> {
+    let boot_medium = Some(BootMedium { metadata, spec: Some(spec), status: None });
+    let request = ApplyBootMediumRequest { boot_medium, validate_only: false };
+    let reply = media.apply_boot_medium(request).await?.into_inner();
+    present(reply.boot_medium.and_then(|medium| medium.status)).map(Outcome::BootMedium)
+}
+
+/// Anybody may list names, so credentials count only by their secret's name. That also keeps the
+/// image when they are rotated, and keeps one host's wrong ones from failing another.
+fn cache_name(spec: &OsImageSpec, secret_name: &str) -> String {
+    let public = OsImageSpec { registry_config: secret_name.into(), ..spec.clone() };
+    hex::encode(&digest(&SHA256, &public.encode_to_vec()).as_ref()[..16])
+}
+
 fn present<T>(field: Option<T>) -> Result<T, Status> {
     field.ok_or_else(|| Status::internal("its reply is incomplete"))
 }
@@ -265,9 +291,35 @@ fn other(cause: impl ToString) -> Failed {
     (FaultKind::Other, cause.to_string())
 }
 
+fn bmc_failure(error: rackwright_bmc::Error) -> Failed {
+    let kind = match error.kind() {
+        ErrorKind::Unauthorized => FaultKind::Unauthorized,
+        ErrorKind::Unsupported | ErrorKind::Refused => FaultKind::Refused,
+        _ if error.outcome_unknown() => FaultKind::Unconfirmed,
+        _ => FaultKind::Other,
+    };
+    (kind, error.to_string())
+}
+
 fn image_failure(failure: Status) -> Failed {
     match failure.code() {
         Code::InvalidArgument | Code::FailedPrecondition => other(failure.message()),
         _ => other(format!("the image service failed: {}", status::describe(&failure))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cache_name_follows_the_secret_and_not_its_content() {
+        let name = |config: &str, secret| {
+            let (url, registry_config) = ("oci://192.0.2.2/os:1".into(), config.into());
+            cache_name(&OsImageSpec { url, registry_config, ..OsImageSpec::default() }, secret)
+        };
+        assert_eq!(name("old password", "pull"), name("new password", "pull"));
+        assert_ne!(name("old password", "pull"), name("old password", "other"));
+        assert_ne!(name("old password", "pull"), name("", ""));
     }
 }

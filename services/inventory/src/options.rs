@@ -35,6 +35,19 @@ pub struct Options {
     #[arg(long, env = "RACKWRIGHT_PARALLEL_STEPS", value_name = "N", default_value = "4096")]
     pub parallel_steps: NonZeroUsize,
 
+    /// How many hosts that boot by iPXE may be inspected, deployed or cleaned at once
+    #[arg(long, env = "RACKWRIGHT_PROVISIONING_LIMIT", value_name = "N", default_value = "20")]
+    pub provisioning_limit: NonZeroUsize,
+
+    /// How many deploys of one image may fail before a host waits for `rackwright retry`; 0 for no limit
+    #[arg(
+        long,
+        env = "RACKWRIGHT_MAX_PROVISIONING_RETRIES",
+        value_name = "N",
+        default_value = "5"
+    )]
+    pub max_provisioning_retries: u32,
+
     /// The services that a host waits for before it is provisioned or powered on
     #[arg(
         long,
@@ -47,6 +60,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub timing: Timing,
+
+    #[command(flatten)]
+    pub events: crate::events::Options,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -61,6 +77,10 @@ pub struct Timing {
     /// How often the power of a settled host is read
     #[arg(long, env = "RACKWRIGHT_POLL_INTERVAL", value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
     pub poll_interval: Duration,
+
+    /// The same while the host's BMC sends events, if that is longer
+    #[arg(long, env = "RACKWRIGHT_LISTENING_POLL_INTERVAL", value_name = "TIME", default_value = "5m", value_parser = parse_duration)]
+    pub listening_poll_interval: Duration,
 
     /// How long an operating system gets to shut down before its power is cut
     #[arg(long, env = "RACKWRIGHT_SOFT_OFF_TIMEOUT", value_name = "TIME", default_value = "180s", value_parser = parse_duration)]
@@ -78,7 +98,7 @@ pub struct Timing {
     #[arg(long, env = "RACKWRIGHT_AGENT_TIMEOUT", value_name = "TIME", default_value = "5m", value_parser = parse_duration)]
     pub agent_timeout: Duration,
 
-    /// How long an image's download, or one task of an agent, may take
+    /// How long a download, a RAID change or an agent's task may take; for cleaning, without progress
     #[arg(long, env = "RACKWRIGHT_TASK_TIMEOUT", value_name = "TIME", default_value = "3h", value_parser = parse_duration)]
     pub task_timeout: Duration,
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use rackwright_bmc::{Address, Protocol, Trust};
-use rackwright_proto::agent::v1::{Download, Task};
+use rackwright_bmc::{Address, Protocol};
+use rackwright_proto::agent::v1::{Download, Progress, Task};
 use rackwright_proto::inventory::v1::{
     GateAnswer, HostSpec, HostState, HostStatus, Image, Reboot, StartUpdateResponse,
 };
@@ -47,6 +47,7 @@ pub struct Inbox {
     pub update: Option<UpdateOrder>,
     /// The ID of the last update for which the BMC was restarted.
     pub bmc_restarted_for: String,
+    pub bmc_resets: crate::grpc::BmcResets,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -59,6 +60,7 @@ pub struct UpdateOrder {
 /// One run of an operation that touches disks.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Checkpoint {
+    Preparing,
     Provisioning { started: i64 },
     Deprovisioning { started: i64 },
 }
@@ -72,6 +74,10 @@ pub struct Work {
     pub verified: Option<String>,
     /// The machine's own MACs, once it is about to be booted. Empty if its BMC lists none.
     pub macs: Option<Vec<String>>,
+    /// What an IPMI BMC gives in place of MACs.
+    pub system_uuid: Option<String>,
+    /// The CPU architecture that the BMC gave along with the MACs.
+    pub architecture: String,
     pub doubt: Option<Doubt>,
     /// A user has said that this is the right machine, whatever its BMC lists.
     pub vouched_for: bool,
@@ -98,6 +104,52 @@ pub struct Work {
     pub bmc_absence: Option<BmcAbsence>,
     /// The host is or was fenced, and has not run since. Its next power-on waits for nobody.
     pub fenced: bool,
+    pub raid: Option<RaidChange>,
+    pub data_image: DataImageWork,
+    /// What `status.provisioning_fail_count` counts the failures of.
+    pub failed_payload: Option<Payload>,
+}
+
+/// What is installed on a host: an image, a custom deployment, or both.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Payload {
+    /// Without a URL if there is none.
+    pub image: Proto<Image>,
+    pub custom_method: String,
+}
+
+/// A change of hardware RAID. It outlasts a failed job, so that the next one does not boot again.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RaidChange {
+    /// A request is on its way, or was when the service stopped.
+    pub in_flight: bool,
+    /// The volumes may no longer be those of the inventory.
+    pub changed: bool,
+    pub boot: RaidBoot,
+}
+
+/// The boot at which a controller carries out what it was asked.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum RaidBoot {
+    #[default]
+    NotAsked,
+    PoweringOff,
+    PoweringOn,
+    Done {
+        at: SystemTime,
+    },
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DataImageWork {
+    /// A URL that was sent to the BMC, and not confirmed.
+    pub unconfirmed_url: String,
+    /// Nothing more is tried before the coming power-on.
+    pub settled: bool,
+    /// Failures before the coming power-on.
+    pub failures: u32,
+    pub retry_at: Option<SystemTime>,
 }
 
 /// A BMC that does not answer while its host is held at a gate.
@@ -146,6 +198,40 @@ pub struct Job {
     pub task: Option<Proto<Task>>,
     /// [`Work::dirty`] before the task was handed out.
     pub was_dirty: bool,
+    /// The custom deployment as it was when the job began.
+    #[serde(default)]
+    pub custom_method: String,
+    #[serde(default)]
+    pub turn: Turn,
+    /// It had to wait for its turn, and its URLs have aged meanwhile.
+    #[serde(default)]
+    pub was_delayed: bool,
+    #[serde(default)]
+    pub launch: Launch,
+    /// A cleaning's latest progress, and when that was news.
+    pub progress: Option<(Proto<Progress>, SystemTime)>,
+}
+
+/// A job's place under `--provisioning-limit`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Turn {
+    #[default]
+    Unneeded,
+    Wanted {
+        since: SystemTime,
+    },
+    Held,
+}
+
+/// How a job gets its host to boot what it has set up.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Launch {
+    #[default]
+    PowerOn,
+    /// The host was left running, as `disablePowerOff` demands.
+    Restart,
+    /// Saved before the restart is sent.
+    Restarted { at: SystemTime },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,6 +240,7 @@ pub enum Purpose {
     InspectByAgent,
     /// Verifies a provisioned host's next image, while its present one is still there.
     CheckNextImage,
+    BuildRaid,
     Deploy,
     BootLiveIso,
     Clean,
@@ -165,12 +252,19 @@ pub enum Purpose {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stage {
     ReadInventory,
+    AwaitBootImage,
     FetchImage,
     PublishConfigDrive,
     Identify,
     AwaitRecord,
+    AdvanceRaid,
+    AwaitTurn,
+    RenewImage,
+    RenewConfigDrive,
     PublishBootMedium,
+    PublishLiveIso,
     PowerOff,
+    SecureBootForMedia,
     InsertMedia,
     BootFromMedia,
     PowerOn,
@@ -179,7 +273,9 @@ pub enum Stage {
     Halt,
     EjectMedia,
     BootFromDisk,
+    SecureBootForDisk,
     Withdraw,
+    Restart,
     Start,
 }
 
@@ -241,24 +337,37 @@ impl HostRecord {
         matches!(self.status.state(), HostState::Provisioned | HostState::ExternallyProvisioned)
     }
 
-    pub fn trust(&self) -> Trust {
-        let unverified =
-            self.spec.bmc.as_ref().is_some_and(|bmc| bmc.disable_certificate_verification);
-        if unverified { Trust::Any } else { Trust::Verify }
-    }
-
     pub fn address(&self) -> &str {
         self.spec.bmc.as_ref().map_or("", |bmc| &bmc.address)
     }
 
+    /// The address that the host was registered at, or until then the one in its spec.
+    pub fn bound_address(&self) -> Option<Address> {
+        self.work.binding.as_ref().map_or(self.address(), |binding| &binding.address).parse().ok()
+    }
+
     /// The endpoint of the host's BMC and its system there, which is empty until it is known.
     pub fn system(&self) -> Option<(String, String)> {
-        let binding = self.work.binding.as_ref();
-        let address: Address =
-            binding.map_or(self.address(), |binding| &binding.address).parse().ok()?;
+        let (binding, address) = (self.work.binding.as_ref(), self.bound_address()?);
         let Protocol::Redfish(redfish) = address.protocol() else { return None };
         let path = binding.map(|binding| &binding.system_path).or(redfish.system_path.as_ref());
         Some((redfish.endpoint.clone(), path.cloned().unwrap_or_default()))
+    }
+
+    /// Whether a job or firmware work is under way.
+    pub fn holds_bmc(&self) -> bool {
+        self.work.job.is_some() || self.held_for().is_some()
+    }
+
+    /// Whether it is registered at its present address, and neither paused nor detached.
+    pub fn may_call_bmc(&self) -> bool {
+        self.work.binding.as_ref().is_some_and(|binding| binding.address == self.address())
+            && !self.spec.paused
+            && self.spec.detach.is_none()
+    }
+
+    pub fn turn(&self) -> Turn {
+        self.work.job.as_ref().map_or(Turn::Unneeded, |job| job.turn)
     }
 
     /// What the agent should be doing.
@@ -280,8 +389,9 @@ impl PowerChange {
 
 impl Checkpoint {
     pub fn of(status: &HostStatus) -> Option<Self> {
-        let history = status.history?;
+        let history = status.history.unwrap_or_default();
         match status.state() {
+            HostState::Preparing => Some(Self::Preparing),
             HostState::Provisioning => {
                 Some(Self::Provisioning { started: history.provision?.start_time?.seconds })
             }
@@ -297,7 +407,11 @@ impl Record for HostRecord {
     const KIND: &'static str = "host";
 
     fn terms(&self) -> Vec<String> {
-        secrets::used_by(self).map(|key| secrets::term(&key)).chain(rivals::terms(self)).collect()
+        secrets::used_by(self)
+            .map(|key| secrets::term(&key))
+            .chain(rivals::terms(self))
+            .chain(crate::reach::term(self))
+            .collect()
     }
 }
 

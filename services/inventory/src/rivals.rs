@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rackwright_bmc::Protocol;
 use rackwright_proto::inventory::v1::HostState;
 use rackwright_store::{Collection, Key};
 
@@ -10,7 +11,7 @@ use crate::record::HostRecord;
 pub fn terms(host: &HostRecord) -> impl Iterator<Item = String> {
     let system = host.system().map(|(endpoint, path)| system_term(&endpoint, &path));
     let nics = known_macs(host).into_iter().map(|mac| format!("nic:{mac}"));
-    mac_term(host).into_iter().chain(system).chain(nics)
+    [mac_term(host), system, ipmi_term(host), uuid_term(host)].into_iter().flatten().chain(nics)
 }
 
 /// Says which other host has the better claim to this host's machine, if one has.
@@ -47,6 +48,16 @@ pub fn find(hosts: &Collection<HostRecord>, host: &HostRecord) -> Option<String>
     {
         return Some(format!(
             "the server has the MAC address {mac}, so it belongs to host {other}"
+        ));
+    }
+    if let Some(other) = ipmi_term(host).and_then(better) {
+        return Some(format!("the server behind this IPMI address belongs to host {other}"));
+    }
+    // Some makers give all boards one UUID, so it counts only for a host that has nothing better.
+    let has_only_uuid = known_macs(host).is_empty();
+    if let Some(other) = uuid_term(host).filter(|_| has_only_uuid).and_then(better) {
+        return Some(format!(
+            "the server's system UUID belongs to host {other}; if it is another server, set its boot MAC address"
         ));
     }
     // A host that names no system, and has not yet found out which it is, might be any of its BMC's.
@@ -88,6 +99,16 @@ fn rank(host: &HostRecord) -> (Stake, Option<(i64, i32)>, Key) {
 
 fn mac_term(host: &HostRecord) -> Option<String> {
     rackwright_rules::normal_mac(&host.spec.boot_mac_address).map(|mac| format!("mac:{mac}"))
+}
+
+fn ipmi_term(host: &HostRecord) -> Option<String> {
+    let address = host.bound_address()?;
+    let Protocol::Ipmi { port, .. } = address.protocol() else { return None };
+    Some(format!("ipmi:{}:{port}", address.host()).to_lowercase())
+}
+
+fn uuid_term(host: &HostRecord) -> Option<String> {
+    host.work.system_uuid.as_ref().map(|uuid| format!("uuid:{uuid}"))
 }
 
 fn system_term(endpoint: &str, path: &str) -> String {

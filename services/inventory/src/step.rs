@@ -2,10 +2,12 @@
 
 use std::time::SystemTime;
 
-use rackwright_bmc::{BootSource, Persistence, Reading, Reset};
+use rackwright_bmc::{BootMode, BootSource, Persistence, RaidProgress, Reading, Reset};
 use rackwright_proto::agent::v1::Download;
-use rackwright_proto::hardware::v1::Hardware;
-use rackwright_proto::image::v1::{BootMediumStatus, ConfigDriveSpec, OsImageSpec, OsImageStatus};
+use rackwright_proto::hardware::v1::{Hardware, HardwareRaid};
+use rackwright_proto::image::v1::{
+    BootMediumSpec, BootMediumStatus, ConfigDriveSpec, OsImageSpec, OsImageStatus,
+};
 
 /// One effect. Each is safe to repeat, except a restart, which is marked done before it is sent.
 #[derive(Clone, PartialEq)]
@@ -20,18 +22,36 @@ pub enum Step {
 pub enum BmcStep {
     Read,
     ReadInventory,
+    ReadSystemUuid,
     Reset(Reset),
     InsertMedia { url: String },
     EjectMedia,
-    SetBoot(BootSource, Persistence),
+    SetBoot(BootSource, Persistence, BootMode),
+    SetSecureBoot(bool),
+    AttachDataImage { url: String },
+    DetachDataImage { url: String },
+    AdvanceRaid { layout: HardwareRaid, may_delete: bool },
 }
 
 #[derive(Clone, PartialEq)]
 pub enum ImageStep {
-    FindBootImage,
-    Fetch(OsImageSpec),
+    FindBootImage {
+        architecture: String,
+    },
+    Fetch {
+        spec: OsImageSpec,
+        /// The name of the secret that the spec's credentials are from.
+        secret_name: String,
+    },
     PublishConfigDrive(ConfigDriveSpec),
-    PublishBootMedium { token: String, issued: SystemTime, network_data: Vec<u8> },
+    PublishBootMedium {
+        /// Without its config, which the executor makes.
+        spec: Box<BootMediumSpec>,
+        token: String,
+        issued: SystemTime,
+        network_data: Vec<u8>,
+    },
+    PublishLiveIso(Box<BootMediumSpec>),
     ReadBootMedium,
     Withdraw,
 }
@@ -41,14 +61,20 @@ impl Step {
         match self {
             Self::Bmc(BmcStep::Read) => "read",
             Self::Bmc(BmcStep::ReadInventory) => "read inventory",
+            Self::Bmc(BmcStep::ReadSystemUuid) => "read system UUID",
             Self::Bmc(BmcStep::Reset(_)) => "reset",
             Self::Bmc(BmcStep::InsertMedia { .. }) => "insert media",
             Self::Bmc(BmcStep::EjectMedia) => "eject media",
             Self::Bmc(BmcStep::SetBoot(..)) => "set boot",
-            Self::Image(ImageStep::FindBootImage) => "find boot image",
-            Self::Image(ImageStep::Fetch(_)) => "fetch image",
+            Self::Bmc(BmcStep::SetSecureBoot(_)) => "set secure boot",
+            Self::Bmc(BmcStep::AttachDataImage { .. }) => "attach data image",
+            Self::Bmc(BmcStep::DetachDataImage { .. }) => "detach data image",
+            Self::Bmc(BmcStep::AdvanceRaid { .. }) => "advance RAID",
+            Self::Image(ImageStep::FindBootImage { .. }) => "find boot image",
+            Self::Image(ImageStep::Fetch { .. }) => "fetch image",
             Self::Image(ImageStep::PublishConfigDrive(_)) => "publish config drive",
             Self::Image(ImageStep::PublishBootMedium { .. }) => "publish boot medium",
+            Self::Image(ImageStep::PublishLiveIso(_)) => "publish live ISO",
             Self::Image(ImageStep::ReadBootMedium) => "read boot medium",
             Self::Image(ImageStep::Withdraw) => "withdraw",
             Self::Disconnect => "disconnect",
@@ -60,21 +86,38 @@ pub enum Outcome {
     /// The result is in [`Sight`].
     Read,
     Inventory(Box<Hardware>),
+    SystemUuid(Option<String>),
     ResetAccepted,
     MediaChanged,
     BootSet(Persistence),
+    SecureBootSet {
+        changed: bool,
+    },
+    DataImageAttached {
+        url: String,
+    },
+    DataImageDetached {
+        url: String,
+    },
+    Raid {
+        /// What was asked for, which the spec may no longer say.
+        layout: HardwareRaid,
+        progress: RaidProgress,
+    },
     BootImage {
         configured: bool,
+        network_boot: bool,
     },
     Image(OsImageStatus),
     ConfigDrive(Download),
     BootMedium(BootMediumStatus),
     Withdrawn,
     Disconnected,
-    Failed(Fault),
+    Failed(Box<Fault>),
 }
 
 pub struct Fault {
+    pub step: Step,
     pub kind: FaultKind,
     pub message: String,
     /// The inputs that the step had, which may have changed since.
@@ -87,6 +130,8 @@ pub enum FaultKind {
     Unauthorized,
     /// The BMC answered, and said no.
     Refused,
+    /// The BMC may have carried out the write all the same.
+    Unconfirmed,
     Other,
 }
 
@@ -94,6 +139,8 @@ pub enum FaultKind {
 #[derive(Clone)]
 pub struct Sight {
     pub reading: Reading,
+    /// When the read was sent. It shows whatever happened before.
+    pub asked: SystemTime,
     pub at: SystemTime,
     /// The [`crate::secrets::Access::stamp`] that it was read with.
     pub stamp: String,

@@ -1,18 +1,20 @@
 //! `HostService`.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use rackwright_mesh::{Caller, Role, status};
 use rackwright_proto::inventory::v1::host_service_server::HostService;
 use rackwright_proto::inventory::v1::*;
-use rackwright_store::api::Verbs;
+use rackwright_proto::meta::v1::Metadata;
+use rackwright_store::api::{Kind, Verbs};
 use rackwright_store::{Key, Proto, resource_service};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Result};
 
 use super::admit::Hosts;
-use crate::State;
 use crate::record::HostRecord;
+use crate::{State, Timing, plan, rivals};
 
 /// An order that is sent again is recognised until this many others have followed it.
 const ORDERS_KEPT: usize = 32;
@@ -22,12 +24,32 @@ const LONGEST_TEXT: usize = 2000;
 pub struct HostApi {
     verbs: Verbs<Hosts>,
     state: Arc<State>,
+    timing: Timing,
 }
 
 impl HostApi {
-    pub fn new(state: Arc<State>, stop: CancellationToken) -> Self {
+    pub fn new(state: Arc<State>, timing: Timing, stop: CancellationToken) -> Self {
         let hosts = Hosts { heard: state.heard.clone(), waker: state.waker.clone() };
-        Self { verbs: Verbs::new(hosts, state.hosts.clone(), stop), state }
+        Self { verbs: Verbs::new(hosts, state.hosts.clone(), stop), state, timing }
+    }
+
+    fn preview(&self, sent: &Host) -> Result<Vec<Consequence>> {
+        let claimed =
+            sent.metadata.as_ref().ok_or_else(|| status::invalid("metadata", "is required"))?;
+        let (key, now) = (Key::of(claimed), SystemTime::now());
+        let stored = self.state.hosts.get(&key);
+        let current = stored.as_ref().map(|stored| &stored.record);
+        let current = current.filter(|it| claimed.uid.is_empty() || claimed.uid == it.metadata.uid);
+        let known = current.map_or(claimed, |current| &current.metadata);
+        let metadata = Metadata {
+            namespace: key.namespace,
+            create_time: known.create_time.or(Some(now.into())),
+            delete_time: claimed.delete_time.or(known.delete_time),
+            ..claimed.clone()
+        };
+        let host = self.verbs.kind().admit(metadata, sent, current, now)?;
+        let rival = rivals::find(&self.state.hosts, &host);
+        Ok(plan::preview(host, rival, self.timing, now))
     }
 }
 
@@ -67,6 +89,11 @@ resource_service! {
         let answer = answer.as_ref().ok_or_else(|| status::invalid("answer", "is required"))?;
         self.verbs.edit(&Key::new(namespace, name), |host| take_answer(host, uid, keeper, answer)).await?;
         Ok(Response::new(AnswerGateResponse {}))
+    }
+
+    async fn preview_host(&self, request: Request<PreviewHostRequest>) -> Result<Response<PreviewHostResponse>> {
+        let host = request.get_ref().host.as_ref().ok_or_else(|| status::invalid("host", "is required"))?;
+        Ok(Response::new(PreviewHostResponse { consequences: self.preview(host)? }))
     }
 
     async fn report_sync(&self, request: Request<ReportSyncRequest>) -> Result<Response<ReportSyncResponse>> {
@@ -157,7 +184,7 @@ fn require_managed(host: &HostRecord) -> Result<()> {
     }
 }
 
-fn check_order_id(id: &str) -> Result<()> {
+pub(super) fn check_order_id(id: &str) -> Result<()> {
     if (1..=LONGEST_ORDER_ID).contains(&id.len()) {
         Ok(())
     } else {
@@ -165,7 +192,7 @@ fn check_order_id(id: &str) -> Result<()> {
     }
 }
 
-fn remember<T>(orders: &mut Vec<T>, order: T) {
+pub(super) fn remember<T>(orders: &mut Vec<T>, order: T) {
     orders.push(order);
     orders.drain(..orders.len().saturating_sub(ORDERS_KEPT));
 }

@@ -2,19 +2,34 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use rackwright_bmc::Reset;
 use rackwright_proto::inventory::v1::{ErrorType, HostState, OperationalStatus, Step as Shown};
 use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, ask_bmc};
-use crate::record::{Binding, PowerChange, PowerRequest};
+use crate::record::{Binding, PowerChange, PowerRequest, Stage};
 use crate::secrets::Access;
-use crate::step::{BmcStep, Fault, FaultKind, Outcome, Step};
+use crate::step::{BmcStep, Fault, FaultKind, ImageStep, Outcome, Step};
 
 impl Draft<'_> {
     /// Turns a failed step into the host's error.
     pub fn take_in_failure(&mut self) {
-        let Some(Outcome::Failed(Fault { kind, message, inputs })) = self.outcome else { return };
+        let Some(Outcome::Failed(fault)) = self.outcome else { return };
+        let Fault { step, kind, message, inputs } = &**fault;
+        match step {
+            // These are left to whoever asked for the step.
+            Step::Bmc(BmcStep::SetSecureBoot(false)) if *kind == FaultKind::Refused => return,
+            Step::Image(ImageStep::PublishLiveIso(_)) if self.host.is_installed() => return,
+            Step::Bmc(BmcStep::AttachDataImage { .. } | BmcStep::DetachDataImage { .. })
+                if self.host.is_installed() =>
+            {
+                self.outcome = None;
+                return self.note_data_image_failure(fault);
+            }
+            Step::Bmc(BmcStep::Reset(Reset::HardRestart)) => self.note_failed_restart(*kind),
+            _ => {}
+        }
         self.outcome = None;
         if *kind == FaultKind::Refused
             && let Some(change @ PowerChange { request: PowerRequest::SoftOff, accepted: None }) =
@@ -53,7 +68,11 @@ impl Draft<'_> {
             }
             return Continue(());
         };
-        let busy = (self.host.work.job.is_some() || self.host.held_for().is_some())
+        // Nothing new is begun. Only what would be left half done is finished first.
+        let job = self.host.work.job.as_ref();
+        let busy = (job.is_some_and(|job| job.task.is_some() || job.stage > Stage::RunTask)
+            || job.is_some() && self.host.work.raid.as_ref().is_some_and(|raid| raid.changed)
+            || self.host.held_for().is_some())
             && self.host.work.binding.is_some()
             && self.host.work.failure.is_none();
         if busy && !detach.force && !self.host.is_deleted() {
@@ -65,6 +84,7 @@ impl Draft<'_> {
         let work = &mut self.host.work;
         (work.binding, work.verified, work.power, work.macs, work.vouched_for) =
             (None, None, None, None, false);
+        (work.system_uuid, work.architecture) = Default::default();
         if self.facts.connected {
             return Break(Next::Do(Step::Disconnect));
         }

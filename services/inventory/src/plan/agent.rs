@@ -1,19 +1,18 @@
-//! Booting the agent, and giving it one task.
+//! One boot of the agent.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::SystemTime;
 
 use humantime::format_duration;
-use rackwright_proto::agent::v1::{Clean, Deploy, ExpectedMachine, Inspect, Task, report, task};
+use rackwright_bmc::BootMethod;
+use rackwright_proto::image::v1::BootMediumSpec;
 use rackwright_proto::inventory::v1::Step as Shown;
-use rackwright_store::Proto;
 use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, ask_image_service};
-use super::stages::coarse;
 use crate::agents::Call;
-use crate::record::{Agent, Purpose, Stage};
+use crate::record::Agent;
 use crate::step::{ImageStep, Outcome};
 
 impl<'a> Draft<'a> {
@@ -35,12 +34,12 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn last_call(&self) -> Option<&'a Call> {
+    pub fn last_call(&self) -> Option<&'a Call> {
         let agent = self.host.work.agent.as_ref()?;
         self.facts.call.as_ref().filter(|call| call.token == agent.token)
     }
 
-    fn silence_deadline(&self) -> SystemTime {
+    pub fn silence_deadline(&self) -> SystemTime {
         self.deadline(
             self.last_call().map_or(self.facts.started, |call| call.at),
             self.facts.timing.agent_timeout,
@@ -62,9 +61,14 @@ impl<'a> Draft<'a> {
             return Continue(());
         }
         let (token, issued) = (agent.token.clone(), agent.issued);
+        self.await_builder()?;
+        let identity =
+            if self.host.asks_by_name() { Some(self.require_network_identity()?) } else { None };
+        let ramdisk = self.host.ramdisk().cloned();
+        let spec = BootMediumSpec { ramdisk, ..self.medium_spec(identity) }.into();
         let network_data = self.await_secret(self.facts.secrets.agent_network_data(&self.host))?;
         self.show(Shown::Publishing, "making the boot medium");
-        ask_image_service(ImageStep::PublishBootMedium { token, issued, network_data })
+        ask_image_service(ImageStep::PublishBootMedium { spec, token, issued, network_data })
     }
 
     pub fn await_agent(&mut self) -> Flow {
@@ -89,110 +93,25 @@ impl<'a> Draft<'a> {
         let Some(Outcome::BootMedium(medium)) = self.outcome else {
             return ask_image_service(ImageStep::ReadBootMedium);
         };
-        let finding = match medium.first_fetch_time {
-            None => format!("the boot ISO was never fetched; check that the BMC can reach {}", medium.base_url),
-            Some(_) => "the boot ISO was fetched; check the host's console, its network data and --agent-url".into(),
+        let (files, hint) = match self.host.boot_method() {
+            BootMethod::VirtualMedia => ("the boot ISO was", "check that the BMC can reach"),
+            BootMethod::UefiHttp => {
+                ("the boot ISO was", "check that the host gets an address by DHCP, and can reach")
+            }
+            BootMethod::Ipxe => (
+                "the boot files were",
+                "check the boot MAC address, and that DHCP leads the host to",
+            ),
         };
-        self.fail_job(format!(
+        let finding = match medium.first_fetch_time {
+            None => format!("{files} never fetched; {hint} {}", medium.base_url),
+            Some(_) => format!(
+                "{files} fetched; check the host's console, its network data and --agent-url"
+            ),
+        };
+        self.fail_attempt(format!(
             "the agent did not call within {}: {finding}",
             format_duration(allowed)
         ))
-    }
-
-    pub fn run_task(&mut self) -> Flow {
-        let id = match &self.job().task {
-            Some(task) => task.id.clone(),
-            None => self.hand_out_task(),
-        };
-        let report = self
-            .last_call()
-            .and_then(|call| call.report.as_deref())
-            .filter(|report| report.task_id == id);
-        let (step, action) = match self.job().purpose {
-            Purpose::Deploy => (Shown::WritingImage, "writing the image"),
-            Purpose::Clean => (Shown::Cleaning, "cleaning the disks"),
-            _ => (Shown::Inspecting, "reading the hardware"),
-        };
-        match report.and_then(|report| report.state.as_ref()) {
-            Some(report::State::Success(success)) => {
-                return match (step, &success.hardware) {
-                    (Shown::Inspecting, Some(hardware)) => {
-                        if self.host.work.macs.as_ref().is_some_and(Vec::is_empty) {
-                            self.note_macs(hardware);
-                        }
-                        // The agent has found the boot MAC.
-                        self.host.work.vouched_for = true;
-                        self.store_inventory(hardware)
-                    }
-                    (Shown::Inspecting, None) => self.fail_job("the agent sent no inventory"),
-                    _ => Continue(()),
-                };
-            }
-            Some(report::State::Failure(failure)) => {
-                if !failure.disks_touched {
-                    self.host.work.dirty = self.job().was_dirty;
-                }
-                return self.fail_job(&failure.message);
-            }
-            Some(report::State::Progress(progress)) => {
-                if progress.percent > 0 {
-                    self.note_progress(Stage::RunTask);
-                }
-                let message = if progress.message.is_empty() { action } else { &progress.message };
-                self.show(step, message).percent = Some(coarse(progress.percent));
-            }
-            None => self.show(step, action).percent = self.shown_percent(step),
-        }
-
-        let since = self.job().since;
-        let (silence, overrun) =
-            (self.silence_deadline(), self.deadline(since, self.facts.timing.task_timeout));
-        self.show_deadline(overrun);
-        let trouble = match self.facts.now {
-            now if now >= silence => {
-                format!("fell silent for {}", format_duration(self.facts.timing.agent_timeout))
-            }
-            now if now >= overrun => {
-                format!("took over {}", format_duration(self.facts.timing.task_timeout))
-            }
-            _ => return Break(Next::Wait(silence.min(overrun))),
-        };
-        self.dismiss_agent();
-        self.fail_job(format!("the agent {trouble} while {action}"))
-    }
-
-    fn hand_out_task(&mut self) -> String {
-        let job = self.job().clone();
-        let known_macs = self.host.status.hardware.iter().flat_map(|hardware| &hardware.nics);
-        let mut expected = ExpectedMachine {
-            boot_mac: self.host.spec.boot_mac_address.clone(),
-            known_macs: known_macs
-                .filter_map(|nic| rackwright_rules::normal_mac(&nic.mac))
-                .collect(),
-        };
-        let work = match job.purpose {
-            Purpose::Deploy => {
-                self.host.work.dirty = true;
-                task::Work::Deploy(Deploy {
-                    image: job.cached_image.map(|download| download.0),
-                    config_drive: job.config_drive.map(|download| download.0),
-                    root_device_hints: self.host.status.root_device_hints.clone(),
-                    clean_first: self.host.wants_cleaning(),
-                })
-            }
-            Purpose::Clean => task::Work::Clean(Clean {}),
-            _ => {
-                // Inspecting again is how replaced cards become known.
-                expected.known_macs.clear();
-                task::Work::Inspect(Inspect {})
-            }
-        };
-        let id = self.facts.random.to_string();
-        self.job().task = Some(Proto(Task {
-            id: id.clone(),
-            expected_machine: Some(expected),
-            work: Some(work),
-        }));
-        id
     }
 }

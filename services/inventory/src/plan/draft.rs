@@ -22,13 +22,18 @@ pub struct Draft<'a> {
     pub facts: &'a Facts,
     /// Dropped as soon as the plan moves on, so that no later stage takes it for its own.
     pub outcome: Option<&'a Outcome>,
-    before: &'a HostRecord,
+    pub before: &'a HostRecord,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(before: &'a HostRecord, facts: &'a Facts, outcome: Option<&'a Outcome>) -> Self {
         let mut host = before.clone();
+        // These last only for as long as each plan comes to them again.
         host.status.activity = None;
+        host.leave_queue();
+        if host.status.operational_status() == OperationalStatus::Delayed {
+            host.status.set_operational_status(OperationalStatus::Ok);
+        }
         Self { host, facts, outcome, before }
     }
 
@@ -79,8 +84,11 @@ impl<'a> Draft<'a> {
             .status
             .completed_reboots
             .retain(|id| before.reboots().any(|reboot| reboot.id == *id));
-        self.host.status.retry_order_id =
-            self.host.inbox.retries.last().cloned().unwrap_or_default();
+        let retry = self.host.inbox.retries.last().cloned().unwrap_or_default();
+        if !retry.is_empty() && retry != self.host.status.retry_order_id {
+            self.forget_attempts();
+        }
+        self.host.status.retry_order_id = retry;
         if self.host.spec.inspection_order_id.is_empty() {
             self.host.status.taken_inspection_order_id.clear();
         }
@@ -101,7 +109,7 @@ impl<'a> Draft<'a> {
         self.restart_interval();
         self.host.status.activity = None;
         self.forget_failures();
-        self.host.work.job = None;
+        (self.host.work.job, self.host.work.raid) = (None, None);
         self.outcome = None;
     }
 
@@ -129,7 +137,12 @@ impl<'a> Draft<'a> {
         let time = Some(self.second());
         let events = &mut self.host.status.events;
         let sequence = events.last().map_or(1, |last| last.sequence.saturating_add(1));
-        events.push(Event { sequence, time, reason: reason.into(), message: message.into() });
+        events.push(Event {
+            sequence,
+            time,
+            reason: reason.into(),
+            message: bounded(message.into()),
+        });
         events.drain(..events.len().saturating_sub(EVENTS_KEPT));
     }
 
@@ -193,7 +206,6 @@ impl<'a> Draft<'a> {
         message: String,
         retry_at: Option<SystemTime>,
     ) -> Flow<T> {
-        let message = bounded(message);
         self.event(reason, &message);
         self.set_error(kind, message);
         self.host.status.error_count = self.host.status.error_count.saturating_add(1);
@@ -208,7 +220,7 @@ impl<'a> Draft<'a> {
     pub fn set_error(&mut self, kind: ErrorType, message: String) {
         self.host.status.set_operational_status(OperationalStatus::Error);
         self.host.status.set_error_type(kind);
-        self.host.status.error_message = message;
+        self.host.status.error_message = bounded(message);
     }
 
     pub fn forget_failures(&mut self) {
@@ -258,8 +270,16 @@ impl<'a> Draft<'a> {
         last_look + pause.clamp(Duration::from_millis(100), Duration::from_secs(4))
     }
 
+    /// Continues once it is time to ask again about something that has been under way `since`.
+    pub fn pace(since: SystemTime, asked: Option<SystemTime>, now: SystemTime) -> Flow {
+        match asked.filter(|asked| *asked >= since).map(|asked| Self::next_look(since, asked)) {
+            Some(later) if now < later => Break(Next::Wait(later)),
+            _ => Continue(()),
+        }
+    }
+
     /// Custom resources hold whole seconds, and these times are compared when they come back.
-    fn second(&self) -> Timestamp {
+    pub fn second(&self) -> Timestamp {
         Timestamp { nanos: 0, ..self.facts.now.into() }
     }
 }

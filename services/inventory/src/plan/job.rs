@@ -3,36 +3,49 @@
 use std::ops::ControlFlow::Continue;
 
 use rackwright_proto::inventory::v1::HostState;
-use rackwright_store::Proto;
 
 use super::Flow;
 use super::draft::Draft;
 use crate::record::Stage::*;
-use crate::record::{Job, Purpose, Stage};
+use crate::record::{Agent, Job, Launch, Payload, Purpose, Stage, Turn};
 
-const BOOT_AGENT: &[Stage] =
-    &[PublishBootMedium, PowerOff, InsertMedia, BootFromMedia, PowerOn, AwaitAgent];
-const RELEASE: &[Stage] = &[Halt, EjectMedia, BootFromDisk, Withdraw];
+const BOOT_AGENT: &[Stage] = &[
+    PublishBootMedium,
+    PowerOff,
+    SecureBootForMedia,
+    InsertMedia,
+    BootFromMedia,
+    PowerOn,
+    AwaitAgent,
+];
+const RELEASE: &[Stage] = &[Halt, EjectMedia, BootFromDisk, SecureBootForDisk, Withdraw];
 
 impl Purpose {
     /// What can fail without touching the machine comes before what restarts it.
     fn stages(self) -> impl Iterator<Item = Stage> {
         let parts: &[&[Stage]] = match self {
             Self::InspectByBmc => &[&[ReadInventory]],
-            Self::InspectByAgent => &[&[Identify], BOOT_AGENT, &[RunTask]],
+            Self::InspectByAgent => {
+                &[&[AwaitBootImage, Identify, AwaitTurn], BOOT_AGENT, &[RunTask]]
+            }
             Self::CheckNextImage => &[&[FetchImage]],
+            Self::BuildRaid => &[&[Identify, AwaitRecord, AdvanceRaid]],
             Self::Deploy => &[
-                &[FetchImage, PublishConfigDrive, Identify, AwaitRecord],
+                &[AwaitBootImage, FetchImage, PublishConfigDrive, Identify, AwaitRecord],
+                &[AwaitTurn, RenewImage, RenewConfigDrive],
                 BOOT_AGENT,
                 &[RunTask],
                 RELEASE,
                 &[Start],
             ],
-            Self::BootLiveIso => {
-                &[&[Identify, AwaitRecord, PowerOff, InsertMedia, BootFromMedia, Start]]
+            Self::BootLiveIso => &[
+                &[AwaitBootImage, Identify, AwaitRecord, PublishLiveIso],
+                &[PowerOff, SecureBootForMedia, InsertMedia, BootFromMedia, Start],
+            ],
+            Self::Clean => {
+                &[&[AwaitBootImage, Identify, AwaitRecord, AwaitTurn], BOOT_AGENT, &[RunTask]]
             }
-            Self::Clean => &[&[AwaitRecord], BOOT_AGENT, &[RunTask]],
-            Self::Release => &[RELEASE],
+            Self::Release => &[RELEASE, &[Restart]],
         };
         parts.iter().copied().flatten().copied()
     }
@@ -61,13 +74,18 @@ impl Draft<'_> {
             self.run_stage(stage)?;
             self.note_progress(stage);
         }
-        self.host.work.job = None;
+        match purpose {
+            Purpose::Deploy => self.host.work.agent = None,
+            Purpose::Release => self.host.work.taken_over = false,
+            _ => {}
+        }
+        (self.host.work.job, self.outcome) = (None, None);
         Continue(())
     }
 
     fn begin(&mut self, purpose: Purpose, stage: Stage) {
         let since = self.facts.now;
-        let image = Proto(self.host.image().cloned().unwrap_or_default());
+        let Payload { image, custom_method } = self.host.payload();
         let was_dirty = self.host.work.dirty;
         self.host.work.job = Some(match self.host.work.job.take() {
             Some(job) => Job { stage, since, task: None, ..job },
@@ -80,21 +98,31 @@ impl Draft<'_> {
                 config_drive: None,
                 task: None,
                 was_dirty,
+                custom_method,
+                turn: Turn::Unneeded,
+                was_delayed: false,
+                launch: Launch::PowerOn,
+                progress: None,
             },
         });
 
         self.outcome = None;
         match stage {
             PublishBootMedium => self.issue_agent(),
-            // Whatever ran until now loses its power, and must not be trusted with another task.
-            Halt => self.host.work.agent = None,
+            Halt => {
+                self.job().turn = Turn::Unneeded;
+                // Whatever ran until now must not be trusted with another task. Where it keeps its
+                // power, its calls will tell whether the restart that ends a deploy has happened.
+                let is_witness = purpose == Purpose::Deploy && self.host.spec.disable_power_off;
+                let witness = self.host.work.agent.take().filter(|_| is_witness);
+                self.host.work.agent = witness.map(|agent| Agent { has_called: false, ..agent });
+            }
             PowerOff => {
                 self.host.work.taken_over = true;
                 self.host.work.agent.take_if(|_| purpose == Purpose::BootLiveIso);
             }
             // A live ISO may well install something.
             Start => self.host.work.dirty = true,
-            Withdraw if purpose == Purpose::Release => self.host.work.taken_over = false,
             _ => {}
         }
     }

@@ -7,10 +7,9 @@ use rackwright_proto::inventory::v1::HostState::*;
 use rackwright_proto::inventory::v1::{ErrorType, Occasion, Step as Shown};
 
 use super::Flow;
-use super::draft::{Draft, ask_image_service};
-use super::wishes::RAID_UNSUPPORTED;
-use crate::record::{Checkpoint, PowerRequest, Purpose, Stage};
-use crate::step::{ImageStep, Outcome};
+use super::draft::Draft;
+use super::raid::software_of;
+use crate::record::{Checkpoint, Job, Payload, PowerRequest, Purpose, Stage};
 
 impl Draft<'_> {
     /// Continues only after a move to another state.
@@ -64,16 +63,10 @@ impl Draft<'_> {
             self.skip_inspection();
             return Continue(());
         }
-        let purpose = match (&self.host.work.job, self.outcome) {
-            _ if self.host.agent_obstacle().is_some() => Purpose::InspectByBmc,
-            (Some(job), _) => job.purpose,
-            (None, Some(Outcome::BootImage { configured: true })) => Purpose::InspectByAgent,
-            (None, Some(Outcome::BootImage { configured: false })) => Purpose::InspectByBmc,
-            (None, _) => {
-                self.show(Shown::Inspecting, "reading the hardware");
-                return ask_image_service(ImageStep::FindBootImage);
-            }
-        };
+        if self.host.work.job.is_none() {
+            self.host.status.boot_mode = self.host.boot_mode().into();
+        }
+        let purpose = self.choose_inspection()?;
         self.run(purpose)?;
         self.event("InspectionComplete", "The inventory is stored");
         self.enter(Preparing);
@@ -81,14 +74,21 @@ impl Draft<'_> {
     }
 
     fn prepare(&mut self) -> Flow {
+        // While the agent still runs: many controllers answer only when the server is on.
+        let is_free = self.host.held_for().is_none() && !self.is_running(Purpose::Release);
+        if is_free && !self.host.spec.externally_provisioned && self.prepare_raid()? {
+            // It would go on seeing the old disks.
+            self.dismiss_agent();
+            if self.host.wants_inspection() {
+                self.start_inspection();
+                return Continue(());
+            }
+        }
         if self.has_spare_agent() {
             self.run(Purpose::Release)?;
         }
         self.stay_held(PowerRequest::HardOff)?;
         if !self.host.spec.externally_provisioned {
-            if self.host.wants_raid() {
-                return self.fail(RAID_UNSUPPORTED);
-            }
             self.pass_preparing_gates()?;
             if self.host.keeper_failure().is_some() {
                 self.show(Shown::AwaitingRetry, "waiting for a correction or rackwright retry");
@@ -107,6 +107,9 @@ impl Draft<'_> {
 
     fn be_available(&mut self) -> Flow {
         self.host.status.root_device_hints = self.host.root_device_hints();
+        if !self.host.has_payload() {
+            self.forget_attempts();
+        }
         let order = &self.host.spec.inspection_order_id;
         if self.has_spare_agent() {
             self.enter(Preparing);
@@ -116,7 +119,7 @@ impl Draft<'_> {
             && *order != self.host.status.taken_inspection_order_id
         {
             self.start_inspection()
-        } else if self.host.wants_raid() || self.keeper_has_work() {
+        } else if self.needs_preparing() {
             self.enter(Preparing);
         } else if self.host.wants_provisioning() {
             self.pass_preparing_gates()?;
@@ -130,33 +133,65 @@ impl Draft<'_> {
     }
 
     /// Its boots must not undo a hold that keeps an idle host off.
-    fn keeper_has_work(&self) -> bool {
-        (self.keeper_wishes(Occasion::Preparing) || self.host.keeper_failure().is_some())
+    fn needs_preparing(&self) -> bool {
+        (self.host.has_raid_pending()
+            || self.keeper_wishes(Occasion::Preparing)
+            || self.host.keeper_failure().is_some())
             && (self.host.wants_provisioning() || self.pending_reboots().next().is_none())
     }
 
     fn provision(&mut self) -> Flow {
         self.require_known_past()?;
-        let wanted = self.host.image().cloned().unwrap_or_default();
+        let wanted = self.host.payload();
         let job = self.host.work.job.as_ref();
         let committed = job.filter(|job| job.task.is_some() || job.stage > Stage::RunTask);
-        if !self.host.has_payload() || committed.is_some_and(|job| job.image.url != wanted.url) {
+        let is_superseded = |job: &Job| {
+            job.image.url != wanted.image.url || job.custom_method != wanted.custom_method
+        };
+        if !self.host.has_payload() || committed.is_some_and(is_superseded) {
             self.start_deprovisioning();
             return Continue(());
         }
-        let (purpose, image) = match committed {
-            Some(job) => (job.purpose, job.image.0.clone()),
+        let (purpose, payload) = match committed {
+            Some(job) => (job.purpose, Payload { image: job.image.clone(), ..wanted }),
+            // The volumes may be what the deploy was failing for lack of.
+            None if job.is_none()
+                && !self.host.work.dirty
+                && self.host.pending_hardware_raid().is_some()
+                && !self.host.spec.externally_provisioned =>
+            {
+                self.enter(Preparing);
+                return Continue(());
+            }
             None => {
-                self.host.status.root_device_hints = self.host.root_device_hints();
-                (self.choose_installation()?, wanted)
+                self.require_attempts_left()?;
+                self.take_latest_settings();
+                let purpose = self.choose_installation()?;
+                self.host.record_software_raid(software_of(self.host.spec.raid.as_ref()).cloned());
+                (purpose, wanted)
             }
         };
         self.run(purpose)?;
-        self.host.status.image = Some(image);
+        self.record_installed(payload);
         self.complete_reboots();
+        self.forget_attempts();
         self.event("ProvisioningComplete", "The image is installed");
         self.enter(Provisioned);
         Continue(())
+    }
+
+    /// Until the write begins, a mistake in these can be corrected.
+    fn take_latest_settings(&mut self) {
+        self.host.status.root_device_hints = self.host.root_device_hints();
+        if self.host.status.boot_mode() != self.host.boot_mode() {
+            self.host.status.boot_mode = self.host.boot_mode().into();
+            self.abandon_job();
+        }
+    }
+
+    fn record_installed(&mut self, payload: Payload) {
+        self.host.status.image = Some(payload.image.0).filter(|image| !image.url.is_empty());
+        self.host.status.custom_deploy_method = payload.custom_method;
     }
 
     fn be_provisioned(&mut self) -> Flow {
@@ -169,7 +204,9 @@ impl Draft<'_> {
             if self.host.status.error_type() == ErrorType::Provisioning {
                 self.forget_failures();
             }
-            return self.keep_power();
+            self.follow_power_orders()?;
+            self.keep_live_iso_offered()?;
+            return self.poll();
         }
         if let Some(obstacle) = self.host.disk_obstacle() {
             self.follow_power_orders()?;
@@ -183,13 +220,22 @@ impl Draft<'_> {
         Continue(())
     }
 
+    /// With the flag turned off, the spec's image is taken to be what the host runs. Without one
+    /// Metal3 cleans the host, which the removal of a flag does not ask for clearly enough.
     fn be_externally_provisioned(&mut self) -> Flow {
+        let obstacle = self.host.disk_obstacle();
+        if self.host.has_payload() && obstacle.is_none() && self.host.held_for().is_none() {
+            self.record_installed(self.host.payload());
+            (self.host.work.dirty, self.host.work.taken_over) = (true, true);
+            self.event("ProvisioningComplete", "The host is taken to run what its spec names");
+            self.enter(Provisioned);
+            return Continue(());
+        }
         self.follow_power_orders()?;
         if !self.host.spec.externally_provisioned {
-            self.show(
-                Shown::Waiting,
-                "externallyProvisioned cannot be turned off; delete the host and create it again",
-            );
+            let advice = "to take the host over, set its image to what it runs; \
+                          removing that image then cleans it";
+            self.show(Shown::Waiting, obstacle.unwrap_or_else(|| advice.into()));
         }
         self.poll()
     }
@@ -208,11 +254,13 @@ impl Draft<'_> {
 
     /// How the wanted image would be installed. A job for another image starts over.
     fn choose_installation(&mut self) -> Flow<Purpose> {
-        let wanted = self.host.image().cloned().unwrap_or_default();
-        if self.host.work.job.as_ref().is_some_and(|job| *job.image != wanted) {
+        let wanted = self.host.payload();
+        let differs =
+            |job: &Job| job.image != wanted.image || job.custom_method != wanted.custom_method;
+        if self.host.work.job.as_ref().is_some_and(differs) {
             self.abandon_job();
         }
-        let (purpose, obstacle) = match wanted.format() {
+        let (purpose, obstacle) = match wanted.image.format() {
             ImageFormat::LiveIso => (Purpose::BootLiveIso, self.host.boot_obstacle()),
             _ => (Purpose::Deploy, self.host.agent_obstacle()),
         };
@@ -237,11 +285,13 @@ impl Draft<'_> {
             self.run(Purpose::Clean)?;
         }
         (self.host.work.dirty, self.host.inbox.awaits_retry) = (false, false);
+        self.remove_data_image()?;
         if self.host.work.agent.is_none() || self.has_spare_agent() {
             self.run(Purpose::Release)?;
         }
-        self.host.status.image = None;
-        self.host.status.custom_deploy_method.clear();
+        self.record_installed(Payload::default());
+        self.host.record_software_raid(None);
+        self.forget_attempts();
         self.complete_reboots();
         self.event("DeprovisioningComplete", "The image is removed");
         self.enter(if self.host.is_deleted() { PoweringOffBeforeDelete } else { Available });

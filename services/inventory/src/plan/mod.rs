@@ -5,21 +5,29 @@
 
 mod access;
 mod agent;
+mod boot;
+mod boot_image;
+mod data_image;
 mod deletion;
 mod draft;
 mod gates;
 mod identity;
 mod job;
 mod lifecycle;
+mod limits;
 mod power;
+mod preview;
+mod raid;
 mod stages;
 mod steady;
+mod task;
 #[cfg(test)]
 mod tests;
 mod window;
 mod wishes;
 
 use std::convert::Infallible;
+use std::num::NonZeroU32;
 use std::ops::ControlFlow::{self, Break};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -30,6 +38,7 @@ use rackwright_store::reconcile::{Next, Plan};
 use uuid::Uuid;
 
 use self::draft::Draft;
+pub use self::preview::preview;
 use crate::Timing;
 use crate::agents::Call;
 use crate::maintenance::Order;
@@ -45,6 +54,10 @@ pub struct Facts {
     /// For the one token, ID or jitter that a plan may need.
     pub random: Uuid,
     pub timing: Timing,
+    /// How many deploys of one image may fail.
+    pub deploy_limit: Option<NonZeroU32>,
+    /// Whether the turn that the saved record wants or holds is granted.
+    pub has_turn: bool,
     /// The services that keep a gate.
     pub keepers: Arc<[Role]>,
     /// Whether the gateway has sent this host, and all others, since the process started.
@@ -55,6 +68,12 @@ pub struct Facts {
     pub connected: bool,
     pub sight: Option<Sight>,
     pub image_asked: Option<SystemTime>,
+    pub raid_asked: Option<SystemTime>,
+    pub live_iso_offered: Option<SystemTime>,
+    /// When the BMC last sent an event.
+    pub prompted: Option<SystemTime>,
+    /// Whether the BMC is known to send its events here.
+    pub listening: bool,
     pub call: Option<Call>,
     pub order: Order,
 }
@@ -65,7 +84,9 @@ type Flow<T = ()> = ControlFlow<Next<Step>, T>;
 /// `outcome` is what came of the step that the previous plan asked for.
 pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan<HostRecord, Step> {
     if host.spec.paused {
-        return Plan { record: host.clone(), next: Next::Rest(None) };
+        let mut record = host.clone();
+        record.leave_queue();
+        return Plan { record, next: Next::Rest(None) };
     }
     let mut draft = Draft::new(host, facts, outcome);
     if host.is_from_kubernetes() && !facts.synced {
@@ -94,6 +115,8 @@ impl Draft<'_> {
     fn decide(&mut self) -> Flow<Infallible> {
         self.take_in_observations();
         self.take_in_answers();
+        self.take_in_raid();
+        self.take_in_data_image();
         self.take_in_failure();
         loop {
             self.follow_deletion()?;

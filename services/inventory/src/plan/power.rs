@@ -4,8 +4,8 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use humantime::format_duration;
-use rackwright_bmc::{BootSource, Persistence, Power, Reset};
-use rackwright_proto::inventory::v1::{HostState, Step as Shown};
+use rackwright_bmc::{Power, Reset};
+use rackwright_proto::inventory::v1::Step as Shown;
 use rackwright_store::reconcile::Next;
 
 use super::Flow;
@@ -97,9 +97,8 @@ impl<'a> Draft<'a> {
     }
 
     fn request(&mut self, request: PowerRequest) -> Flow {
-        if request == On && self.host.work.renews_boot && self.state() == HostState::Provisioned {
-            let source = if self.host.runs_live_iso() { BootSource::Cd } else { BootSource::Disk };
-            self.set_boot(source, Persistence::Continuous)?;
+        if request == On {
+            self.renew_boot()?;
         }
         self.host.work.power = Some(PowerChange { request, accepted: None });
         self.show_power(request);

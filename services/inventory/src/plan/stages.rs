@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use prost::Message;
-use rackwright_bmc::{BootSource, Persistence};
+use rackwright_bmc::BootSource;
 use rackwright_proto::hardware::v1::Hardware;
 use rackwright_proto::image::v1::{OsImagePhase, OsImageSpec};
 use rackwright_proto::inventory::v1::Step as Shown;
@@ -13,45 +13,47 @@ use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, ask_bmc, ask_image_service};
-use crate::record::{Checkpoint, Job, PowerRequest, Purpose, Stage};
+use crate::record::{Checkpoint, Job, Stage};
 use crate::step::{BmcStep, ImageStep, Outcome};
 
 /// Secrets often arrive a little after their host, which is no error.
 const SECRET_PATIENCE: Duration = Duration::from_mins(5);
 /// Far beyond any real machine, and well within a gRPC message.
-const LARGEST_INVENTORY: usize = 256 << 10;
+pub const LARGEST_INVENTORY: usize = 256 << 10;
 
 impl Draft<'_> {
     pub fn run_stage(&mut self, stage: Stage) -> Flow {
         match stage {
             Stage::ReadInventory => self.read_inventory(),
-            Stage::FetchImage => self.fetch_image(),
-            Stage::PublishConfigDrive => self.publish_config_drive(),
+            Stage::AwaitBootImage => self.await_boot_image(),
+            Stage::RenewImage | Stage::RenewConfigDrive if !self.job().was_delayed => Continue(()),
+            Stage::FetchImage | Stage::RenewImage => self.fetch_image(),
+            Stage::PublishConfigDrive | Stage::RenewConfigDrive => self.publish_config_drive(),
             Stage::Identify => self.identify(),
             Stage::AwaitRecord => self.await_record(),
+            Stage::AdvanceRaid => self.advance_raid(),
+            Stage::AwaitTurn => self.await_turn(),
             Stage::PublishBootMedium => self.publish_boot_medium(),
-            Stage::Halt | Stage::EjectMedia | Stage::BootFromDisk if !self.host.work.taken_over => {
+            Stage::PublishLiveIso => self.publish_live_iso(),
+            Stage::Halt | Stage::EjectMedia | Stage::BootFromDisk | Stage::SecureBootForDisk
+                if !self.host.work.taken_over =>
+            {
                 Continue(())
             }
-            Stage::Halt if self.host.spec.disable_power_off => Continue(()),
-            Stage::PowerOff | Stage::Halt => self.drive_power(PowerRequest::HardOff),
+            Stage::PowerOff | Stage::Halt => self.cut_power(),
+            Stage::SecureBootForMedia => self.secure_boot_for_media(),
             Stage::InsertMedia => self.insert_media(),
-            Stage::BootFromMedia if self.job().purpose == Purpose::BootLiveIso => {
-                self.boot_from(BootSource::Cd)
-            }
-            Stage::BootFromMedia => {
-                self.set_boot(BootSource::Cd, Persistence::Once).map_continue(drop)
-            }
+            Stage::BootFromMedia => self.boot_from_media(),
             Stage::Start if !self.host.spec.online => Continue(()),
-            Stage::PowerOn | Stage::Start => self.drive_power(PowerRequest::On),
+            Stage::PowerOn | Stage::Start => self.launch(),
             Stage::AwaitAgent => self.await_agent(),
             Stage::RunTask => self.run_task(),
-            Stage::EjectMedia | Stage::BootFromDisk if !self.host.has_virtual_media() => {
-                Continue(())
-            }
             Stage::EjectMedia => self.eject_media(),
-            Stage::BootFromDisk => self.boot_from(BootSource::Disk),
+            Stage::BootFromDisk => self.always_boot_from(BootSource::Disk),
+            Stage::SecureBootForDisk => self.secure_boot_for_disk(),
             Stage::Withdraw => self.withdraw(),
+            Stage::Restart if self.host.is_deleted() => Continue(()),
+            Stage::Restart => self.restart_if_left_running(),
         }
     }
 
@@ -80,6 +82,9 @@ impl Draft<'_> {
     }
 
     fn fetch_image(&mut self) -> Flow {
+        if self.job().image.url.is_empty() {
+            return Continue(());
+        }
         let since = self.job().since;
         let deadline = self.deadline(since, self.facts.timing.task_timeout);
         let percent = match self.outcome {
@@ -99,22 +104,25 @@ impl Draft<'_> {
         self.show(Shown::FetchingImage, "downloading and verifying the image").percent =
             percent.map(coarse);
         self.show_deadline(deadline);
-        let next_look = self
-            .facts
-            .image_asked
-            .filter(|asked| *asked >= since)
-            .map(|asked| Self::next_look(since, asked));
-        if let Some(later) = next_look.filter(|at| self.facts.now < *at) {
-            return Break(Next::Wait(later));
-        }
+        Self::pace(since, self.facts.image_asked, self.facts.now)?;
         let image = self.job().image.0.clone();
-        let spec = OsImageSpec {
+        let mut spec = OsImageSpec {
             url: image.url,
             checksum: image.checksum,
             checksum_type: image.checksum_type,
             format: image.format,
+            ..OsImageSpec::default()
         };
-        ask_image_service(ImageStep::Fetch(spec))
+        let mut secret_name = String::new();
+        if spec.url.starts_with("oci://") {
+            (spec.architecture, secret_name) =
+                (self.host.architecture().into(), image.oci_auth_secret_name);
+            spec.registry_config = match self.facts.secrets.registry_config(&self.host) {
+                Ok(config) => config,
+                Err(cause) => return self.fail_job(cause),
+            };
+        }
+        ask_image_service(ImageStep::Fetch { spec, secret_name })
     }
 
     fn publish_config_drive(&mut self) -> Flow {
@@ -151,41 +159,6 @@ impl Draft<'_> {
         }
         self.show(Shown::Waiting, "waiting for Kubernetes to record the state");
         Break(Next::Wait(self.facts.now + self.facts.timing.poll_interval))
-    }
-
-    fn insert_media(&mut self) -> Flow {
-        if let Some(Outcome::MediaChanged) = self.outcome {
-            return Continue(());
-        }
-        self.show(Shown::InsertingMedia, "inserting the virtual CD");
-        let url = match &self.host.work.agent {
-            Some(agent) => agent.medium_url.clone(),
-            None => self.job().image.url.clone(),
-        };
-        ask_bmc(BmcStep::InsertMedia { url })
-    }
-
-    fn boot_from(&mut self, source: BootSource) -> Flow {
-        self.host.work.renews_boot =
-            self.set_boot(source, Persistence::Continuous)? == Persistence::Once;
-        Continue(())
-    }
-
-    pub fn set_boot(&mut self, source: BootSource, persistence: Persistence) -> Flow<Persistence> {
-        if let Some(Outcome::BootSet(granted)) = self.outcome {
-            return Continue(*granted);
-        }
-        let name = if source == BootSource::Cd { "the virtual CD" } else { "its disk" };
-        self.show(Shown::SettingBoot, format!("setting the host to boot from {name}"));
-        ask_bmc(BmcStep::SetBoot(source, persistence))
-    }
-
-    fn eject_media(&mut self) -> Flow {
-        if let Some(Outcome::MediaChanged) = self.outcome {
-            return Continue(());
-        }
-        self.show(Shown::EjectingMedia, "ejecting the virtual CD");
-        ask_bmc(BmcStep::EjectMedia)
     }
 
     fn withdraw(&mut self) -> Flow {

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
 
 use rackwright_bmc::{Power, Reset};
 use rackwright_proto::inventory::v1::{ErrorType, Occasion, Reboot, Step as Shown};
@@ -11,6 +12,9 @@ use super::Flow;
 use super::draft::{Draft, ask_bmc};
 use crate::record::PowerRequest;
 use crate::step::BmcStep;
+
+/// A storm of events must not become a storm of reads.
+const PAUSE_BETWEEN_PROMPTS: Duration = Duration::from_secs(1);
 
 impl Draft<'_> {
     /// The reboots and holds that count in the current state.
@@ -58,6 +62,9 @@ impl Draft<'_> {
         let holds: Vec<_> = self.pending_reboots().map(|hold| hold.id.clone()).collect();
         let on = self.host.spec.online && holds.is_empty();
         if on && self.host.is_installed() {
+            if self.has_data_image_work() && self.is_about_to_boot()? {
+                self.follow_data_image()?;
+            }
             self.wait_for_keepers(off)?;
         }
         let work = &self.host.work;
@@ -73,6 +80,7 @@ impl Draft<'_> {
         }
 
         self.finish_window_reboot();
+        self.end_data_image_attempts();
         if self.host.is_installed() {
             self.host.work.fenced &= !on;
             self.leave_gates();
@@ -105,6 +113,14 @@ impl Draft<'_> {
         self.pass_power_on_gates()
     }
 
+    fn is_about_to_boot(&self) -> Flow<bool> {
+        let is_busy = self.host.work.power.is_some() || self.host.held_for().is_some();
+        if self.host.status.powered_on || is_busy {
+            return Continue(false);
+        }
+        Continue(self.fresh_sight()?.reading.power == Power::Off)
+    }
+
     /// A next image that cannot be had is an error too, but says nothing about the BMC.
     fn has_power_trouble(&self) -> bool {
         self.host.status.error_count > 0 && self.host.status.error_type() != ErrorType::Provisioning
@@ -118,11 +134,13 @@ impl Draft<'_> {
             return Continue(());
         }
         // A restart leaves nothing to look at afterwards, so it is marked done first and never repeated.
-        let running = self.fresh_sight()?.reading.power != Power::Off;
-        self.complete_reboots();
-        if !running {
+        if self.fresh_sight()?.reading.power == Power::Off {
+            self.complete_reboots();
             return Continue(());
         }
+        self.follow_data_image()?;
+        self.renew_boot()?;
+        self.complete_reboots();
         self.event("Restart", "Restarting, because the host may not be powered off");
         ask_bmc(BmcStep::Reset(if off == PowerRequest::HardOff {
             Reset::HardRestart
@@ -140,13 +158,20 @@ impl Draft<'_> {
         }
     }
 
-    /// Reads the system once per interval. After a restart each host takes its own place in the
-    /// first interval, so that the BMCs see no burst of logins.
+    /// Reads the system once per interval, and after each event from its BMC. After a restart each
+    /// host takes its own place in the first interval, so that the BMCs see no burst of logins.
     pub fn poll<T>(&self) -> Flow<T> {
         let interval = self.facts.timing.poll_interval;
-        let due = match &self.facts.sight {
-            Some(sight) => sight.at + interval,
-            None => {
+        let due = match (&self.facts.sight, self.facts.prompted) {
+            (Some(sight), Some(prompt)) if prompt > sight.asked => {
+                sight.at + interval.min(PAUSE_BETWEEN_PROMPTS)
+            }
+            (Some(sight), _) if self.facts.listening => {
+                sight.at + interval.max(self.facts.timing.listening_poll_interval)
+            }
+            (Some(sight), _) => sight.at + interval,
+            (None, Some(prompt)) => prompt,
+            (None, None) => {
                 let mut hasher = DefaultHasher::new();
                 self.host.key().hash(&mut hasher);
                 self.facts.started + interval.mul_f64((hasher.finish() % 1000) as f64 / 1000.0)

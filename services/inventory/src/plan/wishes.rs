@@ -1,11 +1,14 @@
 //! What a host's spec asks for, and what of that cannot be done.
 
-use rackwright_bmc::{Address, BootMethod};
+use rackwright_bmc::{BootMethod, Protocol};
 use rackwright_proto::hardware::v1::DiskHints;
-use rackwright_proto::image::v1::ImageFormat;
+use rackwright_proto::image::v1::{ImageFormat, Ramdisk};
 use rackwright_proto::inventory::v1::{BootMode, CleaningMode, Image, InspectionMode};
+use rackwright_store::Proto;
 
-use crate::record::HostRecord;
+use crate::record::{HostRecord, Payload};
+
+const X86_64: &str = "x86_64";
 
 impl HostRecord {
     pub(super) fn has_bmc(&self) -> bool {
@@ -21,6 +24,17 @@ impl HostRecord {
             .unwrap_or(BootMode::Uefi)
     }
 
+    /// The mode that the host was installed in, or is being worked on in.
+    pub(super) fn boot_mode_in_effect(&self) -> BootMode {
+        Some(self.status.boot_mode())
+            .filter(|mode| *mode != BootMode::Unspecified)
+            .unwrap_or_else(|| self.boot_mode())
+    }
+
+    pub(super) fn boots_legacy(&self) -> bool {
+        self.boot_mode_in_effect() == BootMode::Legacy
+    }
+
     pub(super) fn wants_inspection(&self) -> bool {
         self.spec.inspection_mode() != InspectionMode::Disabled
     }
@@ -29,11 +43,15 @@ impl HostRecord {
         self.spec.cleaning_mode() != CleaningMode::Disabled
     }
 
-    pub(super) fn wants_raid(&self) -> bool {
-        self.spec.raid.as_ref().is_some_and(|raid| {
-            raid.hardware.as_ref().is_some_and(|raid| !raid.volumes.is_empty())
-                || raid.software.as_ref().is_some_and(|raid| !raid.volumes.is_empty())
-        })
+    pub(super) fn spared_disks(&self) -> &[DiskHints] {
+        self.spec.cleaning.as_ref().map_or(&[], |rules| &rules.spared_disks)
+    }
+
+    pub(super) fn payload(&self) -> Payload {
+        Payload {
+            image: Proto(self.image().cloned().unwrap_or_default()),
+            custom_method: self.spec.custom_deploy_method.clone(),
+        }
     }
 
     pub(super) fn image(&self) -> Option<&Image> {
@@ -102,30 +120,48 @@ impl HostRecord {
         self.spec.root_device_hints.clone().or_else(|| Some(self.profile().ok()?.1))
     }
 
-    pub(super) fn has_virtual_media(&self) -> bool {
-        self.address()
-            .parse::<Address>()
-            .is_ok_and(|address| address.boot_method() == BootMethod::VirtualMedia)
+    pub(super) fn boot_method(&self) -> BootMethod {
+        self.bound_address().map_or(BootMethod::VirtualMedia, |address| address.boot_method())
+    }
+
+    pub(super) fn is_ipmi(&self) -> bool {
+        self.bound_address().is_some_and(|it| matches!(it.protocol(), Protocol::Ipmi { .. }))
+    }
+
+    pub(super) fn ramdisk(&self) -> Option<&Ramdisk> {
+        self.spec.agent_image.as_ref()?.ramdisk.as_ref()
+    }
+
+    /// As the spec has it, or else as the machine was found to be.
+    pub(super) fn architecture(&self) -> &str {
+        if !self.spec.architecture.is_empty() {
+            return &self.spec.architecture;
+        }
+        let inspected = self.status.hardware.as_ref().and_then(|it| it.cpu.as_ref());
+        let found = inspected.map(|cpu| cpu.arch.as_str()).into_iter();
+        found.chain([self.work.architecture.as_str()]).find(|it| !it.is_empty()).unwrap_or(X86_64)
     }
 
     /// Why nothing can be booted on this host from outside.
     pub(super) fn boot_obstacle(&self) -> Option<String> {
-        let obstacle = if !self.has_virtual_media() {
-            "network boot is not supported; the BMC address needs a virtual media scheme, such as redfish-virtualmedia://"
-        } else if self.boot_mode() != BootMode::Uefi {
-            "only bootMode UEFI is supported"
-        } else if self.spec.disable_power_off {
-            "booting from virtual media needs a power cycle, which disablePowerOff forbids"
-        } else {
-            return None;
+        let obstacle = match self.boot_mode_in_effect() {
+            BootMode::Legacy if self.boot_method() == BootMethod::UefiHttp => {
+                "bootMode legacy does not go with a redfish-uefihttp address"
+            }
+            BootMode::Legacy if self.architecture() != X86_64 => {
+                "bootMode legacy is for x86_64 only"
+            }
+            _ => return None,
         };
         Some(obstacle.into())
     }
 
     pub(super) fn agent_obstacle(&self) -> Option<String> {
-        let foreign = !matches!(self.spec.architecture.as_str(), "" | "x86_64");
+        let architecture = self.architecture();
         self.boot_obstacle().or_else(|| {
-            foreign.then(|| format!("there is no agent for {}", self.spec.architecture))
+            (!matches!(architecture, X86_64 | "aarch64")).then(|| {
+                format!("there is no agent for {architecture}, only for x86_64 and aarch64")
+            })
         })
     }
 
@@ -140,16 +176,16 @@ impl HostRecord {
         })
     }
 
+    pub(super) fn invalidity(&self) -> Option<String> {
+        let violations = &self.inbox.violations;
+        (!violations.is_empty()).then(|| format!("the spec is invalid: {}", violations.join("; ")))
+    }
+
     pub(super) fn provisioning_obstacle(&self) -> Option<String> {
-        if !self.inbox.violations.is_empty() {
-            return Some(format!("the spec is invalid: {}", self.inbox.violations.join("; ")));
+        let is_live = self.image().is_some_and(|image| image.format() == ImageFormat::LiveIso);
+        if is_live && !self.spec.custom_deploy_method.is_empty() {
+            return Some("customDeploy cannot be given a live ISO".into());
         }
-        if !self.spec.custom_deploy_method.is_empty() {
-            return Some("customDeploy is not supported".into());
-        }
-        self.wants_raid().then(|| RAID_UNSUPPORTED.into()).or_else(|| self.disk_obstacle())
+        self.invalidity().or_else(|| self.raid_obstacle()).or_else(|| self.disk_obstacle())
     }
 }
-
-pub const RAID_UNSUPPORTED: &str =
-    "building RAID volumes is not supported; remove them from spec.raid";

@@ -1,9 +1,10 @@
 //! What Kubernetes has recorded keeps a lost store from doing harm.
 
+use rackwright_proto::hardware::v1::{HardwareRaid, Raid};
 use rackwright_proto::inventory::v1::HostState::*;
-use rackwright_proto::inventory::v1::{ErrorType, Reboot};
+use rackwright_proto::inventory::v1::{AgentImage, BootMode, ErrorType, HostStatus, Reboot};
 
-use super::world::{MINUTE, World, image};
+use super::world::{EVERY_PATH, IPMI, MINUTE, World, image, live_iso};
 
 #[test]
 fn a_provisioned_host_is_adopted_untouched() {
@@ -124,4 +125,30 @@ fn a_reboot_that_may_have_happened_is_not_repeated() {
     world.lose_store();
     world.run(MINUTE);
     assert_eq!(world.machine.boots, 3);
+}
+
+#[test]
+fn a_host_that_arrives_provisioned_sees_no_write_whatever_its_spec_holds() {
+    for (address, payload) in
+        EVERY_PATH.into_iter().flat_map(|it| [(it, image("one")), (it, live_iso())])
+    {
+        let mut world = World::at(address);
+        world.machine.on = true;
+        let mut spec = world.host.spec.0.clone();
+        (spec.image, spec.data_image_url) = (payload.clone(), "http://192.0.2.2/data.iso".into());
+        spec.raid = Some(Raid { hardware: Some(HardwareRaid::default()), software: None });
+        spec.agent_image =
+            Some(AgentImage { error_message: "broken".into(), ..Default::default() });
+        if address != IPMI {
+            spec.set_boot_mode(BootMode::UefiSecureBoot);
+        }
+        let status = HostStatus { state: Provisioned.into(), image: payload, ..Default::default() };
+        world.apply(spec, Some(status), false);
+        assert_eq!((world.run(30 * MINUTE), world.error()), (Provisioned, ""), "{address}");
+        assert_eq!(
+            (world.machine.bmc_writes, world.host.status.powered_on),
+            (0, true),
+            "{address}"
+        );
+    }
 }

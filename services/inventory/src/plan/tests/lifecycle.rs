@@ -4,7 +4,7 @@ use rackwright_proto::inventory::v1::HostState::*;
 use rackwright_proto::inventory::v1::*;
 use rackwright_proto::meta::v1::Origin;
 
-use super::world::{MAC, MINUTE, World, image};
+use super::world::{IPXE, MAC, MINUTE, World, image, live_iso};
 
 type SpecChange<'a> = &'a dyn Fn(&mut HostSpec);
 
@@ -40,12 +40,12 @@ fn one_boot_of_the_agent_inspects_and_installs() {
 }
 
 #[test]
-fn without_a_boot_image_or_virtual_media_inspection_boots_nothing() {
+fn without_a_boot_image_or_network_boot_inspection_boots_nothing() {
     let mut no_image = World::new();
     no_image.boot_image = false;
-    let mut no_media = World::new();
-    no_media.change(|spec| spec.bmc.as_mut().unwrap().address = "redfish://192.0.2.3".into());
-    for mut world in [no_image, no_media] {
+    let mut no_network = World::at(IPXE);
+    no_network.network_boot = false;
+    for mut world in [no_image, no_network] {
         world.change(|spec| spec.online = false);
         assert_eq!((world.run(MINUTE), hostname(&world)), (Available, "from the BMC"));
         assert_eq!(world.machine.resets, []);
@@ -236,6 +236,7 @@ fn a_running_server_without_the_boot_mac_is_not_restarted_until_somebody_decides
 fn a_host_that_holds_nothing_starts_over_at_a_new_address() {
     let mut world = World::new();
     world.run(MINUTE);
+    world.network_boot = false;
     world.change(|spec| spec.bmc.as_mut().unwrap().address = "redfish://192.0.2.99".into());
     assert_eq!((world.run(MINUTE), hostname(&world)), (Available, "from the BMC"));
 }
@@ -321,15 +322,18 @@ fn the_config_drive_waits_for_its_secrets() {
 
 #[test]
 fn what_cannot_be_done_is_an_error_and_writes_nothing() {
-    let raid = Raid {
-        software: Some(SoftwareRaid { volumes: vec![SoftwareRaidVolume::default()] }),
-        hardware: None,
-    };
-    let cases: [(SpecChange, &str); 7] = [
-        (&|spec| spec.set_boot_mode(BootMode::Legacy), "only bootMode UEFI"),
-        (&|spec| spec.custom_deploy_method = "install_coreos".into(), "customDeploy"),
-        (&|spec| spec.raid = Some(raid.clone()), "RAID"),
-        (&|spec| spec.architecture = "aarch64".into(), "no agent for aarch64"),
+    let cases: [(SpecChange, &str); 6] = [
+        (
+            &|spec| {
+                (spec.boot_mode, spec.architecture) = (BootMode::Legacy.into(), "aarch64".into())
+            },
+            "legacy is for x86_64",
+        ),
+        (
+            &|spec| (spec.image, spec.custom_deploy_method) = (live_iso(), "install".into()),
+            "customDeploy",
+        ),
+        (&|spec| spec.architecture = "ppc64le".into(), "no agent for ppc64le"),
         (&|spec| spec.hardware_profile = "hp".into(), "hardware profile \"hp\""),
         (&|spec| spec.unreadable_settings = vec!["annotation x".into()], "annotation x"),
         (&|spec| spec.image.as_mut().unwrap().checksum.clear(), "checksum"),
@@ -417,4 +421,93 @@ fn a_detached_host_is_let_go_and_taken_back() {
     assert!(!world.facts.connected);
     world.change(|spec| spec.detach = None);
     assert_eq!((world.run(MINUTE), world.machine.cleans), (Deleting, 1));
+}
+
+#[test]
+fn a_detach_stops_work_that_has_not_reached_the_disks_and_lets_a_write_end() {
+    let mut booting = World::provisioned().with(|spec| spec.image = None);
+    booting.run_until(MINUTE, |world| world.machine.booted.is_some());
+    booting.change(|spec| spec.detach = Some(Detach::default()));
+    let writes = booting.machine.bmc_writes;
+    assert_eq!((booting.run(60 * MINUTE), booting.machine.cleans), (Deprovisioning, 0));
+    assert_eq!(booting.machine.bmc_writes, writes);
+
+    let mut writing = World::new().with(|spec| spec.image = image("one"));
+    writing.run_until(MINUTE, |world| world.host.work.dirty);
+    writing.change(|spec| spec.detach = Some(Detach::default()));
+    assert_eq!(writing.run(MINUTE), Provisioned);
+    for world in [booting, writing] {
+        assert_eq!(world.host.status.operational_status(), OperationalStatus::Detached);
+    }
+}
+
+#[test]
+fn a_custom_deployment_needs_no_image_and_a_new_method_reinstalls() {
+    let method = |world: &World| match world.machine.last_task.clone().unwrap().work {
+        Some(task::Work::CustomDeploy(custom)) => {
+            let deploy = custom.deploy.unwrap();
+            assert!(deploy.config_drive.is_some());
+            (custom.method, deploy.image.is_some())
+        }
+        _ => panic!("not a custom deployment"),
+    };
+    let mut world = World::new().with(|spec| spec.custom_deploy_method = "first".into());
+    assert_eq!((world.run(MINUTE), method(&world)), (Provisioned, ("first".into(), false)));
+    assert_eq!(
+        (&*world.host.status.custom_deploy_method, &world.host.status.image),
+        ("first", &None)
+    );
+
+    world.change(|spec| (spec.custom_deploy_method, spec.image) = ("second".into(), image("one")));
+    assert_eq!((world.run(MINUTE), method(&world)), (Provisioned, ("second".into(), true)));
+    assert_eq!((world.machine.cleans, world.machine.writes), (1, 2));
+    world.change(|spec| (spec.custom_deploy_method, spec.image) = Default::default());
+    assert_eq!((world.run(MINUTE), &*world.host.status.custom_deploy_method), (Available, ""));
+}
+
+#[test]
+fn an_oci_image_is_fetched_with_its_secret_and_the_architecture() {
+    let url = "oci://192.0.2.2/os:1".into();
+    let oci = Image { url, oci_auth_secret_name: "pull".into(), ..Image::default() };
+    let mut world =
+        World::new().with(|spec| (spec.image, spec.architecture) = (Some(oci), "aarch64".into()));
+    assert_eq!(
+        (world.run(MINUTE), world.host.status.error_type()),
+        (Provisioning, ErrorType::Provisioning)
+    );
+    assert!(world.error().contains("rack/pull") && world.fetches.is_empty());
+
+    let config = r#"{"auths":{"192.0.2.2":{"username":"me","password":"secret"}}}"#;
+    world.set_secret("pull", &[(".dockerconfigjson", config)]);
+    assert_eq!(world.run(MINUTE), Provisioned, "{}", world.error());
+    let fetched = &world.fetches[0];
+    assert_eq!((&*fetched.registry_config, &*fetched.architecture), (config.as_bytes(), "aarch64"));
+}
+
+#[test]
+fn turning_externally_provisioned_off_erases_nothing_by_itself() {
+    let mut world = World::new().with(|spec| spec.externally_provisioned = true);
+    world.machine.on = true;
+    world.run(MINUTE);
+    world.change(|spec| spec.externally_provisioned = false);
+    assert_eq!(world.run(60 * MINUTE), ExternallyProvisioned);
+    assert!(world.activity().contains("set its image"));
+
+    world.change(|spec| spec.image = image("one"));
+    assert_eq!((world.run(60 * MINUTE), &world.host.status.image), (Provisioned, &image("one")));
+    assert_eq!(world.machine.bmc_writes, 0);
+    world.change(|spec| spec.image = None);
+    assert_eq!((world.run(MINUTE), world.machine.cleans), (Available, 1));
+}
+
+#[test]
+fn a_hold_outlasts_inspection_provisioning_and_deprovisioning() {
+    let hold = Reboot { id: "reboot.metal3.io/mine".into(), hold: true, ..Reboot::default() };
+    let mut world = World::new().with(|spec| spec.reboots = vec![hold]).installed();
+    world.change(|spec| spec.image = image("two"));
+    assert_eq!(
+        (world.run(MINUTE), world.machine.writes, world.machine.on),
+        (Provisioned, 2, false)
+    );
+    assert!(world.host.status.completed_reboots.is_empty());
 }

@@ -171,3 +171,20 @@ fn a_deletion_waits_for_a_setting_that_cannot_be_read() {
     assert_eq!(resets(&mut world, 60), []);
     assert!(world.activity().contains("detatched"));
 }
+
+#[test]
+fn a_bmc_that_sends_events_is_polled_slowly_and_read_when_it_does() {
+    let mut world = settled();
+    world.facts.listening = true;
+    let steps = world.steps;
+    world.run(20 * MINUTE);
+    assert_eq!(world.steps - steps, 4);
+
+    world.machine.cut_power();
+    world.facts.prompted = Some(world.facts.now);
+    world.run(MINUTE / 30);
+    assert_eq!(world.machine.resets, [On]);
+    let steps = world.steps;
+    world.run(4 * MINUTE);
+    assert_eq!(world.steps, steps, "one event is acted on once");
+}

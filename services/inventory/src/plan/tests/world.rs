@@ -1,21 +1,23 @@
 //! A host, its machine and its agent, and a loop like the real one.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use clap::{Args, FromArgMatches};
-use rackwright_bmc::{BootSource, Persistence, Power, Reading, Reset};
-use rackwright_proto::agent::v1::{
-    Download, Failure, Progress, Report, Success, Task, report, task,
+use rackwright_bmc::{Power, Reading};
+use rackwright_proto::agent::v1::Download;
+use rackwright_proto::image::v1::{
+    BootMediumSpec, BootMediumStatus, ConfigDriveSpec, ImageFormat, NetworkIdentity, OsImagePhase,
+    OsImageSpec, OsImageStatus,
 };
-use rackwright_proto::hardware::v1::{Hardware, Nic};
-use rackwright_proto::image::v1::{BootMediumStatus, ConfigDriveSpec, OsImagePhase, OsImageStatus};
 use rackwright_proto::inventory::v1::{Bmc, Host, HostSpec, HostState, HostStatus, Image, Secret};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::api::Kind;
 use rackwright_store::reconcile::Next;
 use rackwright_store::{Key, Proto, Revision, Stored};
 
+use super::machine::{Failed, MEDIUM, Machine};
 use crate::Timing;
 use crate::agents::Call;
 use crate::grpc::Hosts;
@@ -27,29 +29,12 @@ use crate::step::{BmcStep, Fault, FaultKind, ImageStep, Outcome, Sight, Step};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const MAC: &str = "52:54:00:00:00:01";
-const MEDIUM: &str = "http://192.0.2.1/medium/";
-
-#[derive(Default)]
-pub struct Machine {
-    pub on: bool,
-    pub media: Option<String>,
-    pub boot: Option<(BootSource, Persistence)>,
-    /// The medium that it booted from, if not its disk.
-    pub booted: Option<String>,
-    pub boots: u32,
-    pub resets: Vec<Reset>,
-    pub writes: u32,
-    pub cleans: u32,
-    pub last_task: Option<Task>,
-    report: Option<Report>,
-
-    pub unreachable: bool,
-    pub ignores_soft_off: bool,
-    pub ignores_resets: bool,
-    pub forgets_boot: bool,
-    pub never_boots: bool,
-    pub refuses_tasks: bool,
-}
+pub const UUID: &str = "0f2d5c1e-7a44-4b6b-9a55-2f1c3e4d5a6b";
+pub const VIRTUAL_MEDIA: &str = "redfish-virtualmedia://192.0.2.3/redfish/v1/Systems/1";
+pub const IPXE: &str = "redfish://192.0.2.3/redfish/v1/Systems/1";
+pub const UEFI_HTTP: &str = "redfish-uefihttp://192.0.2.3/redfish/v1/Systems/1";
+pub const IPMI: &str = "ipmi://192.0.2.3";
+pub const EVERY_PATH: [&str; 4] = [VIRTUAL_MEDIA, IPXE, UEFI_HTTP, IPMI];
 
 /// What happens to one step.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +50,11 @@ pub struct World {
     pub facts: Facts,
     pub machine: Machine,
     pub boot_image: bool,
+    pub network_boot: bool,
+    pub fetches: Vec<OsImageSpec>,
     pub config_drive: Option<ConfigDriveSpec>,
+    /// The last one that was published.
+    pub medium: Option<BootMediumSpec>,
     /// Whether the gateway sends the status back.
     pub gateway_up: bool,
     pub mishap: Option<(usize, Mishap)>,
@@ -83,8 +72,17 @@ pub fn image(name: &str) -> Option<Image> {
     })
 }
 
+pub fn live_iso() -> Option<Image> {
+    let url = "http://192.0.2.2/live.iso".into();
+    Some(Image { url, format: ImageFormat::LiveIso.into(), ..Image::default() })
+}
+
 impl World {
     pub fn new() -> Self {
+        Self::at(VIRTUAL_MEDIA)
+    }
+
+    pub fn at(address: &str) -> Self {
         let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
         let defaults = Timing::augment_args(clap::Command::new(""))
             .mut_args(|it| it.env(None))
@@ -94,6 +92,8 @@ impl World {
             started: now,
             random: uuid::Uuid::nil(),
             timing: Timing::from_arg_matches(&defaults).unwrap(),
+            deploy_limit: NonZeroU32::new(5),
+            has_turn: true,
             synced: true,
             keepers: Arc::default(),
             secrets: Secrets::default(),
@@ -101,6 +101,10 @@ impl World {
             connected: false,
             sight: None,
             image_asked: None,
+            raid_asked: None,
+            live_iso_offered: None,
+            prompted: None,
+            listening: false,
             call: None,
             order: Order::Nothing,
         };
@@ -109,7 +113,10 @@ impl World {
             facts,
             machine: Machine::default(),
             boot_image: true,
+            network_boot: true,
+            fetches: Vec::new(),
             config_drive: None,
+            medium: None,
             gateway_up: true,
             mishap: None,
             steps: 0,
@@ -126,7 +133,7 @@ impl World {
             ..Metadata::default()
         };
         world.set_secret("bmc", &[("username", "admin\n"), ("password", "right")]);
-        let address = "redfish-virtualmedia://192.0.2.3/redfish/v1/Systems/1".into();
+        let address = address.into();
         let bmc = Some(Bmc { address, credentials_name: "bmc".into(), ..Bmc::default() });
         world.change(|spec| {
             *spec =
@@ -136,10 +143,24 @@ impl World {
     }
 
     pub fn provisioned() -> Self {
-        let mut world = Self::new();
-        world.change(|spec| spec.image = image("one"));
-        assert_eq!(world.run(MINUTE), HostState::Provisioned);
-        world
+        Self::new().installed()
+    }
+
+    pub fn installed(mut self) -> Self {
+        self.change(|spec| spec.image = image("one"));
+        assert_eq!(self.run(MINUTE), HostState::Provisioned, "{}", self.error());
+        self
+    }
+
+    pub fn with(mut self, change: impl FnOnce(&mut HostSpec)) -> Self {
+        self.change(change);
+        self
+    }
+
+    pub fn retry(&mut self) {
+        self.host.inbox.retries.push(uuid::Uuid::new_v4().to_string());
+        self.host.inbox.edition += 1;
+        self.host.inbox.awaits_retry = false;
     }
 
     pub fn set_secret(&mut self, name: &str, data: &[(&str, &str)]) {
@@ -147,8 +168,8 @@ impl World {
         let revision = self.facts.random.as_u64_pair().0;
         let data =
             data.iter().map(|(key, value)| ((*key).into(), value.as_bytes().into())).collect();
-        let content = Proto(Secret { data, version: revision.to_string(), metadata: None });
-        let record = SecretRecord { metadata: Proto::default(), content };
+        let content = Proto(Secret { data, version: revision.to_string(), ..Secret::default() });
+        let record = SecretRecord { content, ..SecretRecord::default() };
         let stored = Stored {
             key: Key::new("rack", name),
             revision: Revision(revision),
@@ -189,6 +210,7 @@ impl World {
     pub fn restart(&mut self) {
         (self.facts.sight, self.facts.call, self.facts.image_asked, self.outcome) =
             (None, None, None, None);
+        (self.facts.raid_asked, self.facts.live_iso_offered) = (None, None);
         (self.facts.started, self.facts.connected) = (self.facts.now, false);
     }
 
@@ -239,38 +261,36 @@ impl World {
     fn attempt(&mut self, step: &Step) {
         let mishap = self.mishap.take_if(|(at, _)| *at == self.steps).map(|(_, mishap)| mishap);
         self.steps += 1;
-        if !matches!(mishap, Some(Mishap::CrashBefore | Mishap::FailBefore)) {
-            self.outcome = Some(self.execute(step));
-        }
-        match mishap {
-            Some(Mishap::CrashBefore | Mishap::CrashAfter) => self.restart(),
-            Some(_) => self.outcome = Some(self.fault(FaultKind::Other, "it timed out")),
-            None => {}
+        let timeout = Err((FaultKind::Unconfirmed, "it timed out"));
+        let done = match mishap {
+            None => self.execute(step),
+            Some(Mishap::CrashBefore | Mishap::FailBefore) => timeout,
+            Some(Mishap::CrashAfter | Mishap::FailAfter) => self.execute(step).and(timeout),
+        };
+        self.outcome = Some(done.unwrap_or_else(|(kind, message)| {
+            self.facts.sight = None;
+            let (step, inputs) = (step.clone(), self.facts.secrets.inputs(&self.host));
+            Outcome::Failed(Fault { step, kind, message: message.into(), inputs }.into())
+        }));
+        if matches!(mishap, Some(Mishap::CrashBefore | Mishap::CrashAfter)) {
+            self.restart();
         }
     }
 
-    fn fault(&mut self, kind: FaultKind, message: &str) -> Outcome {
-        self.facts.sight = None;
-        Outcome::Failed(Fault {
-            kind,
-            message: message.into(),
-            inputs: self.facts.secrets.inputs(&self.host),
-        })
-    }
-
-    fn execute(&mut self, step: &Step) -> Outcome {
-        match step {
+    fn execute(&mut self, step: &Step) -> Result<Outcome, Failed> {
+        Ok(match step {
             Step::Disconnect => {
                 (self.facts.connected, self.facts.sight) = (false, None);
                 Outcome::Disconnected
             }
-            Step::Bmc(step) => self.execute_on_bmc(step),
-            Step::Image(ImageStep::FindBootImage) => {
-                Outcome::BootImage { configured: self.boot_image }
+            Step::Bmc(step) => self.execute_on_bmc(step)?,
+            Step::Image(ImageStep::FindBootImage { .. }) => {
+                Outcome::BootImage { configured: self.boot_image, network_boot: self.network_boot }
             }
-            Step::Image(ImageStep::Fetch(spec)) => {
+            Step::Image(ImageStep::Fetch { spec, .. }) => {
+                self.fetches.push(spec.clone());
                 self.facts.image_asked = Some(self.facts.now);
-                let phase = if spec.checksum.starts_with('0') {
+                let phase = if !spec.checksum.starts_with('f') {
                     OsImagePhase::Ready
                 } else {
                     OsImagePhase::Failed
@@ -287,124 +307,69 @@ impl World {
                 self.config_drive = Some(spec.clone());
                 Outcome::ConfigDrive(Download::default())
             }
-            Step::Image(ImageStep::PublishBootMedium { token, .. }) => {
-                Outcome::BootMedium(BootMediumStatus {
-                    url: format!("{MEDIUM}{token}"),
-                    ..Default::default()
-                })
+            Step::Image(ImageStep::PublishBootMedium { spec, token, .. }) => {
+                self.publish(spec, format!("{MEDIUM}{token}"))
+            }
+            Step::Image(ImageStep::PublishLiveIso(spec)) => {
+                self.facts.live_iso_offered = Some(self.facts.now);
+                self.publish(spec, spec.live_iso_url.clone())
             }
             Step::Image(ImageStep::ReadBootMedium) => Outcome::BootMedium(BootMediumStatus {
                 base_url: MEDIUM.into(),
                 ..Default::default()
             }),
-            Step::Image(ImageStep::Withdraw) => Outcome::Withdrawn,
-        }
+            Step::Image(ImageStep::Withdraw) => {
+                self.machine.on_network = None;
+                Outcome::Withdrawn
+            }
+        })
     }
 
-    fn execute_on_bmc(&mut self, step: &BmcStep) -> Outcome {
+    fn publish(&mut self, spec: &BootMediumSpec, url: String) -> Outcome {
+        let is_mine =
+            |it: &NetworkIdentity| it.macs.contains(&MAC.into()) || it.system_uuid == UUID;
+        self.machine.on_network =
+            spec.network_identity.as_ref().filter(|it| is_mine(it)).map(|_| url.clone());
+        self.medium = Some(spec.clone());
+        Outcome::BootMedium(BootMediumStatus { url, ..Default::default() })
+    }
+
+    fn execute_on_bmc(&mut self, step: &BmcStep) -> Result<Outcome, Failed> {
         use secrecy::ExposeSecret;
         let access = self.facts.secrets.access(&self.host).unwrap();
         self.facts.connected = true;
         if self.machine.unreachable {
-            return self.fault(FaultKind::Other, "connection refused");
+            return Err((FaultKind::Other, "connection refused"));
         }
         if (access.credentials.username.as_str(), access.credentials.password.expose_secret())
             != ("admin", "right")
         {
-            return self.fault(FaultKind::Unauthorized, "wrong password");
+            return Err((FaultKind::Unauthorized, "wrong password"));
         }
-        let machine = &mut self.machine;
+        let now = self.facts.now;
         match step {
             BmcStep::Read => {
-                let power = if machine.on { Power::On } else { Power::Off };
-                let reading = Reading { path: "/redfish/v1/Systems/1".into(), power, health: None };
-                self.facts.sight = Some(Sight { reading, at: self.facts.now, stamp: access.stamp });
-                return Outcome::Read;
+                let power = if self.machine.on { Power::On } else { Power::Off };
+                let path = if self.host.is_ipmi() { "" } else { "/redfish/v1/Systems/1" }.into();
+                let reading = Reading { path, power, health: None };
+                self.facts.sight =
+                    Some(Sight { reading, asked: now, at: now, stamp: access.stamp });
             }
-            BmcStep::ReadInventory => return Outcome::Inventory(hardware("from the BMC").into()),
-            BmcStep::Reset(reset) => {
-                self.facts.sight = None;
-                machine.reset(*reset);
-                return Outcome::ResetAccepted;
-            }
-            BmcStep::SetBoot(source, persistence) => {
-                let granted = if machine.forgets_boot { Persistence::Once } else { *persistence };
-                machine.boot = Some((*source, granted));
-                return Outcome::BootSet(granted);
-            }
-            BmcStep::InsertMedia { url } => machine.media = Some(url.clone()),
-            BmcStep::EjectMedia => machine.media = None,
+            BmcStep::Reset(_) => self.facts.sight = None,
+            BmcStep::AdvanceRaid { .. } => self.facts.raid_asked = Some(now),
+            _ => {}
         }
-        Outcome::MediaChanged
+        self.machine.obey(step, self.host.is_ipmi(), now)
     }
 
-    /// One check-in. A task takes two: one to start it and one to finish it.
     fn run_agent(&mut self) {
-        let machine = &mut self.machine;
-        let token = machine.booted.as_deref().and_then(|url| url.strip_prefix(MEDIUM));
+        let token = self.machine.booted.as_deref().and_then(|url| url.strip_prefix(MEDIUM));
         let Some(agent) =
             self.host.work.agent.as_ref().filter(|agent| Some(agent.token.as_str()) == token)
         else {
             return;
         };
-        let known = machine
-            .report
-            .take()
-            .filter(|report| self.host.task().is_some_and(|task| task.id == report.task_id));
-        machine.report = self.host.task().map(|task| {
-            let state = match known.and_then(|report| report.state) {
-                None if machine.refuses_tasks => report::State::Failure(Failure {
-                    message: "no disk matches".into(),
-                    disks_touched: false,
-                }),
-                None => {
-                    report::State::Progress(Progress { message: "working".into(), percent: 51 })
-                }
-                Some(report::State::Progress(_)) => {
-                    machine.writes += u32::from(matches!(task.work, Some(task::Work::Deploy(_))));
-                    machine.cleans += u32::from(matches!(task.work, Some(task::Work::Clean(_))));
-                    machine.last_task = Some(task.clone());
-                    report::State::Success(Success { hardware: Some(hardware("from the agent")) })
-                }
-                Some(ended) => ended,
-            };
-            Report { task_id: task.id.clone(), state: Some(state) }
-        });
-        self.facts.call = Some(Call {
-            token: agent.token.clone(),
-            at: self.facts.now,
-            report: machine.report.clone().map(Arc::new),
-        });
-    }
-}
-
-impl Machine {
-    fn reset(&mut self, reset: Reset) {
-        self.resets.push(reset);
-        match reset {
-            _ if self.ignores_resets => {}
-            Reset::SoftOff if self.ignores_soft_off => {}
-            Reset::SoftOff | Reset::HardOff => self.cut_power(),
-            Reset::On if self.on => {}
-            Reset::On | Reset::SoftRestart | Reset::HardRestart => {
-                let from_cd = matches!(self.boot, Some((BootSource::Cd, _))) && !self.never_boots;
-                self.boot.take_if(|(_, persistence)| *persistence == Persistence::Once);
-                (self.on, self.booted, self.report) =
-                    (true, self.media.clone().filter(|_| from_cd), None);
-                self.boots += 1;
-            }
-        }
-    }
-
-    pub fn cut_power(&mut self) {
-        (self.on, self.booted, self.report) = (false, None, None);
-    }
-}
-
-fn hardware(hostname: &str) -> Hardware {
-    Hardware {
-        hostname: hostname.into(),
-        nics: vec![Nic { mac: MAC.into(), ..Nic::default() }],
-        ..Hardware::default()
+        let report = self.machine.check_in(self.host.task()).map(Arc::new);
+        self.facts.call = Some(Call { token: agent.token.clone(), at: self.facts.now, report });
     }
 }

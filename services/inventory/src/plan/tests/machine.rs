@@ -1,0 +1,259 @@
+//! A server: its BMC, its firmware's choice of what to boot, its RAID controller and its agent.
+
+use std::time::SystemTime;
+
+use rackwright_bmc::{BootMode, BootSource, Persistence, RaidProgress, Reset};
+use rackwright_proto::agent::v1::task::Work;
+use rackwright_proto::agent::v1::{Failure, Progress, Report, Success, Task, report};
+use rackwright_proto::hardware::v1::{Cpu, Disk, Erasure, Hardware, HardwareRaidVolume, Nic};
+
+use super::world::{MAC, MINUTE, UUID};
+use crate::step::{BmcStep, FaultKind, Outcome};
+
+pub const MEDIUM: &str = "http://192.0.2.1/medium/";
+
+pub type Failed = (FaultKind, &'static str);
+
+#[derive(Default)]
+pub struct Machine {
+    pub on: bool,
+    pub media: Option<String>,
+    /// What iPXE would be given in its name.
+    pub on_network: Option<String>,
+    pub data_images: Vec<String>,
+    pub boot: Option<(BootSource, Persistence)>,
+    boot_set_at: Option<SystemTime>,
+    pub legacy: bool,
+    pub secure_boot: bool,
+    pub raid: Controller,
+    pub architecture: String,
+    /// What its agent reports of each cleaning.
+    pub erasures: Vec<Erasure>,
+
+    /// The medium that it booted from, if not its disk.
+    pub booted: Option<String>,
+    pub booted_securely: bool,
+    pub data_at_boot: Vec<String>,
+    pub boots: u32,
+    pub boots_since_write: u32,
+    pub resets: Vec<Reset>,
+    pub bmc_writes: u32,
+    pub writes: u32,
+    pub cleans: u32,
+    pub last_task: Option<Task>,
+    report: Option<Report>,
+
+    pub unreachable: bool,
+    pub ignores_soft_off: bool,
+    pub ignores_resets: bool,
+    pub refuses_resets: bool,
+    pub forgets_boot: bool,
+    pub never_boots: bool,
+    pub refuses_tasks: bool,
+    pub fails_writes: bool,
+    /// Its tasks stay at this percentage.
+    pub stalls_at: Option<u32>,
+    /// Its BMC lists no MAC and no UUID.
+    pub is_nameless: bool,
+    pub locks_secure_boot: bool,
+    pub data_image_fault: Option<FaultKind>,
+}
+
+#[derive(Default)]
+pub struct Controller {
+    pub volumes: Vec<HardwareRaidVolume>,
+    pub writes: u32,
+    pub waits_for_boot: bool,
+    /// Looks for which it goes on asking for a boot, after one.
+    pub boot_lag: u32,
+    pending: Option<Vec<HardwareRaidVolume>>,
+    /// Looks until the pending change is made, once it has begun.
+    countdown: Option<u32>,
+}
+
+impl Machine {
+    pub fn obey(&mut self, step: &BmcStep, ipmi: bool, now: SystemTime) -> Result<Outcome, Failed> {
+        use BmcStep::*;
+        if ipmi && !matches!(step, Read | ReadSystemUuid | Reset(_) | SetBoot(..)) {
+            return Err((FaultKind::Refused, "IPMI cannot do this"));
+        }
+        self.bmc_writes += u32::from(!matches!(step, Read | ReadSystemUuid | ReadInventory));
+        Ok(match step {
+            Read => Outcome::Read,
+            ReadSystemUuid => Outcome::SystemUuid((!self.is_nameless).then(|| UUID.into())),
+            ReadInventory => {
+                let mut hardware = self.hardware("from the BMC");
+                hardware.nics.retain(|_| !self.is_nameless);
+                Outcome::Inventory(hardware.into())
+            }
+            Reset(_) if self.refuses_resets => return Err((FaultKind::Refused, "not now")),
+            Reset(reset) => {
+                if ipmi && self.boot_set_at.is_some_and(|at| now > at + MINUTE) {
+                    self.boot = None;
+                }
+                self.reset(*reset);
+                Outcome::ResetAccepted
+            }
+            SetBoot(source, persistence, mode) => {
+                let granted =
+                    if self.forgets_boot || ipmi { Persistence::Once } else { *persistence };
+                (self.boot, self.boot_set_at) = (Some((source.clone(), granted)), Some(now));
+                self.legacy = *mode == BootMode::Legacy;
+                Outcome::BootSet(granted)
+            }
+            SetSecureBoot(_) if self.locks_secure_boot => {
+                return Err((FaultKind::Refused, "secure boot is locked"));
+            }
+            SetSecureBoot(on) => Outcome::SecureBootSet {
+                changed: std::mem::replace(&mut self.secure_boot, *on) != *on,
+            },
+            InsertMedia { url } => {
+                (self.media, self.data_images) = (Some(url.clone()), Vec::new());
+                Outcome::MediaChanged
+            }
+            EjectMedia => {
+                (self.media, self.data_images) = (None, Vec::new());
+                Outcome::MediaChanged
+            }
+            AttachDataImage { url } => {
+                self.data_image_fault.map_or(Ok(()), |kind| Err((kind, "no such ISO")))?;
+                self.data_images.retain(|it| it != url);
+                self.data_images.push(url.clone());
+                Outcome::DataImageAttached { url: url.clone() }
+            }
+            DetachDataImage { url } => {
+                self.data_images.retain(|it| it != url);
+                Outcome::DataImageDetached { url: url.clone() }
+            }
+            AdvanceRaid { layout, may_delete } => Outcome::Raid {
+                layout: layout.clone(),
+                progress: self.raid.advance(&layout.volumes, *may_delete)?,
+            },
+        })
+    }
+
+    fn reset(&mut self, reset: Reset) {
+        self.resets.push(reset);
+        match reset {
+            _ if self.ignores_resets => {}
+            Reset::SoftOff if self.ignores_soft_off => {}
+            Reset::SoftOff | Reset::HardOff => self.cut_power(),
+            Reset::On if self.on => {}
+            Reset::On | Reset::SoftRestart | Reset::HardRestart => self.start(),
+        }
+    }
+
+    fn start(&mut self) {
+        let medium = match &self.boot {
+            Some((BootSource::Cd, _)) => self.media.clone(),
+            Some((BootSource::Pxe, _)) => self.on_network.clone(),
+            Some((BootSource::Http(url), _)) => Some(url.clone()),
+            Some((BootSource::Disk, _)) | None => None,
+        };
+        let is_barred =
+            |url: &String| self.never_boots || self.secure_boot && url.starts_with(MEDIUM);
+        (self.on, self.booted, self.report) = (true, medium.filter(|url| !is_barred(url)), None);
+        self.boot.take_if(|(_, persistence)| *persistence == Persistence::Once);
+        (self.booted_securely, self.data_at_boot) = (self.secure_boot, self.data_images.clone());
+        self.boots += 1;
+        self.boots_since_write += 1;
+        if self.raid.pending.is_some() {
+            self.raid.countdown = Some(self.raid.boot_lag + 1);
+        }
+    }
+
+    pub fn cut_power(&mut self) {
+        (self.on, self.booted, self.report) = (false, None, None);
+    }
+
+    /// A task takes two check-ins: one to start it and one to finish it.
+    pub fn check_in(&mut self, task: Option<&Task>) -> Option<Report> {
+        let known = self.report.take();
+        let task = task?;
+        let failure = |message: &str, disks_touched| {
+            report::State::Failure(Failure {
+                message: message.into(),
+                disks_touched,
+                erasures: vec![],
+            })
+        };
+        let progress =
+            |percent| report::State::Progress(Progress { message: "working".into(), percent });
+        let writes = matches!(task.work, Some(Work::Deploy(_) | Work::CustomDeploy(_)));
+        let state = match known.filter(|it| it.task_id == task.id).and_then(|it| it.state) {
+            None if self.refuses_tasks => failure("no disk matches", false),
+            None => progress(51),
+            Some(report::State::Progress(_)) if self.stalls_at.is_some() => {
+                progress(self.stalls_at?)
+            }
+            Some(report::State::Progress(_)) => {
+                let cleans = matches!(task.work, Some(Work::Clean(_)));
+                self.cleans += u32::from(cleans);
+                if writes {
+                    (self.writes, self.boots_since_write) = (self.writes + 1, 0);
+                }
+                self.last_task = Some(task.clone());
+                if writes && self.fails_writes {
+                    failure("the disk is failing", true)
+                } else {
+                    report::State::Success(Success {
+                        hardware: Some(self.hardware("from the agent")),
+                        erasures: if cleans { self.erasures.clone() } else { Vec::new() },
+                    })
+                }
+            }
+            Some(ended) => ended,
+        };
+        self.report = Some(Report { task_id: task.id.clone(), state: Some(state) });
+        self.report.clone()
+    }
+
+    fn hardware(&self, hostname: &str) -> Hardware {
+        let disk = |it: &HardwareRaidVolume| Disk { name: it.name.clone(), ..Disk::default() };
+        Hardware {
+            hostname: hostname.into(),
+            cpu: Some(Cpu { arch: self.architecture.clone(), ..Cpu::default() }),
+            nics: vec![Nic { mac: MAC.into(), ..Nic::default() }],
+            disks: self.raid.volumes.iter().map(disk).collect(),
+            ..Hardware::default()
+        }
+    }
+}
+
+impl Controller {
+    /// Deletes in one round, and creates in the next.
+    fn advance(
+        &mut self,
+        wanted: &[HardwareRaidVolume],
+        may_delete: bool,
+    ) -> Result<RaidProgress, Failed> {
+        if wanted.iter().any(|volume| volume.level == "6") {
+            return Err((FaultKind::Refused, "too few drives"));
+        }
+        match (&mut self.countdown, &self.pending) {
+            (Some(1), _) => {
+                (self.volumes, self.countdown) = (self.pending.take().unwrap(), None);
+                return Ok(RaidProgress::Working);
+            }
+            (Some(looks), _) => {
+                *looks -= 1;
+                return Ok(RaidProgress::NeedsBoot);
+            }
+            (None, Some(_)) => return Ok(RaidProgress::NeedsBoot),
+            (None, None) => {}
+        }
+        let kept: Vec<_> = self.volumes.iter().filter(|it| wanted.contains(it)).cloned().collect();
+        self.pending = Some(match kept == self.volumes {
+            false if !may_delete => return Err((FaultKind::Refused, "a volume would have to go")),
+            false => kept,
+            true if kept == wanted => return Ok(RaidProgress::Done),
+            true => wanted.to_vec(),
+        });
+        self.writes += 1;
+        if self.waits_for_boot {
+            return Ok(RaidProgress::NeedsBoot);
+        }
+        self.countdown = Some(1);
+        Ok(RaidProgress::Working)
+    }
+}
