@@ -25,8 +25,9 @@ const LONGEST_SETTLING: Duration = Duration::from_secs(120);
 pub fn load_drivers() -> Result<()> {
     let mut loader = Loader::open()?;
     // No device asks for these.
-    loader.load("bonding");
-    loader.load("8021q");
+    for name in ["bonding", "8021q", "md_mod", "raid0", "raid1", "raid10"] {
+        loader.load(name);
+    }
 
     let (began, mut last_activity) = (Instant::now(), Instant::now());
     while last_activity.elapsed() < QUIET && began.elapsed() < LONGEST_SETTLING {
