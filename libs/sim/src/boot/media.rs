@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::StatusCode;
-use reqwest::header::RANGE;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, RANGE};
 
 use crate::firmware::{Image, ImageReader};
 
@@ -26,6 +26,18 @@ impl From<reqwest::Error> for FetchError {
     }
 }
 
+impl From<FetchError> for String {
+    fn from(error: FetchError) -> Self {
+        error.to_string()
+    }
+}
+
+/// What a server says of a file. What it leaves out is zero or empty.
+pub(crate) struct Description {
+    pub size: u64,
+    pub content_type: String,
+}
+
 pub(crate) struct MediaClient(reqwest::Client);
 
 impl MediaClient {
@@ -37,10 +49,19 @@ impl MediaClient {
 
     /// Checks that there is something at `url`.
     pub async fn probe(&self, url: &str) -> Result<(), FetchError> {
-        match self.0.head(url).send().await?.status() {
-            status if status.is_success() => Ok(()),
-            status => Err(FetchError::Status(status)),
+        self.describe(url).await.map(drop)
+    }
+
+    pub async fn describe(&self, url: &str) -> Result<Description, FetchError> {
+        let response = self.0.head(url).send().await?;
+        if !response.status().is_success() {
+            return Err(FetchError::Status(response.status()));
         }
+        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        Ok(Description {
+            size: header(CONTENT_LENGTH).and_then(|size| size.parse().ok()).unwrap_or(0),
+            content_type: header(CONTENT_TYPE).unwrap_or_default().into(),
+        })
     }
 
     /// Reads a firmware image to its end.

@@ -1,9 +1,12 @@
 //! What happens between power-on and power-off.
 
+mod fetched;
 mod firmware;
+mod ipxe;
 mod iso;
 mod machine;
 mod media;
+mod system;
 
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
@@ -24,7 +27,10 @@ pub trait Guest: Send + Sync + 'static {
 pub enum BootSource {
     Disk,
     VirtualCd,
+    /// PXE.
     Network,
+    /// UEFI HTTP boot.
+    Http,
 }
 
 /// One boot of a server.
@@ -36,6 +42,12 @@ pub struct Boot {
     pub uefi: bool,
     /// What was in the virtual CD drive at power-on.
     pub media_url: Option<String>,
+    /// Whether the firmware runs only what is signed.
+    pub secure_boot: bool,
+    /// The `HttpBootUri` that the BMC was given.
+    pub http_boot_uri: Option<String>,
+    /// The iPXE script that DHCP names. Without one, nothing answers a PXE boot.
+    pub network_boot_url: Option<String>,
     /// The server, for its disks and MAC.
     pub server: Server,
     pub(crate) power_off: CancellationToken,
@@ -81,6 +93,7 @@ impl BootOverride {
         let source = match self.target {
             _ if self.enabled == "Disabled" => BootSource::Disk,
             "Pxe" => BootSource::Network,
+            "UefiHttp" => BootSource::Http,
             target if target == vendor.media_target() => BootSource::VirtualCd,
             _ => BootSource::Disk,
         };

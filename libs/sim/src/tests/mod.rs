@@ -3,10 +3,12 @@
 mod agent;
 mod bios;
 mod booting;
+mod client;
 mod faults;
 mod fixtures;
 mod holds;
 mod iso;
+mod network_boot;
 mod protocol;
 mod replay;
 mod updates;
