@@ -1245,6 +1245,296 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: bmceventsubscriptions.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: BMCEventSubscription
+    listKind: BMCEventSubscriptionList
+    plural: bmceventsubscriptions
+    shortNames:
+    - bes
+    - bmcevent
+    singular: bmceventsubscription
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.error
+      name: Error
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Asks a host's BMC to send its events somewhere.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Whose events go where. It cannot change.
+            properties:
+              context:
+                description: Text that the BMC sends along with each event.
+                type: string
+              destination:
+                description: The URL that the BMC posts events to.
+                type: string
+              hostName:
+                description: A host in the same namespace.
+                type: string
+              httpHeadersRef:
+                description: HTTP headers for the BMC to send, one for each key.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+            type: object
+          status:
+            description: How the subscription stands.
+            properties:
+              error:
+                description: Why it could not be made.
+                type: string
+              subscriptionID:
+                description: The BMC's name for it.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dataimages.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: DataImage
+    listKind: DataImageList
+    plural: dataimages
+    singular: dataimage
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An ISO for a virtual CD drive of the host of the same name.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: >-
+              What is to be attached. A change takes effect when the installed host is next
+              powered on.
+            properties:
+              url:
+                description: Where the BMC fetches it from.
+                type: string
+            required:
+            - url
+            type: object
+          status:
+            description: What is attached.
+            properties:
+              attachedImage:
+                description: The image in the drive.
+                properties:
+                  url:
+                    description: Where it is.
+                    type: string
+                required:
+                - url
+                type: object
+              error:
+                description: Why it could not be attached or removed.
+                properties:
+                  count:
+                    description: How many attempts have failed.
+                    type: integer
+                  message:
+                    description: The last cause.
+                    type: string
+                required:
+                - count
+                - message
+                type: object
+              lastReconciled:
+                description: When any of this last changed.
+                format: date-time
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: preprovisioningimages.metal3.io
+spec:
+  group: metal3.io
+  names:
+    kind: PreprovisioningImage
+    listKind: PreprovisioningImageList
+    plural: preprovisioningimages
+    shortNames:
+    - ppimg
+    singular: preprovisioningimage
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Asks an image builder for the boot image of the host of the same name.
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the image must be.
+            properties:
+              acceptFormats:
+                description: The formats that the host can boot, the best first.
+                items:
+                  enum:
+                  - iso
+                  - initrd
+                  type: string
+                type: array
+              architecture:
+                description: The host's processor architecture.
+                type: string
+              networkDataName:
+                description: A Secret with network settings to build in.
+                type: string
+            type: object
+          status:
+            description: What has been built.
+            properties:
+              architecture:
+                description: The architecture that it is for.
+                type: string
+              conditions:
+                description: How each aspect of the build stands.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              extraKernelParams:
+                description: What to add to that kernel's command line.
+                type: string
+              format:
+                description: How the image is packed.
+                enum:
+                - iso
+                - initrd
+                type: string
+              imageUrl:
+                description: >-
+                  Where the image is. Empty for Rackwright's own, which is put together for each
+                  boot.
+                type: string
+              kernelUrl:
+                description: Where the kernel for an initrd is.
+                type: string
+              networkData:
+                description: The Secret that was built in.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  version:
+                    description: Its resource version at the time.
+                    type: string
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: hostfirmwaresettings.metal3.io
 spec:
   group: metal3.io
@@ -1653,153 +1943,6 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: bmceventsubscriptions.metal3.io
-spec:
-  group: metal3.io
-  names:
-    kind: BMCEventSubscription
-    listKind: BMCEventSubscriptionList
-    plural: bmceventsubscriptions
-    shortNames:
-    - bes
-    - bmcevent
-    singular: bmceventsubscription
-  scope: Namespaced
-  versions:
-  - additionalPrinterColumns:
-    - jsonPath: .status.error
-      name: Error
-      type: string
-    - jsonPath: .metadata.creationTimestamp
-      name: Age
-      type: date
-    name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: Asks a host's BMC to send its events somewhere. Rackwright does not act on it.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          kind:
-            description: The type of the object.
-            type: string
-          metadata:
-            type: object
-          spec:
-            description: Whose events go where. It cannot change.
-            properties:
-              context:
-                description: Text that the BMC sends along with each event.
-                type: string
-              destination:
-                description: The URL that the BMC posts events to.
-                type: string
-              hostName:
-                description: A host in the same namespace.
-                type: string
-              httpHeadersRef:
-                description: HTTP headers for the BMC to send, one for each key.
-                properties:
-                  name:
-                    description: Its name.
-                    type: string
-                  namespace:
-                    description: Its namespace.
-                    type: string
-                type: object
-                x-kubernetes-map-type: atomic
-            type: object
-          status:
-            description: How the subscription stands.
-            properties:
-              error:
-                description: Why it could not be made.
-                type: string
-              subscriptionID:
-                description: The BMC's name for it.
-                type: string
-            type: object
-        type: object
-    served: true
-    storage: true
-    subresources:
-      status: {}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: dataimages.metal3.io
-spec:
-  group: metal3.io
-  names:
-    kind: DataImage
-    listKind: DataImageList
-    plural: dataimages
-    singular: dataimage
-  scope: Namespaced
-  versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: An image to attach to the host of the same name. Rackwright does not act on it.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          kind:
-            description: The type of the object.
-            type: string
-          metadata:
-            type: object
-          spec:
-            description: An image.
-            properties:
-              url:
-                description: Where it is.
-                type: string
-            required:
-            - url
-            type: object
-          status:
-            description: What is attached.
-            properties:
-              attachedImage:
-                description: An image.
-                properties:
-                  url:
-                    description: Where it is.
-                    type: string
-                required:
-                - url
-                type: object
-              error:
-                description: Why it is not attached.
-                properties:
-                  count:
-                    description: How many attempts have failed.
-                    type: integer
-                  message:
-                    description: The last cause.
-                    type: string
-                required:
-                - count
-                - message
-                type: object
-              lastReconciled:
-                description: When it was last looked at.
-                format: date-time
-                type: string
-            type: object
-        type: object
-    served: true
-    storage: true
-    subresources:
-      status: {}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
   name: hostclaims.metal3.io
 spec:
   group: metal3.io
@@ -2116,146 +2259,6 @@ spec:
             type: object
           status:
             description: A policy reports nothing.
-            type: object
-        type: object
-    served: true
-    storage: true
-    subresources:
-      status: {}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: preprovisioningimages.metal3.io
-spec:
-  group: metal3.io
-  names:
-    kind: PreprovisioningImage
-    listKind: PreprovisioningImageList
-    plural: preprovisioningimages
-    shortNames:
-    - ppimg
-    singular: preprovisioningimage
-  scope: Namespaced
-  versions:
-  - additionalPrinterColumns:
-    - jsonPath: .status.conditions[?(@.type=='Ready')].status
-      name: Ready
-      type: string
-    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
-      name: Reason
-      type: string
-    name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: Asks an image builder for a host's boot image. Rackwright does not act on it.
-        properties:
-          apiVersion:
-            description: The API group and version.
-            type: string
-          kind:
-            description: The type of the object.
-            type: string
-          metadata:
-            type: object
-          spec:
-            description: What the image must be.
-            properties:
-              acceptFormats:
-                description: The formats that the host can boot, the best first.
-                items:
-                  description: How an image is packed.
-                  enum:
-                  - iso
-                  - initrd
-                  type: string
-                type: array
-              architecture:
-                description: The host's processor architecture.
-                type: string
-              networkDataName:
-                description: A Secret with network settings to build in.
-                type: string
-            type: object
-          status:
-            description: What has been built.
-            properties:
-              architecture:
-                description: The architecture that it is for.
-                type: string
-              conditions:
-                description: How each aspect of the build stands.
-                items:
-                  description: One aspect of how an object is doing.
-                  properties:
-                    lastTransitionTime:
-                      description: When the status last changed.
-                      format: date-time
-                      type: string
-                    message:
-                      description: Why, for people.
-                      maxLength: 32768
-                      type: string
-                    observedGeneration:
-                      description: The generation of the object that this answers.
-                      format: int64
-                      minimum: 0.0
-                      type: integer
-                    reason:
-                      description: Why, in one CamelCase word.
-                      maxLength: 1024
-                      minLength: 1
-                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
-                      type: string
-                    status:
-                      description: Whether it holds.
-                      enum:
-                      - "True"
-                      - "False"
-                      - Unknown
-                      type: string
-                    type:
-                      description: Which aspect.
-                      maxLength: 316
-                      pattern: >-
-                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
-                      type: string
-                  required:
-                  - lastTransitionTime
-                  - message
-                  - reason
-                  - status
-                  - type
-                  type: object
-                type: array
-                x-kubernetes-list-map-keys:
-                - type
-                x-kubernetes-list-type: map
-              extraKernelParams:
-                description: What to add to that kernel's command line.
-                type: string
-              format:
-                description: How an image is packed.
-                enum:
-                - iso
-                - initrd
-                type: string
-              imageUrl:
-                description: Where the image is.
-                type: string
-              kernelUrl:
-                description: Where the kernel for an initrd is.
-                type: string
-              networkData:
-                description: The Secret that was built in.
-                properties:
-                  name:
-                    description: Its name.
-                    type: string
-                  version:
-                    description: Its resource version at the time.
-                    type: string
-                type: object
             type: object
         type: object
     served: true
