@@ -9,7 +9,7 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use rackwright_mesh::files;
 use rackwright_sim::moc::{self, CloudAgent};
 use rackwright_sim::{
-    Fault, FileServer, OsImage, Rack, RackOptions, Replay, Vendor, write_boot_image,
+    Drive, Fault, FileServer, OsImage, Rack, RackOptions, Replay, Shape, Vendor, write_boot_image,
 };
 
 use super::{ProcessOptions, socket_address};
@@ -44,6 +44,10 @@ pub struct Sim {
     #[arg(long, env = "RACKWRIGHT_SIM_TLS", value_parser = BoolishValueParser::new())]
     tls: bool,
 
+    /// Also serve IPMI, on a free UDP port for each host, and name that in the manifests
+    #[arg(long, env = "RACKWRIGHT_SIM_IPMI", value_parser = BoolishValueParser::new())]
+    ipmi: bool,
+
     /// Delay every request
     #[arg(long, env = "RACKWRIGHT_LATENCY", value_name = "DURATION", default_value = "0s")]
     #[arg(value_parser = humantime::parse_duration)]
@@ -64,6 +68,19 @@ pub struct Sim {
     #[arg(value_parser = PossibleValuesParser::new(Fault::ALL.iter().map(|it| it.name()))
         .try_map(|name| name.parse::<Fault>()))]
     fault: Vec<Fault>,
+
+    /// Stands for DHCP: the iPXE script that a server fetches when it boots by PXE, such as the
+    /// image service's /boot.ipxe
+    #[arg(long, env = "RACKWRIGHT_NETWORK_BOOT_URL", value_name = "URL")]
+    network_boot_url: Option<String>,
+
+    /// Give each server a RAID controller with this many flash drives of 960 GB
+    #[arg(long, env = "RACKWRIGHT_SIM_RAID_DRIVES", value_name = "N", default_value_t = 0)]
+    raid_drives: u8,
+
+    /// How many GPUs each server has
+    #[arg(long, env = "RACKWRIGHT_SIM_GPUS", value_name = "N", default_value_t = 0)]
+    gpus: usize,
 
     /// Keep the disks here, as sparse files [default: a temporary directory]
     #[arg(long, env = "RACKWRIGHT_DISK_DIR", value_name = "DIR")]
@@ -117,7 +134,14 @@ impl Sim {
             hosts: self.hosts,
             listen: self.listen,
             tls: self.tls,
+            ipmi: self.ipmi,
             vendor: self.vendor,
+            shape: Shape {
+                raid_drives: vec![Drive::ssd(960_000_000_000); self.raid_drives.into()],
+                gpus: self.gpus,
+                ..Shape::default()
+            },
+            network_boot_url: self.network_boot_url.clone(),
             disk_dir: self.disk_dir.clone(),
             latency: self.latency,
             faults: self.fault.clone(),

@@ -14,6 +14,8 @@ pub enum Error {
     TooMany { option: &'static str, value: usize, limit: usize },
     #[error("unknown {what} {name:?}: expected one of {known}")]
     UnknownName { what: &'static str, name: String, known: String },
+    #[error("the network boot URL must be an http or https URL")]
+    NetworkBootUrl,
     #[error("cannot listen on {address}")]
     Listen { address: SocketAddr, source: io::Error },
     #[error("cannot create a directory for the disks")]
@@ -24,7 +26,7 @@ pub enum Error {
     Tls(#[from] rustls::Error),
     #[error("cannot set up TLS for gRPC")]
     GrpcTls(#[source] tonic::transport::Error),
-    #[error("cannot set up the client that fetches virtual media")]
+    #[error("cannot set up a BMC's HTTP client")]
     MediaClient(#[source] reqwest::Error),
     #[error("cannot read the recording {}", path.display())]
     Recording { path: PathBuf, source: io::Error },

@@ -24,6 +24,11 @@ pub enum RedfishWrite {
     /// Pulled or pushed. It has taken effect once its task runs.
     UpdateFirmware,
     RestartBmc,
+    CreateVolume,
+    DeleteVolume,
+    Subscribe,
+    Unsubscribe,
+    ChangePassword,
 }
 
 /// Where a server can be held.

@@ -1,7 +1,7 @@
 //! Everything that tells one server from another. All of it follows from the server's index,
 //! so a restarted simulator is the same rack.
 
-use rackwright_proto::hardware::v1::{Bios, Cpu, Disk, DiskType, Hardware, Nic, SystemVendor};
+use rackwright_proto::hardware::v1::{Bios, Cpu, Disk, DiskType, Gpu, Hardware, Nic, SystemVendor};
 
 use crate::{Drive, RackOptions};
 
@@ -99,6 +99,12 @@ impl Identity {
             pci_address: format!("0000:{:02x}:00.0", 0x18 + port),
             ..Nic::default()
         };
+        let gpu = |slot| Gpu {
+            vendor: "0x10de".into(),
+            model: "0x2330".into(),
+            pci_address: format!("0000:{:02x}:00.0", 0x80 + slot),
+            ..Gpu::default()
+        };
         Hardware {
             system_vendor: Some(SystemVendor {
                 manufacturer: vendor.manufacturer().into(),
@@ -123,6 +129,7 @@ impl Identity {
             nics: (0..shape.nics).map(nic).collect(),
             disks: shape.drives.iter().enumerate().map(|(bay, d)| self.disk(bay, *d)).collect(),
             hostname: self.name(),
+            gpus: (0..shape.gpus).map(gpu).collect(),
         }
     }
 }

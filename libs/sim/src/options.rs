@@ -15,12 +15,16 @@ pub struct RackOptions {
     pub listen: SocketAddr,
     /// Serves HTTPS with a self-signed certificate.
     pub tls: bool,
+    /// Each BMC also answers IPMI, on a free UDP port, and its manifests name that.
+    pub ipmi: bool,
     /// Whose quirks the BMCs have.
     pub vendor: Vendor,
     /// The parts of each server.
     pub shape: Shape,
     /// Keeps the disks here, to outlive the rack. Otherwise they are temporary.
     pub disk_dir: Option<PathBuf>,
+    /// Stands for DHCP: the iPXE script that a server fetches when it boots by PXE.
+    pub network_boot_url: Option<String>,
     /// Added to every request.
     pub latency: Duration,
     /// Injected into the whole rack from the start.
@@ -39,6 +43,8 @@ pub struct RackOptions {
     pub bios_attributes: usize,
     /// Whether images must be uploaded, because there is no `SimpleUpdate`.
     pub push_only: bool,
+    /// Whether the RAID controller changes its volumes only during a boot.
+    pub raid_on_reset: bool,
     /// How many sessions a BMC holds.
     pub session_slots: usize,
     /// How long a session may be idle.
@@ -57,9 +63,11 @@ impl Default for RackOptions {
             hosts: 1,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             tls: false,
+            ipmi: false,
             vendor: Vendor::Generic,
             shape: Shape::default(),
             disk_dir: None,
+            network_boot_url: None,
             latency: Duration::ZERO,
             faults: Vec::new(),
             power_time: Duration::ZERO,
@@ -69,6 +77,7 @@ impl Default for RackOptions {
             bmc_restart_time: Duration::from_millis(300),
             bios_attributes: 0,
             push_only: false,
+            raid_on_reset: false,
             session_slots: 8,
             session_timeout: Duration::from_secs(1800),
             page_size: 50,
@@ -79,15 +88,21 @@ impl Default for RackOptions {
 }
 
 impl RackOptions {
-    /// Refuses what would not get a MAC or a name of its own.
+    /// Refuses what would not get a MAC or a name of its own, and a URL that cannot be fetched.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let limits = [
             ("hosts", self.hosts, 100_000),
             ("bios_attributes", self.bios_attributes, 10_000),
             ("cpus", self.shape.cpus, 16),
+            ("gpus", self.shape.gpus, 16),
+            ("raid_drives", self.shape.raid_drives.len(), 64),
             ("nics", self.shape.nics, 64),
             ("drives", self.shape.drives.len(), 26),
         ];
+        let is_web = |url: url::Url| matches!(url.scheme(), "http" | "https");
+        if self.network_boot_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_web)) {
+            return Err(Error::NetworkBootUrl);
+        }
         match limits.into_iter().find(|(_, value, limit)| value > limit) {
             Some((option, value, limit)) => Err(Error::TooMany { option, value, limit }),
             None => Ok(()),
@@ -104,11 +119,22 @@ pub struct Shape {
     pub nics: usize,
     /// `/dev/sda`, `/dev/sdb` and so on.
     pub drives: Vec<Drive>,
+    /// `Disk.0`, `Disk.1` and so on, of the controller `RAID.1`. Without any, there is no such
+    /// controller.
+    pub raid_drives: Vec<Drive>,
+    /// Graphics processors.
+    pub gpus: usize,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { cpus: 2, nics: 1, drives: vec![Drive::ssd(64 << 30)] }
+        Self {
+            cpus: 2,
+            nics: 1,
+            drives: vec![Drive::ssd(64 << 30)],
+            raid_drives: Vec::new(),
+            gpus: 0,
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! Switching a server on and off.
 
+use std::mem;
 use std::sync::Arc;
 
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::boot::{Boot, Firmware};
+use crate::events::Event;
 use crate::firmware::self_test;
 use crate::server::State;
 use crate::{Power, Running, Server};
@@ -78,6 +80,7 @@ impl Server {
         state.running = Running::Nothing;
         state.in_self_test = false;
         state.counts.power_offs += 1;
+        self.announce(state, Event::PoweredOff);
     }
 
     fn boot(&self, state: &mut State) {
@@ -85,7 +88,9 @@ impl Server {
         if let Some(previous) = state.supply.cut.replace(cut.clone()) {
             previous.cancel();
         }
-        state.supply.power = Power::On;
+        if mem::replace(&mut state.supply.power, Power::On) != Power::On {
+            self.announce(state, Event::PoweredOn);
+        }
         state.running = Running::Firmware;
         state.in_self_test = true;
         state.boot_note = None;
@@ -98,6 +103,9 @@ impl Server {
             source: state.boot.consume(self.vendor()),
             uefi: state.boot.mode == "UEFI",
             media_url: state.media.inserted.clone(),
+            secure_boot: state.secure_boot,
+            http_boot_uri: state.http_boot_uri.clone(),
+            network_boot_url: self.site().network_boot_url.lock().clone(),
             server: self.clone(),
             power_off: cut,
         };

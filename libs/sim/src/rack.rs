@@ -17,7 +17,7 @@ use crate::fault::Conditions;
 use crate::firmware::Catalog;
 use crate::http::{self, Listener};
 use crate::redfish::Service;
-use crate::{Error, Fault, RackOptions, Server};
+use crate::{Error, Fault, RackOptions, Server, events, ipmi};
 
 /// Simulated servers. Dropping it cuts their power and closes the listener.
 pub struct Rack {
@@ -31,11 +31,13 @@ pub(crate) struct Site {
     pub options: RackOptions,
     pub bios: Catalog,
     pub address: SocketAddr,
+    pub network_boot_url: Mutex<Option<String>>,
     pub conditions: Mutex<Conditions>,
     /// Wakes requests that hang.
     pub fault_cleared: Notify,
     pub requests: AtomicU64,
     pub media_client: MediaClient,
+    pub event_client: reqwest::Client,
     pub disk_dir: PathBuf,
     pub runtime: Handle,
     pub stop: CancellationToken,
@@ -78,12 +80,14 @@ impl Rack {
         let stop = CancellationToken::new();
         let site = Arc::new(Site {
             bios: Catalog::new(options.bios_attributes),
+            network_boot_url: Mutex::new(options.network_boot_url.clone()),
             options,
             address: listener.address,
             conditions: Mutex::new(conditions),
             fault_cleared: Notify::new(),
             requests: AtomicU64::new(0),
             media_client: MediaClient::new().map_err(Error::MediaClient)?,
+            event_client: events::client().map_err(Error::MediaClient)?,
             disk_dir,
             runtime: Handle::current(),
             stop: stop.clone(),
@@ -91,6 +95,9 @@ impl Rack {
         });
         let servers = (0..site.options.hosts).map(|i| Server::new(i, site.clone())).collect();
         let service = Arc::new(Service { site, servers });
+        for server in service.servers.iter().filter(|_| service.site.options.ipmi) {
+            ipmi::listen(server).await?;
+        }
         listener.serve(service.clone(), acceptor, stop.clone());
         Ok(Self { service, certificate_pem, _stop: stop.drop_guard() })
     }
@@ -142,6 +149,11 @@ impl Rack {
     pub fn clear(&self, fault: Fault) {
         self.service.site.conditions.lock().clear(fault);
         self.service.site.fault_cleared.notify_waiters();
+    }
+
+    /// Replaces [`RackOptions::network_boot_url`], from each server's next boot on.
+    pub fn set_network_boot_url(&self, url: impl Into<String>) {
+        *self.service.site.network_boot_url.lock() = Some(url.into());
     }
 
     /// Delays every request.

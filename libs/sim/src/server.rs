@@ -1,5 +1,6 @@
 //! One server with its BMC: its state, and what a test can ask of it.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use rackwright_proto::hardware::v1::Hardware;
 use tokio::sync::Notify;
 
 use crate::boot::{BootOverride, Guest};
+use crate::events::Events;
 use crate::fault::Conditions;
 use crate::firmware::{Controller, Settings, Versions};
 use crate::hold::{Discarded, Gates};
@@ -16,6 +18,7 @@ use crate::identity::{Identity, device_name};
 use crate::manifests::Enrolment;
 use crate::power::Supply;
 use crate::rack::Site;
+use crate::raid::Raid;
 use crate::redfish::{Refusal, Sessions, Tasks};
 use crate::{
     Component, Counts, Disk, Error, Fault, Hold, HoldPoint, Power, Running, Status, Vendor,
@@ -29,6 +32,7 @@ struct Inner {
     identity: Identity,
     site: Arc<Site>,
     conditions: Mutex<Conditions>,
+    password: Mutex<String>,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -43,8 +47,13 @@ pub(crate) struct State {
     pub boot: BootOverride,
     /// Written to the settings object; replaces `boot` at the next boot.
     pub pending_boot: Option<BootOverride>,
+    pub http_boot_uri: Option<String>,
     pub secure_boot: bool,
     pub media: Media,
+    pub second_media: Media,
+    pub raid: Raid,
+    pub events: Events,
+    pub ipmi: Option<SocketAddr>,
     pub in_self_test: bool,
     pub versions: Versions,
     pub settings: Settings,
@@ -60,6 +69,20 @@ impl State {
         self.versions.running(Component::Bios)
     }
 
+    pub fn media_in(&self, tray: Tray) -> &Media {
+        match tray {
+            Tray::Boot => &self.media,
+            Tray::Second => &self.second_media,
+        }
+    }
+
+    pub fn media_in_mut(&mut self, tray: Tray) -> &mut Media {
+        match tray {
+            Tray::Boot => &mut self.media,
+            Tray::Second => &mut self.second_media,
+        }
+    }
+
     /// An iLO changes nothing of the server's firmware while that runs.
     pub fn check_not_in_post(&self, vendor: Vendor) -> Result<(), Refusal> {
         let in_post = self.running == Running::Firmware || self.supply.power == Power::PoweringOn;
@@ -71,7 +94,14 @@ impl State {
     }
 }
 
-/// The virtual CD drive.
+/// Which virtual CD drive. A server boots only from the first.
+#[derive(Clone, Copy)]
+pub(crate) enum Tray {
+    Boot,
+    Second,
+}
+
+/// A virtual CD drive.
 #[derive(Default)]
 pub(crate) struct Media {
     pub inserted: Option<String>,
@@ -87,6 +117,7 @@ impl Server {
             identity: Identity(index),
             site,
             conditions: Mutex::default(),
+            password: Mutex::new(Identity(index).password()),
             state: Mutex::default(),
             changed: Notify::new(),
         }))
@@ -102,14 +133,29 @@ impl Server {
         self.identity().username()
     }
 
-    /// The password of that account.
+    /// The password that this account has now.
     pub fn password(&self) -> String {
-        self.identity().password()
+        self.0.password.lock().clone()
+    }
+
+    /// Changes that password. Open sessions stay.
+    pub fn set_password(&self, password: &str) {
+        *self.0.password.lock() = password.to_owned();
     }
 
     /// The MAC of its first port.
     pub fn mac(&self) -> String {
         self.identity().mac(0)
+    }
+
+    /// The MACs of all its ports.
+    pub fn macs(&self) -> Vec<String> {
+        (0..self.site().options.shape.nics).map(|port| self.identity().mac(port)).collect()
+    }
+
+    /// Its SMBIOS UUID.
+    pub fn uuid(&self) -> String {
+        self.identity().uuid()
     }
 
     /// Such as `/redfish/v1/Systems/System.0`.
@@ -123,12 +169,17 @@ impl Server {
         format!("redfish-virtualmedia+{}://{}{}", site.scheme(), site.address, self.system_path())
     }
 
+    /// Such as `ipmi://127.0.0.1:40623`, if the rack has IPMI.
+    pub fn ipmi_address(&self) -> Option<String> {
+        self.state().ipmi.map(|address| format!("ipmi://{address}"))
+    }
+
     /// Its Secret and BareMetalHost, as YAML that ends inside the host's `spec`.
     pub fn manifests(&self) -> String {
         let (options, mac) = (&self.site().options, self.mac());
         let enrolment = Enrolment {
             name: &self.name(),
-            bmc_address: &self.bmc_address(),
+            bmc_address: &self.ipmi_address().unwrap_or_else(|| self.bmc_address()),
             username: &self.username(),
             password: &self.password(),
             boot_mac: (options.shape.nics > 0).then_some(&mac),
@@ -160,6 +211,21 @@ impl Server {
     /// The URL in its virtual CD drive.
     pub fn media_url(&self) -> Option<String> {
         self.state().media.inserted.clone()
+    }
+
+    /// The URL in its second virtual CD drive. HPE and Supermicro have none.
+    pub fn data_media_url(&self) -> Option<String> {
+        self.state().second_media.inserted.clone()
+    }
+
+    /// Whether secure boot is switched on.
+    pub fn secure_boot(&self) -> bool {
+        self.state().secure_boot
+    }
+
+    /// False if it is set to boot by legacy BIOS.
+    pub fn uefi(&self) -> bool {
+        self.state().boot.mode == "UEFI"
     }
 
     /// How it is now.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::RedfishWrite;
+
 /// A server at one moment. `/sim/hosts` serves a list of these.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
@@ -87,4 +89,46 @@ pub struct Counts {
     pub bios_patches: u64,
     /// Times that the BIOS attribute registry was served.
     pub registry_fetches: u64,
+    /// Well-formed requests to change its power, whatever became of them.
+    pub power_writes: u64,
+    /// Likewise, to change its boot override.
+    pub boot_writes: u64,
+    /// To insert or eject media.
+    pub media_writes: u64,
+    /// To create or delete a RAID volume.
+    pub volume_writes: u64,
+    /// To switch secure boot.
+    pub secure_boot_writes: u64,
+    /// To change its BMC's password.
+    pub password_changes: u64,
+    /// Events that a subscriber took.
+    pub events_delivered: u64,
+    /// Events that were given up after the last try.
+    pub events_lost: u64,
+}
+
+impl Counts {
+    /// Requests to change its power, boot, media, volumes, secure boot, settings or firmware.
+    pub fn writes(&self) -> u64 {
+        self.power_writes
+            + self.boot_writes
+            + self.media_writes
+            + self.volume_writes
+            + self.secure_boot_writes
+            + self.bios_patches
+            + self.update_requests
+    }
+
+    pub(crate) fn note(&mut self, write: RedfishWrite) {
+        use RedfishWrite::*;
+        *match write {
+            PowerOn | PowerOff | Restart => &mut self.power_writes,
+            SetBoot => &mut self.boot_writes,
+            InsertMedia | EjectMedia => &mut self.media_writes,
+            CreateVolume | DeleteVolume => &mut self.volume_writes,
+            SetSecureBoot => &mut self.secure_boot_writes,
+            ChangePassword => &mut self.password_changes,
+            SetBios | UpdateFirmware | RestartBmc | Subscribe | Unsubscribe => return,
+        } += 1;
+    }
 }

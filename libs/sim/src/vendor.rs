@@ -1,6 +1,7 @@
 //! How the BMCs of different makers are laid out. Their refusals are in `redfish::order`.
 
 use crate::named::named_enum;
+use crate::server::Tray;
 
 named_enum! {
     /// Whose quirks a rack has.
@@ -26,8 +27,8 @@ named_enum! {
 pub(crate) struct Slot {
     pub id: &'static str,
     pub media_types: &'static [&'static str],
-    /// Each vendor has one slot that takes an ISO by URL. The others refuse.
-    pub usable: bool,
+    /// A slot without one refuses every ISO.
+    pub tray: Option<Tray>,
 }
 
 const OPTICAL: &[&str] = &["CD", "DVD"];
@@ -66,20 +67,24 @@ impl Vendor {
 
     pub(crate) fn slots(self) -> &'static [Slot] {
         match self {
-            Self::Generic | Self::Supermicro => {
-                &[Slot { id: "CD1", media_types: OPTICAL, usable: true }]
-            }
-            Self::Dell | Self::DellIdrac10 => {
-                &[Slot { id: "1", media_types: OPTICAL, usable: true }]
-            }
+            Self::Generic => &[
+                Slot { id: "CD1", media_types: OPTICAL, tray: Some(Tray::Boot) },
+                Slot { id: "CD2", media_types: OPTICAL, tray: Some(Tray::Second) },
+            ],
+            Self::Supermicro => &[Slot { id: "CD1", media_types: OPTICAL, tray: Some(Tray::Boot) }],
+            Self::Dell | Self::DellIdrac10 => &[
+                Slot { id: "1", media_types: OPTICAL, tray: Some(Tray::Boot) },
+                Slot { id: "2", media_types: OPTICAL, tray: Some(Tray::Second) },
+            ],
             Self::Hpe => &[
-                Slot { id: "1", media_types: FLOPPY, usable: false },
-                Slot { id: "2", media_types: OPTICAL, usable: true },
+                Slot { id: "1", media_types: FLOPPY, tray: None },
+                Slot { id: "2", media_types: OPTICAL, tray: Some(Tray::Boot) },
             ],
             Self::Lenovo => &[
-                Slot { id: "Remote1", media_types: OPTICAL, usable: false },
-                Slot { id: "RDOC1", media_types: OPTICAL, usable: false },
-                Slot { id: "EXT1", media_types: OPTICAL, usable: true },
+                Slot { id: "Remote1", media_types: OPTICAL, tray: None },
+                Slot { id: "RDOC1", media_types: OPTICAL, tray: None },
+                Slot { id: "EXT1", media_types: OPTICAL, tray: Some(Tray::Boot) },
+                Slot { id: "EXT2", media_types: OPTICAL, tray: Some(Tray::Second) },
             ],
         }
     }
@@ -95,8 +100,9 @@ impl Vendor {
 
     pub(crate) fn boot_targets(self) -> &'static [&'static str] {
         match self {
-            Self::Supermicro => &["None", "Pxe", "Hdd", "Cd", "UsbCd"],
-            _ => &["None", "Pxe", "Hdd", "Cd"],
+            Self::Supermicro => &["None", "Pxe", "Hdd", "Cd", "UsbCd", "UefiHttp"],
+            Self::Lenovo => &["None", "Pxe", "Hdd", "Cd"],
+            _ => &["None", "Pxe", "Hdd", "Cd", "UefiHttp"],
         }
     }
 

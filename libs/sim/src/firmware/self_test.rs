@@ -18,11 +18,11 @@ async fn run(boot: &Boot) {
     let server = &boot.server;
     let options = &server.site().options;
     // What is sent after the power-on has missed this boot.
-    let (images, settings) = {
+    let (images, settings, volumes) = {
         let mut state = server.state();
         state.tasks.begin_jobs();
         let images = STARTED_BY_A_BOOT.map(|c| state.versions.is_staged(c).then_some(c));
-        (images, server.has_settings_to_apply(&state))
+        (images, server.has_settings_to_apply(&state), state.raid.pending.is_some())
     };
     server.pause_at(HoldPoint::SelfTest).await;
     spend(options.boot_time).await;
@@ -33,6 +33,9 @@ async fn run(boot: &Boot) {
         images.into_iter().flatten().for_each(|component| state.versions.activate(component));
         if settings {
             server.apply_settings(state);
+        }
+        if volumes {
+            state.raid.apply_pending();
         }
         state.tasks.finish_jobs();
         state.in_self_test = false;

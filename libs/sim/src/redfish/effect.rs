@@ -4,21 +4,24 @@ use std::mem;
 
 use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
+use hyper::header::LOCATION;
 
+use super::events::SUBSCRIPTIONS_PATH;
 use super::order::{BootChange, Order, Reset};
 use super::{Progress, Purpose, Refusal};
 use crate::hold::Discarded;
-use crate::server::State;
+use crate::server::{State, Tray};
 use crate::{Fault, HoldPoint, Power, Server, Vendor};
 
-/// The answer to a write that is a task of its own making.
+/// The answer to a write that makes a task or a resource of its own.
 type Accepted = Option<Response>;
 
 /// Works in the background, because a BMC does not stop when its client hangs up.
 pub(super) async fn carry_out(server: &Server, order: Order) -> Option<Response> {
     let worker = server.clone();
-    let is_firmware = matches!(order, Order::SetBios { .. } | Order::Update(_) | Order::RestartBmc);
-    let Some(time) = server.site().options.task_time.filter(|_| !is_firmware) else {
+    server.update(|state| state.counts.note(order.kind()));
+    let purpose = task_purpose(server, &order);
+    let Some((time, purpose)) = server.site().options.task_time.zip(purpose) else {
         let work = server.spawn_on_bmc(async move { pass_holds(&worker, order).await.ok() });
         let outcome = work.await.ok().flatten().flatten()?;
         let done = || StatusCode::NO_CONTENT.into_response();
@@ -26,7 +29,7 @@ pub(super) async fn carry_out(server: &Server, order: Order) -> Option<Response>
     };
 
     let (id, accepted) = server.update(|state| {
-        let task = state.tasks.start(server.vendor(), Purpose::Write, Progress::Running);
+        let task = state.tasks.start(server.vendor(), purpose, Progress::Running);
         (task.id, task.accepted())
     });
     server.spawn_on_bmc(async move {
@@ -36,6 +39,18 @@ pub(super) async fn carry_out(server: &Server, order: Order) -> Option<Response>
         worker.state().tasks.finish(id, outcome.map(drop));
     });
     Some(accepted)
+}
+
+/// None for a write that makes its own task, or never has one.
+fn task_purpose(server: &Server, order: &Order) -> Option<Purpose> {
+    match order {
+        Order::SetBios { .. } | Order::Update(_) | Order::RestartBmc => None,
+        Order::Subscribe(_) | Order::Unsubscribe(_) | Order::ChangePassword(_) => None,
+        Order::ChangeVolumes(_) => {
+            (!server.site().options.raid_on_reset).then_some(Purpose::Volumes)
+        }
+        _ => Some(Purpose::Write),
+    }
 }
 
 async fn pass_holds(server: &Server, order: Order) -> Result<Result<Accepted, Refusal>, Discarded> {
@@ -55,7 +70,7 @@ async fn apply(server: &Server, order: Order) -> Result<Accepted, Refusal> {
         Order::Reset(Reset::GracefulShutdown | Reset::GracefulRestart)
             if server.has(Fault::IgnoresShutdown) => {}
         Order::SetBoot(_) if server.has(Fault::LiesAboutBoot) => {}
-        Order::Insert(_) | Order::Eject if server.has(Fault::LiesAboutMedia) => {}
+        Order::Insert(..) | Order::Eject(_) if server.has(Fault::LiesAboutMedia) => {}
 
         Order::Reset(reset) => {
             check_reset(server.vendor(), &mut server.state(), reset)?;
@@ -67,8 +82,9 @@ async fn apply(server: &Server, order: Order) -> Result<Accepted, Refusal> {
         }
         Order::SetBoot(change) => set_boot(server.vendor(), &mut server.state(), change)?,
         Order::SetSecureBoot(enable) => server.state().secure_boot = enable,
-        Order::Insert(url) => insert(server, url).await?,
-        Order::Eject => server.update(|State { media, .. }| {
+        Order::Insert(tray, url) => insert(server, tray, url).await?,
+        Order::Eject(tray) => server.update(|state| {
+            let media = state.media_in_mut(tray);
             if let Some(url) = media.inserted.take() {
                 media.previous = Some(url);
                 media.just_ejected = true;
@@ -79,6 +95,19 @@ async fn apply(server: &Server, order: Order) -> Result<Accepted, Refusal> {
         }
         Order::Update(update) => return server.accept_update(update).map(accepted),
         Order::RestartBmc => server.restart_bmc_soon(),
+        Order::ChangeVolumes(change) => {
+            let task = server.update(|state| server.change_volumes(state, change))?;
+            return Ok(task.and_then(accepted));
+        }
+        Order::Subscribe(wanted) => {
+            let id = server.update(|state| state.events.subscribe(wanted))?;
+            let location = [(LOCATION, format!("{SUBSCRIPTIONS_PATH}/{id}"))];
+            return Ok(Some((StatusCode::CREATED, location).into_response()));
+        }
+        Order::Unsubscribe(id) => {
+            server.update(|state| state.events.subscriptions.retain(|it| it.id != id));
+        }
+        Order::ChangePassword(password) => server.update(|_| server.set_password(&password)),
     }
     Ok(None)
 }
@@ -106,6 +135,9 @@ fn check_reset(vendor: Vendor, state: &mut State, reset: Reset) -> Result<(), Re
 
 fn set_boot(vendor: Vendor, state: &mut State, change: BootChange) -> Result<(), Refusal> {
     state.check_not_in_post(vendor)?;
+    if change.http_uri.is_some() {
+        state.http_boot_uri = change.http_uri;
+    }
     let boot = match vendor {
         Vendor::DellIdrac10 => state.pending_boot.get_or_insert(state.boot),
         _ => &mut state.boot,
@@ -116,8 +148,8 @@ fn set_boot(vendor: Vendor, state: &mut State, change: BootChange) -> Result<(),
     Ok(())
 }
 
-async fn insert(server: &Server, url: String) -> Result<(), Refusal> {
-    let just_ejected = mem::take(&mut server.state().media.just_ejected);
+async fn insert(server: &Server, tray: Tray, url: String) -> Result<(), Refusal> {
+    let just_ejected = mem::take(&mut server.state().media_in_mut(tray).just_ejected);
     if just_ejected && server.vendor().is_dell() {
         let status = StatusCode::INTERNAL_SERVER_ERROR;
         return Err(Refusal::new(status, "IDRAC.2.8.SYS518", "The iDRAC is not ready."));
@@ -125,10 +157,10 @@ async fn insert(server: &Server, url: String) -> Result<(), Refusal> {
     if !server.has(Fault::NeverFetchesIso) {
         server.site().media_client.probe(&url).await.map_err(Refusal::unfetchable)?;
     }
-    server.update(|State { media, .. }| match media.inserted {
+    server.update(|state| match &mut state.media_in_mut(tray).inserted {
         Some(_) => Err(Refusal::base(StatusCode::CONFLICT, "ResourceInUse", "Eject first.")),
-        None => {
-            media.inserted = Some(url);
+        empty => {
+            *empty = Some(url);
             Ok(())
         }
     })

@@ -3,8 +3,10 @@
 //! All BMCs share one listener, so a request's credentials decide which of them gets it. A request
 //! without any can only read the service root, which is the same for all.
 
+mod accounts;
 mod bios;
 mod effect;
+mod events;
 mod interference;
 mod multipart;
 mod order;
@@ -12,6 +14,7 @@ mod query;
 mod refusal;
 mod resources;
 mod session;
+mod storage;
 mod system;
 mod task;
 mod update;

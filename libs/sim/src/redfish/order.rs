@@ -5,10 +5,12 @@ use hyper::{Method, StatusCode};
 use serde_json::{Map, Value};
 
 use super::resources::Tree;
-use super::{Refusal, bios, path_of, segments, update};
+use super::{Refusal, accounts, bios, events, path_of, segments, storage, update};
 use crate::firmware::Update;
 use crate::http::{Request, header};
-use crate::{RedfishWrite, Server, Vendor};
+use crate::raid::VolumeChange;
+use crate::server::Tray;
+use crate::{RedfishWrite, Server, Subscription, Vendor};
 
 pub(super) const BOOT_MODES: &[&str] = &["UEFI", "Legacy"];
 pub(super) const RESET_TYPES: [(&str, Reset); 5] = [
@@ -26,11 +28,15 @@ pub(super) enum Order {
     Reset(Reset),
     SetBoot(BootChange),
     SetSecureBoot(bool),
-    Insert(String),
-    Eject,
+    Insert(Tray, String),
+    Eject(Tray),
     SetBios { values: Object, on_reset: bool },
     Update(Update),
     RestartBmc,
+    ChangeVolumes(VolumeChange),
+    Subscribe(Subscription),
+    Unsubscribe(String),
+    ChangePassword(String),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +53,7 @@ pub(super) struct BootChange {
     pub target: Option<&'static str>,
     pub enabled: Option<&'static str>,
     pub mode: Option<&'static str>,
+    pub http_uri: Option<String>,
 }
 
 impl Order {
@@ -65,6 +72,8 @@ impl Order {
                 check_etag(request, &resource, server.site().options.require_if_match)?;
                 patch(server, &parts, &json_object(request)?)
             }
+            (&Method::POST, "") => create(server, &parts, request),
+            (&Method::DELETE, "") => delete(&parts),
             (_, "") => Err(Refusal::not_allowed()),
             _ if resource["Actions"][format!("#{action}")].is_null() => Err(missing()),
             (&Method::POST, _) if request.body().is_empty() && vendor != Vendor::Hpe => {
@@ -82,11 +91,16 @@ impl Order {
             Self::Reset(Reset::ForceRestart | Reset::GracefulRestart) => RedfishWrite::Restart,
             Self::SetBoot(_) => RedfishWrite::SetBoot,
             Self::SetSecureBoot(_) => RedfishWrite::SetSecureBoot,
-            Self::Insert(_) => RedfishWrite::InsertMedia,
-            Self::Eject => RedfishWrite::EjectMedia,
+            Self::Insert(..) => RedfishWrite::InsertMedia,
+            Self::Eject(_) => RedfishWrite::EjectMedia,
             Self::SetBios { .. } => RedfishWrite::SetBios,
             Self::Update(_) => RedfishWrite::UpdateFirmware,
             Self::RestartBmc => RedfishWrite::RestartBmc,
+            Self::ChangeVolumes(VolumeChange::Create(_)) => RedfishWrite::CreateVolume,
+            Self::ChangeVolumes(VolumeChange::Delete(_)) => RedfishWrite::DeleteVolume,
+            Self::Subscribe(_) => RedfishWrite::Subscribe,
+            Self::Unsubscribe(_) => RedfishWrite::Unsubscribe,
+            Self::ChangePassword(_) => RedfishWrite::ChangePassword,
         }
     }
 }
@@ -115,6 +129,29 @@ fn check_etag(request: &Request, resource: &Value, required: bool) -> Result<(),
     }
 }
 
+fn create(server: &Server, parts: &[&str], request: &Request) -> Result<Order, Refusal> {
+    match *parts {
+        ["Systems", _, "Storage", storage::CONTROLLER, "Volumes"] => {
+            storage::create_volume(server, &json_object(request)?)
+        }
+        ["EventService", "Subscriptions"] => {
+            events::subscribe(server.vendor(), &json_object(request)?)
+        }
+        _ => Err(Refusal::not_allowed()),
+    }
+}
+
+fn delete(parts: &[&str]) -> Result<Order, Refusal> {
+    let order = match *parts {
+        ["Systems", _, "Storage", storage::CONTROLLER, "Volumes", id] => {
+            id.parse().ok().map(VolumeChange::Delete).map(Order::ChangeVolumes)
+        }
+        ["EventService", "Subscriptions", id] => Some(Order::Unsubscribe(id.into())),
+        _ => None,
+    };
+    order.ok_or_else(Refusal::not_allowed)
+}
+
 fn post(server: &Server, owner: &[&str], action: &str, body: &Object) -> Result<Order, Refusal> {
     let vendor = server.vendor();
     let takes = |known: &[&str]| match body.keys().find(|name| !known.contains(&name.as_str())) {
@@ -140,12 +177,11 @@ fn post(server: &Server, owner: &[&str], action: &str, body: &Object) -> Result<
                     "Password",
                 ])?;
             }
-            check_slot(vendor, owner)?;
-            web_url("Image", required("Image")?).map(Order::Insert)
+            Ok(Order::Insert(tray(vendor, owner)?, web_url("Image", required("Image")?)?))
         }
         "VirtualMedia.EjectMedia" => {
             takes(&[])?;
-            check_slot(vendor, owner).map(|()| Order::Eject)
+            tray(vendor, owner).map(Order::Eject)
         }
         "Manager.Reset" => match required("ResetType")? {
             value if value == "GracefulRestart" => Ok(Order::RestartBmc),
@@ -181,12 +217,16 @@ fn patch(server: &Server, parts: &[&str], body: &Object) -> Result<Order, Refusa
             enable.ok_or_else(|| Refusal::bad_value("SecureBootEnable", value))
         }
         ["Systems", _, name, _] if *name == bios::layout(vendor).bios => bios::patch(server, body),
+        ["AccountService", "Accounts", accounts::OWN] => {
+            takes(&["Password"])?;
+            accounts::change_password(required("Password")?)
+        }
         [_, _, "VirtualMedia", _] if vendor == Vendor::Lenovo => {
             takes(&["Image", "Inserted", "WriteProtected"])?;
-            check_slot(vendor, parts)?;
+            let tray = tray(vendor, parts)?;
             match required("Inserted")? {
-                Value::Bool(true) => web_url("Image", required("Image")?).map(Order::Insert),
-                Value::Bool(false) => Ok(Order::Eject),
+                Value::Bool(true) => Ok(Order::Insert(tray, web_url("Image", required("Image")?)?)),
+                Value::Bool(false) => Ok(Order::Eject(tray)),
                 value => Err(Refusal::bad_value("Inserted", value)),
             }
         }
@@ -202,6 +242,10 @@ fn boot_change(vendor: Vendor, boot: &Value) -> Result<BootChange, Refusal> {
             "BootSourceOverrideTarget" => (&mut change.target, vendor.boot_targets()),
             "BootSourceOverrideEnabled" => (&mut change.enabled, vendor.override_durations()),
             "BootSourceOverrideMode" => (&mut change.mode, BOOT_MODES),
+            "HttpBootUri" => {
+                change.http_uri = Some(web_url(&property, value)?);
+                continue;
+            }
             _ => return Err(Refusal::read_only(&property)),
         };
         let choice = allowed.iter().copied().find(|choice| value == choice);
@@ -213,11 +257,9 @@ fn boot_change(vendor: Vendor, boot: &Value) -> Result<BootChange, Refusal> {
     Ok(change)
 }
 
-fn check_slot(vendor: Vendor, parts: &[&str]) -> Result<(), Refusal> {
-    match vendor.slots().iter().any(|slot| slot.usable && parts.last() == Some(&slot.id)) {
-        true => Ok(()),
-        false => Err(Refusal::not_allowed()),
-    }
+fn tray(vendor: Vendor, parts: &[&str]) -> Result<Tray, Refusal> {
+    let slot = vendor.slots().iter().find(|slot| parts.last() == Some(&slot.id));
+    slot.and_then(|slot| slot.tray).ok_or_else(Refusal::not_allowed)
 }
 
 pub(super) fn web_url(name: &str, value: &Value) -> Result<String, Refusal> {

@@ -30,6 +30,8 @@ pub(super) fn root(options: &RackOptions) -> Value {
         "Systems": below("Systems"),
         "Managers": below("Managers"),
         "Chassis": below("Chassis"),
+        "AccountService": below("AccountService"),
+        "EventService": below("EventService"),
         "Registries": below("Registries"),
         "SessionService": below("SessionService"),
         "Tasks": below("TaskService"),
@@ -72,6 +74,9 @@ impl Tree<'_> {
                 let job = state.tasks.jobs().find(|job| job.name() == id)?;
                 resource(path, "DellJob.v1_2_0", job.job())
             }
+            ["Managers", _, "LogServices", ref part @ ..] => self.log_part(path, part)?,
+            ["AccountService", ref part @ ..] => self.account_part(path, part)?,
+            ["EventService", ref part @ ..] => self.event_part(path, part)?,
             ["Chassis", _] => self.chassis(path),
             ["Chassis", _, "NetworkAdapters", ref part @ ..] => self.adapter_part(path, part)?,
             ["Registries", ref part @ ..] => self.registries(path, part)?,
@@ -105,6 +110,7 @@ impl Tree<'_> {
         let mut body = json!({
             "ManagerType": "BMC",
             "FirmwareVersion": self.state.versions.running(Component::Bmc),
+            "LogServices": link(format!("{path}/LogServices")),
             "Actions": {"#Manager.Reset": reset},
             "Status": healthy(),
             "Links": {
@@ -140,9 +146,10 @@ impl Tree<'_> {
     }
 
     fn slot(&self, path: &str, slot: &Slot) -> Value {
-        let (vendor, media) = (self.server.vendor(), &self.state.media);
-        let inserted = media.inserted.as_ref().filter(|_| slot.usable);
-        let stale = media.previous.as_ref().filter(|_| vendor == Vendor::Supermicro);
+        let (vendor, media) = (self.server.vendor(), slot.tray.map(|it| self.state.media_in(it)));
+        let inserted = media.and_then(|media| media.inserted.as_ref());
+        let stale =
+            media.and_then(|it| it.previous.as_ref()).filter(|_| vendor == Vendor::Supermicro);
         let mut body = json!({
             "MediaTypes": slot.media_types,
             "Image": inserted.or(stale),

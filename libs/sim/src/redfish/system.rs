@@ -41,7 +41,10 @@ impl Tree<'_> {
                 let body = json!({"SecureBootEnable": self.state.secure_boot});
                 tagged(resource(path, "SecureBoot.v1_1_0", body))
             }
-            ["Processors"] => collection(path, "Processor", ids("CPU", shape.cpus)),
+            ["Processors"] => {
+                collection(path, "Processor", ids("CPU", shape.cpus).chain(ids("GPU", shape.gpus)))
+            }
+            ["Processors", id] if position(id, "GPU", shape.gpus).is_some() => gpu(path),
             ["Processors", id] => position(id, "CPU", shape.cpus).map(|_| processor(path))?,
             ["Memory"] => collection(path, "Memory", ids("DIMM", shape.cpus)),
             ["Memory", id] => position(id, "DIMM", shape.cpus).map(|_| dimm(path))?,
@@ -56,31 +59,7 @@ impl Tree<'_> {
             ["EthernetInterfaces", id] => {
                 nic(path, &identity.mac(position(id, "NIC", shape.nics)?))
             }
-            ["Storage"] => collection(path, "Storage", ["SATA"]),
-            ["Storage", "SATA"] => {
-                let drives = ids("Disk", shape.drives.len());
-                let drives: Vec<_> = drives.map(|id| link(format!("{path}/Drives/{id}"))).collect();
-                resource(path, "Storage.v1_14_0", json!({"Drives": drives, "Status": healthy()}))
-            }
-            ["Storage", "SATA", "Drives", id] => {
-                let bay = position(id, "Disk", shape.drives.len())?;
-                let disk = identity.disk(bay, shape.drives[bay]);
-                let body = json!({
-                    "Name": id,
-                    "Manufacturer": disk.vendor,
-                    "Model": disk.model,
-                    "SerialNumber": disk.serial_number,
-                    "CapacityBytes": disk.size_bytes,
-                    "MediaType": if disk.rotational { "HDD" } else { "SSD" },
-                    "Protocol": "SATA",
-                    "Identifiers": [{
-                        "DurableNameFormat": "NAA",
-                        "DurableName": disk.wwn.trim_start_matches("0x"),
-                    }],
-                    "Status": healthy(),
-                });
-                resource(path, "Drive.v1_15_0", body)
-            }
+            ["Storage", ref part @ ..] => self.storage_part(path, part)?,
             _ => return None,
         })
     }
@@ -104,7 +83,7 @@ impl Tree<'_> {
             "HostName": identity.name(),
             "BiosVersion": self.state.bios_version(),
             "PowerState": self.state.supply.power,
-            "Status": healthy(),
+            "Status": {"State": "Enabled", "Health": self.state.events.health},
             "Boot": self.boot(self.state.boot),
             "ProcessorSummary": {
                 "Count": cpus,
@@ -144,6 +123,7 @@ impl Tree<'_> {
             "BootSourceOverrideEnabled@Redfish.AllowableValues": vendor.override_durations(),
             "BootSourceOverrideMode": boot.mode,
             "BootSourceOverrideMode@Redfish.AllowableValues": BOOT_MODES,
+            "HttpBootUri": self.state.http_boot_uri,
         })
     }
 }
@@ -157,6 +137,18 @@ fn processor(path: &str) -> Value {
         "MaxSpeedMHz": CPU_MEGAHERTZ,
         "TotalCores": CORES_PER_CPU,
         "TotalThreads": THREADS_PER_CPU,
+        "Status": healthy(),
+    });
+    resource(path, "Processor.v1_17_0", body)
+}
+
+fn gpu(path: &str) -> Value {
+    let body = json!({
+        "ProcessorType": "GPU",
+        "Manufacturer": "NVIDIA Corporation",
+        "Model": "Simulated GPU",
+        "TotalCores": null,
+        "MemorySummary": {"TotalMemorySizeMiB": 80 << 10},
         "Status": healthy(),
     });
     resource(path, "Processor.v1_17_0", body)
@@ -180,10 +172,10 @@ fn nic(path: &str, mac: &str) -> Value {
     resource(path, "EthernetInterface.v1_9_0", body)
 }
 
-fn ids(prefix: &str, count: usize) -> impl Iterator<Item = String> {
+pub(super) fn ids(prefix: &str, count: usize) -> impl Iterator<Item = String> {
     (1..=count).map(move |number| format!("{prefix}.{number}"))
 }
 
-fn position(id: &str, prefix: &str, count: usize) -> Option<usize> {
+pub(super) fn position(id: &str, prefix: &str, count: usize) -> Option<usize> {
     ids(prefix, count).position(|own| own == id)
 }

@@ -33,6 +33,7 @@ pub(crate) enum Purpose {
     Write,
     Update,
     Settings,
+    Volumes,
 }
 
 pub(crate) enum Progress {
@@ -162,7 +163,8 @@ impl Task {
         let (state, status, message) = match &self.progress {
             Progress::Running | Progress::Written | Progress::Applying => ("Running", "OK", None),
             Progress::Scheduled => {
-                let message = json!({"MessageId": "IDRAC.2.8.JCP001", "Message": SCHEDULED});
+                let id = if self.is_job { "IDRAC.2.8.JCP001" } else { "Base.1.16.ResetRequired" };
+                let message = json!({"MessageId": id, "Message": SCHEDULED});
                 ("Starting", "OK", Some(message))
             }
             Progress::Ended(Ok(())) => ("Completed", "OK", None),
@@ -184,14 +186,21 @@ impl Task {
     /// Its properties as a `DellJob`.
     pub fn job(&self) -> Value {
         let (state, message) = match &self.progress {
-            Progress::Running | Progress::Written => ("Downloading", "The image is on its way."),
+            Progress::Running | Progress::Written if self.purpose == Purpose::Update => {
+                ("Downloading", "The image is on its way.")
+            }
             Progress::Scheduled => ("Scheduled", SCHEDULED),
-            Progress::Applying => ("Running", "The job is under way."),
+            Progress::Running | Progress::Written | Progress::Applying => {
+                ("Running", "The job is under way.")
+            }
             Progress::Ended(Ok(())) => ("Completed", "The job is done."),
             Progress::Ended(Err(refusal)) => ("Failed", refusal.text()),
         };
-        let kind =
-            if self.purpose == Purpose::Settings { "BIOSConfiguration" } else { "FirmwareUpdate" };
+        let kind = match self.purpose {
+            Purpose::Settings => "BIOSConfiguration",
+            Purpose::Volumes => "RAIDConfiguration",
+            Purpose::Write | Purpose::Update => "FirmwareUpdate",
+        };
         json!({"Name": self.title(), "JobType": kind, "JobState": state, "Message": message})
     }
 
@@ -209,6 +218,7 @@ impl Task {
             Purpose::Write => "Task",
             Purpose::Update => "Firmware Update",
             Purpose::Settings => "Configure: BIOS.Setup.1-1",
+            Purpose::Volumes => "Configure: RAID.1",
         }
     }
 

@@ -59,6 +59,7 @@ impl Bench {
         let download = |name, bytes: &[u8]| Download {
             url: self.files.put(name, bytes.to_vec()),
             size_bytes: bytes.len() as u64,
+            expanded_bytes: 0,
             sha256: hex::encode(digest(&SHA256, bytes)),
         };
         Work::Deploy(Deploy {
@@ -129,7 +130,7 @@ async fn cleaning_is_a_disk_write_but_no_image_write() {
     let bench = Bench::new().await;
     let server = &bench.bmc.server;
     server.disk(0).write(0, &bench.image.bytes).unwrap();
-    assert!(matches!(bench.start(Work::Clean(Clean {})).await.await, State::Success(_)));
+    assert!(matches!(bench.start(Work::Clean(Clean::default())).await.await, State::Success(_)));
     assert!(!server.disk(0).is_bootable().unwrap());
     assert_eq!((server.counts().disk_writes, server.counts().image_writes), (1, 0));
 }

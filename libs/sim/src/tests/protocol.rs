@@ -89,7 +89,8 @@ async fn a_patch_needs_the_current_etag() {
 
 #[tokio::test]
 async fn collections_are_paged_and_expanded() {
-    let shape = Shape { nics: 5, drives: vec![Drive::ssd(1 << 30), Drive::hdd(4 << 40)], cpus: 1 };
+    let drives = vec![Drive::ssd(1 << 30), Drive::hdd(4 << 40)];
+    let shape = Shape { nics: 5, drives, cpus: 1, ..Shape::default() };
     let (_rack, bmc) = rack(RackOptions { shape, page_size: 2, ..RackOptions::default() }).await;
     let mut pages = Vec::new();
     let mut next = Some("/EthernetInterfaces?$expand=.($levels=1)".to_owned());
