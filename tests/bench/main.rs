@@ -14,9 +14,11 @@ mod regrant;
 #[path = "../e2e/support/mod.rs"]
 mod support;
 mod usage;
+mod write;
 
 #[tokio::main]
 async fn main() {
+    write::be_the_agent_if_asked().await;
     let only: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wanted = |name: &str| only.is_empty() || only.iter().any(|it| it == name);
@@ -40,5 +42,8 @@ async fn main() {
     }
     if wanted("regrant") {
         regrant::freed_slots().await;
+    }
+    if wanted("write") {
+        write::against_dd().await;
     }
 }
