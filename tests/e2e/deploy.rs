@@ -93,7 +93,8 @@ pub async fn with_dnsmasq() -> TempDir {
     let copy = TempDir::new().unwrap();
     tool("cp", ["-RT"]).arg(project("deploy")).arg(copy.path()).succeeds().await;
     let file = copy.path().join("kustomization.yaml");
-    fs::write(&file, fs::read_to_string(&file).unwrap().replace("#- dnsmasq", "- dnsmasq")).unwrap();
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("#- dnsmasq", "- dnsmasq"))
+        .unwrap();
     copy
 }
 
@@ -170,7 +171,8 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
 async fn network_boot_is_off_until_turned_on(cluster: &Cluster) {
     let get = async |line: &str| cluster.kubectl(line).json().await;
     let image = format!("-n {NAMESPACE} get deployment image -o json");
-    let container = |workload: &Value| workload["spec"]["template"]["spec"]["containers"][0].clone();
+    let container =
+        |workload: &Value| workload["spec"]["template"]["spec"]["containers"][0].clone();
     let is_on = |image: &Value| items(&container(image)["args"]).any(|it| it == "--network-boot");
     let daemon_sets = "get daemonsets --all-namespaces -o json";
     assert!(!is_on(&get(&image).await));

@@ -5,6 +5,9 @@
 mod disks;
 mod kernel;
 mod machine;
+mod network_boot;
+mod provisioning_network;
+mod raid;
 mod sriov;
 
 use std::path::PathBuf;
@@ -28,8 +31,7 @@ const USER_DATA: &str = "#cloud-config\nfqdn: zürich.example\nruncmd:\n- echo \
 
 #[tokio::test]
 async fn a_guest_is_inspected_and_provisioned_and_then_reads_its_config_drive() {
-    let boot_image = boot_image();
-    let os_image = disks::operating_system(&boot_image).await;
+    let os_image = disks::operating_system(&boot_image()).await;
     let digest = tool("sha256sum", ["-"]).stdin(os_image.clone()).succeeds().await;
     let files = FileServer::start().await.unwrap();
     let image = json!({"url": files.put("os.raw", os_image), "checksum": digest[..64]});
@@ -42,18 +44,7 @@ async fn a_guest_is_inspected_and_provisioned_and_then_reads_its_config_drive() 
     disks::fill_with_data(&data_disk).await;
     let data_before = fs::read(data_disk.file().unwrap()).unwrap();
 
-    let mesh = Mesh::builder()
-        .separate()
-        .tls()
-        .flags(Part::Inventory, ["--agent-url", &format!("https://{AGENT_ADDRESS}")])
-        .flags(Part::Image, ["--image-agent-url", &format!("http://{IMAGE_ADDRESS}")])
-        .flags(Part::Image, ["--boot-image".into(), boot_image])
-        .start()
-        .await;
-    let forwards = vec![
-        Forward { from: AGENT_ADDRESS, to: mesh.agent_port.address() },
-        Forward { from: IMAGE_ADDRESS, to: mesh.http_port.address() },
-    ];
+    let (mesh, forwards) = start_mesh().await;
     let machine = Machine::behind(server, forwards);
 
     let scenario = async {
@@ -81,6 +72,24 @@ async fn a_guest_is_inspected_and_provisioned_and_then_reads_its_config_drive() 
     assert!(table.contains("No problems found"), "{table}");
     assert_eq!(server.counts().boots, 2, "one boot of the agent should inspect and provision");
     assert!(!server.status().media_inserted);
+}
+
+/// The services with the real boot image, and the addresses at which a guest must find them.
+async fn start_mesh() -> (Mesh, Vec<Forward>) {
+    let mesh = Mesh::builder()
+        .separate()
+        .tls()
+        .flags(Part::Inventory, ["--agent-url", &format!("https://{AGENT_ADDRESS}")])
+        .flags(Part::Image, ["--image-agent-url", &format!("http://{IMAGE_ADDRESS}")])
+        .flags(Part::Image, ["--boot-image".into(), boot_image()])
+        .flags(Part::Image, ["--network-boot"])
+        .start()
+        .await;
+    let forwards = vec![
+        Forward { from: AGENT_ADDRESS, to: mesh.agent_port.address() },
+        Forward { from: IMAGE_ADDRESS, to: mesh.http_port.address() },
+    ];
+    (mesh, forwards)
 }
 
 fn boot_image() -> PathBuf {
@@ -168,10 +177,13 @@ fn check_inventory(hardware: &Hardware, server: &Server) {
         .collect();
     disks.sort();
     let expected = [
-        ("/dev/disk/by-path/pci-0000:00:04.0-nvme-1", NVME_SERIAL, DiskType::Nvme, DISK_BYTES),
+        ("/dev/disk/by-path/pci-0000:00:05.0-nvme-1", NVME_SERIAL, DiskType::Nvme, DISK_BYTES),
         ("/dev/disk/by-path/pci-0000:00:1f.2-ata-1.0", SATA_SERIAL, DiskType::Hdd, DISK_BYTES),
     ];
     assert_eq!(disks, expected);
     let sata = hardware.disks.iter().find(|disk| disk.serial_number == SATA_SERIAL).unwrap();
-    assert_eq!((&*sata.model, &*sata.wwn), (machine::SATA_MODEL, machine::SATA_WWN));
+    assert_eq!(
+        (&*sata.model, &*sata.wwn),
+        (machine::SATA_MODEL, &*format!("{:#x}", machine::FIRST_WWN))
+    );
 }

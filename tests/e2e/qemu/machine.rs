@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::sync::{Mutex, mpsc, oneshot};
 
+use super::provisioning_network::{ProvisioningNetwork, TAP};
 use crate::support::{Run, http_client, in_time, tool, within};
 
 pub const SERIAL: &str = "GUEST-0001";
@@ -20,16 +21,20 @@ pub const NVME_SERIAL: &str = "NVME-ROOT";
 pub const SATA_SERIAL: &str = "SATA-DATA";
 /// Longer than the 16 characters that SCSI has room for.
 pub const SATA_MODEL: &str = "Spinning-Archive-Disk-9000";
-pub const SATA_WWN: &str = "0x5000000000c0ffee";
+/// That of a SATA disk in the first bay. Each further bay adds one.
+pub const FIRST_WWN: u64 = 0x5000_0000_00c0_ffee;
 
 /// So late that the services' certificates have expired.
 const WRONG_DATE: &str = "2077-01-01";
 const FIRMWARE: &str = "/usr/share/OVMF/OVMF_CODE_4M.fd";
 const BLANK_VARIABLES: &str = "/usr/share/OVMF/OVMF_VARS_4M.fd";
+/// For setpriv. With the signal, QEMU dies even if the test is killed.
+const TETHERED_QEMU: [&str; 3] = ["--pdeathsig", "KILL", "qemu-system-x86_64"];
 /// An emulated processor is slow, and shares the real ones with the other tests.
 const BOOT_DEADLINE: Duration = Duration::from_mins(10);
 /// What the firmware, the kernel and the agent say when they give up.
-const DEAD_ENDS: [&str; 3] = ["UEFI Interactive Shell", "Kernel panic", "cannot go on"];
+const DEAD_ENDS: [&str; 4] =
+    ["UEFI Interactive Shell", "No bootable device", "Kernel panic", "cannot go on"];
 
 /// An address on the guest's network, and the listener behind it. The guest reaches nothing else.
 pub struct Forward {
@@ -37,22 +42,50 @@ pub struct Forward {
     pub to: SocketAddr,
 }
 
-/// Has a SATA disk, an NVMe disk, two Intel ports on one switch, and a wrong clock.
+/// How a disk of the server is attached, and its serial number.
+pub enum Disk {
+    Sata(&'static str),
+    Nvme(&'static str),
+    Virtio(&'static str),
+}
+
+/// Has two Intel ports on one switch, a wrong clock, and unless told a SATA and an NVMe disk.
 pub struct Machine {
     boots: Mutex<mpsc::UnboundedReceiver<Turn>>,
-    forwards: Vec<Forward>,
+    /// QEMU, with the network "outside".
+    qemu: Run,
+    disks: Vec<Disk>,
     directory: TempDir,
 }
 
 impl Machine {
     pub fn behind(server: &Server, forwards: Vec<Forward>) -> Self {
+        Self::new(server, tool("setpriv", TETHERED_QEMU).args(["-netdev", &network(&forwards)]))
+    }
+
+    pub fn on(network: &ProvisioningNetwork, server: &Server) -> Self {
+        let tap = format!("tap,id=outside,ifname={TAP},script=no,downscript=no");
+        Self::new(
+            server,
+            network.enter().arg("setpriv").args(TETHERED_QEMU).args(["-netdev", &tap]),
+        )
+    }
+
+    /// One for each bay of the server. The firmware tries them in this order.
+    pub fn with_disks(mut self, disks: impl Into<Vec<Disk>>) -> Self {
+        self.disks = disks.into();
+        self
+    }
+
+    fn new(server: &Server, qemu: Run) -> Self {
         let (sender, boots) = mpsc::unbounded_channel();
         server.set_guest(Relay(sender));
         let directory = TempDir::new().unwrap();
         fs::copy(BLANK_VARIABLES, directory.path().join("variables"))
             .expect("OVMF is installed; scripts/test installs what the tests need");
         File::create(directory.path().join("console")).unwrap();
-        Self { boots: Mutex::new(boots), forwards, directory }
+        let disks = vec![Disk::Sata(SATA_SERIAL), Disk::Nvme(NVME_SERIAL)];
+        Self { boots: Mutex::new(boots), qemu, disks, directory }
     }
 
     /// Follows the BMC until `scenario` ends, and then kills QEMU.
@@ -87,7 +120,6 @@ impl Machine {
     }
 
     async fn run(&self, boot: &Boot) {
-        assert!(boot.uefi, "the BMC was told to boot a legacy BIOS");
         let directory = self.directory.path();
         if let Some(url) = &boot.media_url {
             fs::write(directory.join("cd.iso"), in_time("the ISO", download(url)).await).unwrap();
@@ -104,33 +136,54 @@ impl Machine {
 
     fn command_line(&self, boot: &Boot) -> Run {
         let nics = boot.server.hardware().nics;
-        let sata = format!("serial={SATA_SERIAL},model={SATA_MODEL},wwn={SATA_WWN}");
+        // The card's own ROM is iPXE.
+        let rom = if boot.source == BootSource::Network { "bootindex=0" } else { "romfile=" };
         let mut words = format!(
             "-accel tcg -M q35 -m {RAM_MEBIBYTES} -nodefaults -no-reboot -display none
-             -serial stdio -rtc base={WRONG_DATE} -smbios type=1,serial={SERIAL}
-             -drive if=pflash,format=raw,readonly=on,file={FIRMWARE}
-             -drive if=pflash,format=raw,file=variables
+             -serial stdio -rtc base={WRONG_DATE} -smbios type=1,serial={SERIAL} -uuid {}
              -netdev hubport,id=uplink,hubid=0,netdev=outside
-             -netdev hubport,id=left,hubid=0 -device e1000e,addr=2,romfile=,netdev=left,mac={}
-             -netdev hubport,id=right,hubid=0 -device igb,addr=3,romfile=,netdev=right,mac={}
-             -device ide-hd,bus=ide.0,drive=sata,bootindex=1,{sata}
-             -device nvme,addr=4,drive=nvme,bootindex=2,serial={NVME_SERIAL}",
-            nics[0].mac, nics[1].mac
+             -netdev hubport,id=left,hubid=0 -device e1000e,addr=2,{rom},netdev=left,mac={}
+             -netdev hubport,id=right,hubid=0 -device igb,addr=3,romfile=,netdev=right,mac={} ",
+            boot.server.uuid(),
+            nics[0].mac,
+            nics[1].mac
         );
+        words += &match boot.uefi {
+            true => format!(
+                "-drive if=pflash,format=raw,readonly=on,file={FIRMWARE}
+                 -drive if=pflash,format=raw,file=variables"
+            ),
+            // SeaBIOS then uses the serial port.
+            false => "-M graphics=off".into(),
+        };
+        let mut qemu = self.qemu.clone();
+        for (bay, disk) in self.disks.iter().enumerate() {
+            let (id, file) = (format!("bay{bay}"), boot.server.disk(bay));
+            qemu = qemu.args(["-drive", &drive(&id, file.file().unwrap())]);
+            words += &format!(" -device {},drive={id},bootindex={}", disk.device(bay), bay + 1);
+        }
         if boot.media_url.is_some() {
             // A BMC attaches its media by USB.
-            let rank = if boot.source == BootSource::VirtualCd { 0 } else { 3 };
+            let rank = if boot.source == BootSource::VirtualCd { 0 } else { self.disks.len() + 1 };
             words += &format!(
                 " -drive if=none,id=cd,format=raw,media=cdrom,file=cd.iso
-                  -device qemu-xhci,addr=5 -device usb-storage,drive=cd,bootindex={rank}"
+                  -device qemu-xhci,addr=10 -device usb-storage,drive=cd,bootindex={rank}"
             );
         }
-        // With the signal, QEMU dies even if the test is killed.
-        tool("setpriv", ["--pdeathsig", "KILL", "qemu-system-x86_64"])
-            .args(["-netdev", &network(&self.forwards)])
-            .args(["-drive", &drive("sata", boot.server.disk(0).file().unwrap())])
-            .args(["-drive", &drive("nvme", boot.server.disk(1).file().unwrap())])
-            .args(words.split_whitespace())
+        qemu.args(words.split_whitespace())
+    }
+}
+
+impl Disk {
+    fn device(&self, bay: usize) -> String {
+        let (slot, wwn) = (4 + bay, FIRST_WWN + bay as u64);
+        match self {
+            Self::Sata(serial) => {
+                format!("ide-hd,bus=ide.{bay},serial={serial},model={SATA_MODEL},wwn={wwn:#x}")
+            }
+            Self::Nvme(serial) => format!("nvme,addr={slot:x},serial={serial}"),
+            Self::Virtio(serial) => format!("virtio-blk-pci,addr={slot:x},serial={serial}"),
+        }
     }
 }
 
