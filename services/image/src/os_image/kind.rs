@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use rackwright_mesh::status;
 use rackwright_proto::agent::v1::Download;
-use rackwright_proto::image::v1::{ImageFormat, OsImage, OsImagePhase, OsImageStatus};
+use rackwright_proto::image::v1::{ImageFormat, OsImage, OsImagePhase, OsImageSpec, OsImageStatus};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Proto;
 use rackwright_store::api::{Kind, Reader, View};
@@ -98,9 +98,15 @@ impl Kind for Images {
         if metadata.delete_time.is_some() {
             return Err(Status::unavailable("the image is being deleted"));
         }
-        let same = current.filter(|image| *image.spec == *spec && image.link.is_live(now));
+        // A pull secret may be renewed while agents are writing the image, so their URLs stay.
+        let kept = current.filter(|image| {
+            let registry_config = spec.registry_config.clone();
+            OsImageSpec { registry_config, ..image.spec.0.clone() } == *spec
+                && image.link.is_live(now)
+        });
+        let same = kept.filter(|image| *image.spec == *spec);
         let (metadata, link) =
-            (Proto(metadata), Link::following(same.map(Image::link), self.lifetime, now)?);
+            (Proto(metadata), Link::following(kept.map(Image::link), self.lifetime, now)?);
         let mut image = match same {
             Some(image) => Image { metadata, link, ..image.clone() },
             None => Image {
@@ -110,7 +116,7 @@ impl Kind for Images {
                 state: State::Resolving,
                 failures: 0,
                 mismatch: None,
-                served: Vec::new(),
+                served: kept.map(|image| image.served.clone()).unwrap_or_default(),
             },
         };
         match Source::of(spec) {

@@ -194,8 +194,10 @@ async fn a_private_image_needs_its_login_even_when_it_is_cached() {
     let login = |password: &str| json!({"username": USER, "password": password});
 
     let current = with_config(&open, json!({"auths": {host: {"auth": AUTH}}}));
-    assert!(expanded(&service.ready("current", &current).await).await == thin_disk(1));
-    service.ready("legacy", &with_config(&open, json!({host: login(PASSWORD)}))).await;
+    let download = service.ready("current", &current).await;
+    assert!(expanded(&download).await == thin_disk(1));
+    let legacy = with_config(&open, json!({host: login(PASSWORD)}));
+    assert_eq!(service.ready("current", &legacy).await, download, "a new secret keeps the URL");
     for (name, spec, cause) in [
         ("none", open.clone(), "denies access without a pull secret"),
         ("wrong", with_config(&open, json!({host: login("sesame")})), "with the login in the"),
