@@ -17,9 +17,10 @@ mount -t iso9660 -o ro "$drive" /mnt
 
 # Keeps the kernel's messages out of the files.
 dmesg -n 1
-for file in meta_data.json network_data.json user_data; do
+cd /mnt/openstack/latest
+for file in *; do
   echo "[$file]"
-  cat "/mnt/openstack/latest/$file"
+  cat "$file"
   echo "[end of $file]"
 done
 echo '[end of config drive]'
