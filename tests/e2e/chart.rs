@@ -10,7 +10,7 @@ mod kubelet;
 mod openshift;
 mod pool;
 mod preflight;
-mod registry;
+pub mod registry;
 mod rig;
 mod rolls;
 mod settled;

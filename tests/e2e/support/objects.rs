@@ -40,7 +40,13 @@ pub fn resource(kind: &str) -> ApiResource {
     let listed = VERSIONS.iter().find(|(_, kinds)| kinds.contains(&kind));
     let (version, kind) = kind.rsplit_once('/').unwrap_or((listed.map_or("v1", |it| it.0), kind));
     let GroupVersion { group, version } = version.parse().unwrap();
-    ApiResource::from_gvk(&GroupVersionKind::gvk(&group, &version, kind))
+    let kind = GroupVersionKind::gvk(&group, &version, kind);
+    match &*kind.kind {
+        "HardwareData" | "HostFirmwareSettings" | "HostFirmwareComponents" => {
+            ApiResource::from_gvk_with_plural(&kind, &kind.kind.to_lowercase())
+        }
+        _ => ApiResource::from_gvk(&kind),
+    }
 }
 
 /// The object's place in the one history of the cluster.
