@@ -89,7 +89,7 @@ async fn logs_show_both_logs_and_a_reset_spares_the_host() {
     assert_eq!(reset.unwrap_err().code(), Code::PermissionDenied);
 
     let writes = server.counts().writes();
-    mesh.cli(words("bmc reset host-0")).succeeds().await;
+    mesh.cli(words("-n default bmc reset host-0")).succeeds().await;
     server.wait_until(DEADLINE, |status| status.counts.bmc_restarts == 1).await.unwrap();
     assert_eq!(server.counts().writes(), writes);
     assert!(

@@ -22,8 +22,22 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A BMC that needs a restart is slow to take the order.
 const RESET_PATIENCE: Duration = Duration::from_mins(5);
 
+#[derive(clap::Args)]
+// Global, so that they may come before the command's name, as with every other command.
+#[command(mut_args(|option| option.global(true)))]
+pub struct Bmc {
+    #[command(subcommand)]
+    action: Action,
+
+    #[command(flatten)]
+    namespace: Namespace,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
 #[derive(clap::Subcommand)]
-pub enum Bmc {
+enum Action {
     /// Give BMCs a new random password, and keep it in their hosts' Secrets
     Rotate(Rotate),
     /// Restart a host's BMC, while the host keeps running
@@ -31,7 +45,7 @@ pub enum Bmc {
 }
 
 #[derive(clap::Args)]
-pub struct Rotate {
+struct Rotate {
     /// The names of the hosts; all others that share a Secret with them are included
     #[arg(value_name = "HOST")]
     hosts: Vec<String>,
@@ -43,43 +57,31 @@ pub struct Rotate {
     #[arg(long, env = "RACKWRIGHT_TIMEOUT", value_name = "DURATION", default_value = "10m")]
     #[arg(value_parser = humantime::parse_duration)]
     timeout: Duration,
-
-    #[command(flatten)]
-    namespace: Namespace,
-
-    #[command(flatten)]
-    connection: Connection,
 }
 
 #[derive(clap::Args)]
-pub struct Reset {
+struct Reset {
     /// The name of the host
     host: String,
 
     /// Also in the middle of provisioning or a firmware change, which may then fail
     #[arg(long, env = "RACKWRIGHT_FORCE", value_parser = BoolishValueParser::new())]
     force: bool,
-
-    #[command(flatten)]
-    namespace: Namespace,
-
-    #[command(flatten)]
-    connection: Connection,
 }
 
 impl Bmc {
     pub async fn run(self) -> Result<()> {
-        match self {
-            Self::Rotate(command) => command.run().await,
-            Self::Reset(command) => command.run().await,
+        let server = self.connection.open()?;
+        match self.action {
+            Action::Rotate(command) => command.run(&server, &self.namespace).await,
+            Action::Reset(command) => command.run(&server, &self.namespace).await,
         }
     }
 }
 
 impl Reset {
-    async fn run(self) -> Result<()> {
-        let key = self.namespace.host(&self.host)?;
-        let server = self.connection.open()?;
+    async fn run(self, server: &Server, namespace: &Namespace) -> Result<()> {
+        let key = namespace.host(&self.host)?;
         let (Key { namespace, name }, order_id) = (key.clone(), Uuid::new_v4().to_string());
         let mut request =
             Request::new(ResetBmcRequest { namespace, name, order_id, force: self.force });
@@ -94,16 +96,16 @@ impl Reset {
 type Awaited = BTreeMap<Key, Vec<String>>;
 
 impl Rotate {
-    async fn run(self) -> Result<()> {
-        let server = self.connection.open()?;
+    async fn run(self, server: &Server, namespace: &Namespace) -> Result<()> {
         let mut failures = Failures::default();
-        let mut awaited = order(&server, self.chosen(&server).await?, &mut failures).await?;
+        let mut awaited =
+            order(server, self.chosen(server, namespace).await?, &mut failures).await?;
         let began = Instant::now();
         while !awaited.is_empty() {
             tokio::time::sleep(LOOK_EVERY).await;
             let is_last_look = began.elapsed() >= self.timeout;
             let looks = stream::iter(std::mem::take(&mut awaited))
-                .map(async |(secret, hosts)| (look(&server, &secret).await, secret, hosts));
+                .map(async |(secret, hosts)| (look(server, &secret).await, secret, hosts));
             let mut looks = looks.buffered(CONCURRENT_CALLS);
             while let Some((verdict, secret, hosts)) = looks.next().await {
                 match verdict {
@@ -128,13 +130,13 @@ impl Rotate {
         failures.into_result()
     }
 
-    async fn chosen(&self, server: &Server) -> Result<BTreeSet<Key>> {
+    async fn chosen(&self, server: &Server, namespace: &Namespace) -> Result<BTreeSet<Key>> {
         let selector = self.selector.text().to_owned();
         ensure!(self.hosts.is_empty() != selector.is_empty(), "give either hosts or --selector");
         if selector.is_empty() {
-            return self.hosts.iter().map(|host| self.namespace.host(host)).collect();
+            return self.hosts.iter().map(|host| namespace.host(host)).collect();
         }
-        let query = Query { namespace: self.namespace.name().into(), selector, ..Query::default() };
+        let query = Query { namespace: namespace.name().into(), selector, ..Query::default() };
         let hosts = HOST.list(server, &query).await?;
         ensure!(
             !hosts.is_empty(),

@@ -52,7 +52,7 @@ async fn a_hosts_series_come_with_its_work_and_go_with_it() {
         &format!(r#"operation_power_change_total{{{host},on_off="off"}}"#),
         &format!("operation_register_duration_seconds_count{{{host}}}"),
         r#"provisioning_state_change_total{new_state="registering",prev_state=""}"#,
-        r#"provisioning_state_change_total{new_state="externally provisioned",prev_state="registering"}"#,
+        r#"provisioning_state_change_total{new_state="preparing",prev_state="registering"}"#,
         "reconcile_error_total",
         "credentials_updated_total",
         "credentials_no_management_access_total",
@@ -89,12 +89,13 @@ async fn neither_an_adoption_nor_a_restart_counts_as_work() {
         ..HostStatus::default()
     };
     rig.apply_login("login", server).await;
-    rig.adopt_host("host", HostSpec { online: false, ..spec_of(server) }, Some(status)).await;
+    let spec = HostSpec { online: false, externally_provisioned: true, ..spec_of(server) };
+    rig.adopt_host("host", spec.clone(), Some(status)).await;
     rig.host_where("host", |status| status.good_credentials.is_some()).await;
     rig.kill().await;
     rig.revive().await;
     let detach = Some(Detach { delay_deletion: true, ..Detach::default() });
-    rig.apply_host("host", HostSpec { detach, ..spec_of(server) }).await;
+    rig.apply_host("host", HostSpec { detach, ..spec }).await;
     rig.delete_host("host").await;
     scraper.reaches("metal3_delete_delayed_for_detached_total", 1).await;
     assert_eq!(scraper.names(&rig).await, ["metal3_reconcile_total"]);

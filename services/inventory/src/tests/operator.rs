@@ -1,9 +1,10 @@
 use rackwright_mesh::Channel;
+use rackwright_proto::image::v1::ImageFormat;
 use rackwright_proto::inventory::v1::bmc_service_client::BmcServiceClient;
 use rackwright_proto::inventory::v1::operator_service_client::OperatorServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
 use rackwright_proto::inventory::v1::*;
-use rackwright_sim::{Fault, Health, HoldPoint, RedfishWrite};
+use rackwright_sim::{Fault, Health, HoldPoint};
 use tonic::{Code, Result};
 
 use super::rig::*;
@@ -61,9 +62,11 @@ async fn one_order_rotates_a_shared_secret_once() {
     let (first, second, rig) = (rack().await, rack().await, Rig::start("").await);
     let (servers, old) = ([first.host(0), second.host(0)], first.host(0).password());
     rig.enrol(servers[0]).await;
-    rig.apply_host("twin", HostSpec { paused: true, ..spec_of(servers[1]) }).await;
+    // The first servers of two racks have the same account, and the same MAC.
+    let twin = HostSpec { boot_mac_address: "52:54:00:ff:ff:ff".into(), ..spec_of(servers[1]) };
+    rig.apply_host("twin", HostSpec { paused: true, ..twin.clone() }).await;
     assert!(rig.rotate("1").await.unwrap_err().message().ends_with("twin: the host is paused"));
-    rig.apply_host("twin", spec_of(servers[1])).await;
+    rig.apply_host("twin", twin).await;
     rig.settled("twin").await;
 
     assert_eq!(rig.rotate("1").await.unwrap(), ["host", "twin"]);
@@ -135,27 +138,21 @@ async fn a_reset_happens_once_and_leaves_no_error() {
 
 #[tokio::test]
 async fn a_host_at_work_keeps_its_bmc_unless_forced() {
-    let (rack, rig) = (rack().await, Rig::start("").await);
+    let (rack, rig) = (rack().await, Rig::start("--power-timeout 1h").await);
     let server = rack.host(0);
+    server.inject(Fault::NeverFetchesIso);
+    server.inject(Fault::LiesAboutPower);
     rig.apply_login("login", server).await;
-    let image = Some(Image {
-        url: format!("{}/os.raw", rack.url()),
-        checksum: "0".repeat(64),
-        ..Image::default()
-    });
-    let spec = HostSpec { externally_provisioned: false, image, ..spec_of(server) };
-    let status = HostStatus { state: HostState::Available.into(), ..HostStatus::default() };
-    rig.adopt_host("host", spec, Some(status)).await;
-    // Without an image service, the deploy stays at its first step.
-    rig.host_where("host", |status| status.error_type() == ErrorType::Provisioning).await;
+    let (url, format) = (format!("{}/live.iso", rack.url()), ImageFormat::LiveIso.into());
+    let image = Some(Image { url, format, ..Image::default() });
+    rig.apply_host("host", HostSpec { image, ..spec_of(server) }).await;
+    until("the job's last step", || server.counts().power_writes > 0).await;
     let refusal = rig.reset("1", false).await.unwrap_err();
     assert_eq!(refusal.code(), Code::FailedPrecondition);
     assert!(refusal.message().contains("is using the BMC"), "{refusal}");
 
-    let sent = server.hold(HoldPoint::After(RedfishWrite::RestartBmc));
-    let (reset, ()) =
-        tokio::join!(rig.reset("1", true), async move { sent.reached(DEADLINE).await.unwrap() });
-    reset.unwrap();
+    rig.reset("1", true).await.unwrap();
+    until("the restart", || server.counts().bmc_restarts == 1).await;
 }
 
 #[tokio::test]

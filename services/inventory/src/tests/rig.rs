@@ -191,11 +191,12 @@ pub async fn rack() -> Rack {
     Rack::start(RackOptions::default()).await.unwrap()
 }
 
-/// Externally provisioned, so that it needs no image service.
+/// It becomes available, and is powered on, without any other service.
 pub fn spec_of(server: &Server) -> HostSpec {
     let (address, credentials_name) = (server.bmc_address(), "login".into());
     let bmc = Some(Bmc { address, credentials_name, ..Bmc::default() });
-    HostSpec { bmc, online: true, externally_provisioned: true, ..HostSpec::default() }
+    let (boot_mac_address, inspection_mode) = (server.mac(), InspectionMode::Disabled.into());
+    HostSpec { bmc, online: true, boot_mac_address, inspection_mode, ..HostSpec::default() }
 }
 
 pub fn http_client() -> reqwest::Client {
