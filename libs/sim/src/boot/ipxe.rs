@@ -94,12 +94,13 @@ impl Ipxe<'_> {
     }
 }
 
-/// The kernel finds an archive after another only on a 4-byte boundary.
+/// The kernel finds an archive after another only on a 4-byte boundary. A later file
+/// replaces an earlier one.
 fn config_archive(initrd: &[u8]) -> &[u8] {
     let names_config = |archive: &&[u8]| {
         let name = archive.get(CPIO_HEADER_BYTES..).unwrap_or_default();
         archive.starts_with(CPIO_MAGIC) && name.starts_with(BOOT_CONFIG_PATH.as_bytes())
     };
     let mut candidates = (0..initrd.len()).step_by(4).map(|offset| &initrd[offset..]);
-    candidates.find(names_config).unwrap_or_default()
+    candidates.rfind(names_config).unwrap_or_default()
 }
