@@ -21,7 +21,7 @@ use super::{Facts, plan};
 use crate::Timing;
 use crate::agents::Call;
 use crate::maintenance::Order;
-use crate::record::{Checkpoint, HostRecord};
+use crate::record::{Checkpoint, HostRecord, PowerRequest};
 use crate::secrets::{SecretRecord, Secrets};
 use crate::step::{BmcStep, ImageStep, Outcome, Sight, Step};
 
@@ -64,7 +64,10 @@ pub fn preview(
         call: None,
         order: Order::Nothing,
     };
-    let mut preview = Preview { is_on: host.status.powered_on, host, facts, consequences: vec![] };
+    // A power change that is under way is supposed to end well too.
+    let change = host.work.power.take();
+    let is_on = change.map_or(host.status.powered_on, |it| it.request == PowerRequest::On);
+    let mut preview = Preview { host, facts, is_on, consequences: Vec::new() };
     preview.run();
     preview.consequences
 }

@@ -1,13 +1,13 @@
 //! Giving the agent one task, and following it to its end.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::SystemTime;
+use std::time::Duration;
 
 use humantime::format_duration;
 use prost::Message;
 use rackwright_proto::agent::v1::task::Work;
 use rackwright_proto::agent::v1::{Clean, CustomDeploy, Deploy, Inspect, Progress, Task, report};
-use rackwright_proto::hardware::v1::{EraseMethod, Erasure};
+use rackwright_proto::hardware::v1::{CleaningRules, EraseMethod, Erasure};
 use rackwright_proto::inventory::v1::{Cleaning, Step as Shown};
 use rackwright_store::Proto;
 use rackwright_store::reconcile::Next;
@@ -17,6 +17,10 @@ use super::draft::Draft;
 use super::raid::software_of;
 use super::stages::{LARGEST_INVENTORY, coarse};
 use crate::record::{Purpose, Stage};
+
+/// A drive that erases itself tells no progress, and a power cut may leave it locked. The largest
+/// take about two days.
+const LONGEST_SELF_ERASE: Duration = Duration::from_hours(72);
 
 impl Draft<'_> {
     pub fn run_task(&mut self) -> Flow {
@@ -76,18 +80,26 @@ impl Draft<'_> {
 
     fn await_task(&mut self, action: &str) -> Flow {
         let timing = self.facts.timing;
-        let (verb, since): (_, SystemTime) = match self.job() {
-            job if job.purpose != Purpose::Clean => ("took over", job.since),
-            job => ("made no progress for", job.progress.as_ref().map_or(job.since, |it| it.1)),
+        let erase = self.host.spec.cleaning.as_ref().map(CleaningRules::erase);
+        let erases_itself = matches!(
+            erase,
+            Some(EraseMethod::Auto | EraseMethod::NvmeFormat | EraseMethod::AtaSecureErase)
+        );
+        let job = self.job();
+        let (verb, since, allowed) = if job.purpose == Purpose::Clean {
+            let least = if erases_itself { LONGEST_SELF_ERASE } else { Duration::ZERO };
+            let since = job.progress.as_ref().map_or(job.since, |(_, at)| *at);
+            ("made no progress for", since, timing.task_timeout.max(least))
+        } else {
+            ("took over", job.since, timing.task_timeout)
         };
-        let (silence, overrun) =
-            (self.silence_deadline(), self.deadline(since, timing.task_timeout));
+        let (silence, overrun) = (self.silence_deadline(), self.deadline(since, allowed));
         self.show_deadline(overrun);
         let trouble = match self.facts.now {
             now if now >= silence => {
                 format!("fell silent for {}", format_duration(timing.agent_timeout))
             }
-            now if now >= overrun => format!("{verb} {}", format_duration(timing.task_timeout)),
+            now if now >= overrun => format!("{verb} {}", format_duration(allowed)),
             _ => return Break(Next::Wait(silence.min(overrun))),
         };
         self.dismiss_agent();

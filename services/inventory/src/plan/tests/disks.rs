@@ -72,3 +72,13 @@ fn a_disk_that_is_spared_during_cleaning_stops_that_task() {
     assert_eq!((world.run(MINUTE), world.machine.cleans), (Available, 1));
     assert!(matches!(last_work(&world), Work::Clean(it) if it.rules == rules()));
 }
+
+#[test]
+fn a_drive_that_erases_itself_keeps_its_power_without_showing_progress() {
+    let rules = CleaningRules { erase: EraseMethod::AtaSecureErase.into(), spared_disks: vec![] };
+    let mut world = cleaning_for_ever().with(|spec| spec.cleaning = Some(rules));
+    world.facts.timing.task_timeout = MINUTE;
+    let boots = world.machine.boots;
+    assert_eq!((world.run(10 * MINUTE), world.error()), (Deprovisioning, ""));
+    assert_eq!(world.machine.boots, boots);
+}

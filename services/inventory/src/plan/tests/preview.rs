@@ -74,3 +74,14 @@ fn it_shows_what_a_difference_between_spec_and_status_would_cost() {
         ]
     );
 }
+
+#[test]
+fn a_host_can_be_previewed_in_the_middle_of_any_work() {
+    let mut world = World::new().with(|spec| spec.image = image("one"));
+    while world.machine.writes == 0 {
+        let erasing = messages(&world, |it| it.erases || it.message.contains("error"));
+        assert_eq!(erasing, ["clean the disks, and write the image"], "{}", world.activity());
+        let saves = world.saves;
+        world.run_until(MINUTE, |world| world.saves > saves);
+    }
+}

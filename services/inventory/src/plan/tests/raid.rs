@@ -6,6 +6,8 @@ use rackwright_proto::inventory::v1::{ErrorType, HostSpec, InspectionMode};
 
 use super::world::*;
 
+type Guard<'a> = &'a dyn Fn(&mut World);
+
 pub fn mirror(name: &str) -> HardwareRaidVolume {
     HardwareRaidVolume { name: name.into(), level: "1".into(), ..Default::default() }
 }
@@ -60,7 +62,7 @@ fn volumes_that_match_are_only_recorded() {
 
 #[test]
 fn no_volume_is_touched_if() {
-    let cases: [(&dyn Fn(&mut World), _); 8] = [
+    let cases: [(Guard, _); 8] = [
         (&|world| world.gateway_up = false, Preparing),
         (&|world| world.change(|spec| spec.unreadable_settings = vec!["x".into()]), Preparing),
         (&|world| world.change(|spec| spec.externally_provisioned = true), ExternallyProvisioned),
