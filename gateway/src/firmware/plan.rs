@@ -44,13 +44,13 @@ pub struct Occasion {
     reboots: Vec<String>,
 }
 
-pub fn is_installed(host: &BareMetalHost) -> bool {
-    let state = host.status.as_ref().and_then(|status| status.provisioning.state.known());
-    matches!(state, Some(HostState::Provisioned | HostState::ExternallyProvisioned))
+pub fn is_installed(state: HostState) -> bool {
+    matches!(state, HostState::Provisioned | HostState::ExternallyProvisioned)
 }
 
 pub fn lead(host: &BareMetalHost, spec: &HostSpec) -> Lead {
-    let installed = is_installed(host);
+    let state = host.status.as_ref().and_then(|status| status.provisioning.state.known());
+    let installed = state.is_some_and(is_installed);
     if spec.reboots.iter().any(|reboot| reboot.hold) || (installed && !spec.online) {
         return Lead::None;
     }

@@ -9,7 +9,7 @@ use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_manifests::metal3::firmware::{HostFirmwareComponents, HostFirmwareSettings};
 use rackwright_manifests::metal3::keys::CHANGE_DETECTED_CONDITION;
 use rackwright_proto::firmware::v1::Moment;
-use rackwright_proto::inventory::v1::Consequence;
+use rackwright_proto::inventory::v1::{Consequence, HostState};
 use rackwright_store::Key;
 
 use super::objects::{ComponentsObject, PolicyObject, SettingsObject};
@@ -50,12 +50,11 @@ impl Wishes {
         }
     }
 
-    pub fn consequences(&self, host: &BareMetalHost) -> Vec<Consequence> {
-        let key = host.key();
-        let policy = self.policies.get(&key);
+    pub fn consequences(&self, key: &Key, state: HostState) -> Vec<Consequence> {
+        let policy = self.policies.get(key);
         let policy = policy.as_ref().and_then(|it| it.0.as_ref().ok()).map(|it| &it.spec);
         let consequence = |work: String, moment: Option<Moment>| {
-            let installed = plan::is_installed(host);
+            let installed = plan::is_installed(state);
             let when = match moment {
                 _ if !installed => "before it is next available",
                 Some(Moment::OnReboot) => "when somebody next reboots it",
@@ -64,11 +63,11 @@ impl Wishes {
             Consequence { message: format!("{work}, {when}"), disrupts: !installed, erases: false }
         };
         let mut found = Vec::new();
-        if self.settings.get(&key).is_some_and(|it| it.0.as_ref().is_ok_and(may_differ)) {
+        if self.settings.get(key).is_some_and(|it| it.0.as_ref().is_ok_and(may_differ)) {
             let moment = policy.and_then(|it| it.firmware_settings.known());
             found.push(consequence("change the BIOS settings that differ".into(), moment));
         }
-        let components = self.components.get(&key);
+        let components = self.components.get(key);
         for component in components.iter().flat_map(|it| &it.0).flat_map(unflashed) {
             let moment = policy.and_then(|it| it.firmware_updates.known());
             found.push(consequence(format!("flash {component}"), moment));

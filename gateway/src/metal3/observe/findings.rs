@@ -2,11 +2,12 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::Resource;
+use rackwright_manifests::Word;
 use rackwright_manifests::metal3::keys::{HOST_FINALIZER, SUBSCRIPTION_FINALIZER};
 use rackwright_manifests::metal3::{BareMetalHost, admit_host, unreadable_status};
 use rackwright_mesh::Channel;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
-use rackwright_proto::inventory::v1::{self as api, Consequence, PreviewHostRequest};
+use rackwright_proto::inventory::v1::{self as api, Consequence, HostState, PreviewHostRequest};
 use rackwright_store::Key;
 
 use super::report::{Report, Weight};
@@ -44,9 +45,10 @@ impl Observer {
                 Report::Outside
             }
             Some(host) => match &host.0 {
-                Ok(host) => {
-                    Report::InScope { state: state(host), findings: self.findings(host).await? }
-                }
+                Ok(host) => Report::InScope {
+                    state: self.state(host),
+                    findings: self.findings(host).await?,
+                },
                 Err(invalid) => Report::InScope {
                     state: "unreadable".into(),
                     findings: vec![(Weight::Invalid, invalid.error.clone())],
@@ -54,6 +56,16 @@ impl Observer {
             },
         };
         Ok((key, report))
+    }
+
+    fn state(&self, host: &BareMetalHost) -> String {
+        let state = Word::from(state_of(&self.objects.message(host)));
+        let state = match state.as_str() {
+            _ if unreadable_status(host).is_some() => "in an unknown state",
+            "" => "without a status",
+            state => state,
+        };
+        if plan::is_deleted(host) { format!("{state} and deleted") } else { state.into() }
     }
 
     async fn findings(&self, host: &BareMetalHost) -> Result<Findings> {
@@ -71,16 +83,21 @@ impl Observer {
             _ => {}
         }
 
-        // A pause hides the very things that whoever lifts it should know beforehand.
+        // A pause, or an image that is not built yet, would hide what comes once the wait is over.
         let mut message = self.objects.message(host);
-        message.spec.get_or_insert_default().paused = false;
-        let detached = message.spec.as_ref().is_some_and(|spec| spec.detach.is_some());
+        let spec = message.spec.get_or_insert_default();
+        spec.paused = false;
+        if let Some(image) = spec.agent_image.take().filter(|it| !it.error_message.is_empty()) {
+            let cause = format!("its PreprovisioningImage has failed: {}", image.error_message);
+            findings.push((Weight::Invalid, cause));
+        }
+        let detached = spec.detach.is_some();
         match self.preview(message.clone()).await {
             Err(Error::Refused(cause)) => findings.push((Weight::Invalid, cause)),
             other => findings.extend(other?.into_iter().map(|it| (Weight::of(&it), it.message))),
         }
         if !detached && !plan::is_deleted(host) {
-            let firmware = self.wishes.consequences(host);
+            let firmware = self.wishes.consequences(&host.key(), state_of(&message));
             findings.extend(firmware.into_iter().map(|it| (Weight::of(&it), it.message)));
         }
         findings.extend(self.faults(host).await?.into_iter().map(|it| (Weight::Invalid, it)));
@@ -169,10 +186,9 @@ impl Observer {
     }
 }
 
-fn state(host: &BareMetalHost) -> String {
-    let state = host.status.as_ref().map_or("", |status| status.provisioning.state.as_str());
-    let state = if state.is_empty() { "without a status" } else { state };
-    if plan::is_deleted(host) { format!("{state} and deleted") } else { state.into() }
+/// From the status or from its annotation, whichever the host would be adopted by.
+fn state_of(message: &api::Host) -> HostState {
+    message.status.as_ref().map_or(HostState::Unspecified, api::HostStatus::state)
 }
 
 fn change(object: &str, patch: &Patch) -> Option<String> {
