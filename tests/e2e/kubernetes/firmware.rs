@@ -12,18 +12,12 @@ use rackwright_manifests::metal3::firmware::{
 };
 use rackwright_manifests::metal3::keys::PAUSED_ANNOTATION;
 use rackwright_sim::{BIOS_PASSWORD_HASH, Component, HoldPoint};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::site::{Site, is_on};
+use super::site::{Site, is_on, object};
 use crate::support::{DEADLINE, Part, eventually};
 
 const PASSWORD: &str = "open-sesame";
-
-fn object(kind: &str, name: &str, spec: Value) -> String {
-    let metadata = json!({"name": name});
-    let object = json!({"apiVersion": "metal3.io/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec});
-    format!("---\n{object}\n")
-}
 
 /// Two settings and a BIOS image for host-0.
 fn wishes(site: &Site) -> String {

@@ -39,7 +39,7 @@ async fn a_new_store_adopts_what_is_provisioned_and_asks_before_writing_again() 
 
 #[tokio::test]
 async fn no_disk_is_written_while_the_gateway_is_down() {
-    let mut site = Site::start().await;
+    let mut site = Site::with_short_lease().await;
     let hold = site.lab.rack.host(0).hold(HoldPoint::Before(RedfishWrite::PowerOn));
     site.enrol(0, &site.lab.image_yaml()).await;
     hold.reached(DEADLINE).await.unwrap();
@@ -115,7 +115,7 @@ async fn a_status_annotation_restores_a_host_untouched() {
 
 #[tokio::test]
 async fn another_gateway_takes_over() {
-    let mut site = Site::start().await;
+    let mut site = Site::with_short_lease().await;
     site.enrol(0, "").await;
     site.state(0, "available").await;
     let standby = site.mesh.another_gateway().await;

@@ -10,16 +10,23 @@ use kube::api::ListParams;
 use kube::{Api, Client, Resource};
 use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_manifests::metal3::keys::PROGRESSING_CONDITION;
+use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{
     Host, HostStatus, ListHostsRequest, ListSecretsRequest, Step,
 };
-use rackwright_sim::{Counts, Running};
+use rackwright_sim::{Counts, Running, Server};
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::collector::Collector;
 use crate::support::{Cluster, Lab, Mesh, Part, Process, eventually};
 
 const MANUAL: &str = include_str!("../../../docs/kubernetes.md");
+
+/// For tests that wait for a Lease to expire.
+const SHORT_LEASE: &str = "5s";
+/// An API server that is busy with many scenarios must not cost the gateway its lead.
+const LONG_LEASE: &str = "60s";
 
 pub struct Site {
     /// Dropping it is `kill -9`.
@@ -35,13 +42,27 @@ pub struct Site {
 impl Site {
     /// In the shared cluster, with a gateway that has rights in its namespace only.
     pub async fn start() -> Self {
-        Self::serving_one_namespace_of(Cluster::shared().await).await
+        Self::of(2).await
+    }
+
+    /// The same, for a test that kills a gateway.
+    pub async fn with_short_lease() -> Self {
+        Self::in_one_namespace(Cluster::shared().await, 2, SHORT_LEASE).await
+    }
+
+    /// The same, with room for scenarios that run side by side.
+    pub async fn of(hosts: usize) -> Self {
+        Self::in_one_namespace(Cluster::shared().await, hosts, LONG_LEASE).await
     }
 
     pub async fn serving_one_namespace_of(cluster: Arc<Cluster>) -> Self {
+        Self::in_one_namespace(cluster, 2, LONG_LEASE).await
+    }
+
+    async fn in_one_namespace(cluster: Arc<Cluster>, hosts: usize, lease: &str) -> Self {
         let namespace = new_namespace(&cluster).await;
         grant(&cluster, &namespace, "--clusterrole=rackwright-gateway", "gateway").await;
-        Self::with(cluster, &namespace, &namespace, &namespace).await
+        Self::with(cluster, &namespace, &namespace, &namespace, hosts, lease).await
     }
 
     pub async fn serving_all_of(cluster: Arc<Cluster>) -> Self {
@@ -51,15 +72,22 @@ impl Site {
                 format!("create clusterrolebinding {role} --clusterrole={role} --user=gateway");
             cluster.kubectl(&bind).succeeds().await;
         }
-        Self::with(cluster, &namespace, "", &home).await
+        Self::with(cluster, &namespace, "", &home, 2, SHORT_LEASE).await
     }
 
-    async fn with(cluster: Arc<Cluster>, namespace: &str, watched: &str, home: &str) -> Self {
+    async fn with(
+        cluster: Arc<Cluster>,
+        namespace: &str,
+        watched: &str,
+        home: &str,
+        hosts: usize,
+        lease: &str,
+    ) -> Self {
         grant(&cluster, home, "--role=rackwright-lease", "gateway").await;
         let_gateway_read_crd(&cluster, namespace).await;
         let role = "--clusterrole=rackwright-windows --user=gateway";
         cluster.kubectl(&format!("create clusterrolebinding {home}-all {role}")).succeeds().await;
-        let (lab, traces) = (Lab::start(2).await, Collector::start());
+        let (lab, traces) = (Lab::start(hosts).await, Collector::start());
         let mesh = Mesh::builder()
             .separate()
             .tls()
@@ -68,7 +96,7 @@ impl Site {
             .env("RACKWRIGHT_KUBECONFIG", cluster.kubeconfig("gateway"))
             .env("RACKWRIGHT_WATCH_NAMESPACE", watched)
             .env("RACKWRIGHT_LEASE_NAMESPACE", home)
-            .env("RACKWRIGHT_LEASE_DURATION", "5s")
+            .env("RACKWRIGHT_LEASE_DURATION", lease)
             .env("RACKWRIGHT_OTLP_ENDPOINT", &traces.url)
             .env("OTEL_BSP_SCHEDULE_DELAY", "250")
             .start()
@@ -83,6 +111,26 @@ impl Site {
 
     pub async fn start_gateway(&mut self) {
         self.gateway = Some(self.mesh.another_gateway().await);
+    }
+
+    /// One more gateway for this namespace, with the account of `user` and the words of `flags`.
+    pub async fn launch_gateway(&self, user: &str, flags: &str) -> Process {
+        use Role::{Chart, Firmware, Image, Inventory, Machine, Maintenance, Network};
+        let mut run = self.mesh.cli(["gateway"]).args(flags.split_whitespace());
+        for service in [Inventory, Image, Maintenance, Firmware, Network, Chart, Machine] {
+            run = run.arg(format!("--{service}-server={}", self.mesh.address(service)));
+        }
+        let run = run
+            .env("RACKWRIGHT_KUBECONFIG", self.cluster.kubeconfig(user))
+            .env("RACKWRIGHT_WATCH_NAMESPACE", &self.namespace)
+            .env("RACKWRIGHT_LEASE_NAMESPACE", &self.namespace)
+            .env("RACKWRIGHT_LEASE_DURATION", LONG_LEASE);
+        Process::launch(run).await
+    }
+
+    pub async fn restart_gateway(&mut self, flags: &str) {
+        self.stop_gateway().await;
+        self.gateway = Some(self.launch_gateway("gateway", flags).await);
     }
 
     pub async fn stop_gateway(&mut self) {
@@ -105,6 +153,23 @@ impl Site {
         apply.stdin(manifests).succeeds().await;
     }
 
+    /// A merge patch of `what`, which may end in further flags.
+    pub async fn patch(&self, what: &str, patch: Value) {
+        let line = format!("patch {what} -n {} --type=merge -p", self.namespace);
+        self.cluster.kubectl(&line).arg(patch.to_string()).succeeds().await;
+    }
+
+    /// The version of each object that has to do with Metal3 and whose name starts with `prefix`.
+    pub async fn versions(&self, prefix: &str) -> Vec<String> {
+        let kinds = "bmh,hardwaredata,hfs,hostfirmwarecomponents,hostupdatepolicies,dataimages,bes,\
+                     ppimg,secrets";
+        let columns = "NAME:.metadata.name,KIND:.kind,VERSION:.metadata.resourceVersion";
+        let table =
+            self.kubectl(&format!("get {kinds} --no-headers -o custom-columns={columns}")).await;
+        let rows = table.lines().filter(|row| row.starts_with(prefix));
+        rows.map(|row| Vec::from_iter(row.split_whitespace()).join(" ")).collect()
+    }
+
     /// A server's Secret and host, as YAML that ends inside the host's spec.
     pub fn manifests(&self, index: usize) -> String {
         self.lab.rack.host(index).manifests().replace("  namespace: default\n", "")
@@ -112,7 +177,7 @@ impl Site {
 
     /// The same, with one annotation on the host.
     pub fn annotated_manifests(&self, index: usize, key: &str, value: &str) -> String {
-        let annotations = serde_json::json!({key: value});
+        let annotations = json!({key: value});
         self.manifests(index)
             .replace("\nspec:\n", &format!("\n  annotations: {annotations}\nspec:\n"))
     }
@@ -143,9 +208,16 @@ impl Site {
         what: &str,
         is_met: impl Fn(&BareMetalHost) -> bool,
     ) -> BareMetalHost {
-        let name = format!("host-{index}");
-        eventually(&format!("{name} to be {what}"), async || {
-            self.api().get_opt(&name).await.unwrap().filter(&is_met)
+        self.object_where(&format!("host-{index}"), what, is_met).await
+    }
+
+    pub async fn object_where<K>(&self, name: &str, what: &str, is_met: impl Fn(&K) -> bool) -> K
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+        K: Clone + Debug + DeserializeOwned,
+    {
+        eventually(&format!("{} {name} to be {what}", K::kind(&())), async || {
+            self.api().get_opt(name).await.unwrap().filter(&is_met)
         })
         .await
     }
@@ -179,6 +251,22 @@ impl Site {
         self.mesh.host(&format!("{}/host-{index}", self.namespace)).await
     }
 
+    pub async fn forgotten(&self, index: usize) {
+        eventually("inventory to forget the host", async || {
+            self.stored(index).await.is_none().then_some(())
+        })
+        .await;
+    }
+
+    /// Holds a server off, and lets it boot again.
+    pub async fn power_cycle(&self, index: usize) {
+        let annotate = format!("annotate bmh host-{index} reboot.metal3.io/test");
+        self.kubectl(&format!(r#"{annotate}={{"mode":"hard"}}"#)).await;
+        self.host_where(index, "off", |host| !is_on(host)).await;
+        self.kubectl(&format!("{annotate}-")).await;
+        self.host_where(index, "on", is_on).await;
+    }
+
     pub async fn stored_where(&self, index: usize, is_met: impl Fn(&HostStatus) -> bool) {
         self.mesh.wait_for(&format!("{}/host-{index}", self.namespace), is_met).await;
     }
@@ -199,12 +287,17 @@ impl Site {
 
     /// What has been done to a server, apart from talking to its BMC.
     pub fn effects(&self, index: usize) -> Counts {
-        Counts { requests: 0, logins: 0, ..self.lab.rack.host(index).counts() }
+        effects(self.lab.rack.host(index))
     }
 
     /// Waits until inventory has looked at a server often enough to have done what it meant to.
     pub async fn polled(&self, index: usize) {
-        let requests = || self.lab.rack.host(index).counts().requests;
+        self.polled_as(index, self.lab.rack.host(index)).await;
+    }
+
+    /// The same, for a server of another site's rack.
+    pub async fn polled_as(&self, index: usize, server: &Server) {
+        let requests = || server.counts().requests;
         let idle = |status: &HostStatus| {
             status.activity.as_ref().is_none_or(|it| it.step() == Step::Waiting)
         };
@@ -231,6 +324,22 @@ impl Site {
             .filter(|line| line.starts_with("rackwright_gateway_writes_total") && counts(line));
         writes.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum()
     }
+}
+
+pub fn effects(server: &Server) -> Counts {
+    Counts { requests: 0, logins: 0, registry_fetches: 0, events_delivered: 0, ..server.counts() }
+}
+
+/// A manifest of one of Metal3's kinds.
+pub fn object(kind: &str, name: &str, spec: Value) -> String {
+    let metadata = json!({"name": name});
+    let object = json!({"apiVersion": "metal3.io/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec});
+    format!("---\n{object}\n")
+}
+
+pub fn secret(name: &str, data: Value) -> String {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
+    format!("---\n{secret}\n")
 }
 
 pub fn state(host: &BareMetalHost) -> &str {

@@ -13,7 +13,15 @@ async fn two_running_hosts() -> Site {
 
 #[tokio::test]
 async fn removing_the_crd_forgets_its_hosts_untouched() {
-    let site = two_running_hosts().await;
+    let site = Site::serving_one_namespace_of(Cluster::private().await).await;
+    site.provision(0).await;
+    // Hosts go on without the smaller kinds.
+    site.kubectl("delete crd dataimages.metal3.io bmceventsubscriptions.metal3.io").await;
+    eventually("the gateway to miss them", async || {
+        site.gateway().log().contains("there are no DataImage objects").then_some(())
+    })
+    .await;
+    site.provision(1).await;
     let before = [site.effects(0), site.effects(1)];
 
     // This ends only once the gateway has dropped every finalizer.
