@@ -10,7 +10,7 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::commands::{
-    apply, check, claim, crds, decide, delete, describe, diff, get, history, power, preflight,
+    apply, bmc, check, claim, crds, decide, delete, describe, diff, get, history, import, logs, power, preflight,
     probe, retry, token, wait,
 };
 use crate::launch::{demo, pki, serve, sim, up};
@@ -41,6 +41,8 @@ pub enum Command {
     Crds(crds::Crds),
     /// Validate manifests, without a server
     Check(check::Check),
+    /// Turn a rack's spreadsheet into manifests
+    Import(import::Import),
     /// Create or change what manifests describe
     Apply(apply::Apply),
     /// Deprovision and remove hosts, or remove other objects
@@ -57,6 +59,10 @@ pub enum Command {
     Power(power::Power),
     /// End a host's back-off, and let it repeat a write or erase that was interrupted
     Retry(retry::Retry),
+    /// Change the passwords of BMCs, or restart one
+    Bmc(bmc::Bmc),
+    /// Show a host's BMC event log, and its agent's log
+    Logs(logs::Logs),
     /// Wait for a node's turn, have it drained, and then run a command or reboot it
     Claim(claim::Claim),
     /// Give a claim, or a node's queued claims, the approval that a policy asks for
@@ -92,6 +98,7 @@ impl Command {
             Self::Sim(command) => command.run().await,
             Self::Crds(command) => command.run(),
             Self::Check(command) => command.run(),
+            Self::Import(command) => command.run(),
             Self::Apply(command) => command.run().await,
             Self::Delete(command) => command.run().await,
             Self::Get(command) => command.run().await,
@@ -100,6 +107,8 @@ impl Command {
             Self::Wait(command) => command.run().await,
             Self::Power(command) => command.run().await,
             Self::Retry(command) => command.run().await,
+            Self::Bmc(command) => command.run().await,
+            Self::Logs(command) => command.run().await,
             Self::Claim(command) => command.run().await,
             Self::Approve(command) => command.approve().await,
             Self::Deny(command) => command.deny().await,
