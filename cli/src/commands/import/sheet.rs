@@ -75,7 +75,10 @@ impl Sheet {
         let filled = self.columns.iter().filter_map(|(field, place)| {
             let cell = cells.get(place).filter(|cell| !cell.is_empty())?;
             let is_blank = field != Field::Password && BLANKS.contains(&&*cell.to_lowercase());
-            (!is_blank).then(|| (field, cell.clone()))
+            // The one field that is a number, which a sheet may write as 12.0.
+            let number =
+                cell.replace(',', ".").parse::<f64>().ok().filter(|_| field == Field::Unit);
+            (!is_blank).then(|| (field, number.map_or(cell.clone(), |number| number.to_string())))
         });
         let mut row = Row { line, cells: filled.collect(), damage: None };
         if cells.iter().skip(headings.len()).any(|cell| !cell.is_empty()) {

@@ -43,7 +43,7 @@ fn sheets_as_people_save_them_mean_the_same() {
     let vendors = b"sep=;\r\nDelivery 17;;\r\n;;;iDRAC;;\r\n\r\n\
         Notes;Host Name;Rack #;Rack Unit;iDRAC MAC Address;iDRAC9 IP Address;IP;User (iDRAC);\
         iDRAC Password;NIC1 MAC Address;\r\n\
-        \"caf\xe9\r\nwing\";NODE_1 ;A1;10;02:00:00:00:01:01;192.000.002.001/24;x;root;\
+        \"caf\xe9\r\nwing\";NODE_1 ;A1;10,0;02:00:00:00:01:01;192.000.002.001/24;x;root;\
         \"p,w;\"\"1\";02-00-00-00-00-01;\r\n\
         ;;;;;;;;;;\r\nswitch;tor-1;;12;;n/a;;;;;\r\n\
         ;Node 2;;11;;https://192.0.2.2/login.html;x;root;=\"007\";0200.0000.0002\r\nTotal: 2\r\n";
