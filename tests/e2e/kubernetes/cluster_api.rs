@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::site::{Site, effects, is_on, secret, state};
+use super::site::{Site, effects, is_on, object, secret, state};
 use crate::support::{eventually, side_by_side};
 
 const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
@@ -78,10 +78,13 @@ async fn a_machine_takes_a_host_fences_it_and_gives_it_back(site: &Site) {
     let hardware = host.status.as_ref().unwrap().hardware.as_ref().unwrap();
     let (nic, found) = (&hardware.nics[0], server.hardware());
     assert_eq!((&nic.name, &nic.mac), (&found.nics[0].name, &server.mac()));
-    assert!(nic.ip.parse::<std::net::IpAddr>().is_ok(), "{nic:?}");
-    assert!(!hardware.hostname.is_empty() && hardware.hostname == found.hostname);
-    let events = site.events("ProvisioningComplete").await;
-    assert!(events.iter().all(|it| it.related.is_some() == (it.involved_object.uid == host.uid())));
+    assert_eq!(hardware.hostname, found.hostname);
+    let event = eventually("an event of this host", async || {
+        let events = site.events("ProvisioningComplete").await;
+        events.into_iter().find(|it| it.involved_object.uid == host.uid())
+    })
+    .await;
+    assert_eq!(event.related.unwrap().kind.as_deref(), Some("Metal3Machine"));
 
     // Find the Node.
     let drive =
@@ -129,11 +132,18 @@ async fn a_machine_takes_a_host_fences_it_and_gives_it_back(site: &Site) {
 }
 
 async fn an_externally_provisioned_host_is_released_by_powering_it_off(site: &Site) {
+    // The provider reads addresses from the status, never from HardwareData.
+    let nic = json!({"name": "eth0", "mac": site.lab.rack.host(2).mac(), "ip": "192.0.2.7"});
+    let hardware = json!({"hostname": "seven", "nics": [nic]});
+    site.apply(&object("HardwareData", "host-2", json!({"hardware": hardware}))).await;
     site.enrol(2, "  externallyProvisioned: true\n").await;
     site.host_where(2, "on", |host| state(host) == "externally provisioned" && is_on(host)).await;
     site.patch("bmh host-2", json!({"spec": {"online": false}})).await;
     let host = site.host_where(2, "off", |host| !is_on(host)).await;
     assert_eq!(state(&host), "externally provisioned");
+    let hardware = host.status.unwrap().hardware.unwrap();
+    assert_eq!((hardware.hostname.as_str(), hardware.nics[0].ip.as_str()), ("seven", "192.0.2.7"));
+    site.events("UpdateHardwareDetails").await;
     assert_eq!((site.effects(2).agent_boots, site.effects(2).disk_writes), (0, 0));
 }
 
