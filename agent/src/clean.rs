@@ -30,10 +30,13 @@ pub fn clean(
     if matches!(method, EraseMethod::Unspecified | EraseMethod::Metadata) {
         record_spared(&spared, job);
         let count = claimed.len();
-        return claimed.iter_mut().enumerate().try_for_each(|(done, disk)| {
+        let mut outcome = Ok(());
+        for (done, disk) in claimed.iter_mut().enumerate() {
+            job.ensure_wanted()?;
             job.set_percent((100 * done / count) as u32);
-            erase_metadata(disk, job)
-        });
+            outcome = outcome.and(erase_metadata(disk, job));
+        }
+        return outcome;
     }
     let planned = claimed.into_iter().map(|mut disk| {
         let eraser = Eraser::choose(method, &mut disk, job);

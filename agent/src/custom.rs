@@ -16,6 +16,7 @@ use rackwright_proto::agent::v1::CustomDeploy;
 use rackwright_proto::hardware::v1::Disk;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use tokio_util::sync::CancellationToken;
 
 use crate::deploy::{Site, ensure_fits};
 use crate::disk::{OpenDisk, device_name};
@@ -95,27 +96,33 @@ fn run(mut command: Command, image: Option<Image>, job: &Job) -> Result<()> {
     // It holds the pipe open, and the output would never end.
     drop(command);
     job.note_disk_write();
-    let input = child.stdin.take();
+    let mut input = child.stdin.take();
+    let stop = job.stop.child_token();
     let (fed, status, last_line) = thread::scope(|scope| {
         let last_line = scope.spawn(|| log_lines(output, job));
-        let status = scope.spawn(|| supervise(child, job));
-        let fed = image.zip(input).map(|(mut image, mut input)| image.copy_to(&mut input));
+        let status = scope.spawn(|| supervise(child, &stop));
+        let fed = image.zip(input.as_mut()).map_or(Ok(()), |(image, input)| feed(image, input));
+        // The end of its input tells the program that the image is whole and sound.
+        match fed {
+            Ok(()) => input = None,
+            Err(_) => stop.cancel(),
+        }
         let status = status.join().unwrap_or_else(|panic| resume_unwind(panic));
         (fed, status, last_line.join().unwrap_or_default())
     });
     job.ensure_wanted()?;
-    // A program need not read the image.
-    let is_unread = |error: &anyhow::Error| {
-        error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe)
-    };
-    if let Some(Err(error)) = fed
-        && !is_unread(&error)
-    {
-        return Err(error);
-    }
+    fed?;
     let status = status?;
     ensure!(status.success(), "{status}, after it printed {:?}", job.log.censor(&last_line));
     Ok(())
+}
+
+/// A program need not read the image.
+fn feed(mut image: Image, input: &mut impl Write) -> Result<()> {
+    let is_unread = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe)
+    };
+    image.copy_to(input).or_else(|error| if is_unread(&error) { Ok(()) } else { Err(error) })
 }
 
 /// Returns the last that is not empty.
@@ -131,12 +138,12 @@ fn log_lines(output: impl Read, job: &Job) -> String {
     last
 }
 
-/// Waits until the program ends or the task is stopped, and leaves none of its processes behind.
-fn supervise(mut child: Child, job: &Job) -> io::Result<ExitStatus> {
+/// Waits until the program ends or is stopped, and leaves none of its processes behind.
+fn supervise(mut child: Child, stop: &CancellationToken) -> io::Result<ExitStatus> {
     let id = Pid::from_child(&child);
     // Not reaped yet, so that no other group can have taken its number.
     let ended = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    while !job.stop.is_cancelled() && waitid(WaitId::Pid(id), ended)?.is_none() {
+    while !stop.is_cancelled() && waitid(WaitId::Pid(id), ended)?.is_none() {
         thread::sleep(POLL);
     }
     // Fails only if the group is empty.

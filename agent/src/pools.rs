@@ -10,6 +10,8 @@ use crate::table;
 
 const MD_MAGIC: [u8; 4] = 0xa92b_4efc_u32.to_le_bytes();
 const LVM_METADATA_MAGIC: &[u8] = b" LVM2 x[5A%r0N*>";
+/// One page in, and pages have 64 KiB under some arm64 kernels.
+const LVM_METADATA_OFFSETS: [u64; 2] = [4096, 65_536];
 
 /// Each is named as in "RAID array 0f1e…", the same on all its members.
 pub fn of(disk: &mut OpenDisk<'_>) -> Result<BTreeSet<String>> {
@@ -20,7 +22,10 @@ pub fn of(disk: &mut OpenDisk<'_>) -> Result<BTreeSet<String>> {
     for area in areas.into_iter().filter(|area| area.start < area.end.min(size)) {
         let area = area.start..area.end.min(size);
         pools.extend(arrays(disk, &area)?.into_iter().map(|id| format!("RAID array {id}")));
-        pools.extend(volume_group(disk, area.start)?.map(|id| format!("LVM volume group {id}")));
+        for offset in LVM_METADATA_OFFSETS {
+            let group = volume_group(disk, area.start + offset)?;
+            pools.extend(group.map(|id| format!("LVM volume group {id}")));
+        }
     }
     Ok(pools)
 }
@@ -41,8 +46,7 @@ fn arrays(disk: &mut dyn ReadAt, area: &Range<u64>) -> Result<Vec<String>> {
     Ok(ids)
 }
 
-fn volume_group(disk: &mut dyn ReadAt, start: u64) -> Result<Option<String>> {
-    let header_at = start + 4096;
+fn volume_group(disk: &mut dyn ReadAt, header_at: u64) -> Result<Option<String>> {
     let header = disk.read_at(header_at, 48)?;
     if !header[4..].starts_with(LVM_METADATA_MAGIC) {
         return Ok(None);

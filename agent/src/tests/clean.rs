@@ -99,6 +99,7 @@ async fn failures_say_whether_a_disk_was_touched() {
     *machine.fault.lock() = Fault::FailsWrites;
     let failure = perform(&machine, CLEAN).await.unwrap_err();
     assert!(failure.disks_touched && failure.message.contains("medium error"), "{failure:?}");
+    assert_eq!(failure.erasures.len(), 2, "one disk's failure kept the other from being tried");
 
     fs::remove_file(machine.path(1)).unwrap();
     let failure = perform(&machine, CLEAN).await.unwrap_err();

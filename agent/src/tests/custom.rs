@@ -60,10 +60,12 @@ async fn the_program_and_the_image_decide_the_outcome() {
     let ending = r#"exit status: 3, after it printed "no luck at (hidden)""#;
     assert!(failure.disks_touched && failure.message.ends_with(ending), "{failure:?}");
 
-    install(&machine, "cat >/dev/null");
+    let finished = machine.deploy_programs().unwrap().join("finished");
+    install(&machine, &format!("cat >/dev/null; touch {}", finished.display()));
     let image = good.image.clone().map(|image| Download { sha256: "0".repeat(64), ..image });
     let failure = perform(&machine, custom("mine", Deploy { image, ..good })).await.unwrap_err();
     assert!(failure.message.contains("wrong checksum"), "{failure:?}");
+    assert!(!finished.exists(), "it took a damaged image for a whole one");
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use rackwright_proto::hardware::v1::{CleaningRules, Erasure};
 
 use super::drives::{Ata, Firmware, Temper};
 use super::images::zeros;
-use super::machine::{FileMachine, by_serial};
+use super::machine::{Fault, FileMachine, by_serial};
 use super::{assert_refused, perform, tool};
 use crate::disk::MIB;
 
@@ -147,6 +147,15 @@ async fn a_failure_leaves_a_true_record() {
 }
 
 #[tokio::test]
+async fn a_disk_that_drops_writes_is_not_recorded_as_erased() {
+    let machine = machine(&[Firmware::default()]);
+    *machine.fault.lock() = Fault::LosesWriteAt(0);
+    let failure = perform(&machine, clean(Overwrite, &[])).await.unwrap_err();
+    assert!(failure.message.contains("does not keep what is written"), "{failure:?}");
+    assert_eq!(methods(&failure.erasures), [Unspecified]);
+}
+
+#[tokio::test]
 async fn no_member_of_a_spared_disks_array_is_erased() {
     let magic = 0xa92b_4efc_u32;
     let modern = |id| [magic, 1, 0, 0, id, id, id, id].map(u32::to_le_bytes).concat();
@@ -158,12 +167,13 @@ async fn no_member_of_a_spared_disks_array_is_erased() {
         [header, format!("data {{\nid = \"group-{id}\"\nseqno = 1\n").into()].concat()
     };
     type Superblock<'a> = &'a dyn Fn(u32) -> Vec<u8>;
-    let cases: [(u64, Superblock<'_>, &str); 5] = [
+    let cases: [(u64, Superblock<'_>, &str); 6] = [
         (4096, &modern, "RAID array 07000000"),
         (MIB, &modern, "RAID array"),
         (5 * MIB - 8192, &modern, "RAID array"),
         (5 * MIB - 65_536, &ancient, "RAID array"),
         (MIB + 4096, &lvm, "LVM volume group group-7"),
+        (MIB + 65_536, &lvm, "LVM volume group group-7"),
     ];
     for (offset, superblock, cause) in cases {
         let machine = FileMachine::new(&[SIZE; 3], 512);
