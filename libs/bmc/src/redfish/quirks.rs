@@ -45,13 +45,14 @@ pub enum Quirk {
     BootNeedsEverything,
     NotConnectedMeansEmpty,
     PushNeedsTarget,
+    ListsPlainDisks,
 }
 
 use Quirk::*;
 
 /// The first word of a vendor's name, in lower case, and its quirks.
 const VENDORS: &[(&[&str], &[Quirk])] = &[
-    (&["dell"], &[PowerOnConflict, OemCdBoot]),
+    (&["dell"], &[PowerOnConflict, OemCdBoot, ListsPlainDisks]),
     (&["hpe", "hp", "hewlett", "nvidia"], &[SpuriousUnauthorized]),
     (&["supermicro", "super"], &[UsbCd, BootNeedsEnabled, NotConnectedMeansEmpty, PushNeedsTarget]),
     (&["ami", "american", "asrock", "asrockrack", "gigabyte", "giga"], &[BootNeedsEverything]),
@@ -68,6 +69,7 @@ impl Quirk {
             BootNeedsEverything => "every boot override states target, persistence and mode",
             NotConnectedMeansEmpty => "a media slot that is NotConnected is empty",
             PushNeedsTarget => "an uploaded firmware image names its target",
+            ListsPlainDisks => "a drive in no volume is unused, as plain disks are volumes too",
         }
     }
 }

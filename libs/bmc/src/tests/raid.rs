@@ -19,7 +19,10 @@ pub fn layout(level: &str) -> HardwareRaid {
 }
 
 async fn with_controller() -> Bmc {
-    let bmc = Bmc::start().await;
+    with_controller_in(Bmc::start().await)
+}
+
+fn with_controller_in(bmc: Bmc) -> Bmc {
     let controllers = json!([{"SupportedRAIDTypes": ["RAID0"]}]);
     bmc.edit("/storage/1", json!({"StorageControllers": controllers, "Volumes": link(VOLUMES)}));
     bmc.edit(VOLUMES, collection(&[]));
@@ -49,6 +52,46 @@ async fn a_plain_disk_is_never_deleted_and_taken_only_if_allowed() {
     let expected = json!({"RAIDType": "RAID0", "Links": {"Drives": [link("/drives/1")]}});
     assert_eq!(bmc.bodies("POST", VOLUMES), [expected]);
     assert!(bmc.calls("DELETE", "/volumes/1").is_empty());
+}
+
+#[tokio::test]
+async fn a_drive_that_may_be_a_plain_disk_is_taken_only_by_name() {
+    let unplaced = with_controller_in(Bmc::made_by("Dell").await);
+    unplaced.edit(VOLUMES, collection(&["/volumes/1"]));
+    unplaced.edit("/volumes/1", json!({"VolumeType": "RawDevice"}));
+    let mut named = layout("0");
+    named.volumes[0].physical_disks = vec!["1".into()];
+    for bmc in [with_controller().await, unplaced] {
+        assert_fails(bmc.system().advance_raid(&layout("0"), false).await, Refused, "name unused");
+        assert!(bmc.calls("POST", VOLUMES).is_empty());
+        bmc.script("POST", VOLUMES, [answer(201, json!({}))]);
+        assert_eq!(bmc.system().advance_raid(&named, false).await.unwrap(), Working);
+    }
+    let candid = with_controller_in(Bmc::made_by("Dell").await);
+    candid.script("POST", VOLUMES, [answer(201, json!({}))]);
+    assert_eq!(candid.system().advance_raid(&layout("0"), false).await.unwrap(), Working);
+}
+
+#[tokio::test]
+async fn each_write_that_awaits_a_boot_is_sent_once_and_asks_for_its_own() {
+    let bmc = with_controller().await;
+    let old = "/volumes/1";
+    bmc.edit(old, json!({"RAIDType": "RAID1", "Links": {"Drives": [link("/drives/1")]}}));
+    bmc.edit(VOLUMES, collection(&[old]));
+    let support = json!({"SupportedValues": ["OnReset"]});
+    bmc.edit(VOLUMES, json!({"@Redfish.OperationApplyTimeSupport": support}));
+    bmc.script("DELETE", old, [answer(200, json!({}))]);
+    bmc.script("POST", VOLUMES, [answer(200, json!({}))]);
+    let system =
+        bmc.system_with(Settings { settle_timeout: Duration::ZERO, ..settings() }, Some(SYSTEM));
+    let advance = async || system.advance_raid(&layout("0"), true).await.unwrap();
+    assert_eq!([advance().await, advance().await], [NeedsBoot; 2]);
+    bmc.edit(VOLUMES, collection(&[]));
+    assert_eq!(
+        [advance().await, advance().await, advance().await],
+        [Working, NeedsBoot, NeedsBoot]
+    );
+    assert_eq!((bmc.calls("DELETE", old).len(), bmc.calls("POST", VOLUMES).len()), (1, 1));
 }
 
 #[tokio::test]

@@ -222,7 +222,8 @@ async fn the_lenovo_gets_its_mirror_on_the_one_controller_that_can() {
     bmc.script("POST", VOLUMES, [answer(201, json!({}))]);
     let system = bmc.system_with(settings(), None);
     assert_fails(system.advance_raid(&layout("0"), true).await, Refused, "not offered by M.2");
-    system.advance_raid(&layout("1"), false).await.unwrap();
+    assert_fails(system.advance_raid(&layout("1"), false).await, Refused, "name unused");
+    system.advance_raid(&layout("1"), true).await.unwrap();
     let drive = |bay| link(&VOLUMES.replace("Volumes", &format!("Drives/Drive.M.2_Bay_{bay}")));
     let body = json!({"RAIDType": "RAID1", "Links": {"Drives": [drive(0), drive(1)]}});
     assert_eq!(writes(&bmc), [(format!("POST {VOLUMES}"), body)]);

@@ -7,6 +7,8 @@ mod layout;
 mod level;
 mod survey;
 
+use std::time::Duration;
+
 use rackwright_proto::hardware::v1::{HardwareRaid, UpdateTaskState};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
@@ -22,6 +24,8 @@ use super::update_task;
 use crate::error::{Error, ErrorKind};
 
 const APPLY_TIME: &str = "@Redfish.OperationApplyTime";
+/// How long a write may wait for its boot, where no task tells when that has been.
+const LONGEST_BOOT: Duration = Duration::from_mins(30);
 
 /// How far a layout has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +44,7 @@ pub struct LastWrite {
     /// How many writes the layout needed before this one.
     writes_needed: usize,
     task: Option<String>,
+    on_reset: bool,
     /// When it was last known to be under way.
     seen_working: Instant,
 }
@@ -49,7 +54,7 @@ impl System {
     /// Volumes that match it are kept. Nothing is written unless the whole of it is possible.
     ///
     /// Without `may_delete` no volume is deleted, and no drive that the host sees as a plain disk
-    /// is taken.
+    /// is taken. Nor is one that may be such a disk, unless the layout names it.
     pub async fn advance_raid(
         &self,
         layout: &HardwareRaid,
@@ -71,15 +76,24 @@ impl System {
             }
             return Ok(progress_of(state, &system, &controllers));
         }
-        let in_vain = last.filter(|last| plan.writes() >= last.writes_needed);
-        let settling = self.account().settings().settle_timeout;
-        if in_vain.as_ref().is_some_and(|last| last.seen_working.elapsed() < settling) {
-            return Ok(RaidProgress::Working);
-        }
-        *self.last_raid_write.lock() = None;
-        if in_vain.is_some() {
-            let message = "the BMC accepted a change of its RAID volumes, but does not show it";
-            return Err(Error::new(ErrorKind::Refused, message));
+        if let Some(last) = last {
+            let shows = plan.writes() < last.writes_needed;
+            let (patience, meanwhile) = match last.task {
+                None if last.on_reset => (LONGEST_BOOT, RaidProgress::NeedsBoot),
+                _ => (self.account().settings().settle_timeout, RaidProgress::Working),
+            };
+            if !shows && last.seen_working.elapsed() < patience {
+                return Ok(meanwhile);
+            }
+            *self.last_raid_write.lock() = None;
+            if !shows {
+                let message = "the BMC accepted a change of its RAID volumes, but does not show it";
+                return Err(Error::new(ErrorKind::Refused, message));
+            }
+            // Or the next write's wish for a boot would pass for that of the last.
+            if last.on_reset && plan.writes() > 0 {
+                return Ok(RaidProgress::Working);
+            }
         }
         self.write_next(layout, &plan).await
     }
@@ -127,12 +141,10 @@ impl System {
             _ => None,
         };
         let on_reset = controller.apply_time == ApplyTime::OnReset;
-        // Without a task, nothing tells when the boot that it waits for has been.
-        if task.is_some() || !on_reset {
-            let (layout, writes_needed) = (layout.clone(), plan.writes());
-            let write = LastWrite { layout, writes_needed, task, seen_working: Instant::now() };
-            *self.last_raid_write.lock() = Some(Box::new(write));
-        }
+        let (layout, writes_needed) = (layout.clone(), plan.writes());
+        let write =
+            LastWrite { layout, writes_needed, task, on_reset, seen_working: Instant::now() };
+        *self.last_raid_write.lock() = Some(Box::new(write));
         sent.map(|_| if on_reset { RaidProgress::NeedsBoot } else { RaidProgress::Working })
     }
 

@@ -8,6 +8,7 @@ use super::level::{LEVELS, Level};
 use crate::error::Error;
 use crate::redfish::collection::Member;
 use crate::redfish::parts;
+use crate::redfish::quirks::Quirk;
 use crate::redfish::resource::{Json, Resource};
 use crate::redfish::system::System;
 
@@ -50,6 +51,8 @@ pub enum Role {
     Available,
     /// The host sees it as it is, and may keep data on it.
     PlainDisk,
+    /// Either of these: most BMCs show a plain disk just as they show an unused drive.
+    Unexplained,
     /// With the reason.
     Unavailable(&'static str),
 }
@@ -77,14 +80,18 @@ impl System {
         };
         let mut controllers = Vec::new();
         for storage in self.load_all(members).await? {
-            controllers.extend(self.raid_controller(&storage).await?);
+            controllers.extend(self.raid_controller(system, &storage).await?);
         }
         // Plans must not change with the order in which a BMC happens to list things.
         controllers.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(controllers)
     }
 
-    async fn raid_controller(&self, storage: &Resource) -> Result<Option<Controller>, Error> {
+    async fn raid_controller(
+        &self,
+        system: &Resource,
+        storage: &Resource,
+    ) -> Result<Option<Controller>, Error> {
         let Some(volumes_path) = storage["Volumes"].link() else { return Ok(None) };
         let raid_types = self.raid_types(storage).await?;
         if raid_types.as_ref().is_some_and(Vec::is_empty) {
@@ -110,6 +117,8 @@ impl System {
         drives.retain(|drive| drive.is_present());
         drives.sort_by_cached_key(|drive| (drive.id().len(), drive.id().to_owned()));
         let raid_volumes = volumes.iter().filter(|volume| is_raid(volume));
+        let explains_all = self.quirks(system).await?.has(Quirk::ListsPlainDisks)
+            && volumes.iter().all(|volume| drives.iter().any(|drive| is_on(volume, drive)));
         Ok(Some(Controller {
             id: storage.id().to_owned(),
             name: storage["Name"].label(),
@@ -117,7 +126,7 @@ impl System {
             raid_types,
             apply_time,
             volumes: raid_volumes.map(|it| volume(it, &drives)).collect(),
-            drives: drives.iter().map(|it| drive(it, &volumes)).collect(),
+            drives: drives.iter().map(|it| drive(it, &volumes, explains_all)).collect(),
         }))
     }
 
@@ -193,7 +202,8 @@ fn is_spare(drive: &Resource) -> bool {
     drive["HotspareType"].text().is_some_and(|kind| kind != "None")
 }
 
-fn drive(resource: &Resource, volumes: &[Resource]) -> Drive {
+/// With `explains_all`, a drive that is in none of `volumes` is known to be unused.
+fn drive(resource: &Resource, volumes: &[Resource], explains_all: bool) -> Drive {
     let disk = parts::disk(resource);
     let status = &resource["Status"];
     let is_out = ["Disabled", "UnavailableOffline"].iter().any(|state| status["State"].is(state));
@@ -204,7 +214,8 @@ fn drive(resource: &Resource, volumes: &[Resource]) -> Drive {
         _ if is_out || status["Health"].is("Critical") => Role::Unavailable("has failed"),
         Some(volume) if is_plain_disk(volume) => Role::PlainDisk,
         Some(_) => Role::Unavailable("holds a volume that is not RAID"),
-        None => Role::Available,
+        None if explains_all || volumes.iter().any(|it| is_on(it, resource)) => Role::Available,
+        None => Role::Unexplained,
     };
     let disk = disk.unwrap_or_default();
     Drive {

@@ -136,8 +136,8 @@ impl<'a, 'w> Search<'a, 'w> {
         };
         let is_free = |index: &usize| {
             let drive = &controller.drives[*index];
-            let is_plain = drive.role == Role::PlainDisk;
-            (drive.role == Role::Available || is_plain && self.may_take_plain_disks)
+            let may_hold_data = matches!(drive.role, Role::PlainDisk | Role::Unexplained);
+            (drive.role == Role::Available || may_hold_data && self.may_take_plain_disks)
                 && wanted.suits(drive)
                 && self.claims_on(controller, *index).next().is_none()
                 && !is_named(index)
@@ -179,8 +179,15 @@ impl<'a, 'w> Search<'a, 'w> {
         };
         let size = wanted.size_bytes.map(|bytes| format!(" with room for {} GiB", bytes >> 30));
         let free = wanted.controllers.iter().map(|it| self.free(wanted, it).len()).max();
+        let mut drives = wanted.controllers.iter().flat_map(|it| &it.drives);
+        let remedy = if !self.may_take_plain_disks && drives.any(|it| it.role == Role::Unexplained)
+        {
+            "; the BMC does not say which drives hold data, so name unused ones in physicalDisks"
+        } else {
+            ""
+        };
         format!(
-            "{} needs {count} {medium}drives of one kind on one controller{}, and {} are free",
+            "{} needs {count} {medium}drives of one kind on one controller{}, and {} are free{remedy}",
             wanted.title,
             size.unwrap_or_default(),
             free.unwrap_or_default()
