@@ -74,6 +74,7 @@ impl Controller for HostController {
             image_asked: memory.image_asked,
             raid_asked: memory.raid_asked,
             live_iso_offered: memory.live_iso_offered,
+            withdrawal_failed: memory.withdrawal_failed,
             prompted: self.state.events.last_prompt(&key),
             listening: self.state.events.is_listening(&key),
             order: self.state.orders.of(&key),
@@ -99,7 +100,7 @@ impl Controller for HostController {
                     || planned_from.is_deleted() != current.is_deleted()
             }
             // Nor may the image service hold up fencing.
-            Step::Image(ImageStep::PublishLiveIso(_)) => {
+            Step::Image(ImageStep::PublishLiveIso(_) | ImageStep::WithdrawOffer) => {
                 planned_from.inbox.edition != current.inbox.edition
             }
             _ => false,
@@ -125,12 +126,16 @@ impl Controller for HostController {
     async fn retire(&self, host: &Key, mut memory: Memory) {
         self.state.agents.forget(host);
         metrics::forget_host(host);
-        // After a panic the record is still there, and keeps its place.
-        self.note_turn(
-            host,
-            self.state.hosts.get(host).map_or(Turn::Unneeded, |it| it.record.turn()),
-        );
+        // After a panic the record is still there, and keeps its place and its offer.
+        let current = self.state.hosts.get(host);
+        self.note_turn(host, current.as_ref().map_or(Turn::Unneeded, |it| it.record.turn()));
+        let is_gone = |uid: &String| current.is_none_or(|it| it.record.metadata.uid != *uid);
+        let has_left_offer = memory.job_offer_of.as_ref().is_some_and(is_gone);
         // A new host of the same name should not wait for this one's BMC.
         tokio::spawn(async move { memory.disconnect().await });
+        // It does wait for this, or its own medium might be the one to go.
+        if has_left_offer && let Err(error) = self.executor.withdraw_medium(host.clone()).await {
+            tracing::warn!(%host, cause = error.message(), "its boot medium stays until it expires");
+        }
     }
 }

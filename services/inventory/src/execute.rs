@@ -36,6 +36,9 @@ pub struct Memory {
     pub raid_asked: Option<SystemTime>,
     /// When the host's live ISO was last offered for network boot.
     pub live_iso_offered: Option<SystemTime>,
+    pub withdrawal_failed: Option<SystemTime>,
+    /// The host's UID, if at its last step a job had a medium on offer in the machine's name.
+    pub job_offer_of: Option<String>,
     connection: Option<Connection>,
 }
 
@@ -69,6 +72,7 @@ impl Executor {
         step: &Step,
         memory: &mut Memory,
     ) -> Outcome {
+        memory.job_offer_of = host.work.has_job_offer.then(|| host.metadata.uid.clone());
         let done = match step {
             Step::Bmc(step) => self.on_bmc(host, secrets, step, memory).await,
             Step::Image(step) => {
@@ -83,6 +87,12 @@ impl Executor {
             let (step, inputs) = (step.clone(), secrets.inputs(host));
             Outcome::Failed(Box::new(Fault { step, kind, message, inputs }))
         })
+    }
+
+    pub async fn withdraw_medium(&self, host: Key) -> Result<(), Status> {
+        let Key { namespace, name } = host;
+        let request = DeleteBootMediumRequest { namespace, name, ..Default::default() };
+        gone(BootMediumServiceClient::new(self.image.clone()).delete_boot_medium(request).await)
     }
 
     async fn on_bmc(
@@ -181,7 +191,7 @@ impl Executor {
     ) -> Result<Outcome, Status> {
         let mut media = BootMediumServiceClient::new(self.image.clone());
         let mut drives = ConfigDriveServiceClient::new(self.image.clone());
-        let Key { namespace, name } = host;
+        let Key { namespace, name } = host.clone();
         let named = |name: &str| {
             Some(Metadata {
                 namespace: namespace.clone(),
@@ -247,19 +257,16 @@ impl Executor {
                 )?)
             }
             ImageStep::Withdraw => {
-                let medium = DeleteBootMediumRequest {
-                    namespace: namespace.clone(),
-                    name: name.clone(),
-                    ..Default::default()
-                };
+                self.withdraw_medium(host).await?;
                 let drive = DeleteConfigDriveRequest { namespace, name, ..Default::default() };
-                let replies = [
-                    media.delete_boot_medium(medium).await.err(),
-                    drives.delete_config_drive(drive).await.err(),
-                ];
-                let failure =
-                    replies.into_iter().flatten().find(|status| status.code() != Code::NotFound);
-                failure.map_or(Ok(Outcome::Withdrawn), Err)?
+                gone(drives.delete_config_drive(drive).await)?;
+                Outcome::Withdrawn
+            }
+            ImageStep::WithdrawOffer => {
+                memory.live_iso_offered = None;
+                let withdrawn = self.withdraw_medium(host).await;
+                memory.withdrawal_failed = withdrawn.is_err().then(SystemTime::now);
+                withdrawn.map(|()| Outcome::OfferWithdrawn)?
             }
         })
     }
@@ -281,6 +288,10 @@ async fn publish(
 fn cache_name(spec: &OsImageSpec, secret_name: &str) -> String {
     let public = OsImageSpec { registry_config: secret_name.into(), ..spec.clone() };
     hex::encode(&digest(&SHA256, &public.encode_to_vec()).as_ref()[..16])
+}
+
+fn gone<T>(deleted: Result<T, Status>) -> Result<(), Status> {
+    deleted.err().filter(|status| status.code() != Code::NotFound).map_or(Ok(()), Err)
 }
 
 fn present<T>(field: Option<T>) -> Result<T, Status> {

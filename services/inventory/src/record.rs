@@ -84,6 +84,8 @@ pub struct Work {
     pub failure: Option<Failure>,
     pub job: Option<Job>,
     pub agent: Option<Agent>,
+    /// A job may have a medium on offer in the machine's name. Saved before that is published.
+    pub has_job_offer: bool,
     pub power: Option<PowerChange>,
     /// The edition for which the power state was last checked.
     pub power_checked: u64,
@@ -378,6 +380,13 @@ impl HostRecord {
     /// The host's reboots and holds, wherever they were ordered.
     pub fn reboots(&self) -> impl Iterator<Item = &Reboot> {
         self.spec.reboots.iter().chain(self.inbox.reboots.iter().map(|reboot| &reboot.0))
+    }
+}
+
+impl Work {
+    /// What is left when a host starts over.
+    pub fn afresh(&self) -> Self {
+        Self { has_job_offer: self.has_job_offer, ..Self::default() }
     }
 }
 

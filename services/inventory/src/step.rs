@@ -53,7 +53,10 @@ pub enum ImageStep {
     },
     PublishLiveIso(Box<BootMediumSpec>),
     ReadBootMedium,
+    /// Removes the boot medium and the config drive.
     Withdraw,
+    /// Removes the boot medium only.
+    WithdrawOffer,
 }
 
 impl Step {
@@ -77,6 +80,7 @@ impl Step {
             Self::Image(ImageStep::PublishLiveIso(_)) => "publish live ISO",
             Self::Image(ImageStep::ReadBootMedium) => "read boot medium",
             Self::Image(ImageStep::Withdraw) => "withdraw",
+            Self::Image(ImageStep::WithdrawOffer) => "withdraw offer",
             Self::Disconnect => "disconnect",
         }
     }
@@ -112,6 +116,7 @@ pub enum Outcome {
     ConfigDrive(Download),
     BootMedium(BootMediumStatus),
     Withdrawn,
+    OfferWithdrawn,
     Disconnected,
     Failed(Box<Fault>),
 }

@@ -127,7 +127,7 @@ fn adopt(host: &mut HostRecord, status: HostStatus) -> Result<(), Status> {
         .map_err(|_| status::invalid("status.state", "is not a known state"))?;
     host.inbox.awaits_retry = matches!(state, Provisioning | Deprovisioning);
     let dirty = matches!(state, Provisioning | Provisioned | Deprovisioning);
-    host.work = Work { dirty, taken_over: dirty, ..Work::default() };
+    host.work = Work { dirty, taken_over: dirty, ..host.work.afresh() };
     // Whether an earlier order was carried out is unknown now, and once too few is the safer side.
     host.inbox.reboots.clear();
     let completed_reboots =

@@ -18,9 +18,13 @@ impl Draft<'_> {
         let Some(Outcome::Failed(fault)) = self.outcome else { return };
         let Fault { step, kind, message, inputs } = &**fault;
         match step {
-            // These are left to whoever asked for the step.
+            // This is left to whoever asked for the step.
             Step::Bmc(BmcStep::SetSecureBoot(false)) if *kind == FaultKind::Refused => return,
-            Step::Image(ImageStep::PublishLiveIso(_)) if self.host.is_installed() => return,
+            Step::Image(ImageStep::WithdrawOffer) => return,
+            Step::Image(ImageStep::PublishLiveIso(_)) if self.host.is_installed() => {
+                return self
+                    .event("LiveIsoUnavailable", format!("It may not boot again: {message}"));
+            }
             Step::Bmc(BmcStep::AttachDataImage { .. } | BmcStep::DetachDataImage { .. })
                 if self.host.is_installed() =>
             {

@@ -65,9 +65,10 @@ impl<'a> Draft<'a> {
         let identity =
             if self.host.asks_by_name() { Some(self.require_network_identity()?) } else { None };
         let ramdisk = self.host.ramdisk().cloned();
-        let spec = BootMediumSpec { ramdisk, ..self.medium_spec(identity) }.into();
+        let spec = BootMediumSpec { ramdisk, ..self.host.medium_spec(identity) }.into();
         let network_data = self.await_secret(self.facts.secrets.agent_network_data(&self.host))?;
         self.show(Shown::Publishing, "making the boot medium");
+        self.host.work.has_job_offer = self.host.asks_by_name();
         ask_image_service(ImageStep::PublishBootMedium { spec, token, issued, network_data })
     }
 

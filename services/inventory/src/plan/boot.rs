@@ -1,7 +1,7 @@
 //! Getting a host to boot the agent, a live ISO or its disk, by whichever path its address names.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rackwright_bmc::{self as bmc, BootMethod, BootSource, Persistence, Power, Reset};
 use rackwright_proto::image::v1::{BootMediumSpec, NetworkIdentity};
@@ -10,11 +10,34 @@ use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, ask_bmc, ask_image_service};
-use crate::record::{Launch, PowerRequest, Purpose, Stage};
+use crate::record::{HostRecord, Launch, PowerRequest, Purpose, Stage};
 use crate::step::{BmcStep, FaultKind, ImageStep, Outcome, Step};
 
-/// Well within the lifetime of a boot medium.
-const OFFER_LIVE_ISO_EVERY: Duration = Duration::from_mins(10);
+impl HostRecord {
+    fn iso_url(&self) -> String {
+        match (&self.work.job, &self.work.agent) {
+            (Some(job), _) if job.purpose == Purpose::BootLiveIso => job.image.url.clone(),
+            (_, Some(agent)) => agent.medium_url.clone(),
+            _ => self.status.image.as_ref().map(|it| it.url.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// What the image service needs to know of the machine, whatever it is to boot.
+    pub(super) fn medium_spec(&self, network_identity: Option<NetworkIdentity>) -> BootMediumSpec {
+        BootMediumSpec {
+            architecture: self.architecture().into(),
+            legacy_boot: self.boots_legacy(),
+            network_identity,
+            ..BootMediumSpec::default()
+        }
+    }
+
+    pub(super) fn live_iso_offer(&self, identity: NetworkIdentity) -> ImageStep {
+        let spec =
+            BootMediumSpec { live_iso_url: self.iso_url(), ..self.medium_spec(Some(identity)) };
+        ImageStep::PublishLiveIso(spec.into())
+    }
+}
 
 impl Draft<'_> {
     pub fn insert_media(&mut self) -> Flow {
@@ -24,7 +47,7 @@ impl Draft<'_> {
             return Continue(());
         }
         self.show(Shown::InsertingMedia, "inserting the virtual CD");
-        ask_bmc(BmcStep::InsertMedia { url: self.iso_url() })
+        ask_bmc(BmcStep::InsertMedia { url: self.host.iso_url() })
     }
 
     pub fn eject_media(&mut self) -> Flow {
@@ -37,19 +60,11 @@ impl Draft<'_> {
         ask_bmc(BmcStep::EjectMedia)
     }
 
-    fn iso_url(&self) -> String {
-        match (&self.host.work.job, &self.host.work.agent) {
-            (Some(job), _) if job.purpose == Purpose::BootLiveIso => job.image.url.clone(),
-            (_, Some(agent)) => agent.medium_url.clone(),
-            _ => self.host.status.image.as_ref().map(|it| it.url.clone()).unwrap_or_default(),
-        }
-    }
-
     fn iso_source(&self) -> BootSource {
         match self.host.boot_method() {
             BootMethod::VirtualMedia => BootSource::Cd,
             BootMethod::Ipxe => BootSource::Pxe,
-            BootMethod::UefiHttp => BootSource::Http(self.iso_url()),
+            BootMethod::UefiHttp => BootSource::Http(self.host.iso_url()),
         }
     }
 
@@ -143,16 +158,6 @@ impl Draft<'_> {
         Continue(())
     }
 
-    /// What the image service needs to know of the machine, whatever it is to boot.
-    pub fn medium_spec(&self, network_identity: Option<NetworkIdentity>) -> BootMediumSpec {
-        BootMediumSpec {
-            architecture: self.host.architecture().into(),
-            legacy_boot: self.host.boots_legacy(),
-            network_identity,
-            ..BootMediumSpec::default()
-        }
-    }
-
     pub fn publish_live_iso(&mut self) -> Flow {
         if self.host.boot_method() != BootMethod::Ipxe
             || matches!(self.outcome, Some(Outcome::BootMedium(_)))
@@ -161,31 +166,8 @@ impl Draft<'_> {
         }
         let identity = self.require_network_identity()?;
         self.show(Shown::Publishing, "offering the ISO for network boot");
-        self.offer_live_iso(identity)
-    }
-
-    /// A host asks for its live ISO at every boot, also at one that nobody ordered here.
-    pub fn keep_live_iso_offered(&mut self) -> Flow {
-        if !self.host.runs_live_iso() || self.host.boot_method() != BootMethod::Ipxe {
-            return Continue(());
-        }
-        if let Some(Outcome::Failed(fault)) = self.outcome {
-            self.event("LiveIsoUnavailable", format!("It may not boot again: {}", fault.message));
-        }
-        let is_due = self
-            .facts
-            .live_iso_offered
-            .is_none_or(|at| self.facts.now >= at + OFFER_LIVE_ISO_EVERY);
-        match self.host.network_identity() {
-            Some(identity) if is_due => self.offer_live_iso(identity),
-            _ => Continue(()),
-        }
-    }
-
-    fn offer_live_iso(&self, identity: NetworkIdentity) -> Flow {
-        let spec =
-            BootMediumSpec { live_iso_url: self.iso_url(), ..self.medium_spec(Some(identity)) };
-        ask_image_service(ImageStep::PublishLiveIso(spec.into()))
+        self.host.work.has_job_offer = true;
+        ask_image_service(self.host.live_iso_offer(identity))
     }
 
     /// The first half of a power cycle, and [`Self::launch`] the second.

@@ -12,7 +12,7 @@ use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, ask_bmc};
-use crate::record::{Doubt, HostRecord, Purpose, Work};
+use crate::record::{Doubt, HostRecord, Purpose};
 use crate::step::{BmcStep, Outcome};
 
 impl HostRecord {
@@ -54,6 +54,13 @@ impl HostRecord {
         expected
     }
 
+    /// Whether the inventory has the boot MAC, and is of the machine behind the BMC.
+    fn inventory_proves_boot_mac(&self) -> bool {
+        let inspected: Vec<_> = self.inspected_macs().collect();
+        inspected.contains(&self.spec.boot_mac_address)
+            && self.work.macs.iter().flatten().any(|mac| inspected.contains(mac))
+    }
+
     fn inspected_macs(&self) -> impl Iterator<Item = String> {
         let nics = self.status.hardware.iter().flat_map(|hardware| &hardware.nics);
         nics.filter_map(|nic| rackwright_rules::normal_mac(&nic.mac))
@@ -77,13 +84,16 @@ impl Draft<'_> {
         let unlisted = !boot_mac.is_empty() && !macs.is_empty() && !macs.contains(boot_mac);
         // Many BMCs miss add-in cards, so a server that is off is booted anyway, for the agent to
         // judge. RAID volumes would be gone by then, unless an earlier agent has judged.
-        let inspected: Vec<_> = self.host.inspected_macs().collect();
+        let is_proven = self.host.inventory_proves_boot_mac();
         let risk = if self.is_running(Purpose::BuildRaid) {
-            let is_proven =
-                inspected.contains(boot_mac) && macs.iter().any(|it| inspected.contains(it));
             (!is_proven).then_some("the server's RAID volumes are to be changed")
+        } else if self.host.status.powered_on {
+            Some("the server is running")
         } else {
-            self.host.status.powered_on.then_some("the server is running")
+            // An agent that is asked for by name runs on whichever machine has that MAC.
+            let may_be_another = self.host.asks_by_name() && !is_proven;
+            (may_be_another && !self.is_running(Purpose::InspectByAgent))
+                .then_some("no agent has shown that this is the right server")
         };
         let is_open = unlisted && !self.host.work.vouched_for && self.host.holds_nothing();
         let Some(risk) = risk.filter(|_| is_open) else { return Continue(()) };
@@ -130,6 +140,12 @@ impl Draft<'_> {
         )
     }
 
+    /// To be called once an agent has found the boot MAC, and its inventory is stored.
+    pub fn trust_inspection(&mut self) {
+        self.host.work.vouched_for |=
+            !self.host.asks_by_name() || self.host.inventory_proves_boot_mac();
+    }
+
     pub fn note_macs(&mut self, hardware: &Hardware) {
         self.host.work.macs = Some(
             hardware.nics.iter().filter_map(|nic| rackwright_rules::normal_mac(&nic.mac)).collect(),
@@ -166,7 +182,7 @@ impl Draft<'_> {
             .as_ref()
             .is_some_and(|binding| binding.address != self.host.address());
         if moved && self.host.holds_nothing() && !self.host.is_deleted() {
-            self.host.work = Work::default();
+            self.host.work = self.host.work.afresh();
             self.host.status.hardware = None;
             self.enter(HostState::Registering);
         }

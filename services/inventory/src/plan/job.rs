@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
+use rackwright_bmc::BootMethod;
 use rackwright_proto::inventory::v1::HostState;
 
 use super::Flow;
@@ -76,6 +77,10 @@ impl Draft<'_> {
         }
         match purpose {
             Purpose::Deploy => self.host.work.agent = None,
+            // From now on the offer is the installed host's.
+            Purpose::BootLiveIso if self.host.boot_method() == BootMethod::Ipxe => {
+                self.host.work.has_job_offer = false
+            }
             Purpose::Release => self.host.work.taken_over = false,
             _ => {}
         }

@@ -204,9 +204,7 @@ impl Draft<'_> {
             if self.host.status.error_type() == ErrorType::Provisioning {
                 self.forget_failures();
             }
-            self.follow_power_orders()?;
-            self.keep_live_iso_offered()?;
-            return self.poll();
+            return self.keep_power();
         }
         if let Some(obstacle) = self.host.disk_obstacle() {
             self.follow_power_orders()?;

@@ -15,6 +15,7 @@ mod identity;
 mod job;
 mod lifecycle;
 mod limits;
+mod offers;
 mod power;
 mod preview;
 mod raid;
@@ -70,6 +71,7 @@ pub struct Facts {
     pub image_asked: Option<SystemTime>,
     pub raid_asked: Option<SystemTime>,
     pub live_iso_offered: Option<SystemTime>,
+    pub withdrawal_failed: Option<SystemTime>,
     /// When the BMC last sent an event.
     pub prompted: Option<SystemTime>,
     /// Whether the BMC is known to send its events here.
@@ -83,13 +85,17 @@ type Flow<T = ()> = ControlFlow<Next<Step>, T>;
 
 /// `outcome` is what came of the step that the previous plan asked for.
 pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan<HostRecord, Step> {
+    let is_current = facts.synced || !host.is_from_kubernetes();
     if host.spec.paused {
         let mut record = host.clone();
         record.leave_queue();
-        return Plan { record, next: Next::Rest(None) };
+        record.take_in_withdrawal(outcome);
+        let rest = Next::Rest(None);
+        let next = if is_current { offers::tend(&record, facts, rest) } else { rest };
+        return Plan { record, next };
     }
     let mut draft = Draft::new(host, facts, outcome);
-    if host.is_from_kubernetes() && !facts.synced {
+    if !is_current {
         // Other hosts' statuses are left as they are, or each restart would rewrite them all.
         if host.status.state() != HostState::Unspecified {
             return Plan {
@@ -108,12 +114,14 @@ pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan
     let Break(next) = draft.decide();
     draft.note_disruption();
     draft.show_gates(host);
+    let next = offers::tend(&draft.host, facts, next);
     Plan { record: draft.finish(), next }
 }
 
 impl Draft<'_> {
     fn decide(&mut self) -> Flow<Infallible> {
         self.take_in_observations();
+        self.host.take_in_withdrawal(self.outcome);
         self.take_in_answers();
         self.take_in_raid();
         self.take_in_data_image();

@@ -58,7 +58,8 @@ pub fn preview(
         sight: None,
         image_asked: None,
         raid_asked: None,
-        live_iso_offered: Some(now),
+        live_iso_offered: None,
+        withdrawal_failed: None,
         prompted: None,
         listening: false,
         call: None,
@@ -172,12 +173,15 @@ impl Preview {
             Step::Image(ImageStep::PublishConfigDrive(_)) => {
                 Outcome::ConfigDrive(Download::default())
             }
-            Step::Image(
-                ImageStep::PublishBootMedium { .. }
-                | ImageStep::PublishLiveIso(_)
-                | ImageStep::ReadBootMedium,
-            ) => Outcome::BootMedium(BootMediumStatus::default()),
+            Step::Image(ImageStep::PublishLiveIso(_)) => {
+                self.facts.live_iso_offered = Some(self.facts.now);
+                Outcome::BootMedium(BootMediumStatus::default())
+            }
+            Step::Image(ImageStep::PublishBootMedium { .. } | ImageStep::ReadBootMedium) => {
+                Outcome::BootMedium(BootMediumStatus::default())
+            }
             Step::Image(ImageStep::Withdraw) => Outcome::Withdrawn,
+            Step::Image(ImageStep::WithdrawOffer) => Outcome::OfferWithdrawn,
             Step::Disconnect => Outcome::Disconnected,
         }
     }

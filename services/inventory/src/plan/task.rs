@@ -45,9 +45,9 @@ impl Draft<'_> {
                         if self.host.work.macs.as_ref().is_some_and(Vec::is_empty) {
                             self.note_macs(hardware);
                         }
-                        // The agent has found the boot MAC.
-                        self.host.work.vouched_for = true;
-                        self.store_inventory(hardware)
+                        self.store_inventory(hardware)?;
+                        self.trust_inspection();
+                        Continue(())
                     }
                     (Shown::Inspecting, None) => self.fail_job("the agent sent no inventory"),
                     _ => Continue(()),

@@ -2,6 +2,7 @@
 
 mod events;
 mod metrics;
+mod offers;
 mod operator;
 mod rig;
 mod subscriptions;

@@ -28,8 +28,8 @@ pub struct Rig {
     running: Option<(oneshot::Sender<()>, thread::JoinHandle<()>)>,
     directory: TempDir,
     api: Port,
-    /// Stands for the other services. Nothing listens there.
-    peers: Port,
+    /// Stands for the other services. Nothing listens there, unless a test does.
+    pub peers: Port,
 }
 
 /// Bound and not listening, which keeps others off it and lets its owner listen.

@@ -83,6 +83,26 @@ fn a_host_that_cannot_be_named_is_not_booted_until_its_bmc_knows_more() {
 }
 
 #[test]
+fn an_agent_that_came_by_name_must_have_a_mac_that_the_bmc_lists() {
+    const ONBOARD: &str = "52:54:00:00:00:99";
+    for online_at_first in [false, true] {
+        let booting_from_a_card = |onboard_mac| {
+            let mut world = World::at(IPXE).with(|spec| spec.online = online_at_first);
+            (world.machine.listed_mac, world.machine.onboard_mac) = (Some(ONBOARD), onboard_mac);
+            assert_eq!(world.run(MINUTE), Available);
+            world.with(|spec| (spec.online, spec.image) = (true, image("one")))
+        };
+        assert_eq!(booting_from_a_card(Some(ONBOARD)).run(MINUTE), Provisioned);
+
+        let mut world = booting_from_a_card(None);
+        assert_eq!((world.run(30 * MINUTE), world.machine.writes), (Registering, 0));
+        assert!(world.error().contains("does not list the boot MAC"), "{}", world.error());
+        world.retry();
+        assert_eq!(world.run(MINUTE), Provisioned);
+    }
+}
+
+#[test]
 fn without_network_boot_the_error_names_the_option() {
     for (address, payload, state) in [
         (IPXE, image("one"), Provisioning),

@@ -55,6 +55,10 @@ pub struct Machine {
     pub stalls_at: Option<u32>,
     /// Its BMC lists no MAC and no UUID.
     pub is_nameless: bool,
+    /// What its BMC lists in place of the MAC that the agent finds.
+    pub listed_mac: Option<&'static str>,
+    /// A second port that the agent finds.
+    pub onboard_mac: Option<&'static str>,
     pub locks_secure_boot: bool,
     pub data_image_fault: Option<FaultKind>,
 }
@@ -83,6 +87,7 @@ impl Machine {
             ReadSystemUuid => Outcome::SystemUuid((!self.is_nameless).then(|| UUID.into())),
             ReadInventory => {
                 let mut hardware = self.hardware("from the BMC");
+                hardware.nics = vec![nic(self.listed_mac.unwrap_or(MAC))];
                 hardware.nics.retain(|_| !self.is_nameless);
                 Outcome::Inventory(hardware.into())
             }
@@ -213,11 +218,15 @@ impl Machine {
         Hardware {
             hostname: hostname.into(),
             cpu: Some(Cpu { arch: self.architecture.clone(), ..Cpu::default() }),
-            nics: vec![Nic { mac: MAC.into(), ..Nic::default() }],
+            nics: [MAC].into_iter().chain(self.onboard_mac).map(nic).collect(),
             disks: self.raid.volumes.iter().map(disk).collect(),
             ..Hardware::default()
         }
     }
+}
+
+fn nic(mac: &str) -> Nic {
+    Nic { mac: mac.into(), ..Nic::default() }
 }
 
 impl Controller {

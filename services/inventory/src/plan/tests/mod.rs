@@ -9,6 +9,7 @@ mod interruptions;
 mod lifecycle;
 mod limits;
 mod machine;
+mod offers;
 mod power;
 mod preview;
 mod raid;

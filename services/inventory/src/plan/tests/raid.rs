@@ -104,6 +104,30 @@ fn no_volume_is_touched_if() {
 }
 
 #[test]
+fn no_status_that_baremetal_operator_writes_leads_to_a_rebuild() {
+    let built = hardware_raid([mirror("built")]).unwrap();
+    let no_software = Some(SoftwareRaid::default());
+    // It copies the spec. Once that is gone, it keeps the volumes and adds an empty software list.
+    let kept = Raid { software: no_software.clone(), ..built.clone() };
+    let cases = [
+        (Some(built.clone()), built.clone()),
+        (hardware_raid([]), hardware_raid([]).unwrap()),
+        (None, kept.clone()),
+        (Some(Raid::default()), kept.clone()),
+        (Some(built), kept),
+        (None, Raid { hardware: None, software: no_software }),
+    ];
+    for (index, (spec, recorded)) in cases.into_iter().enumerate() {
+        let mut world = with_old_volume().installed();
+        (world.host.spec.raid, world.host.status.raid) = (spec, Some(recorded));
+        world.lose_store();
+        world.change(|spec| spec.image = image("two"));
+        assert_eq!((world.run(MINUTE), world.machine.writes), (Provisioned, 2), "case {index}");
+        assert_eq!(world.machine.raid.writes, 0, "case {index}");
+    }
+}
+
+#[test]
 fn volumes_of_a_server_that_may_be_the_wrong_one_are_kept_even_if_it_is_off() {
     let mut world = World::new().with(|spec| {
         spec.set_inspection_mode(InspectionMode::Disabled);

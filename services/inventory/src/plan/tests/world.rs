@@ -51,6 +51,7 @@ pub struct World {
     pub machine: Machine,
     pub boot_image: bool,
     pub network_boot: bool,
+    pub refuses_withdrawals: bool,
     pub fetches: Vec<OsImageSpec>,
     pub config_drive: Option<ConfigDriveSpec>,
     /// The last one that was published.
@@ -103,6 +104,7 @@ impl World {
             image_asked: None,
             raid_asked: None,
             live_iso_offered: None,
+            withdrawal_failed: None,
             prompted: None,
             listening: false,
             call: None,
@@ -114,6 +116,7 @@ impl World {
             machine: Machine::default(),
             boot_image: true,
             network_boot: true,
+            refuses_withdrawals: false,
             fetches: Vec::new(),
             config_drive: None,
             medium: None,
@@ -321,6 +324,15 @@ impl World {
             Step::Image(ImageStep::Withdraw) => {
                 self.machine.on_network = None;
                 Outcome::Withdrawn
+            }
+            Step::Image(ImageStep::WithdrawOffer) => {
+                self.facts.live_iso_offered = None;
+                self.facts.withdrawal_failed = self.refuses_withdrawals.then_some(self.facts.now);
+                if self.refuses_withdrawals {
+                    return Err((FaultKind::Other, "the image service is down"));
+                }
+                self.machine.on_network = None;
+                Outcome::OfferWithdrawn
             }
         })
     }
