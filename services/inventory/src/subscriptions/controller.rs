@@ -97,16 +97,17 @@ impl SubscriptionController {
         secret.record.content.data.iter().map(header).collect()
     }
 
-    fn is_shared(&self, subscription: &SubscriptionRecord, host: &HostRecord) -> bool {
+    fn twins(&self, subscription: &SubscriptionRecord, host: &HostRecord) -> Vec<String> {
         let hosts = BmcId::of(host).map(|bmc| bmc.hosts(&self.state.hosts)).unwrap_or_default();
-        let mut others = hosts.iter().flat_map(|host| self.records.find(&host_term(&host.key)));
-        others.any(|other| {
+        let others = hosts.iter().flat_map(|host| self.records.find(&host_term(&host.key)));
+        let twins = others.filter(|other| {
             let (ours, other) = (&subscription.spec, &other.record);
-            !other.is_deleted()
+            other.metadata.uid != subscription.metadata.uid
+                && !other.is_deleted()
                 && other.spec.destination == ours.destination
                 && other.spec.context == ours.context
-                && other.status.subscription_id == subscription.status.subscription_id
-        })
+        });
+        twins.map(|twin| twin.record.status.subscription_id.clone()).collect()
     }
 
     async fn step(
@@ -174,7 +175,7 @@ impl Controller for SubscriptionController {
             synced,
             host: access,
             bad_headers: self.headers(subscription).err(),
-            is_shared: host.is_some_and(|host| self.is_shared(subscription, host)),
+            twins: host.map(|host| self.twins(subscription, host)).unwrap_or_default(),
             inputs: format!("{inputs:?}"),
         };
         plan::plan(subscription, &facts, outcome)

@@ -24,8 +24,9 @@ pub struct Facts {
     pub host: Option<Result<(), Obstacle>>,
     /// Why the headers cannot be read, if they cannot.
     pub bad_headers: Option<String>,
-    /// Another record asks the same BMC for the same, and so has the same subscription there.
-    pub is_shared: bool,
+    /// The IDs of the other records that ask the same BMC for the same. One that has none yet will
+    /// be given ours.
+    pub twins: Vec<String>,
     /// Changes whenever something changes that might mend a failure.
     pub inputs: String,
 }
@@ -97,12 +98,14 @@ impl SubscriptionRecord {
 
     fn remove(&mut self, facts: &Facts, outcome: Option<&Outcome>) -> Next<Step> {
         let may_exist = self.attempted || !self.status.subscription_id.is_empty();
+        let is_shared =
+            facts.twins.iter().any(|id| id.is_empty() || *id == self.status.subscription_id);
         match (&facts.host, outcome) {
-            _ if self.status.released || facts.is_shared => self.release(),
+            _ if self.status.released || is_shared => self.release(),
             (None | Some(Err(Obstacle::Detached)), _) => self.release(),
             (Some(Err(obstacle)), _) if may_exist => self.wait_for(obstacle),
             (Some(Err(_)), _) | (_, Some(Outcome::Unsubscribed)) => self.release(),
-            (_, Some(Outcome::Listed(listed))) => match self.find_in(listed) {
+            (_, Some(Outcome::Listed(listed))) => match self.find_in(listed, &facts.twins) {
                 Some(id) => Next::Do(Step::Unsubscribe { id }),
                 None => self.release(),
             },
@@ -111,7 +114,7 @@ impl SubscriptionRecord {
     }
 
     /// The ID alone will not do: a BMC that has lost its subscriptions gives it to another.
-    fn find_in(&self, listed: &[Subscribed]) -> Option<String> {
+    fn find_in(&self, listed: &[Subscribed], twins: &[String]) -> Option<String> {
         let same_place = |each: &Subscribed| {
             // A BMC may spell out a default port.
             let (shown, wanted) = (&each.destination, &self.spec.destination);
@@ -122,7 +125,8 @@ impl SubscriptionRecord {
             each.id == self.status.subscription_id
                 && (same_place(each) || each.destination.is_empty() && same_context(each))
         });
-        let by_spec = || listed.iter().find(|each| same_place(each) && same_context(each));
+        let mut unclaimed = listed.iter().filter(|each| !twins.contains(&each.id));
+        let by_spec = || unclaimed.find(|each| same_place(each) && same_context(each));
         by_id.or_else(by_spec).map(|each| each.id.clone())
     }
 

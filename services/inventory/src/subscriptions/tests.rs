@@ -18,7 +18,7 @@ fn facts() -> Facts {
         synced: true,
         host: Some(Ok(())),
         bad_headers: None,
-        is_shared: false,
+        twins: Vec::new(),
         inputs: String::new(),
     }
 }
@@ -55,14 +55,31 @@ fn a_failure_backs_off_until_something_changes() {
     assert_eq!(plan(&failed.record, &mended, None).next, Next::Do(Step::Subscribe));
 }
 
+fn at(id: &str, destination: &str) -> Subscribed {
+    Subscribed { id: id.into(), destination: destination.into(), context: String::new() }
+}
+
+fn removes(id: &str) -> Next<Step> {
+    Next::Do(Step::Unsubscribe { id: id.into() })
+}
+
+#[test]
+fn a_deletion_spares_what_an_equal_record_has_or_is_about_to_get() {
+    for (ours, twins, listed, next) in [
+        ("", "2", &["2"][..], Next::Remove),
+        // The BMC lost ours.
+        ("1", "2", &["2"], Next::Remove),
+        ("1", "", &["1"], Next::Remove),
+        ("1", "2", &["2", "1"], removes("1")),
+    ] {
+        let facts = Facts { twins: vec![twins.into()], ..facts() };
+        let listed = Outcome::Listed(listed.iter().map(|id| at(id, DESTINATION)).collect());
+        assert_eq!(plan(&record(ours, true), &facts, Some(&listed)).next, next, "{ours} {twins}");
+    }
+}
+
 #[test]
 fn a_deletion_removes_only_its_own() {
-    let at = |id: &str, destination: &str| Subscribed {
-        id: id.into(),
-        destination: destination.into(),
-        context: String::new(),
-    };
-    let removes = |id: &str| Next::Do(Step::Unsubscribe { id: id.into() });
     for (known, listed, next) in [
         ("1", vec![at("1", "https://events.test:443/in")], removes("1")),
         ("1", vec![at("1", "https://other.test/")], Next::Remove),
@@ -82,7 +99,7 @@ fn a_deletion_waits_only_for_a_bmc_that_will_be_called_again() {
         (Facts { host: None, synced: false, ..facts() }, true),
         (Facts { host: None, ..facts() }, false),
         (Facts { host: Some(Err(Obstacle::Detached)), ..facts() }, false),
-        (Facts { is_shared: true, ..facts() }, false),
+        (Facts { twins: vec!["1".into()], ..facts() }, false),
     ] {
         let next = plan(&record("1", true), &facts, None).next;
         assert!(if waits { matches!(next, Next::Rest(_)) } else { next == Next::Remove });
