@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use futures::TryStreamExt;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use kube::Resource;
 use parking_lot::Mutex;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
 use rackwright_proto::inventory::v1::{
@@ -110,8 +111,8 @@ impl Reconciler for Rotations {
             return Ok(Next::Done);
         };
         let new = password::generate().map_err(|error| Error::Failed(error.to_string()))?;
-        let obstacle = match self.outsider(key) {
-            Some(host) => format!("{host} logs in with it too, and is not Rackwright's to manage"),
+        let obstacle = match self.outsider(key, &secret).await? {
+            Some(host) => format!("{host} logs in with it too, and Rackwright does not manage it"),
             None => match wish.patch(&secret, new).send(cluster, &secret).await {
                 Err(Error::Refused(cause)) => cause,
                 sent => return sent.map(|_| Next::Done),
@@ -130,17 +131,29 @@ impl Reconciler for Rotations {
 }
 
 impl Rotations {
-    /// A host that inventory does not know, and whose BMC would keep the old password.
-    fn outsider(&self, secret: &Key) -> Option<Key> {
-        let objects = &self.session.objects;
-        objects.hosts.referring_to(secret).iter().find_map(|host| {
-            let host = host.0.as_ref().ok()?;
-            let is_ours = matches!(
-                standing(host, &objects.scope),
-                Standing::Managed | Standing::Paused | Standing::Unclaimed
-            );
-            (!is_ours && host.spec.bmc.credentials_name == secret.name).then(|| host.key())
-        })
+    /// A host that inventory does not hold, and whose BMC would keep the old password.
+    async fn outsider(&self, key: &Key, secret: &Secret) -> Result<Option<Key>> {
+        let Session { objects, inventory, .. } = &*self.session;
+        let mut hosts = objects.hosts.referring_to(key);
+        // What such an owner refers to is unknown.
+        hosts.extend(
+            objects.owners_of(key, &secret.metadata).into_iter().filter(|it| it.0.is_err()),
+        );
+        for host in hosts {
+            let is_served = match &host.0 {
+                Ok(host) if host.spec.bmc.credentials_name != key.name => continue,
+                Ok(host) => match standing(host, &objects.scope) {
+                    Standing::Unclaimed => continue,
+                    standing => matches!(standing, Standing::Managed | Standing::Paused),
+                },
+                Err(_) => objects.scope.holds(host.meta()),
+            };
+            // Inventory may have refused it, or not have been sent it yet.
+            if !is_served || inventory.host_uid(&host.key()).await? != host.meta().uid {
+                return Ok(Some(host.key()));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -144,6 +144,15 @@ impl Objects {
         found
     }
 
+    /// The hosts among a Secret's owners that exist.
+    pub fn owners_of(&self, key: &Key, secret: &ObjectMeta) -> Vec<Arc<HostObject>> {
+        let owners = secret.owner_references.iter().flatten().filter_map(|owner| {
+            let host = self.hosts.get(&Key::new(&key.namespace, &owner.name))?;
+            (host.meta().uid.as_ref() == Some(&owner.uid)).then_some(host)
+        });
+        owners.collect()
+    }
+
     /// `leaving` is a host whose deletion is finished.
     pub fn plan_secret(
         &self,
@@ -152,12 +161,7 @@ impl Objects {
         leaving: Option<&BareMetalHost>,
     ) -> SecretPlan {
         let referring = self.hosts.referring_to(key);
-        let owners = secret.and_then(|it| it.owner_references.as_ref()).into_iter().flatten();
-        let owners = owners.filter_map(|owner| {
-            let host = self.hosts.get(&Key::new(&key.namespace, &owner.name))?;
-            (host.meta().uid.as_ref() == Some(&owner.uid)).then_some(host)
-        });
-        let owners: Vec<_> = owners.collect();
+        let owners = secret.map(|secret| self.owners_of(key, secret)).unwrap_or_default();
         let users = Users {
             scope: &self.scope,
             referring: referring.iter().filter_map(|host| host.0.as_ref().ok()).collect(),
