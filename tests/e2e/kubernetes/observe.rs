@@ -3,7 +3,7 @@
 use rackwright_manifests::metal3::keys::{HOST_FINALIZER, STATUS_ANNOTATION};
 use serde_json::json;
 
-use super::site::{Site, grant, object};
+use super::site::{Site, grant, object, secret};
 use crate::support::{Process, eventually};
 
 async fn says(observer: &Process, host: &str, words: [&str; 2]) {
@@ -27,12 +27,18 @@ async fn an_observer_tells_what_would_happen_and_writes_nothing() {
         "lastUpdated": "2026-01-01T00:00:00Z", "provisioning": provisioning,
     });
     let updates = json!([{"component": "bios", "url": site.lab.files.url("bios.bin")}]);
+    let alerts = json!({
+        "hostName": "host-1", "destination": site.lab.files.url("events"),
+        "httpHeadersRef": {"name": "headers", "namespace": site.namespace},
+    });
     let manifests = [
         site.annotated_manifests(0, STATUS_ANNOTATION, &running.to_string())
             + &site.lab.image_yaml(),
         site.manifests(1) + &site.lab.image_yaml(),
         object("HostFirmwareComponents", "host-1", json!({"updates": updates})),
         object("DataImage", "host-1", json!({"url": site.lab.files.url("data.iso")})),
+        secret("headers", json!({"X-Token": "x"})),
+        object("BMCEventSubscription", "alerts", alerts),
         site.manifests(2),
         site.manifests(3),
     ];
@@ -64,9 +70,11 @@ async fn an_observer_tells_what_would_happen_and_writes_nothing() {
     assert_eq!(site.versions("").await, before);
 
     site.patch("bmh host-0", json!({"spec": {"image": null}})).await;
+    site.kubectl("delete secret headers").await;
     let before = site.versions("").await;
     for mut observer in observers {
         says(&observer, "/host-0:", ["ERASES", ""]).await;
+        says(&observer, "/host-1:", ["INVALID", "headers does not exist"]).await;
         says(&observer, "summary:", ["in scope: 3;", "erased: 2;"]).await;
         assert!(observer.terminate().await.success());
         let log = observer.log();

@@ -71,6 +71,8 @@ async fn observe(observer: Observer, fleet: &Mutex<Fleet>) -> Result<()> {
         Changed::Secret(secret) => {
             let users = objects.hosts.referring_to(&secret.key());
             users.iter().for_each(|host| wake(host.key()));
+            let subscriptions = objects.subscriptions.referring_to(&secret.key());
+            subscriptions.iter().flat_map(|it| &it.0).map(host_of).for_each(wake);
         }
     };
     let report = async {
