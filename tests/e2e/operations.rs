@@ -47,6 +47,8 @@ async fn a_rotation_survives_kills_and_an_old_manifest() {
 
     mesh.apply(&manifests).await;
     for (server, old) in servers.iter().zip(&old).take(2) {
+        // The restart may have had it try the old password.
+        mesh.wait_for(&server.name(), |status| status.error_message.is_empty()).await;
         mesh.cli(["power", "reboot", "--hard", "--wait", &server.name()]).succeeds().await;
         assert!(server.password() != *old && server.counts().failed_logins <= 2);
         assert!(!(mesh.logs() + &report).contains(&server.password()));
