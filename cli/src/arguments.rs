@@ -10,8 +10,8 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::commands::{
-    apply, bmc, check, claim, crds, decide, delete, describe, diff, get, history, import, logs, power, preflight,
-    probe, retry, token, wait,
+    apply, bmc, check, claim, crds, decide, delete, describe, diff, get, history, import, logs,
+    power, preflight, probe, retry, token, wait,
 };
 use crate::launch::{demo, pki, serve, sim, up};
 use crate::output;

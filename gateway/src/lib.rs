@@ -41,6 +41,8 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, ensure};
 use clap::builder::BoolishValueParser;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use rackwright_mesh::{Channel, Starting, Tasks};
 
 pub use bootstrap::{BootstrapOptions, bootstrap};
@@ -155,19 +157,25 @@ async fn launch(options: Options, services: Services, tasks: &Tasks) -> Result<(
     let stop = tasks.stop_token();
     tasks.spawn("the gateway", async move {
         let work = || async {
-            let courier = firmware::Courier::new(cluster.clone(), services.firmware.clone(), settings.scope.clone(), options.ignore_firmware_objects);
-            // Boxed, because together they would overflow a thread's stack.
-            tokio::select! {
-                never = Box::pin(firmware::run(&courier, options.resync_interval)) => never,
-                never = Box::pin(metal3::run(&cluster, &services, &courier, &settings)) => never,
-                never = Box::pin(maintenance::run(&cluster, &services, options.resync_interval)) => never,
-                never = Box::pin(sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint)) => never,
-                never = Box::pin(sriov::run(&cluster, &services.network, options.resync_interval)) => never,
-                never = Box::pin(webhook::register_conversion(&endpoint)) => never,
-                never = Box::pin(webhook::metal3::register(&endpoint)) => never,
-                never = Box::pin(chart::run(&cluster, &services.chart, options.resync_interval)) => never,
-                never = Box::pin(machine::run(&cluster, &services.machine, options.resync_interval)) => never,
-            }
+            let courier = firmware::Courier::new(
+                cluster.clone(),
+                services.firmware.clone(),
+                settings.scope.clone(),
+                options.ignore_firmware_objects,
+            );
+            // Each is polled only when it was woken itself.
+            let parts = [
+                firmware::run(&courier, options.resync_interval).boxed(),
+                metal3::run(&cluster, &services, &courier, &settings).boxed(),
+                maintenance::run(&cluster, &services, options.resync_interval).boxed(),
+                sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint).boxed(),
+                sriov::run(&cluster, &services.network, options.resync_interval).boxed(),
+                webhook::register_conversion(&endpoint).boxed(),
+                webhook::metal3::register(&endpoint).boxed(),
+                chart::run(&cluster, &services.chart, options.resync_interval).boxed(),
+                machine::run(&cluster, &services.machine, options.resync_interval).boxed(),
+            ];
+            FuturesUnordered::from_iter(parts).select_next_some().await
         };
         election.lead(&stop, work).await;
         webhook::withdraw(&endpoint).await;

@@ -20,8 +20,6 @@ use crate::metrics::RECONCILES;
 
 /// Wakes that come within this time share one reconcile, and so one write.
 const MERGE_WINDOW: Duration = Duration::from_millis(60);
-/// Keys start together, so that their calls share packets, wake-ups and the service's disk syncs.
-const TICK: Duration = Duration::from_millis(100);
 const DEADLINE: Duration = Duration::from_secs(60);
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(60) };
@@ -30,6 +28,8 @@ pub trait Reconciler: Send + Sync + 'static {
     /// Names the objects in traces, logs and metrics.
     const KIND: &'static str;
     const MOST_AT_ONCE: usize = 16;
+    /// Keys start together, so that their calls share packets, wake-ups and the service's disk syncs.
+    const TICK: Duration = Duration::from_millis(100);
     /// What one reconcile of a key leaves for the next.
     type Memory: Default + Send;
 
@@ -105,7 +105,7 @@ impl Queue {
         let mut memory = R::Memory::default();
         let mut failures = 0;
         loop {
-            sleep_until(next_tick()).await;
+            sleep_until(next_tick(R::TICK)).await;
             let slot = slots.acquire().await;
             // This reconcile answers every wake so far.
             woken.notified().now_or_never();
@@ -135,10 +135,10 @@ impl Queue {
     }
 }
 
-fn next_tick() -> tokio::time::Instant {
+fn next_tick(tick: Duration) -> tokio::time::Instant {
     static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let ticks = (FIRST.elapsed() + MERGE_WINDOW).div_duration_f64(TICK).ceil();
-    (*FIRST + TICK.mul_f64(ticks)).into()
+    let ticks = (FIRST.elapsed() + MERGE_WINDOW).div_duration_f64(tick).ceil();
+    (*FIRST + tick.mul_f64(ticks)).into()
 }
 
 async fn attempt<R: Reconciler>(reconciler: &R, key: &Key, memory: &mut R::Memory) -> Result<Next> {

@@ -40,8 +40,10 @@ where
 
 /// Polls `work` only when it was woken itself. In a plain `select!`, an event on one watch would
 /// poll every other watch down to its socket.
-pub async fn apart<T>(work: impl Future<Output = T>) -> T {
-    FuturesUnordered::from_iter([work]).select_next_some().await
+pub fn apart<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
+    // At once, so that the future which is returned is small.
+    let mut alone = FuturesUnordered::from_iter([work]);
+    async move { alone.select_next_some().await }
 }
 
 /// The keys that the report of a sync still waits for.

@@ -30,7 +30,7 @@ async fn impatient_mesh(lab: &Lab, flags: &[&str]) -> Mesh {
 async fn network_mesh(lab: &Lab, flags: &[&str]) -> Mesh {
     let builder = Mesh::builder().separate().boot_image(lab).flags(Part::Image, ["--network-boot"]);
     let mesh = builder.flags(Part::Inventory, flags).start().await;
-    lab.rack.set_network_boot_url(&format!("http://{}/boot.ipxe", mesh.http_port));
+    lab.rack.set_network_boot_url(format!("http://{}/boot.ipxe", mesh.http_port));
     mesh
 }
 

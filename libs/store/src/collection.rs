@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rackwright_mesh::TraceParent;
 use tokio::sync::watch;
 
+use crate::batch::RowChange;
 use crate::mirror::Mirror;
-use crate::sqlite::RowChange;
 use crate::{Error, Event, Key, Record, Revision, Store, Stored, Write};
 
 #[derive(Clone)]

@@ -13,6 +13,7 @@
 
 pub mod api;
 mod backoff;
+mod batch;
 mod collection;
 mod error;
 mod mirror;

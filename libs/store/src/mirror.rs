@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::watch;
 
-use crate::sqlite::Head;
+use crate::batch::Head;
 use crate::{Error, Key, Record, Revision, Stored};
 
 /// A watcher that falls further behind than this many removals has to start again.

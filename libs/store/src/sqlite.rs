@@ -1,32 +1,22 @@
 //! The SQLite backend.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
 
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{Connection, SqlStr, SqliteConnection};
+use sqlx::{Connection, QueryBuilder, SqlStr, SqliteConnection};
 
+use crate::batch::{Batch, Head, RowChange, RowId};
 use crate::{Error, Key, Revision};
 
 /// Applied in order, and never edited once released.
 const MIGRATIONS: [(&str, &str); 1] = [("records", include_str!("../migrations/0001_records.sql"))];
-
-/// One row's change, made only if the row is still at `expected`.
-pub(crate) struct RowChange {
-    pub kind: &'static str,
-    pub key: Key,
-    /// `None` expects no row.
-    pub expected: Option<Revision>,
-    /// `None` removes the row.
-    pub sealed: Option<Vec<u8>>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Head {
-    pub revision: Revision,
-    pub last_removal: Revision,
-}
+/// Well within SQLite's limit on parameters.
+const ROWS_PER_STATEMENT: usize = 256;
+/// Longer statements are not kept prepared, since each length would hold memory of its own.
+const MOST_ROWS_PREPARED: usize = 4;
 
 pub(crate) struct Sqlite {
     connection: SqliteConnection,
@@ -87,70 +77,74 @@ impl Sqlite {
         &mut self,
         transactions: &[&[RowChange]],
     ) -> sqlx::Result<Vec<Option<Revision>>> {
-        let mut head = self.head;
-        let mut batch = self.connection.begin().await?;
-        let mut outcomes = Vec::with_capacity(transactions.len());
-        for changes in transactions {
-            let after = if changes.len() == 1 {
-                apply(&mut batch, changes, head).await?
-            } else {
-                let mut savepoint = batch.begin().await?;
-                let after = apply(&mut savepoint, changes, head).await?;
-                if after.is_some() {
-                    savepoint.commit().await?
-                } else {
-                    savepoint.rollback().await?
-                }
-                after
-            };
-            outcomes.push(after.map(|_| Revision(head.revision.0 + 1)));
-            head = after.unwrap_or(head);
-        }
-        sqlx::query("UPDATE store SET revision = $1, last_removal = $2")
-            .bind(head.revision.0.cast_signed())
-            .bind(head.last_removal.0.cast_signed())
-            .execute(&mut *batch)
-            .await?;
-        batch.commit().await?;
-        self.head = head;
+        let mut transaction = self.connection.begin().await?;
+        let ids: Vec<_> = transactions.iter().copied().flatten().map(RowChange::id).collect();
+        let mut batch = Batch::new(self.head, revisions(&mut transaction, &ids).await?);
+        let outcomes = transactions.iter().map(|changes| batch.add(changes)).collect();
+        write(&mut transaction, &batch).await?;
+        transaction.commit().await?;
+        self.head = batch.head;
         Ok(outcomes)
     }
 }
 
-async fn apply(
+/// Each statement is handed to sqlx's thread and back, which costs more than a row does. So this
+/// and [`write`] take many rows in one.
+async fn revisions<'a>(
     connection: &mut SqliteConnection,
-    changes: &[RowChange],
-    mut head: Head,
-) -> sqlx::Result<Option<Head>> {
-    for change in changes {
-        head.revision.0 += 1;
-        let statement = match (&change.sealed, change.expected) {
-            (Some(_), None) => {
-                "INSERT INTO records VALUES ($1, $2, $3, $5, $6) ON CONFLICT DO NOTHING"
-            }
-            (Some(_), Some(_)) => {
-                "UPDATE records SET revision = $5, sealed = $6
-                 WHERE kind = $1 AND namespace = $2 AND name = $3 AND revision = $4"
-            }
-            (None, _) => {
-                head.last_removal = head.revision;
-                "DELETE FROM records WHERE kind = $1 AND namespace = $2 AND name = $3 AND revision = $4"
-            }
-        };
-        let done = sqlx::query(statement)
-            .bind(change.kind)
-            .bind(&change.key.namespace)
-            .bind(&change.key.name)
-            .bind(change.expected.map(|revision| revision.0.cast_signed()))
-            .bind(head.revision.0.cast_signed())
-            .bind(change.sealed.as_deref())
+    ids: &[RowId<'a>],
+) -> sqlx::Result<BTreeMap<RowId<'a>, Revision>> {
+    let mut stored = BTreeMap::new();
+    for ids in ids.chunks(ROWS_PER_STATEMENT) {
+        let mut query = QueryBuilder::new("WITH wanted (place, kind, namespace, name) AS (");
+        query.push_values(ids.iter().zip(0u16..), |mut row, ((kind, key), place)| {
+            row.push(place).push_bind(*kind).push_bind(&key.namespace).push_bind(&key.name);
+        });
+        query.push(
+            ") SELECT place, revision FROM wanted CROSS JOIN records USING (kind, namespace, name)",
+        );
+        let query = query.build_query_as().persistent(ids.len() <= MOST_ROWS_PREPARED);
+        let rows: Vec<(u16, u64)> = query.fetch_all(&mut *connection).await?;
+        stored.extend(rows.into_iter().map(|(place, it)| (ids[usize::from(place)], Revision(it))));
+    }
+    Ok(stored)
+}
+
+async fn write(connection: &mut SqliteConnection, batch: &Batch<'_>) -> sqlx::Result<()> {
+    let mut kept = Vec::new();
+    for ((kind, key), row) in &batch.writes {
+        if let Some((revision, sealed)) = row {
+            kept.push((*kind, *key, revision.0.cast_signed(), *sealed));
+            continue;
+        }
+        sqlx::query("DELETE FROM records WHERE kind = $1 AND namespace = $2 AND name = $3")
+            .bind(*kind)
+            .bind(&key.namespace)
+            .bind(&key.name)
             .execute(&mut *connection)
             .await?;
-        if done.rows_affected() == 0 {
-            return Ok(None);
-        }
     }
-    Ok(Some(head))
+    for rows in kept.chunks(ROWS_PER_STATEMENT) {
+        let mut query = QueryBuilder::new("INSERT INTO records ");
+        query.push_values(rows, |mut row, (kind, key, revision, sealed)| {
+            row.push_bind(*kind).push_bind(&key.namespace).push_bind(&key.name);
+            row.push_bind(*revision).push_bind(*sealed);
+        });
+        query.push(
+            " ON CONFLICT DO UPDATE SET revision = excluded.revision, sealed = excluded.sealed",
+        );
+        query
+            .build()
+            .persistent(rows.len() <= MOST_ROWS_PREPARED)
+            .execute(&mut *connection)
+            .await?;
+    }
+    sqlx::query("UPDATE store SET revision = $1, last_removal = $2")
+        .bind(batch.head.revision.0.cast_signed())
+        .bind(batch.head.last_removal.0.cast_signed())
+        .execute(connection)
+        .await?;
+    Ok(())
 }
 
 fn lock(directory: &Path) -> Result<File, Error> {

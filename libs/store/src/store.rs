@@ -8,8 +8,9 @@ use std::sync::Arc;
 use rackwright_mesh::TraceParent;
 use tokio::sync::{Mutex, mpsc, oneshot};
 
+use crate::batch::RowChange;
 use crate::mirror::Mirror;
-use crate::sqlite::{RowChange, Sqlite};
+use crate::sqlite::Sqlite;
 use crate::{Collection, Error, Record, Revision, StoreKey, Stored};
 
 /// Transactions that wait at the same time share one sync, up to this many.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
-use kube::api::{Patch, PatchParams};
+use kube::api::{ListParams, Patch, PatchParams};
 use kube::{Api, Client, Resource};
 use rackwright_manifests::sriov::keys::DEVICE_PLUGIN_CONFIG_MAP;
 use rackwright_manifests::sriov::*;
@@ -130,8 +130,9 @@ pub async fn new_networks() {
     let work = async {
         stream::iter(0..NETWORKS).for_each_concurrent(AT_ONCE, add).await;
         eventually("the attachments", async || {
-            let made = attachments.list_metadata(&Default::default()).await.unwrap();
-            (made.items.len() == NETWORKS).then_some(())
+            // One and a count, since whole lists would take the cores from what is measured.
+            let first = attachments.list_metadata(&ListParams::default().limit(1)).await.unwrap();
+            (first.metadata.remaining_item_count? + 1 == NETWORKS as i64).then_some(())
         })
         .await;
     };

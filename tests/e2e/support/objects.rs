@@ -188,10 +188,15 @@ impl Objects {
         let role = json!({"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"});
         let binding = json!({"roleRef": role, "subjects": [{"kind": "User", "name": PRODUCT}]});
         self.create("ClusterRoleBinding product", binding).await;
-        for (name, precedence, resource) in [("leases", 10, "leases"), ("writes", 11, "*")] {
+        // A gateway makes these in its own time, whatever a test is doing.
+        let housekeeping =
+            ["leases", "customresourcedefinitions", "validatingwebhookconfigurations"];
+        for (name, precedence, resources) in
+            [("housekeeping", 10, &housekeeping[..]), ("writes", 11, &["*"])]
+        {
             let rule = json!({
                 "verbs": ["create", "update", "patch", "delete", "deletecollection"],
-                "apiGroups": ["*"], "resources": [resource], "namespaces": ["*"],
+                "apiGroups": ["*"], "resources": resources, "namespaces": ["*"],
                 "clusterScope": true,
             });
             let user = json!({"kind": "User", "user": {"name": PRODUCT}});

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::api::ObjectMeta;
 use rackwright_manifests::sriov::keys::{LAST_NAMESPACE_ANNOTATION, NETWORK_FINALIZER};
@@ -44,6 +45,8 @@ impl Reconciler for Namesakes {
     const KIND: &'static str = "SriovNetwork";
     /// Writes have a bound of their own. If sending waited for them, each would cost a disk sync.
     const MOST_AT_ONCE: usize = 256;
+    /// Networks come by the hundred, and each write wakes its network again.
+    const TICK: Duration = Duration::from_millis(400);
     type Memory = [Memory; 3];
 
     async fn reconcile(&self, key: &Key, memories: &mut [Memory; 3]) -> Result<Next> {
