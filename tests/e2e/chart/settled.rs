@@ -59,7 +59,15 @@ pub async fn a_settled_resource_costs_nothing(site: &mut Site) {
         some_refreshes(site, chart).await;
         (site.helm_runs().len(), site.writes().await)
     };
-    let before = costs(site, &chart).await;
+    // The events of an installation are written after its status.
+    let final_costs = async |site: &Site| {
+        eventually("the last write", async || {
+            let first = costs(site, &chart).await;
+            (costs(site, &chart).await == first).then_some(first)
+        })
+        .await
+    };
+    let before = final_costs(site).await;
     assert_ne!(before.0, 0);
     assert_eq!(costs(site, &chart).await, before, "while it runs");
 
@@ -80,7 +88,7 @@ pub async fn a_settled_resource_costs_nothing(site: &mut Site) {
     site.api.until("Secret settled/token", "a new token", |it| it["data"] != token["data"]).await;
     some_refreshes(site, &chart).await;
     site.ready("settled").await;
-    let before = costs(site, &chart).await;
+    let before = final_costs(site).await;
     site.mesh.process(Part::Chart).restart().await;
     assert_eq!(costs(site, &chart).await, before, "after kill -9");
 }
