@@ -146,6 +146,10 @@ impl Executor {
                     bmc.redfish()?.detach_data_image(url).await?;
                     Outcome::DataImageDetached { url: url.clone() }
                 }
+                BmcStep::CheckRaid { layout, may_delete } => {
+                    bmc.redfish()?.check_raid(layout, *may_delete).await?;
+                    Outcome::RaidPossible { asked: step.clone() }
+                }
                 BmcStep::AdvanceRaid { layout, may_delete } => {
                     let progress = bmc.redfish()?.advance_raid(layout, *may_delete).await?;
                     memory.raid_asked = Some(SystemTime::now());

@@ -107,6 +107,10 @@ pub struct Work {
     /// The host is or was fenced, and has not run since. Its next power-on waits for nobody.
     pub fenced: bool,
     pub raid: Option<RaidChange>,
+    /// The inventory was taken here, and no RAID volume has been changed since.
+    pub inspected_since_raid: bool,
+    /// `status.completed_reboots` as the plan left it. Any others were put there by adoption.
+    pub accounted_reboots: Vec<String>,
     pub data_image: DataImageWork,
     /// What `status.provisioning_fail_count` counts the failures of.
     pub failed_payload: Option<Payload>,
@@ -240,7 +244,7 @@ pub enum Launch {
 pub enum Purpose {
     InspectByBmc,
     InspectByAgent,
-    /// Verifies a provisioned host's next image, while its present one is still there.
+    /// Verifies that a provisioned host can take its next image, while its present one is still there.
     CheckNextImage,
     BuildRaid,
     Deploy,
@@ -256,6 +260,7 @@ pub enum Stage {
     ReadInventory,
     AwaitBootImage,
     FetchImage,
+    CheckNextInstall,
     PublishConfigDrive,
     Identify,
     AwaitRecord,

@@ -30,6 +30,7 @@ pub enum BmcStep {
     SetSecureBoot(bool),
     AttachDataImage { url: String },
     DetachDataImage { url: String },
+    CheckRaid { layout: HardwareRaid, may_delete: bool },
     AdvanceRaid { layout: HardwareRaid, may_delete: bool },
 }
 
@@ -72,6 +73,7 @@ impl Step {
             Self::Bmc(BmcStep::SetSecureBoot(_)) => "set secure boot",
             Self::Bmc(BmcStep::AttachDataImage { .. }) => "attach data image",
             Self::Bmc(BmcStep::DetachDataImage { .. }) => "detach data image",
+            Self::Bmc(BmcStep::CheckRaid { .. }) => "check RAID",
             Self::Bmc(BmcStep::AdvanceRaid { .. }) => "advance RAID",
             Self::Image(ImageStep::FindBootImage { .. }) => "find boot image",
             Self::Image(ImageStep::Fetch { .. }) => "fetch image",
@@ -102,6 +104,10 @@ pub enum Outcome {
     },
     DataImageDetached {
         url: String,
+    },
+    RaidPossible {
+        /// What was checked, which the spec may no longer say.
+        asked: BmcStep,
     },
     Raid {
         /// What was asked for, which the spec may no longer say.

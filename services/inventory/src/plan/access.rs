@@ -19,7 +19,11 @@ impl Draft<'_> {
         let Fault { step, kind, message, inputs } = &**fault;
         match step {
             // This is left to whoever asked for the step.
-            Step::Bmc(BmcStep::SetSecureBoot(false)) if *kind == FaultKind::Refused => return,
+            Step::Bmc(BmcStep::SetSecureBoot(false) | BmcStep::CheckRaid { .. })
+                if *kind == FaultKind::Refused =>
+            {
+                return;
+            }
             Step::Image(ImageStep::WithdrawOffer) => return,
             Step::Image(ImageStep::PublishLiveIso(_)) if self.host.is_installed() => {
                 return self

@@ -38,6 +38,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> HostRecord {
+        self.host.work.accounted_reboots.clone_from(&self.host.status.completed_reboots);
         self.host.status.observed_generation = self.host.metadata.generation;
         if self.host.status != self.before.status {
             let previous = self.before.status.update_time.map_or(0, |time| time.seconds);

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use rackwright_bmc::BootMethod;
+use rackwright_proto::hardware::v1::EraseMethod;
 use rackwright_proto::inventory::v1::HostState;
 
 use super::Flow;
@@ -29,7 +30,7 @@ impl Purpose {
             Self::InspectByAgent => {
                 &[&[AwaitBootImage, Identify, AwaitTurn], BOOT_AGENT, &[RunTask]]
             }
-            Self::CheckNextImage => &[&[FetchImage]],
+            Self::CheckNextImage => &[&[FetchImage, CheckNextInstall]],
             Self::BuildRaid => &[&[Identify, AwaitRecord, AdvanceRaid]],
             Self::Deploy => &[
                 &[AwaitBootImage, FetchImage, PublishConfigDrive, Identify, AwaitRecord],
@@ -142,6 +143,16 @@ impl Draft<'_> {
     pub fn fail_job<T>(&mut self, message: impl Into<String>) -> Flow<T> {
         let mut message = message.into();
         if self.state() == HostState::Deprovisioning && self.host.work.dirty {
+            let is_erasing = self.is_running(Purpose::Clean) && self.job().stage == RunTask;
+            if is_erasing
+                && !matches!(
+                    self.host.erase_method(),
+                    EraseMethod::Unspecified | EraseMethod::Metadata | EraseMethod::Auto
+                )
+            {
+                message +=
+                    "; to erase each disk in a way that it offers, set rackwright.io/erase to auto";
+            }
             message += "; to go on without cleaning, set automatedCleaningMode to disabled";
         }
         let flow = self.fail(message);

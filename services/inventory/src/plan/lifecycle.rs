@@ -238,20 +238,8 @@ impl Draft<'_> {
         self.poll()
     }
 
-    /// A mistyped URL or checksum must not cost a host the system that it has.
-    fn check_next_image(&mut self) -> Flow {
-        // Reboots and fencing go on meanwhile.
-        if self.host.work.job.is_some() || self.host.work.failure.is_some() {
-            self.follow_power_orders()?;
-        }
-        if self.choose_installation()? == Purpose::Deploy {
-            self.run(Purpose::CheckNextImage)?;
-        }
-        Continue(())
-    }
-
     /// How the wanted image would be installed. A job for another image starts over.
-    fn choose_installation(&mut self) -> Flow<Purpose> {
+    pub fn choose_installation(&mut self) -> Flow<Purpose> {
         let wanted = self.host.payload();
         let differs =
             |job: &Job| job.image != wanted.image || job.custom_method != wanted.custom_method;
@@ -270,7 +258,8 @@ impl Draft<'_> {
 
     pub fn start_deprovisioning(&mut self) {
         self.enter(Deprovisioning);
-        self.event("DeprovisioningStarted", "Removing the image");
+        let caveat = self.host.ignored_erase().map(|it| format!("; {it}")).unwrap_or_default();
+        self.event("DeprovisioningStarted", format!("Removing the image{caveat}"));
     }
 
     fn deprovision(&mut self) -> Flow {

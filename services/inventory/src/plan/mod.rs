@@ -9,12 +9,14 @@ mod boot;
 mod boot_image;
 mod data_image;
 mod deletion;
+mod disk_fit;
 mod draft;
 mod gates;
 mod identity;
 mod job;
 mod lifecycle;
 mod limits;
+mod next_image;
 mod offers;
 mod power;
 mod preview;
@@ -114,12 +116,14 @@ pub fn plan(host: &HostRecord, facts: &Facts, outcome: Option<&Outcome>) -> Plan
     let Break(next) = draft.decide();
     draft.note_disruption();
     draft.show_gates(host);
+    draft.host.status.warnings.extend(host.ignored_erase());
     let next = offers::tend(&draft.host, facts, next);
     Plan { record: draft.finish(), next }
 }
 
 impl Draft<'_> {
     fn decide(&mut self) -> Flow<Infallible> {
+        self.take_in_adoption();
         self.take_in_observations();
         self.host.take_in_withdrawal(self.outcome);
         self.take_in_answers();

@@ -95,6 +95,9 @@ fn suppose_secrets(host: &mut HostRecord) -> Secrets {
 
 impl Preview {
     fn run(&mut self) {
+        if self.host.has_skipped_reboot() {
+            self.note("count the pending reboot as done, without rebooting");
+        }
         let mut outcome = None;
         for round in 1..=MOST_PLANS {
             self.facts.random = Uuid::from_u128(round);
@@ -245,6 +248,7 @@ impl Preview {
                 self.note("detach the data image");
                 Outcome::DataImageDetached { url }
             }
+            asked @ BmcStep::CheckRaid { .. } => Outcome::RaidPossible { asked },
             BmcStep::AdvanceRaid { layout, .. } => {
                 let building = self.note("build the RAID volumes, unless they match already");
                 (building.disrupts, building.erases) = (true, true);

@@ -27,6 +27,10 @@ impl HostRecord {
         self.wanted_hardware_raid().filter(|wanted| Some(*wanted) != recorded)
     }
 
+    pub(super) fn may_delete_volumes(&self) -> bool {
+        self.spared_disks().is_empty()
+    }
+
     pub(super) fn has_raid_pending(&self) -> bool {
         self.pending_hardware_raid().is_some()
             || software_of(self.spec.raid.as_ref()) != software_of(self.status.raid.as_ref())
@@ -80,6 +84,7 @@ impl Draft<'_> {
             }
             _ => {
                 change.changed = true;
+                self.host.work.inspected_since_raid = false;
                 self.host.edit_raid_record(|raid| raid.hardware = None);
             }
         }
@@ -137,7 +142,7 @@ impl Draft<'_> {
         self.show_deadline(deadline);
         Self::pace(since, self.facts.raid_asked, self.facts.now)?;
         self.raid_change().in_flight = true;
-        let may_delete = self.host.spared_disks().is_empty();
+        let may_delete = self.host.may_delete_volumes();
         ask_bmc(BmcStep::AdvanceRaid { layout: wanted, may_delete })
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use prost::Message;
 use rackwright_bmc::BootSource;
 use rackwright_proto::hardware::v1::Hardware;
-use rackwright_proto::image::v1::{OsImagePhase, OsImageSpec};
+use rackwright_proto::image::v1::{ImageFormat, OsImagePhase, OsImageSpec};
 use rackwright_proto::inventory::v1::Step as Shown;
 use rackwright_store::Proto;
 use rackwright_store::reconcile::Next;
@@ -28,6 +28,7 @@ impl Draft<'_> {
             Stage::AwaitBootImage => self.await_boot_image(),
             Stage::RenewImage | Stage::RenewConfigDrive if !self.job().was_delayed => Continue(()),
             Stage::FetchImage | Stage::RenewImage => self.fetch_image(),
+            Stage::CheckNextInstall => self.check_next_install(),
             Stage::PublishConfigDrive | Stage::RenewConfigDrive => self.publish_config_drive(),
             Stage::Identify => self.identify(),
             Stage::AwaitRecord => self.await_record(),
@@ -78,11 +79,13 @@ impl Draft<'_> {
             nic.pxe |= !nic.mac.is_empty() && nic.mac == self.host.spec.boot_mac_address;
         }
         self.host.status.hardware = Some(hardware);
+        self.host.work.inspected_since_raid = true;
         Continue(())
     }
 
     fn fetch_image(&mut self) -> Flow {
-        if self.job().image.url.is_empty() {
+        // A live ISO is booted from its own URL.
+        if self.job().image.url.is_empty() || self.job().image.format() == ImageFormat::LiveIso {
             return Continue(());
         }
         let since = self.job().since;

@@ -10,13 +10,28 @@ use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, ask_bmc};
-use crate::record::PowerRequest;
+use crate::record::{HostRecord, PowerRequest};
 use crate::step::BmcStep;
 
 /// A storm of events must not become a storm of reads.
 const PAUSE_BETWEEN_PROMPTS: Duration = Duration::from_secs(1);
 
+impl HostRecord {
+    /// Whether adoption has just counted a pending reboot as done.
+    pub(super) fn has_skipped_reboot(&self) -> bool {
+        self.status.completed_reboots.iter().any(|id| !self.work.accounted_reboots.contains(id))
+    }
+}
+
 impl Draft<'_> {
+    pub fn take_in_adoption(&mut self) {
+        if self.host.has_skipped_reboot() {
+            let message = "A reboot that was pending at adoption counts as done, since it may \
+                           have been; if it is still wanted, ask for it again";
+            self.event("RebootSkipped", message);
+        }
+    }
+
     /// The reboots and holds that count in the current state.
     pub fn pending_reboots(&self) -> impl Iterator<Item = &Reboot> {
         let installed = self.host.is_installed();

@@ -7,7 +7,7 @@ use humantime::format_duration;
 use prost::Message;
 use rackwright_proto::agent::v1::task::Work;
 use rackwright_proto::agent::v1::{Clean, CustomDeploy, Deploy, Inspect, Progress, Task, report};
-use rackwright_proto::hardware::v1::{CleaningRules, EraseMethod, Erasure};
+use rackwright_proto::hardware::v1::{EraseMethod, Erasure};
 use rackwright_proto::inventory::v1::{Cleaning, Step as Shown};
 use rackwright_store::Proto;
 use rackwright_store::reconcile::Next;
@@ -80,10 +80,9 @@ impl Draft<'_> {
 
     fn await_task(&mut self, action: &str) -> Flow {
         let timing = self.facts.timing;
-        let erase = self.host.spec.cleaning.as_ref().map(CleaningRules::erase);
         let erases_itself = matches!(
-            erase,
-            Some(EraseMethod::Auto | EraseMethod::NvmeFormat | EraseMethod::AtaSecureErase)
+            self.host.erase_method(),
+            EraseMethod::Auto | EraseMethod::NvmeFormat | EraseMethod::AtaSecureErase
         );
         let job = self.job();
         let (verb, since, allowed) = if job.purpose == Purpose::Clean {

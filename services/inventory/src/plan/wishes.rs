@@ -1,7 +1,7 @@
 //! What a host's spec asks for, and what of that cannot be done.
 
 use rackwright_bmc::{BootMethod, Protocol};
-use rackwright_proto::hardware::v1::DiskHints;
+use rackwright_proto::hardware::v1::{CleaningRules, DiskHints, EraseMethod};
 use rackwright_proto::image::v1::{ImageFormat, Ramdisk};
 use rackwright_proto::inventory::v1::{BootMode, CleaningMode, Image, InspectionMode};
 use rackwright_store::Proto;
@@ -41,6 +41,17 @@ impl HostRecord {
 
     pub(super) fn wants_cleaning(&self) -> bool {
         self.spec.cleaning_mode() != CleaningMode::Disabled
+    }
+
+    pub(super) fn erase_method(&self) -> EraseMethod {
+        self.spec.cleaning.as_ref().map(CleaningRules::erase).unwrap_or_default()
+    }
+
+    /// A warning, if the spec both asks for an erase and forbids it.
+    pub(super) fn ignored_erase(&self) -> Option<String> {
+        (self.erase_method() != EraseMethod::Unspecified && !self.wants_cleaning()).then(|| {
+            "rackwright.io/erase is ignored: no disk is erased while automatedCleaningMode is disabled".into()
+        })
     }
 
     pub(super) fn spared_disks(&self) -> &[DiskHints] {
@@ -144,7 +155,11 @@ impl HostRecord {
 
     /// Why nothing can be booted on this host from outside.
     pub(super) fn boot_obstacle(&self) -> Option<String> {
-        let obstacle = match self.boot_mode_in_effect() {
+        self.boot_obstacle_in(self.boot_mode_in_effect())
+    }
+
+    pub(super) fn boot_obstacle_in(&self, mode: BootMode) -> Option<String> {
+        let obstacle = match mode {
             BootMode::Legacy if self.boot_method() == BootMethod::UefiHttp => {
                 "bootMode legacy does not go with a redfish-uefihttp address"
             }

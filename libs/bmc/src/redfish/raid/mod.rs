@@ -50,6 +50,12 @@ pub struct LastWrite {
 }
 
 impl System {
+    /// Refuses a layout as [`Self::advance_raid`] would, and writes nothing.
+    pub async fn check_raid(&self, layout: &HardwareRaid, may_delete: bool) -> Result<(), Error> {
+        let controllers = self.raid_controllers(&self.fetch().await?).await?;
+        layout::plan(layout, &controllers, may_delete).map(drop).map_err(impossible)
+    }
+
     /// Takes one step towards `layout`, which is to be all the volumes of all RAID controllers.
     /// Volumes that match it are kept. Nothing is written unless the whole of it is possible.
     ///
@@ -66,9 +72,7 @@ impl System {
         // Tasks first: one that ends between the two reads must not look as if it did nothing.
         let unfinished = self.unfinished_raid_task(&system, last.as_ref()).await?;
         let controllers = self.raid_controllers(&system).await?;
-        let plan = layout::plan(layout, &controllers, may_delete).map_err(|why| {
-            Error::new(ErrorKind::Refused, format!("impossible RAID layout: {why}"))
-        })?;
+        let plan = layout::plan(layout, &controllers, may_delete).map_err(impossible)?;
 
         if let Some(state) = unfinished {
             if let Some(last) = self.last_raid_write.lock().as_mut() {
@@ -179,6 +183,10 @@ impl System {
         }
         post(&body).await
     }
+}
+
+fn impossible(why: String) -> Error {
+    Error::new(ErrorKind::Refused, format!("impossible RAID layout: {why}"))
 }
 
 fn progress_of(

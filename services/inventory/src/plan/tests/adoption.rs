@@ -5,6 +5,7 @@ use rackwright_proto::inventory::v1::HostState::*;
 use rackwright_proto::inventory::v1::{AgentImage, BootMode, ErrorType, HostStatus, Reboot};
 
 use super::world::{EVERY_PATH, IPMI, MINUTE, World, image, live_iso};
+use crate::plan::preview;
 
 #[test]
 fn a_provisioned_host_is_adopted_untouched() {
@@ -122,9 +123,16 @@ fn a_reboot_that_may_have_happened_is_not_repeated() {
     let mut world = World::provisioned();
     world.change(|spec| spec.reboots.push(Reboot { id: "once".into(), ..Reboot::default() }));
     world.run(MINUTE);
+    let skips = |world: &World| world.events().iter().filter(|it| **it == "RebootSkipped").count();
+    let foretold = |world: &World| {
+        let all = preview(world.host.clone(), None, world.facts.timing, world.facts.now);
+        all.into_iter().map(|it| it.message).collect::<Vec<_>>()
+    };
+    assert_eq!(skips(&world), 0);
     world.lose_store();
+    assert_eq!(foretold(&world), ["count the pending reboot as done, without rebooting"]);
     world.run(MINUTE);
-    assert_eq!(world.machine.boots, 3);
+    assert_eq!((world.machine.boots, skips(&world), foretold(&world).len()), (3, 1, 0));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use rackwright_proto::agent::v1::task::Work;
 use rackwright_proto::hardware::v1::{CleaningRules, Disk, DiskHints, EraseMethod, Erasure};
+use rackwright_proto::inventory::v1::CleaningMode;
 use rackwright_proto::inventory::v1::HostState::*;
 
 use super::world::{MINUTE, World};
@@ -81,4 +82,38 @@ fn a_drive_that_erases_itself_keeps_its_power_without_showing_progress() {
     let boots = world.machine.boots;
     assert_eq!((world.run(10 * MINUTE), world.error()), (Deprovisioning, ""));
     assert_eq!(world.machine.boots, boots);
+}
+
+#[test]
+fn an_erase_that_disabled_cleaning_overrides_is_pointed_out() {
+    let mut world = World::new().with(|spec| spec.cleaning = rules()).installed();
+    assert!(world.host.status.warnings.is_empty());
+    world.change(|spec| spec.set_cleaning_mode(CleaningMode::Disabled));
+    world.run(MINUTE);
+    let [warning] = &world.host.status.warnings.clone()[..] else { panic!("not one warning") };
+    assert!(warning.starts_with("rackwright.io/erase is ignored"), "{warning}");
+
+    world.change(|spec| spec.image = None);
+    assert_eq!((world.run(MINUTE), world.machine.cleans), (Available, 0));
+    let event = world.host.status.events.iter().find(|it| it.reason == "DeprovisioningStarted");
+    assert!(event.unwrap().message.ends_with(warning));
+    world.change(|spec| spec.cleaning = None);
+    world.run(MINUTE);
+    assert!(world.host.status.warnings.is_empty());
+}
+
+#[test]
+fn a_named_erase_method_that_fails_leads_to_auto_first() {
+    for (method, is_offered) in [
+        (EraseMethod::NvmeFormat, true),
+        (EraseMethod::Auto, false),
+        (EraseMethod::Metadata, false),
+    ] {
+        let rules = Some(CleaningRules { erase: method.into(), spared_disks: vec![] });
+        let mut world = World::provisioned().with(|it| (it.image, it.cleaning) = (None, rules));
+        world.machine.refuses_tasks = true;
+        world.run_until(MINUTE, |world| !world.error().is_empty());
+        let (first, _) = world.error().split_once("; to go on without cleaning").unwrap();
+        assert_eq!(first.ends_with("set rackwright.io/erase to auto"), is_offered, "{first}");
+    }
 }

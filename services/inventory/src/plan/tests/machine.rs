@@ -81,7 +81,8 @@ impl Machine {
         if ipmi && !matches!(step, Read | ReadSystemUuid | Reset(_) | SetBoot(..)) {
             return Err((FaultKind::Refused, "IPMI cannot do this"));
         }
-        self.bmc_writes += u32::from(!matches!(step, Read | ReadSystemUuid | ReadInventory));
+        self.bmc_writes +=
+            u32::from(!matches!(step, Read | ReadSystemUuid | ReadInventory | CheckRaid { .. }));
         Ok(match step {
             Read => Outcome::Read,
             ReadSystemUuid => Outcome::SystemUuid((!self.is_nameless).then(|| UUID.into())),
@@ -129,6 +130,10 @@ impl Machine {
             DetachDataImage { url } => {
                 self.data_images.retain(|it| it != url);
                 Outcome::DataImageDetached { url: url.clone() }
+            }
+            CheckRaid { layout, .. } => {
+                require_drives(&layout.volumes)?;
+                Outcome::RaidPossible { asked: step.clone() }
             }
             AdvanceRaid { layout, may_delete } => Outcome::Raid {
                 layout: layout.clone(),
@@ -229,6 +234,13 @@ fn nic(mac: &str) -> Nic {
     Nic { mac: mac.into(), ..Nic::default() }
 }
 
+fn require_drives(wanted: &[HardwareRaidVolume]) -> Result<(), Failed> {
+    if wanted.iter().any(|volume| volume.level == "6") {
+        return Err((FaultKind::Refused, "too few drives"));
+    }
+    Ok(())
+}
+
 impl Controller {
     /// Deletes in one round, and creates in the next.
     fn advance(
@@ -236,9 +248,7 @@ impl Controller {
         wanted: &[HardwareRaidVolume],
         may_delete: bool,
     ) -> Result<RaidProgress, Failed> {
-        if wanted.iter().any(|volume| volume.level == "6") {
-            return Err((FaultKind::Refused, "too few drives"));
-        }
+        require_drives(wanted)?;
         match (&mut self.countdown, &self.pending) {
             (Some(1), _) => {
                 (self.volumes, self.countdown) = (self.pending.take().unwrap(), None);

@@ -9,6 +9,7 @@ mod interruptions;
 mod lifecycle;
 mod limits;
 mod machine;
+mod next_image;
 mod offers;
 mod power;
 mod preview;

@@ -16,7 +16,7 @@ pub fn hardware_raid<const N: usize>(volumes: [HardwareRaidVolume; N]) -> Option
     Some(Raid { hardware: Some(HardwareRaid { volumes: volumes.into() }), software: None })
 }
 
-fn software_raid(levels: &[&str]) -> Option<Raid> {
+pub fn software_raid(levels: &[&str]) -> Option<Raid> {
     let volume = |level: &&str| SoftwareRaidVolume { level: (*level).into(), ..Default::default() };
     let volumes = levels.iter().map(volume).collect();
     Some(Raid { hardware: None, software: Some(SoftwareRaid { volumes }) })

@@ -52,6 +52,7 @@ pub struct World {
     pub boot_image: bool,
     pub network_boot: bool,
     pub refuses_withdrawals: bool,
+    pub image_bytes: u64,
     pub fetches: Vec<OsImageSpec>,
     pub config_drive: Option<ConfigDriveSpec>,
     /// The last one that was published.
@@ -117,6 +118,7 @@ impl World {
             boot_image: true,
             network_boot: true,
             refuses_withdrawals: false,
+            image_bytes: 0,
             fetches: Vec::new(),
             config_drive: None,
             medium: None,
@@ -298,7 +300,11 @@ impl World {
                 } else {
                     OsImagePhase::Failed
                 };
-                let download = Some(Download { url: spec.url.clone(), ..Download::default() });
+                let download = Some(Download {
+                    url: spec.url.clone(),
+                    expanded_bytes: self.image_bytes,
+                    ..Download::default()
+                });
                 Outcome::Image(OsImageStatus {
                     phase: phase.into(),
                     error_message: "wrong checksum".into(),
