@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
+use rackwright_proto::hardware::v1::DiskHints;
 use rackwright_proto::image::v1::ImageFormat;
 use rackwright_proto::inventory::v1::{BootMode, Step as Shown};
 
@@ -32,6 +33,13 @@ impl HostRecord {
     }
 }
 
+/// Whether the hints rest on the order in which devices answer, and on no lasting name.
+fn is_fleeting(hints: &DiskHints) -> bool {
+    let is_named = hints.device_name.to_ascii_lowercase().starts_with("/dev/disk/by-path/")
+        || [&hints.serial_number, &hints.wwn, &hints.wwn_with_extension] != [""; 3];
+    !is_named && [&hints.device_name, &hints.hctl] != [""; 2]
+}
+
 impl Draft<'_> {
     /// A mistake in the spec must not cost a host the system that it has.
     pub fn check_next_image(&mut self) -> Flow {
@@ -54,6 +62,14 @@ impl Draft<'_> {
         let size = job.cached_image.as_ref().map_or(0, |it| it.expanded_bytes.max(it.size_bytes));
         if deploys && let Some(obstacle) = self.host.deploy_obstacle() {
             return self.fail_job(obstacle);
+        }
+        if (deploys || self.host.wants_cleaning())
+            && self.host.spared_disks().iter().any(is_fleeting)
+        {
+            return self.fail_job(
+                "a spared disk is named by its kernel name or hctl, which can be another disk at the \
+                 next boot: name it by serialNumber, wwn or a link in /dev/disk/by-path",
+            );
         }
         if let Err(cause) = self.host.check_disks(deploys.then_some(size)) {
             return self.fail_job(format!(

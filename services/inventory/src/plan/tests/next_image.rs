@@ -56,11 +56,19 @@ fn assert_reinstalled(mut world: World, case: &str) {
 
 #[test]
 fn what_is_sure_to_fail_costs_nothing() {
-    let cases: [(u64, Change, _); 14] = [
+    let cases: [(u64, Change, _); 15] = [
         (11, |_| {}, "the image (11.0 GiB) is larger than the root disk (10.0 GiB)"),
         (11, |it| it.root_device_hints = Some(DiskHints::default()), "larger than the root disk"),
         (1, |it| it.root_device_hints = Some(serial("typo")), "no disk matches the root device"),
         (1, |it| spare(it, "typo"), "no disk matches entry 1 of the spared disks"),
+        (
+            1,
+            |it| {
+                let by_order = DiskHints { device_name: "/dev/sdb".into(), ..DiskHints::default() };
+                it.cleaning.get_or_insert_default().spared_disks.push(by_order);
+            },
+            "another disk at the next boot",
+        ),
         (1, |it| spare(it, "sda"), "the root disk is spared"),
         (1, |it| it.raid = impossible_raid(), "too few drives"),
         (1, |it| (it.raid, it.image) = (impossible_raid(), live_iso()), "too few drives"),
