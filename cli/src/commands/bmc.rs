@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use futures::{StreamExt, stream};
+use rackwright_inventory::is_passing_reason;
 use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{
     GetSecretRequest, ResetBmcRequest, RotateBmcPasswordRequest, Rotation, RotationPhase,
 };
 use rackwright_store::Key;
-use tonic::{Code, Request};
+use tonic::{Code, Request, Status};
 use uuid::Uuid;
 
 use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Query, Selector, Server, is_general};
@@ -64,7 +65,7 @@ struct Reset {
     /// The name of the host
     host: String,
 
-    /// Also in the middle of provisioning or a firmware change, which may then fail
+    /// Also while an inspection, deploy, cleaning or firmware change runs, which may then fail
     #[arg(long, env = "RACKWRIGHT_FORCE", value_parser = BoolishValueParser::new())]
     force: bool,
 }
@@ -98,9 +99,9 @@ type Awaited = BTreeMap<Key, Vec<String>>;
 impl Rotate {
     async fn run(self, server: &Server, namespace: &Namespace) -> Result<()> {
         let mut failures = Failures::default();
-        let mut awaited =
-            order(server, self.chosen(server, namespace).await?, &mut failures).await?;
+        let hosts = self.chosen(server, namespace).await?;
         let began = Instant::now();
+        let mut awaited = self.order(server, hosts, began, &mut failures).await?;
         while !awaited.is_empty() {
             tokio::time::sleep(LOOK_EVERY).await;
             let is_last_look = began.elapsed() >= self.timeout;
@@ -146,31 +147,60 @@ impl Rotate {
         );
         Ok(hosts.iter().map(|host| Key::of(host.metadata())).collect())
     }
-}
 
-async fn order(server: &Server, hosts: BTreeSet<Key>, failures: &mut Failures) -> Result<Awaited> {
-    // One ID for all, so that a secret which several of them share is rotated once.
-    let order_id = Uuid::new_v4().to_string();
-    let orders = stream::iter(hosts).map(async |host| {
-        let Key { namespace, name } = host.clone();
-        let request = RotateBmcPasswordRequest { namespace, name, order_id: order_id.clone() };
-        (server.operator().rotate_bmc_password(request).await, host)
-    });
-    let (mut orders, mut awaited) = (orders.buffered(CONCURRENT_CALLS), Awaited::new());
-    while let Some((reply, host)) = orders.next().await {
-        match reply.map(tonic::Response::into_inner) {
-            Ok(reply) => {
-                awaited.insert(Key::new(&host.namespace, &reply.secret_name), reply.host_names);
+    async fn order(
+        &self,
+        server: &Server,
+        mut hosts: BTreeSet<Key>,
+        began: Instant,
+        failures: &mut Failures,
+    ) -> Result<Awaited> {
+        // One ID for all, so that a secret which several of them share is rotated once.
+        let (order_id, mut awaited) = (Uuid::new_v4().to_string(), Awaited::new());
+        // A service that has never answered is not waited for. It has if it listed the hosts.
+        let mut has_answered = self.hosts.is_empty();
+        loop {
+            let orders = stream::iter(std::mem::take(&mut hosts)).map(async |host| {
+                let Key { namespace, name } = host.clone();
+                let order_id = order_id.clone();
+                let request = RotateBmcPasswordRequest { namespace, name, order_id };
+                (server.operator().rotate_bmc_password(request).await, host)
+            });
+            let mut orders = orders.buffered(CONCURRENT_CALLS);
+            while let Some((reply, host)) = orders.next().await {
+                let may_wait = has_answered && began.elapsed() < self.timeout;
+                match reply.map(tonic::Response::into_inner) {
+                    Ok(reply) => {
+                        let secret = Key::new(&host.namespace, &reply.secret_name);
+                        awaited.insert(secret, reply.host_names);
+                    }
+                    Err(failure) if may_wait && is_outage(&failure) => {
+                        hosts.insert(host);
+                    }
+                    Err(failure) if is_general(&failure) => {
+                        return Err(server.explain(Role::Inventory, failure));
+                    }
+                    Err(failure) => {
+                        let host = HOST.reference(&host);
+                        failures.push(format_args!("{host}: {}", failure.message()));
+                    }
+                }
+                has_answered = true;
             }
-            Err(failure) if is_general(&failure) => {
-                return Err(server.explain(Role::Inventory, failure));
+            if hosts.is_empty() {
+                return Ok(awaited);
             }
-            Err(failure) => {
-                failures.push(format_args!("{}: {}", HOST.reference(&host), failure.message()))
-            }
+            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
-    Ok(awaited)
+}
+
+/// A call that is cut off by the service's death ends as unknown or cancelled.
+fn is_outage(failure: &Status) -> bool {
+    matches!(
+        failure.code(),
+        Code::Unavailable | Code::DeadlineExceeded | Code::Unknown | Code::Cancelled
+    )
 }
 
 #[derive(Debug, PartialEq)]
@@ -189,10 +219,7 @@ async fn look(server: &Server, secret: &Key) -> Verdict {
         }
         Err(failure) => {
             // The rotation outlasts a restart of the service, and the loss of its store.
-            let passes = matches!(
-                failure.code(),
-                Code::Unavailable | Code::DeadlineExceeded | Code::NotFound
-            );
+            let passes = is_outage(&failure) || failure.code() == Code::NotFound;
             let cause = vec![server.explain(Role::Inventory, failure).to_string()];
             if passes { Verdict::UnderWay(cause) } else { Verdict::Stuck(cause) }
         }
@@ -216,7 +243,8 @@ fn judge(rotation: Rotation) -> Verdict {
             });
             let outlook = "the rotation goes on, and each host uses the password that its BMC has";
             let lines = reasons.chain([outlook.into()]).collect();
-            let is_stuck = !pending.is_empty() && pending.values().all(|reason| !reason.is_empty());
+            let is_stuck =
+                !pending.is_empty() && !pending.values().any(|why| is_passing_reason(why));
             if is_stuck { Verdict::Stuck(lines) } else { Verdict::UnderWay(lines) }
         }
     }
@@ -227,7 +255,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rotation_is_stuck_once_every_host_that_remains_has_a_reason() {
+    fn a_rotation_is_stuck_once_every_host_that_remains_has_a_lasting_reason() {
         let changing = |reasons: &[&str]| {
             let pending =
                 reasons.iter().enumerate().map(|(n, why)| (format!("h{n}"), (*why).into()));
@@ -236,6 +264,7 @@ mod tests {
         };
         assert!(matches!(changing(&[]), Verdict::UnderWay(_)));
         assert!(matches!(changing(&["refused", ""]), Verdict::UnderWay(_)));
+        assert!(matches!(changing(&["refused", "waiting: at work"]), Verdict::UnderWay(_)));
         assert!(
             matches!(changing(&["refused"]), Verdict::Stuck(lines) if lines[0] == "h0: refused")
         );

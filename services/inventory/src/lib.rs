@@ -47,6 +47,7 @@ use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Store};
 
 pub use options::{Options, Timing};
+pub use rotation::is_passing_reason;
 
 use crate::agents::Agents;
 use crate::controller::HostController;
@@ -120,7 +121,7 @@ async fn launch(
     }
     let connector = Connector::new(bmc.clone())?;
     let backoff = options.timing.backoff();
-    rotation::start(bmc, backoff, &state, &tasks);
+    rotation::start(bmc, &connector, backoff, &state, &tasks);
     events::start(&options.events, options.timing, &state, &connector, &tasks).await?;
     let records = store.collection().await?;
     let arrivals = subscriptions::start(records.clone(), backoff, &state, &connector, &tasks);

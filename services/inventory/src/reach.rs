@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use rackwright_bmc::{Address, Bmc, Connector, Credentials, Protocol, Trust};
 use rackwright_store::{Collection, Stored};
 use serde::{Deserialize, Serialize};
 
 use crate::State;
-use crate::record::HostRecord;
+use crate::record::{Failure, HostRecord};
 use crate::secrets::Secrets;
 
 /// The same for all hosts that name one BMC in one way, whichever of its systems they are.
@@ -102,6 +103,19 @@ impl State {
         } else {
             Ok(())
         }
+    }
+
+    /// The host's failure, unless something has changed since that it will try at once.
+    pub fn standing_failure<'a>(&self, host: &'a HostRecord) -> Option<&'a Failure> {
+        let failure = host.work.failure.as_ref()?;
+        (failure.inputs == Secrets::of(host, &self.secrets).inputs(host)).then_some(failure)
+    }
+
+    /// Whether it would be disturbed. A job that has failed and awaits its next attempt is not.
+    pub fn is_using_bmc(&self, host: &HostRecord) -> bool {
+        let is_awaited = |it: &Failure| it.retry_at.is_none_or(|at| SystemTime::now() < at);
+        host.holds_bmc()
+            && (host.held_for().is_some() || !self.standing_failure(host).is_some_and(is_awaited))
     }
 
     /// Only credentials that the BMC has accepted, since others could lock the account.

@@ -1,4 +1,4 @@
-//! Gives each BMC a feed, gathers its facts, and does its steps.
+//! Gives each source a feed, gathers its facts, and does its steps.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -7,10 +7,11 @@ use std::time::{Duration, SystemTime};
 use rackwright_bmc::{self as bmc, Bmc, Connector, EventSubscription};
 use rackwright_proto::inventory::v1::ErrorType;
 use rackwright_store::reconcile::{Controller, Plan};
-use rackwright_store::{Backoff, Edit, Event, Key, Stored};
+use rackwright_store::{Backoff, Edit, Key, Stored};
 
-use super::feed::{self, Failure, Feed, Via};
+use super::feed::{Failure, Feed, Via};
 use super::plan::{self, Audience, Facts, Outcome, Sight, Step};
+use super::source::Source;
 use crate::reach::{BmcId, Login, Obstacle};
 use crate::record::HostRecord;
 use crate::secrets::Secrets;
@@ -43,34 +44,79 @@ impl FeedController {
         let events = &self.state.events;
         loop {
             let (hosts, mut changes) = self.state.hosts.snapshot();
+            self.place_all(&hosts);
             events.feed_waker.wake_all();
             for host in hosts {
                 self.provide_feed(&host.record).await;
             }
             while let Ok(change) = changes.next().await {
-                for feed in events.feeds.find(&feed::host_term(change.key())) {
-                    events.feed_waker.wake(&feed.key);
-                }
-                if let Event::Put(host) = change {
+                let host = self.state.hosts.get(change.key());
+                self.place(change.key(), host.as_ref().map(|host| &host.record));
+                if let Some(host) = host {
                     self.provide_feed(&host.record).await;
                 }
             }
         }
     }
 
+    pub fn place_all(&self, hosts: &[Arc<Stored<HostRecord>>]) {
+        let known = self.state.events.members.lock().hosts();
+        for gone in known.iter().filter(|key| self.state.hosts.get(key).is_none()) {
+            self.place(gone, None);
+        }
+        for host in hosts {
+            self.place(&host.key, Some(&host.record));
+        }
+    }
+
+    /// Notes a host's source, and wakes whatever its change concerns.
+    fn place(&self, key: &Key, host: Option<&HostRecord>) {
+        let events = &self.state.events;
+        let before = events.source_of(key);
+        let after = host.and_then(|host| self.source(host, before.as_ref()));
+        let has_moved = before != after;
+        if has_moved {
+            events.members.lock().place(key, after.clone());
+        }
+        for source in before.iter().chain(&after) {
+            events.feed_waker.wake(&Feed::key_of(source));
+        }
+        // Those that have just lost a source of their own must poll as usual.
+        let is_listened_to = |source: &Source| {
+            events.feeds.get(&Feed::key_of(source)).is_some_and(|feed| feed.record.is_flowing())
+        };
+        if has_moved
+            && let Some(after) = &after
+            && before.iter().chain([after]).any(is_listened_to)
+        {
+            events.wake_hosts(after);
+        }
+    }
+
+    fn source(&self, host: &HostRecord, before: Option<&Source>) -> Option<Source> {
+        let bmc = BmcId::of(host).filter(|bmc| !bmc.is_ipmi())?;
+        let access = Secrets::of(host, &self.state.secrets).access(host).ok();
+        let is_proven =
+            access.as_ref().is_some_and(|it| host.work.verified.as_ref() == Some(&it.stamp));
+        // A secret that is missing or mistyped ends no subscription.
+        let kept = before.filter(|before| !is_proven && before.is_at(&bmc)).cloned();
+        kept.or_else(|| Some(Source::new(&bmc, &access?.credentials.username)))
+    }
+
     async fn provide_feed(&self, host: &HostRecord) {
         if self.prefix.is_none() || !host.may_call_bmc() || host.is_deleted() {
             return;
         }
-        let Some(bmc) = BmcId::of(host).filter(|bmc| !bmc.is_ipmi()) else { return };
-        let (events, key) = (&self.state.events, Feed::key_of(&bmc));
+        let events = &self.state.events;
+        let Some(source) = events.source_of(&host.key()) else { return };
+        let key = Feed::key_of(&source);
         let provide = |feed: Option<&Feed>| {
             Ok::<_, rackwright_store::Error>(
-                feed.map_or_else(|| Edit::Put(Feed::new(&bmc)), |_| Edit::Keep),
+                feed.map_or_else(|| Edit::Put(Feed::new(&source)), |_| Edit::Keep),
             )
         };
         if let Err(error) = events.feeds.update(&key, provide).await {
-            tracing::error!(%bmc, %error, "cannot save a feed");
+            tracing::error!(host = %host.key(), %error, "cannot save a feed");
         }
         events.feed_waker.wake(&key);
     }
@@ -146,11 +192,11 @@ impl Controller for FeedController {
         outcome: Option<&Outcome>,
         now: SystemTime,
     ) -> Plan<Feed, Step> {
-        let (bmc, events) = (feed.bmc(), &self.state.events);
-        let hosts = bmc.hosts(&self.state.hosts);
+        let (source, events) = (feed.source(), &self.state.events);
+        let hosts = events.hosts_of(&source);
         // Each BMC keeps its own place in time, so that they are not all asked at once.
         let mut hasher = DefaultHasher::new();
-        bmc.hash(&mut hasher);
+        source.hash(&mut hasher);
         let random = hasher.finish() as u16;
         let spread = self.check_interval.mul_f64(f64::from(random) / f64::from(u16::MAX));
         let facts = Facts {
@@ -162,7 +208,7 @@ impl Controller for FeedController {
             prefix: self.prefix.as_deref(),
             audience: self.audience(&hosts),
             restarted: hosts.iter().filter_map(|host| host.record.inbox.bmc_resets.last).max(),
-            heard: events.line(&bmc).heard,
+            heard: events.line(&source).heard,
             sight: memory.sight.as_ref(),
             is_live: &|token| events.sender(token).is_some(),
         };
@@ -172,7 +218,7 @@ impl Controller for FeedController {
     async fn execute(&self, feed: &Feed, step: &Step, memory: &mut Memory) -> Outcome {
         let outcome = self.step(feed, step, memory).await;
         if outcome.is_ok() {
-            self.state.events.note_check(feed.bmc());
+            self.state.events.note_check(feed.source());
         }
         outcome.unwrap_or_else(Outcome::Failed)
     }
@@ -186,22 +232,26 @@ impl Controller for FeedController {
     }
 
     fn saved(&self, before: &Feed, after: &Feed) {
+        let host = || after.via.as_ref().map(|via| via.host().key().to_string());
+        if after.made.is_some() && before.made != after.made {
+            tracing::info!(host = host(), "subscribed to the BMC's events");
+        }
         if let (None, Some(Failure { cause, .. })) = (&before.failed, &after.failed) {
-            tracing::warn!(bmc = %after.bmc(), cause, "cannot keep the subscription to events");
+            tracing::warn!(host = host(), cause, "cannot keep the subscription to events");
         }
         match (before.is_flowing(), after.is_flowing()) {
-            (true, false) => self.state.events.wake_hosts(&after.bmc()),
+            (true, false) => self.state.events.wake_hosts(&after.source()),
             // Events may have been missed.
-            (false, true) => self.state.events.prompt(&after.bmc()),
+            (false, true) => self.state.events.prompt(&after.source()),
             _ => {}
         }
     }
 
     async fn retire(&self, key: &Key, _: Memory) {
-        let bmc = BmcId(key.name.clone());
-        self.state.events.forget(&bmc);
+        let source = Source(key.name.clone());
+        self.state.events.forget(&source);
         // One may have come while the feed was being removed.
-        for host in bmc.hosts(&self.state.hosts) {
+        for host in self.state.events.hosts_of(&source) {
             self.provide_feed(&host.record).await;
         }
     }

@@ -8,13 +8,13 @@ use rackwright_store::{Key, Proto, Record};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::reach::BmcId;
+use super::source::Source;
 use crate::record::HostRecord;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Feed {
-    /// Its name is the BMC's ID.
+    /// Its name is its source.
     pub metadata: Proto<Metadata>,
     /// The end of its destination.
     pub token: String,
@@ -48,19 +48,19 @@ pub struct Via {
 }
 
 impl Feed {
-    pub fn new(bmc: &BmcId) -> Self {
-        let Key { namespace, name } = Self::key_of(bmc);
+    pub fn new(source: &Source) -> Self {
+        let Key { namespace, name } = Self::key_of(source);
         let uid = Uuid::new_v4().to_string();
         let metadata = Proto(Metadata { namespace, name, uid, ..Metadata::default() });
         Self { metadata, token: Uuid::new_v4().simple().to_string(), ..Self::default() }
     }
 
-    pub fn key_of(bmc: &BmcId) -> Key {
-        Key::new("", &bmc.0)
+    pub fn key_of(source: &Source) -> Key {
+        Key::new("", &source.0)
     }
 
-    pub fn bmc(&self) -> BmcId {
-        BmcId(self.metadata.name.clone())
+    pub fn source(&self) -> Source {
+        Source(self.metadata.name.clone())
     }
 
     pub fn is_flowing(&self) -> bool {
@@ -88,16 +88,11 @@ pub fn token_term(token: &str) -> String {
     format!("token:{token}")
 }
 
-pub fn host_term(host: &Key) -> String {
-    format!("host:{host}")
-}
-
 impl Record for Feed {
     const KIND: &'static str = "feed";
 
     fn terms(&self) -> Vec<String> {
-        let via = self.via.iter().map(|via| host_term(&Key::of(&via.metadata)));
-        via.chain([token_term(&self.token)]).collect()
+        vec![token_term(&self.token)]
     }
 }
 

@@ -92,11 +92,11 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, events: &Events) 
 
 async fn receive(request: Request<Incoming>, events: &Events) -> StatusCode {
     let sender = request.uri().path().strip_prefix(PATH).and_then(|token| events.sender(token));
-    let Some(bmc) = sender else { return StatusCode::NOT_FOUND };
+    let Some(source) = sender else { return StatusCode::NOT_FOUND };
     if request.method() != Method::POST {
         return StatusCode::METHOD_NOT_ALLOWED;
     }
-    events.note_event(bmc);
+    events.note_event(source);
     // A BMC that is cut off while it sends counts a failure, and drops the subscription after a few.
     let mut body = Limited::new(request.into_body(), LARGEST_BODY);
     loop {

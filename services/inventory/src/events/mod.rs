@@ -9,6 +9,7 @@ mod listener;
 mod options;
 mod plan;
 mod prompts;
+mod source;
 #[cfg(test)]
 mod tests;
 
@@ -50,6 +51,8 @@ pub async fn start(
         timing,
         started: std::time::SystemTime::now(),
     };
+    // First, or a feed would take its hosts to be gone.
+    controller.place_all(&state.hosts.snapshot().0);
     tasks.spawn_until_stopped("the hosts' feeds", controller.clone().follow_hosts());
     let (feeds, waker) = (state.events.feeds.clone(), state.events.feed_waker.clone());
     let looping = reconcile::run(controller, feeds, waker, PARALLEL_STEPS, tasks.stop_token());

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use rackwright_store::reconcile::Waker;
-use rackwright_store::{Collection, Key};
+use rackwright_store::{Collection, Key, Stored};
 
 use super::feed::{self, Feed};
+use super::source::{Members, Source};
 use crate::reach::BmcId;
 use crate::record::HostRecord;
 
@@ -24,7 +25,8 @@ pub struct Events {
     host_waker: Waker,
     pub(super) feeds: Collection<Feed>,
     pub(super) feed_waker: Waker,
-    lines: Arc<Mutex<HashMap<BmcId, Line>>>,
+    pub(super) members: Arc<Mutex<Members>>,
+    lines: Arc<Mutex<HashMap<Source, Line>>>,
 }
 
 /// What this process knows of a feed.
@@ -58,68 +60,80 @@ impl Events {
         host_waker: Waker,
     ) -> Result<Self, rackwright_store::Error> {
         let feeds = hosts.store().collection().await?;
-        Ok(Self { hosts, host_waker, feeds, feed_waker: Waker::default(), lines: Arc::default() })
+        Ok(Self {
+            hosts,
+            host_waker,
+            feeds,
+            feed_waker: Waker::default(),
+            members: Arc::default(),
+            lines: Arc::default(),
+        })
     }
 
     /// When the host's BMC last said that something has changed.
     pub fn last_prompt(&self, host: &Key) -> Option<SystemTime> {
-        self.line(&self.bmc_of(host)?).prompted
+        self.line(&self.source_of(host)?).prompted
     }
 
     /// Whether the host's BMC can be relied on to say so.
     pub fn is_listening(&self, host: &Key) -> bool {
-        let bmc = self.bmc_of(host).filter(|bmc| self.line(bmc).checked);
-        let feed = bmc.and_then(|bmc| self.feeds.get(&Feed::key_of(&bmc)));
+        let source = self.members.lock().own_source_of(host).cloned();
+        let source = source.filter(|source| self.line(source).checked);
+        let feed = source.and_then(|source| self.feeds.get(&Feed::key_of(&source)));
         feed.is_some_and(|feed| feed.record.is_flowing())
     }
 
-    fn bmc_of(&self, host: &Key) -> Option<BmcId> {
-        if self.lines.lock().is_empty() {
-            return None;
-        }
-        BmcId::of(&self.hosts.get(host)?.record)
+    pub(super) fn source_of(&self, host: &Key) -> Option<Source> {
+        self.members.lock().source_of(host).cloned()
     }
 
-    pub(super) fn line(&self, bmc: &BmcId) -> Line {
-        self.lines.lock().get(bmc).copied().unwrap_or_default()
+    pub(super) fn hosts_of(&self, source: &Source) -> Vec<Arc<Stored<HostRecord>>> {
+        let keys: Vec<_> = self.members.lock().hosts_of(source).cloned().collect();
+        let hosts = keys.iter().filter_map(|key| self.hosts.get(key));
+        // A host's address changes a moment before its place does.
+        hosts.filter(|host| BmcId::of(&host.record).is_some_and(|bmc| source.is_at(&bmc))).collect()
     }
 
-    pub(super) fn note_check(&self, bmc: BmcId) {
-        self.lines.lock().entry(bmc).or_default().checked = true;
+    pub(super) fn line(&self, source: &Source) -> Line {
+        self.lines.lock().get(source).copied().unwrap_or_default()
     }
 
-    pub(super) fn forget(&self, bmc: &BmcId) {
-        self.lines.lock().remove(bmc);
+    pub(super) fn note_check(&self, source: Source) {
+        self.lines.lock().entry(source).or_default().checked = true;
     }
 
-    pub(super) fn sender(&self, token: &str) -> Option<BmcId> {
-        Some(self.feeds.find(&feed::token_term(token)).first()?.record.bmc())
+    pub(super) fn forget(&self, source: &Source) {
+        self.lines.lock().remove(source);
     }
 
-    pub(super) fn note_event(&self, bmc: BmcId) {
+    pub(super) fn sender(&self, token: &str) -> Option<Source> {
+        Some(self.feeds.find(&feed::token_term(token)).first()?.record.source())
+    }
+
+    pub(super) fn note_event(&self, source: Source) {
         let mut lines = self.lines.lock();
-        let line = lines.entry(bmc.clone()).or_default();
+        let line = lines.entry(source.clone()).or_default();
         if !std::mem::replace(&mut line.heard, true) {
-            self.feed_waker.wake(&Feed::key_of(&bmc));
+            self.feed_waker.wake(&Feed::key_of(&source));
         }
         if !std::mem::replace(&mut line.is_due, true) {
             let (events, wait) = (self.clone(), line.pace.book(Instant::now()));
             tokio::spawn(async move {
                 tokio::time::sleep(wait.max(GATHERING)).await;
-                events.lines.lock().entry(bmc.clone()).and_modify(|line| line.is_due = false);
-                events.prompt(&bmc);
+                events.lines.lock().entry(source.clone()).and_modify(|line| line.is_due = false);
+                events.prompt(&source);
             });
         }
     }
 
-    pub(super) fn prompt(&self, bmc: &BmcId) {
-        if let Some(line) = self.lines.lock().get_mut(bmc) {
+    pub(super) fn prompt(&self, source: &Source) {
+        if let Some(line) = self.lines.lock().get_mut(source) {
             line.prompted = Some(SystemTime::now());
         }
-        self.wake_hosts(bmc);
+        self.wake_hosts(source);
     }
 
-    pub(super) fn wake_hosts(&self, bmc: &BmcId) {
-        bmc.hosts(&self.hosts).iter().for_each(|host| self.host_waker.wake(&host.key));
+    pub(super) fn wake_hosts(&self, source: &Source) {
+        self.hosts_of(source).iter().for_each(|host| self.host_waker.wake(&host.key));
     }
 }

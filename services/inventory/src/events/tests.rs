@@ -1,12 +1,13 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use rackwright_bmc::Subscribed;
-use rackwright_store::Backoff;
 use rackwright_store::reconcile::Next;
+use rackwright_store::{Backoff, Key};
 
 use super::feed::{Feed, Via};
 use super::plan::{Audience, Facts, Outcome, Sight, Step, plan};
 use super::prompts::Pace;
+use super::source::{Members, Source};
 use crate::reach::BmcId;
 use crate::record::HostRecord;
 
@@ -28,7 +29,7 @@ struct World {
 impl World {
     fn new(destinations: &[&str]) -> Self {
         let mut world = Self {
-            feed: Feed { token: "mine".into(), ..Feed::new(&BmcId("bmc".into())) },
+            feed: Feed { token: "mine".into(), ..Feed::new(&Source("bmc".into())) },
             prefix: Some(PREFIX),
             audience: Audience::Ready(Via::of(&HostRecord::default()).into()),
             heard: false,
@@ -179,4 +180,16 @@ fn prompts_come_at_once_in_a_burst_and_then_at_a_pace() {
     assert_eq!(pace.book(start), Duration::from_secs(15));
     assert_eq!(pace.book(start + Duration::from_secs(15)), Duration::from_secs(15));
     assert!(pace.book(start + Duration::from_mins(10)).is_zero());
+}
+
+#[test]
+fn only_a_host_with_an_account_of_its_own_relies_on_events() {
+    let source = |username| Some(Source::new(&BmcId("https://bmc.test:443".into()), username));
+    let [first, second] = ["first", "second"].map(|name| Key::new("rack", name));
+    let mut members = Members::default();
+    members.place(&first, source("a"));
+    for (other, own) in [(source("b"), source("a")), (source("a"), None), (None, source("a"))] {
+        members.place(&second, other);
+        assert_eq!(members.own_source_of(&first), own.as_ref());
+    }
 }

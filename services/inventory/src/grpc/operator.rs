@@ -16,7 +16,7 @@ use tracing::Instrument;
 
 use super::bmc::bmc_failure;
 use super::hosts::{check_order_id, remember};
-use crate::reach::{BmcId, Login};
+use crate::reach::{BmcId, Login, Obstacle};
 use crate::record::HostRecord;
 use crate::secrets::{SecretRecord, Secrets};
 use crate::{State, rotation};
@@ -113,7 +113,11 @@ impl OperatorApi {
     /// A rotation that could not reach one of its BMCs is better not begun.
     fn check_rotatable(&self, host: &HostRecord, secret: &SecretRecord, new: &str) -> Result<()> {
         let refuse = |cause| status::unmet("spec.bmc", format!("{}: {cause}", host.key()));
-        self.state.check_managed(host).map_err(|obstacle| refuse(obstacle.to_string()))?;
+        match self.state.check_managed(host) {
+            // The rotation waits for the gateway.
+            Ok(()) | Err(Obstacle::Unsent) => {}
+            Err(obstacle) => return Err(refuse(obstacle.to_string())),
+        }
         let other = BmcId::of(host)
             .and_then(|bmc| rotation::other_user(&self.state, secret, &bmc, Some(new)));
         other.map_or(Ok(()), |cause| Err(refuse(cause)))
@@ -154,7 +158,11 @@ impl OperatorApi {
         let login =
             login.map_err(|why| status::unmet("spec.bmc", format!("{}: {why}", host.key())))?;
         let on_same_bmc = BmcId::of(host).map(|bmc| bmc.hosts(&self.state.hosts));
-        match on_same_bmc.iter().flatten().find(|each| each.record.holds_bmc() && !force) {
+        match on_same_bmc
+            .iter()
+            .flatten()
+            .find(|each| !force && self.state.is_using_bmc(&each.record))
+        {
             Some(busy) => Err(status::unmet(
                 "force",
                 format!(

@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::plan::{self, Answer, Call, Facts, Fault, Users};
+use super::reason::Reason;
 use super::record::Change;
 use crate::State;
 use crate::reach::{BmcId, Login};
@@ -28,7 +29,9 @@ struct RotationController {
     backoff: Backoff,
     settings: Settings,
     /// Not the hosts' own: a session may outlive its password, so only a new login proves one.
-    connector: OnceLock<Result<Connector, bmc::Error>>,
+    prover: OnceLock<Result<Connector, bmc::Error>>,
+    /// The hosts' own. A change made through it lifts their hold on the new password.
+    changer: Connector,
 }
 
 #[derive(Default)]
@@ -37,11 +40,22 @@ struct Memory {
     busy: BTreeSet<BmcId>,
 }
 
-pub fn start(settings: Settings, backoff: Backoff, state: &Arc<State>, tasks: &Tasks) {
+pub fn start(
+    settings: Settings,
+    connector: &Connector,
+    backoff: Backoff,
+    state: &Arc<State>,
+    tasks: &Tasks,
+) {
     // The plan spaces refused logins, and knows when a refused password has become right.
     let settings = Settings { login_backoff: Duration::ZERO, ..settings };
-    let controller =
-        RotationController { state: state.clone(), backoff, settings, connector: OnceLock::new() };
+    let controller = RotationController {
+        state: state.clone(),
+        backoff,
+        settings,
+        prover: OnceLock::new(),
+        changer: connector.clone(),
+    };
     // A step that waited for a slot could be dropped, and would then look like a lost reply.
     let (secrets, slots) = (state.secrets.clone(), Semaphore::MAX_PERMITS);
     let looping = reconcile::run(controller, secrets, Waker::default(), slots, tasks.stop_token());
@@ -71,21 +85,29 @@ impl RotationController {
     ) -> Users {
         let left_alone = |host: &Stored<HostRecord>| {
             let obstacle = self.state.check_managed(&host.record).err()?;
-            Some(format!("{}: {obstacle}", host.key.name))
+            Some(Reason::obstacle(&host.key.name, &obstacle))
         };
         let managed = hosts.iter().filter(|host| left_alone(host).is_none());
         let via = managed.min_by_key(|host| !host.record.may_call_bmc());
-        let obstacle = hosts.iter().find_map(|host| left_alone(host));
-        let at_work = bmc.hosts(&self.state.hosts).into_iter().find(|it| it.record.holds_bmc());
+        let obstacle = hosts.iter().filter_map(|host| left_alone(host)).min_by_key(|it| it.passes);
+        let at_work =
+            bmc.hosts(&self.state.hosts).into_iter().find(|it| self.state.is_using_bmc(&it.record));
         let hindrance = obstacle
             .clone()
-            .or_else(|| other_user(&self.state, secret, bmc, secret.target_password()))
+            .or_else(|| {
+                other_user(&self.state, secret, bmc, secret.target_password()).map(Reason::lasting)
+            })
             .or_else(|| {
                 // The BMC may be the wrong one. A host that works will have registered in a moment.
                 let host = via.filter(|host| !host.record.may_call_bmc())?;
-                Some(host.record.status.error_message.clone())
+                Some(match self.state.standing_failure(&host.record) {
+                    Some(_) => Reason::lasting(&host.record.status.error_message),
+                    None => Reason::passing(&host.key.name, "the host has not registered yet"),
+                })
             })
-            .or_else(|| at_work.map(|host| format!("{} is using the BMC", host.key.name)));
+            .or_else(|| {
+                at_work.map(|host| Reason::passing(&host.key.name, "the host is using the BMC"))
+            });
         Users {
             names: hosts.iter().map(|host| host.key.name.clone()).collect(),
             via: via.map(|host| host.key.clone()).ok_or(obstacle.unwrap_or_default()),
@@ -100,7 +122,10 @@ impl RotationController {
         let host = &host.ok_or("the host has changed")?.record;
         let mut login = Login::unproven(host, &Secrets::of(host, &self.state.secrets))?;
         login.credentials.password = change.text(call.password).into();
-        let connector = self.connector.get_or_init(|| Connector::new(self.settings.clone()));
+        if call.change_to.is_some() {
+            return Ok(login.open(&self.changer));
+        }
+        let connector = self.prover.get_or_init(|| Connector::new(self.settings.clone()));
         Ok(login.open(connector.as_ref().map_err(ToString::to_string)?))
     }
 

@@ -13,9 +13,11 @@
 
 mod controller;
 mod plan;
+mod reason;
 mod record;
 #[cfg(test)]
 mod tests;
 
 pub use controller::{login_hosts, other_user, start};
+pub use reason::is_passing_reason;
 pub use record::Rotation;

@@ -8,6 +8,7 @@ use rackwright_rules::password::{NEXT_PASSWORD, PASSWORD};
 use rackwright_store::reconcile::{Next, Plan};
 use rackwright_store::{Backoff, Key};
 
+use super::reason::{Reason, is_passing_reason};
 use super::record::{Change, Password, Progress, Stage, Trouble};
 use crate::reach::BmcId;
 use crate::secrets::SecretRecord;
@@ -40,9 +41,9 @@ pub struct Facts<'a> {
 pub struct Users {
     pub names: Vec<String>,
     /// The one whose address is used, or why the BMC is not called at all.
-    pub via: Result<Key, String>,
+    pub via: Result<Key, Reason>,
     /// Why the password may not be changed now.
-    pub hindrance: Option<String>,
+    pub hindrance: Option<Reason>,
     /// Grows with each change of a host, and each `rackwright retry`.
     pub edition: u64,
 }
@@ -51,7 +52,7 @@ pub struct Users {
 pub struct Call {
     pub bmc: BmcId,
     pub via: Key,
-    /// To log in with, in a session of its own.
+    /// To log in with. Without a change, in a session of its own.
     pub password: Password,
     pub change_to: Option<Password>,
 }
@@ -166,8 +167,10 @@ impl Round<'_> {
                 Err(obstacle) => Some(obstacle),
                 Ok(_) => users.hindrance.as_ref().filter(|_| proven.is_some()),
             };
-            let reason = obstacle.or(trouble.map(|trouble| &trouble.message));
-            pending.extend(users.names.iter().map(|name| (name, reason.cloned())));
+            let failure = trouble.map(|trouble| Reason::lasting(&trouble.message));
+            let reason = obstacle.or(failure.as_ref());
+            let shown = |name: &str| reason.map(|it| it.shown_for(name)).unwrap_or_default();
+            pending.extend(users.names.iter().map(|name| (name.clone(), shown(name))));
 
             let has_turn = calls.len() + self.facts.busy.len() < BMCS_AT_ONCE
                 && !self.facts.busy.contains(bmc)
@@ -181,10 +184,8 @@ impl Round<'_> {
             calls.push(Call { bmc: bmc.clone(), via: via.clone(), password, change_to });
         }
         // Those under way first: whoever sees none of them takes the rotation to be stuck.
-        pending.sort_by_key(|(_, reason)| reason.is_some());
-        let shown = pending.into_iter().take(MOST_SHOWN);
-        change.pending_hosts =
-            shown.map(|(name, why)| (name.clone(), why.unwrap_or_default())).collect();
+        pending.sort_by_key(|(_, reason)| !is_passing_reason(reason));
+        change.pending_hosts = pending.into_iter().take(MOST_SHOWN).collect();
         calls
     }
 

@@ -10,7 +10,8 @@ use rackwright_store::reconcile::Next;
 use rackwright_store::{Backoff, Key};
 
 use super::plan::{Answer, Call, Facts, Fault, Users, plan};
-use crate::reach::BmcId;
+use super::reason::{Reason, is_passing_reason};
+use crate::reach::{BmcId, Obstacle};
 use crate::secrets::SecretRecord;
 
 #[derive(Default)]
@@ -336,8 +337,8 @@ fn nothing_is_promoted_before_every_host_is_known_and_reached() {
 
     world.synced = true;
     let ready = users[&bmc(1)].clone();
-    let paused = Users { via: Err("paused".into()), ..ready.clone() };
-    let at_work = Users { hindrance: Some("at work".into()), ..ready.clone() };
+    let paused = Users { via: Err(Reason::lasting("paused")), ..ready.clone() };
+    let at_work = Users { hindrance: Some(Reason::lasting("at work")), ..ready.clone() };
     for (users, reason) in [(paused, "paused"), (at_work, "at work")] {
         world.users.insert(bmc(1), users);
         world.run(10);
@@ -346,4 +347,21 @@ fn nothing_is_promoted_before_every_host_is_known_and_reached() {
     world.users.insert(bmc(1), ready);
     world.run(10);
     world.assert_settled_on("new");
+}
+
+#[test]
+fn a_reason_says_whether_it_passes_and_names_only_another_host() {
+    let unsent = "the gateway has not sent the host yet";
+    let mut world = World::new(Kubernetes, 1);
+    world.apply("old", Some("new"));
+    let mut shown = |obstacle| {
+        world.users.get_mut(&bmc(0)).unwrap().via = Err(Reason::obstacle("h0a", &obstacle));
+        world.run(1);
+        ["h0a", "h0b"].map(|host| world.reason(host).unwrap())
+    };
+    let (passing, lasting) = (shown(Obstacle::Unsent), shown(Obstacle::Paused));
+    assert_eq!(passing, [format!("waiting: {unsent}"), format!("waiting: h0a: {unsent}")]);
+    assert_eq!(lasting, ["the host is paused", "h0a: the host is paused"]);
+    assert!(passing.iter().all(|reason| is_passing_reason(reason)));
+    assert!(!lasting.iter().any(|reason| is_passing_reason(reason)));
 }

@@ -1,5 +1,5 @@
 use rackwright_proto::inventory::v1::{self as api, HostSpec};
-use rackwright_sim::{Health, HoldPoint, RedfishWrite, Server};
+use rackwright_sim::{Health, HoldPoint, Rack, RackOptions, RedfishWrite, Server};
 
 use super::rig::*;
 
@@ -79,4 +79,27 @@ async fn a_host_that_is_forgotten_takes_its_subscription_along() {
     rig.hosts().delete_host(request).await.unwrap();
     until("the subscription to go", || server.subscriptions().is_empty()).await;
     assert_eq!(server.counts().writes(), 0);
+}
+
+#[tokio::test]
+async fn each_account_behind_one_endpoint_gets_its_events() {
+    let rack = Rack::start(RackOptions { hosts: 2, ..RackOptions::default() }).await.unwrap();
+    let port = Port::reserve();
+    let (servers, rig) = ([rack.host(0), rack.host(1)], listening(&port, "").await);
+    for server in servers {
+        let (name, mut spec) = (server.name(), spec_of(server));
+        spec.bmc.as_mut().unwrap().credentials_name = name.clone();
+        rig.apply_login(&name, server).await;
+        rig.apply_host(&name, spec).await;
+    }
+    for server in servers {
+        rig.settled(&server.name()).await;
+        sole_destination(server, "").await;
+        server.set_health(Health::Critical);
+        rig.host_where(&server.name(), |status| status.health() == api::Health::Critical).await;
+    }
+
+    rig.delete_host(&servers[0].name()).await;
+    until("the subscription to go", || servers[0].subscriptions().is_empty()).await;
+    assert_eq!(servers[1].subscriptions().len(), 1);
 }

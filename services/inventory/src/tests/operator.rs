@@ -9,6 +9,8 @@ use tonic::{Code, Result};
 
 use super::rig::*;
 
+const NO_RETRIES: &str = "--first-backoff 1h --longest-backoff 1h";
+
 impl Rig {
     fn operator(&self) -> OperatorServiceClient<Channel> {
         OperatorServiceClient::new(self.channel.clone())
@@ -116,6 +118,35 @@ async fn a_refused_password_is_reported_and_can_be_replaced() {
     aim_at("long enough").await;
     rig.rotated(&["host"]).await;
     assert_eq!((&*server.password(), server.counts().failed_logins), ("long enough", 0));
+}
+
+#[tokio::test]
+async fn a_password_that_was_just_refused_works_once_the_bmc_has_it() {
+    let (rack, rig) = (rack().await, Rig::start(NO_RETRIES).await);
+    let server = rack.host(0);
+    let (username, old, new) = (server.username(), server.password(), "long enough");
+    rig.enrol(server).await;
+    rig.apply_secret("login", &[("username", &username), ("password", new)]).await;
+    rig.host_where("host", |status| status.error_count > 0).await;
+    let keys = [("username", &*username), ("password", &old), ("nextPassword", new)];
+    rig.apply_secret("login", &keys).await;
+    rig.rotated(&["host"]).await;
+    assert_eq!(server.password(), new);
+}
+
+#[tokio::test]
+async fn a_host_that_backs_off_needs_no_force_for_a_reset() {
+    let (rack, rig) = (rack().await, Rig::start(&format!("{NO_RETRIES} --power-timeout 1s")).await);
+    let server = rack.host(0);
+    server.inject(Fault::NeverFetchesIso);
+    server.inject(Fault::LiesAboutPower);
+    rig.apply_login("login", server).await;
+    let (url, format) = (format!("{}/live.iso", rack.url()), ImageFormat::LiveIso.into());
+    let image = Some(Image { url, format, ..Image::default() });
+    rig.apply_host("host", HostSpec { image, ..spec_of(server) }).await;
+    rig.host_where("host", |it| it.state() == HostState::Provisioning && it.error_count > 0).await;
+    rig.reset("1", false).await.unwrap();
+    until("the restart", || server.counts().bmc_restarts == 1).await;
 }
 
 #[tokio::test]

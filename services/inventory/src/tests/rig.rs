@@ -49,6 +49,7 @@ impl Port {
 }
 
 #[derive(Parser)]
+#[command(args_override_self = true)]
 struct CommandLine {
     #[command(flatten)]
     options: Options,
