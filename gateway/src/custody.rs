@@ -86,13 +86,15 @@ pub fn take(host: &BareMetalHost) -> Result<Patch, &'static str> {
     }
 }
 
-/// The host without the annotations that are meant only for baremetal-operator.
+/// The host without the annotations that are meant only for baremetal-operator. Whoever deletes a
+/// host that shows `detached` expects its disks to stay, so then that one counts.
 pub fn unmarked(host: &BareMetalHost) -> Cow<'_, BareMetalHost> {
     let mut unmarked = Cow::Borrowed(host);
     if is_taken(host.meta()) {
         unmarked.to_mut().annotations_mut().remove(PAUSED_ANNOTATION);
     }
-    if annotation(host.meta(), DETACHED_ANNOTATION) == Some(HANDOVER) {
+    let is_deleted = host.meta().deletion_timestamp.is_some();
+    if annotation(host.meta(), DETACHED_ANNOTATION) == Some(HANDOVER) && !is_deleted {
         unmarked.to_mut().annotations_mut().remove(DETACHED_ANNOTATION);
     }
     unmarked
@@ -155,6 +157,14 @@ mod tests {
         host.metadata.uid = Some("8".into());
         assert!(is_paused(host.meta()));
         assert_eq!(custody("rack=a", &host), Custody::Offered);
+    }
+
+    #[test]
+    fn a_taken_host_that_is_deleted_is_detached() {
+        let mut host = host(json!({DETACHED_ANNOTATION: HANDOVER, PAUSED_ANNOTATION: TAKEN}), "OK");
+        host.metadata.deletion_timestamp =
+            serde_json::from_value(json!("2026-01-01T00:00:00Z")).ok();
+        assert_eq!(Vec::from_iter(unmarked(&host).annotations().keys()), [DETACHED_ANNOTATION]);
     }
 
     #[test]

@@ -20,7 +20,6 @@ use super::{Storage, supervise};
 use crate::client::{Goal, Pursuit, Query, Seen, Server, Targets};
 use crate::commands::apply::Batch;
 use crate::commands::get::{Format, Printer};
-use crate::data_dir::DataDir;
 use crate::kinds::{HOST, Object};
 use crate::output::{self, count, one_line};
 
@@ -88,8 +87,7 @@ impl Demo {
         tasks: &Tasks,
     ) -> Result<String> {
         let started = Instant::now();
-        let data_dir = DataDir(directory.to_owned());
-        let storage = Storage { key_file: data_dir.store_key(), data_dir };
+        let storage = Storage::within(directory);
         let services = default_services(&directory.join("boot-image"))?;
         let mesh = services.start((Ipv4Addr::LOCALHOST, 0).into(), false, &storage, tasks).await?;
         let address = mesh.address.to_string();

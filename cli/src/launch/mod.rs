@@ -7,7 +7,7 @@ pub mod sim;
 pub mod up;
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use rackwright_mesh::telemetry::{Telemetry, TelemetryOptions};
@@ -91,6 +91,11 @@ struct Storage {
 }
 
 impl Storage {
+    fn within(directory: &Path) -> Self {
+        let data_dir = DataDir(directory.into());
+        Self { key_file: data_dir.store_key(), data_dir }
+    }
+
     fn context(&self, service: Role, security: Security, tasks: &Tasks) -> Result<Context> {
         let data_dir = self.data_dir.of(service);
         std::fs::create_dir_all(&data_dir)

@@ -8,6 +8,7 @@ use rackwright_cluster::Home;
 use rackwright_firmware::Peers;
 use rackwright_mesh::pki::Authority;
 use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
+use tempfile::TempDir;
 
 use super::{ProcessOptions, Storage, StoreOptions, announce, bind, socket_address};
 use crate::client::DEFAULT_SERVER;
@@ -43,8 +44,13 @@ impl Up {
         let home = home.map_or(Home::None, Home::Kubeconfig);
         self.services.maintenance.home = home.clone();
         self.services.chart.home = home;
+        // The services would go on with the work in a store that they were given.
+        let scratch = self.gateway.observe.then(TempDir::new).transpose()?;
         let start = async |tasks: &Tasks| {
-            let storage = self.store.resolve()?;
+            let storage = match &scratch {
+                Some(directory) => Storage::within(directory.path()),
+                None => self.store.resolve()?,
+            };
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
             if self.gateway.kubeconfig.is_some() {
                 let services = rackwright_gateway::Services {

@@ -178,11 +178,14 @@ fn split_authority(authority: &str) -> Result<(&str, Option<u16>), AddressError>
 }
 
 fn is_dns_name(host: &str) -> bool {
-    host.split('.').all(|label| {
+    let is_label = |label: &str| {
         (1..=63).contains(&label.len())
             && label.trim_matches('-') == label
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-    })
+    };
+    // A resolver would read 10.0.0.010 as an address in octal, which is another machine's.
+    let is_numeric = host.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    host.split('.').all(is_label) && !is_numeric
 }
 
 fn endpoint(transport: &str, host: &str, port: Option<u16>) -> String {

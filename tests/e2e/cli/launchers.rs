@@ -8,7 +8,7 @@ use rackwright_proto::inventory::v1::HostState;
 use tempfile::TempDir;
 
 use super::{assert_mentions, unmanaged, words};
-use crate::support::{Lab, Mesh, Part, Port, rackwright};
+use crate::support::{Lab, Mesh, Part, Port, Process, rackwright};
 
 #[tokio::test]
 async fn the_demo_provisions_twelve_hosts_whatever_the_services_variables_say() {
@@ -155,4 +155,18 @@ async fn a_failure_to_connect_says_what_to_try() {
         assert!(error.contains(advice) && error.lines().count() == 1, "{error}");
     });
     futures::future::join_all(checks).await;
+}
+
+#[tokio::test]
+async fn an_observer_leaves_the_data_directory_alone() {
+    let (directory, deaf) = (TempDir::new().unwrap(), Port::reserve());
+    let [data, kubeconfig] = ["data", "kubeconfig"].map(|name| directory.path().join(name));
+    let config = format!(
+        "{{current-context: a, contexts: [{{name: a, context: {{cluster: a}}}}], \
+         clusters: [{{name: a, cluster: {{server: 'http://{deaf}'}}}}]}}"
+    );
+    fs::write(&kubeconfig, config).unwrap();
+    let up = rackwright(words("up --observe --listen 127.0.0.1:0 --kubeconfig")).arg(kubeconfig);
+    let _up = Process::launch(up.arg("--data-dir").arg(&data)).await;
+    assert!(!data.exists());
 }

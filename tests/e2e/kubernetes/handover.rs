@@ -58,7 +58,7 @@ async fn hosts_are_handed_over_and_back_and_the_others_are_never_written() {
     side_by_side!(
         a_host_is_taken_once_ironic_has_let_go_and_is_given_back(&site),
         a_host_that_leaves_and_is_deleted_at_once_keeps_its_disks(&site),
-        a_taken_host_is_cleaned_when_it_is_deleted(&site),
+        a_deletion_cleans_once_the_host_does_not_show_detached(&site),
     );
     let versions = site.versions("host-3").await;
     assert_eq!(versions.len(), created.lines().count(), "{versions:?}");
@@ -181,9 +181,10 @@ async fn a_host_that_leaves_and_is_deleted_at_once_keeps_its_disks(site: &Site) 
     assert_eq!(site.effects(1), before);
 }
 
-async fn a_taken_host_is_cleaned_when_it_is_deleted(site: &Site) {
+async fn a_deletion_cleans_once_the_host_does_not_show_detached(site: &Site) {
     offer(site, 2).await;
     let_go(site, 2).await;
+    site.kubectl("annotate bmh host-2 baremetalhost.metal3.io/detached-").await;
     site.kubectl("delete bmh host-2").await;
     assert!(!site.lab.rack.host(2).disk(0).is_bootable().unwrap());
     site.gone::<Secret>("host-2-bmc").await;

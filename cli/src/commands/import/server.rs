@@ -126,27 +126,23 @@ fn hyphenated(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
-fn full_address(cell: &str, scheme: &str) -> String {
-    match cell.split_once("://") {
-        // What a browser shows, perhaps with the path of the BMC's login page.
-        Some((web @ ("http" | "https"), rest)) => {
-            let host = rest.split('/').next().filter(|_| !rest.contains("/redfish/"));
-            let transport = if web == "http" && !scheme.contains('+') { "+http" } else { "" };
-            format!("{scheme}{transport}://{}", host.unwrap_or(rest))
-        }
-        Some(_) => cell.into(),
-        None => {
-            let ip = match cell.split_once('/') {
-                Some((ip, prefix)) if prefix.parse::<u8>().is_ok() => ip,
-                _ => cell,
-            };
-            match (padded_ipv4(ip), ip.parse::<Ipv6Addr>()) {
-                (Some(ip), _) => format!("{scheme}://{ip}"),
-                (_, Ok(ip)) => format!("{scheme}://[{ip}]"),
-                _ => format!("{scheme}://{cell}"),
-            }
-        }
-    }
+fn full_address(cell: &str, default_scheme: &str) -> String {
+    let (scheme, rest) = cell.split_once("://").unwrap_or((default_scheme, cell));
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let (host, port) = authority.split_at(authority.find(':').unwrap_or(authority.len()));
+    let authority = match (authority.parse::<Ipv6Addr>(), padded_ipv4(host)) {
+        (Ok(ip), _) => format!("[{ip}]"),
+        (_, Some(ip)) => format!("{ip}{port}"),
+        _ => authority.into(),
+    };
+    // What a browser shows may end in the BMC's login page, and a bare address in its prefix length.
+    let (scheme, is_typed_in_full) = match &*scheme.to_lowercase() {
+        "http" if !default_scheme.contains('+') => (format!("{default_scheme}+http"), false),
+        "http" | "https" => (default_scheme.into(), false),
+        other => (other.into(), cell.contains("://")),
+    };
+    let path = if is_typed_in_full || path.starts_with("/redfish/") { path } else { "" };
+    format!("{scheme}://{authority}{path}")
 }
 
 /// Sheets write 010.000.000.007 so that it sorts. A resolver would read that as octal.

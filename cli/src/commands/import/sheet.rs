@@ -74,7 +74,7 @@ impl Sheet {
         }
         let filled = self.columns.iter().filter_map(|(field, place)| {
             let cell = cells.get(place).filter(|cell| !cell.is_empty())?;
-            let is_blank = field != Field::Password && BLANKS.contains(&&*cell.to_lowercase());
+            let is_blank = BLANKS.contains(&&*cell.to_lowercase());
             // The one field that is a number, which a sheet may write as 12.0.
             let number =
                 cell.replace(',', ".").parse::<f64>().ok().filter(|_| field == Field::Unit);

@@ -46,7 +46,7 @@ fn sheets_as_people_save_them_mean_the_same() {
         \"caf\xe9\r\nwing\";NODE_1 ;A1;10,0;02:00:00:00:01:01;192.000.002.001/24;x;root;\
         \"p,w;\"\"1\";02-00-00-00-00-01;\r\n\
         ;;;;;;;;;;\r\nswitch;tor-1;;12;;n/a;;;;;\r\n\
-        ;Node 2;;11;;https://192.0.2.2/login.html;x;root;=\"007\";0200.0000.0002\r\nTotal: 2\r\n";
+        ;Node 2;;11;;https://192.000.002.002/login.html;x;root;=\"007\";0200.0000.0002\r\nTotal: 2\r\n";
     let tabs = "Hostname\tRack\tU\tBMC IP\tBMC User\tBMC Password\tBoot MAC\r\
         node-1\tA1\t10\t192.0.2.1\troot\tp,w;\"1\t020000000001\r\
         node-2\tA1\t11\t192.0.2.2\u{a0}\troot\t007\t020000000002";
@@ -86,6 +86,9 @@ fn what_is_wrong_is_named_by_line_and_never_shows_a_password() {
         ("192.0.2.2", "bmc_2", "rack.csv:3: the BMC address has the host"),
         ("02:00:00:00:00:02", "20000000002", "no MAC of 12 hex digits"),
         ("02:00:00:00:00:02", "2E+10", "rounded the mac"),
+        ("192.0.2.2", "192.0.2.300", "rack.csv:3: the BMC address has the host"),
+        ("192.0.2.2", "redfish://192.0.2.001", "is also in line 2"),
+        ("007", "TBD", "rack.csv:3: there is no password"),
         ("007", "", "rack.csv:3: there is no password"),
         ("007", "007,8", "more cells than there are headings"),
         ("007", "\"007\n", "never closed"),

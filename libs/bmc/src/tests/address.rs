@@ -46,6 +46,14 @@ fn agrees_with_metal3() {
 }
 
 #[test]
+fn refuses_numbers_that_a_resolver_would_read_as_another_address() {
+    for host in ["192.0.2.010", "192.0.2.300", "192.0.2", "3221225985"] {
+        let refusal = format!("redfish://{host}").parse::<Address>();
+        assert_eq!(refusal, Err(AddressError::BadHost(host.into())));
+    }
+}
+
+#[test]
 fn keeps_the_path_and_drops_a_password() {
     let address: Address =
         "Redfish-VirtualMedia+HTTP://root:calvin@[::1]:8000/Systems/1/".parse().unwrap();

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::keys::{
-    DELETE_FOR_MOVE_ANNOTATION, DETACHED_ANNOTATION, HARDWARE_DETAILS_ANNOTATION,
+    DELETE_FOR_MOVE_ANNOTATION, DETACHED_ANNOTATION, ERASE_ANNOTATION, HARDWARE_DETAILS_ANNOTATION,
     INSPECT_ANNOTATION, PAUSED_ANNOTATION, RACKWRIGHT_ANNOTATION_PREFIX, REBOOT_ANNOTATION,
     SPARE_DISKS_ANNOTATION, STATUS_ANNOTATION,
 };
@@ -78,12 +78,14 @@ fn meant_by(key: &str) -> Option<&'static str> {
     let resembles = |one: &str, other: &str| {
         one.len().abs_diff(other.len()) <= 2 && strsim::osa_distance(one, other) <= 2
     };
-    // The name is right, but the prefix is forgotten, is Metal3's, or only begins as ours does.
+    // The name is near enough, but the prefix only begins as ours does, is Metal3's, or is forgotten.
     let strayed = |known: &str| {
         let (prefix, name) = key.split_once('/').unwrap_or(("", &key));
+        let known_name = known.rsplit('/').next().unwrap_or(known);
+        let guards_disks = [SPARE_DISKS_ANNOTATION, ERASE_ANNOTATION, DETACHED_ANNOTATION];
         let borrowed = prefix.is_empty() || prefix.ends_with("metal3.io");
-        known.strip_prefix(RACKWRIGHT_ANNOTATION_PREFIX) == Some(name)
-            && (prefix.starts_with("rackwright") || borrowed && known == SPARE_DISKS_ANNOTATION)
+        (name == known_name || known == SPARE_DISKS_ANNOTATION && resembles(name, known_name))
+            && (prefix.starts_with("rackw") || borrowed && guards_disks.contains(&known))
     };
     let mut keys =
         [PAUSED_ANNOTATION, DETACHED_ANNOTATION].into_iter().chain(Setting::ALL.map(Setting::key));

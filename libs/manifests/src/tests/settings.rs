@@ -58,6 +58,10 @@ fn a_setting_that_cannot_be_read_is_refused_and_otherwise_keeps_every_disk() {
         ("Rackwright.io/Erase", "auto", "did you mean"),
         ("baremetalhost.metal3.io/spare-disks", spared, "did you mean"),
         ("spare-disks", spared, "did you mean"),
+        ("spare-disk", spared, "did you mean"),
+        ("rackwrite.io/spare_disks", spared, "did you mean"),
+        ("baremetalhost.metal3.io/erase", "auto", "did you mean"),
+        ("metal3.io/detached", "", "did you mean \"baremetalhost.metal3.io/detached\""),
     ] {
         let host = annotated(&[(key, value)]);
         let problems = admit_host(&host);
