@@ -60,14 +60,16 @@ impl Reconciler for Namesakes {
                 None => {
                     *memory = Memory::default();
                     let held = session.held.get(&lane.service_key(key));
-                    withdraw(&session.link.service, held.as_deref()).await?;
+                    Box::pin(withdraw(&session.link.service, held.as_deref())).await?;
                 }
             }
         }
         // The oldest has the attachment. Sent first, it does not lose it to an empty store either.
         visits.sort_by_key(|visit| visit.found.metadata.creation_timestamp.clone());
+        // Sending and settling are boxed, so that the many who wait their turn stay small.
         for visit in &mut visits {
-            visit.send().await?;
+            let _turn = session.senders.acquire().await;
+            Box::pin(visit.send()).await?;
         }
         let mut outcome = Ok(if visits.is_empty() { Next::Done } else { session.link.rest() });
         if key.namespace != session.link.namespace {
@@ -79,7 +81,7 @@ impl Reconciler for Namesakes {
             let others = visits.iter().enumerate().filter(|(other, _)| *other != place);
             let spared: Vec<_> = others.flat_map(|(_, other)| other.needed_namespaces()).collect();
             let visit = &mut visits[place];
-            if let Err(error) = visit.settle(&spared, &mut taken).await {
+            if let Err(error) = Box::pin(visit.settle(&spared, &mut taken)).await {
                 if let Error::Refused(cause) = &error {
                     visit.warn("Refused", cause);
                 }

@@ -31,6 +31,8 @@ use kinds::{Lane, Networks};
 
 /// Each needs a connection of its own to the API server, and so a handshake.
 const MOST_WRITERS: usize = 8;
+/// Enough to share a disk sync in the service. Each call holds buffers on both sides.
+const MOST_SENDERS: usize = 24;
 
 type NamespaceMetadata = PartialObjectMeta<Namespace>;
 
@@ -47,6 +49,7 @@ pub struct Session {
     link: Link,
     outbox: Outbox,
     queue: Queue,
+    senders: Semaphore,
     writers: Semaphore,
     lanes: [Box<dyn Lane>; 3],
     attachments: Cache<NetworkAttachmentDefinition>,
@@ -62,6 +65,7 @@ impl Session {
             link,
             outbox,
             queue: Queue::default(),
+            senders: Semaphore::new(MOST_SENDERS),
             writers: Semaphore::new(MOST_WRITERS),
             lanes: [
                 Box::new(Networks::<SriovIbNetwork>::default()),
