@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use http::header::{CONTENT_LENGTH, CONTENT_RANGE, RANGE};
 use http::response::Parts;
 use http::{Request, StatusCode, Uri};
@@ -29,8 +29,13 @@ use crate::job::{Job, STOPPED};
 const PATIENCE: Duration = Duration::from_secs(300);
 /// How long a connection may be silent before another is tried.
 const SILENCE: Duration = Duration::from_secs(30);
-/// Chunks that may wait for the disk. Each has at most about 400 KiB.
-const QUEUED_CHUNKS: usize = 16;
+/// Whole pages, so that a disk need not be read to write a chunk.
+const CHUNK: usize = 512 << 10;
+/// Chunks that may wait for the disk.
+const QUEUED_CHUNKS: usize = 8;
+/// Used in turn, because fresh memory costs a page fault every 4 KiB. With this many, a chunk has
+/// been written and hashed by the time that its buffer comes round.
+const BUFFERS: usize = 2 * QUEUED_CHUNKS;
 
 #[derive(Clone)]
 pub struct RemoteFile {
@@ -55,7 +60,9 @@ impl RemoteFile {
     /// Starts to fetch an area, running a little ahead of the reader.
     pub fn stream(&self, area: Range<u64>) -> Stream {
         let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
-        let fetch = Fetch { file: self.clone(), remaining: area, sender }.run().in_current_span();
+        let fetch =
+            Fetch { file: self.clone(), remaining: area, sender, buffers: Default::default() };
+        let fetch = fetch.run().in_current_span();
         let fetch = self.job.runtime.spawn(self.job.stop.clone().run_until_cancelled_owned(fetch));
         Stream { chunks, chunk: Bytes::new(), _fetch: AbortOnDropHandle::new(fetch) }
     }
@@ -99,13 +106,17 @@ impl Stream {
         bytes.reserve(count as usize);
         let length = bytes.len() + count as usize;
         while bytes.len() < length {
-            if self.chunk.is_empty() {
-                self.chunk = self.chunks.blocking_recv().context(STOPPED)??;
-            }
-            let wanted = self.chunk.len().min(length - bytes.len());
-            bytes.extend_from_slice(&self.chunk.split_to(wanted));
+            bytes.extend_from_slice(&self.take_up_to((length - bytes.len()) as u64)?);
         }
         Ok(())
+    }
+
+    /// Blocks until some bytes are there, and copies none.
+    pub fn take_up_to(&mut self, most: u64) -> Result<Bytes> {
+        if self.chunk.is_empty() {
+            self.chunk = self.chunks.blocking_recv().context(STOPPED)??;
+        }
+        Ok(self.chunk.split_to(self.chunk.len().min(most as usize)))
     }
 }
 
@@ -113,6 +124,8 @@ struct Fetch {
     file: RemoteFile,
     remaining: Range<u64>,
     sender: mpsc::Sender<Result<Bytes>>,
+    /// The first is being filled.
+    buffers: [BytesMut; BUFFERS],
 }
 
 enum Setback {
@@ -175,12 +188,28 @@ impl Fetch {
             let frame = unless_silent(body.frame()).await?.context("the reply ended early")??;
             let Ok(mut chunk) = frame.into_data() else { continue };
             chunk.truncate((self.remaining.end - self.remaining.start) as usize);
-            self.remaining.start += chunk.len() as u64;
-            if self.sender.send(Ok(chunk)).await.is_err() {
+            if self.pass_on(&chunk).await.is_none() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// `None` if the reader has lost interest.
+    async fn pass_on(&mut self, mut bytes: &[u8]) -> Option<()> {
+        while !bytes.is_empty() {
+            let buffer = &mut self.buffers[0];
+            let room = CHUNK - buffer.len();
+            let part = bytes.split_off(..room.min(bytes.len()))?;
+            buffer.reserve(room);
+            buffer.extend_from_slice(part);
+            self.remaining.start += part.len() as u64;
+            if buffer.len() == CHUNK || self.remaining.is_empty() {
+                self.sender.send(Ok(buffer.split().freeze())).await.ok()?;
+                self.buffers.rotate_left(1);
+            }
+        }
+        Some(())
     }
 
     fn check_answer(&self, head: &Parts) -> Result<()> {

@@ -70,10 +70,13 @@ impl Image {
             let reached = match run {
                 Run::Hole(hole) => disk.write_zeros(hole.clone()).map(|()| hole.end)?,
                 Run::Data(data) => {
-                    let mut piece = hasher.empty_buffer();
-                    body.append_to(&mut piece, data.end - data.start)?;
-                    disk.write_at(data.start, &piece)?;
-                    hasher.add(piece);
+                    let mut offset = data.start;
+                    while offset < data.end {
+                        let piece = body.take_up_to(data.end - offset)?;
+                        disk.write_at(offset, &piece)?;
+                        offset += piece.len() as u64;
+                        hasher.add(piece);
+                    }
                     unsynced += data.end - data.start;
                     data.end
                 }

@@ -6,13 +6,16 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt};
 
 use super::relay::RemoteFile;
 
-const CHUNK: u64 = 256 << 10;
+const CHUNK: u64 = 512 << 10;
+/// Used in turn, because fresh memory costs a page fault every 4 KiB. One is read into while the
+/// other is sent.
+type Buffers = [BytesMut; 2];
 
 /// Parts of files and of memory, one after another. Nothing is read before it is sent.
 #[derive(Clone)]
@@ -96,14 +99,28 @@ impl Piece {
                 stream::iter([Ok(bytes.slice(start as usize..end as usize))]).boxed()
             }
             Source::Disk(file) => {
-                starts.then(move |start| fill(blank(start), file.clone(), start)).boxed()
+                let next = move |(rest, buffers)| read_chunk(file.clone(), rest, buffers);
+                stream::try_unfold((self.range, Buffers::default()), next).boxed()
             }
             Source::Remote(file) => file.stream(self.range).boxed(),
         }
     }
 }
 
-async fn fill(mut chunk: Vec<u8>, file: Arc<File>, offset: u64) -> io::Result<Bytes> {
-    let read = move || file.read_exact_at(&mut chunk, offset).map(|()| chunk.into());
+/// The first chunk of `rest`, and what the next one needs.
+async fn read_chunk(
+    file: Arc<File>,
+    rest: Range<u64>,
+    [mut buffer, other]: Buffers,
+) -> io::Result<Option<(Bytes, (Range<u64>, Buffers))>> {
+    if rest.is_empty() {
+        return Ok(None);
+    }
+    let read = move || {
+        let length = CHUNK.min(rest.end - rest.start);
+        buffer.resize(length as usize, 0);
+        file.read_exact_at(&mut buffer, rest.start)?;
+        Ok(Some((buffer.split().freeze(), (rest.start + length..rest.end, [other, buffer]))))
+    };
     tokio::task::spawn_blocking(read).await?
 }
