@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use rackwright_manifests::Spelling;
 use rackwright_mesh::Role;
+use rackwright_proto::agent::v1::Download;
 use rackwright_proto::image::v1::{OsImage, OsImagePhase};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::{Value, json};
@@ -57,7 +58,8 @@ impl Object for OsImage {
             "status": {
                 "state": self.state(),
                 "percent": status.percent,
-                "sizeBytes": status.download.map(|download| download.size_bytes),
+                "sizeBytes": status.download.as_ref().map(size_on_disk),
+                "cachedBytes": status.download.map(|download| download.size_bytes),
                 "errorMessage": status.error_message,
             },
         }))
@@ -67,7 +69,7 @@ impl Object for OsImage {
         let status = self.status.clone().unwrap_or_default();
         vec![
             Progress { words: self.state().into(), ..self.progress() }.to_string(),
-            size(status.download.unwrap_or_default().size_bytes),
+            size(status.download.as_ref().map_or(0, size_on_disk)),
             self.spec.clone().unwrap_or_default().url,
             status.error_message,
         ]
@@ -93,4 +95,9 @@ impl Object for OsImage {
         let percent = (status.phase() == OsImagePhase::Fetching).then_some(status.percent);
         Progress { words, percent }
     }
+}
+
+/// With the empty space that the cache leaves out.
+fn size_on_disk(download: &Download) -> u64 {
+    if download.expanded_bytes == 0 { download.size_bytes } else { download.expanded_bytes }
 }
