@@ -71,15 +71,19 @@ impl System {
         let last = last.filter(|last| last.layout == *layout);
         // Tasks first: one that ends between the two reads must not look as if it did nothing.
         let unfinished = self.unfinished_raid_task(&system, last.as_ref()).await?;
-        let controllers = self.raid_controllers(&system).await?;
-        let plan = layout::plan(layout, &controllers, may_delete).map_err(impossible)?;
-
+        let controllers = self.raid_controllers(&system).await;
         if let Some(state) = unfinished {
             if let Some(last) = self.last_raid_write.lock().as_mut() {
                 last.seen_working = Instant::now();
             }
-            return Ok(progress_of(state, &system, &controllers));
+            // Volumes come and go while they are read, so nothing is planned from them.
+            return match controllers {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(RaidProgress::Working),
+                controllers => Ok(progress_of(state, &system, &controllers?)),
+            };
         }
+        let controllers = controllers?;
+        let plan = layout::plan(layout, &controllers, may_delete).map_err(impossible)?;
         if let Some(last) = last {
             let shows = plan.writes() < last.writes_needed;
             let (patience, meanwhile) = match last.task {
