@@ -123,6 +123,8 @@ async fn a_task_is_followed_through_a_boot_to_its_failure() {
     }
     bmc.edit(SYSTEM, json!({"PowerState": "On"}));
     assert_eq!(system.advance_raid(&layout("0"), true).await.unwrap(), Working);
+    bmc.edit(VOLUMES, collection(&["/volumes/just-deleted"]));
+    assert_eq!(system.advance_raid(&layout("0"), true).await.unwrap(), Working);
     bmc.edit(
         "/Tasks/1",
         json!({"TaskState": "Exception", "Messages": [{"Message": "Foreign drive."}]}),
