@@ -30,6 +30,14 @@ struct Step {
     is_lost: bool,
 }
 
+impl Step {
+    /// The BMC's own image restarts it, which ends a held reply. The host then goes on, and the
+    /// death may strike while its next request is on its way.
+    fn gives_way(self) -> bool {
+        (self.point, IMAGES[self.passes]) == (After(UpdateFirmware), Component::Bmc)
+    }
+}
+
 fn steps(occasion: Occasion) -> Vec<Step> {
     let of_an_image = [Before(UpdateFirmware), After(UpdateFirmware), Download, Flash, Flashed];
     let of_images = (0..IMAGES.len()).flat_map(|passes| of_an_image.map(|point| (point, passes)));
@@ -114,7 +122,8 @@ async fn survive(service: Option<Part>, vendor: Vendor, occasion: Occasion) {
         let counts = server.counts();
         assert_eq!((counts.bmc_flashes, counts.bios_flashes), (1, 1), "{step:?}");
         // Only a boot proves that the BMC does not have an image of which it has lost all trace.
-        let may_be_lost = step.point == Before(UpdateFirmware) || service.is_none();
+        let may_be_lost =
+            step.point == Before(UpdateFirmware) || step.gives_way() || service.is_none();
         let allowed = if may_be_lost { 1..=2 } else { 1..=1 };
         assert!(allowed.contains(&(counts.boots - boots)), "{step:?}");
     }

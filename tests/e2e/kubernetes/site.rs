@@ -327,7 +327,15 @@ impl Site {
 }
 
 pub fn effects(server: &Server) -> Counts {
-    Counts { requests: 0, logins: 0, registry_fetches: 0, events_delivered: 0, ..server.counts() }
+    let (events_delivered, events_lost) = (0, 0);
+    Counts {
+        requests: 0,
+        logins: 0,
+        registry_fetches: 0,
+        events_delivered,
+        events_lost,
+        ..server.counts()
+    }
 }
 
 /// A manifest of one of Metal3's kinds.

@@ -65,7 +65,9 @@ async fn operating_system() -> Vec<u8> {
     disk.write_all_at(&fs::read("/usr/lib/syslinux/mbr/mbr.bin").unwrap(), 0).unwrap();
     tool("mkfs.vfat", ["-F16", "-h2048", "--offset=2048"]).arg(&raw).succeeds().await;
     tool("syslinux", ["--install", "--offset=1048576"]).arg(&raw).succeeds().await;
-    let config = format!("serial 0 115200\nconsole 0\nsay {GREETING}\nprompt 1\n");
+    // Many times, because the BIOS writes to the same port, and may break into a line.
+    let greetings = format!("say {GREETING}\n").repeat(20);
+    let config = format!("serial 0 115200\nconsole 0\n{greetings}prompt 1\n");
     let partition = format!("{}@@1M", raw.display());
     tool("mcopy", ["-i", &partition, "-", "::syslinux.cfg"]).stdin(config).succeeds().await;
     tool("qemu-img", ["convert", "-c", "-fraw", "-Oqcow2"]).args([&raw, &qcow2]).succeeds().await;
