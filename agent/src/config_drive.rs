@@ -7,7 +7,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use fatfs::{Dir, FileSystem, FormatVolumeOptions, FsOptions, ReadWriteSeek};
 use rackwright_proto::agent::v1::Deploy;
-use ring::digest::{SHA256, digest};
 
 use crate::disk::{MIB, ReadAt, show_size};
 use crate::download::RemoteFile;
@@ -31,7 +30,7 @@ fn fetch(file: &mut RemoteFile, sector_size: u64) -> Result<Vec<u8>> {
     let (size, limit) = (show_size(file.size), show_size(PARTITION_SIZE));
     ensure!(file.size <= PARTITION_SIZE, "the config drive ({size}) is larger than {limit}");
     let iso = file.read_at(0, file.size)?;
-    file.verify(digest(&SHA256, &iso))?;
+    file.verify(blake3::hash(&iso))?;
     if sector_size <= ISO_BLOCK as u64 {
         return Ok(iso);
     }

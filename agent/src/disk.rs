@@ -9,6 +9,7 @@ use rackwright_proto::hardware::v1::Disk;
 use crate::job::Job;
 use crate::{BlockDevice, Machine};
 
+pub const PAGE: usize = 4096;
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 
@@ -88,10 +89,6 @@ impl<'a> OpenDisk<'a> {
         self.job.ensure_wanted()?;
         self.job.note_disk_write();
         self.device.overwrite(area).context(failed)
-    }
-
-    pub fn start_writeback(&mut self, area: Range<u64>) {
-        self.device.start_writeback(area);
     }
 
     pub fn sync(&mut self) -> Result<()> {

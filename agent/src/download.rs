@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use bytes::{Bytes, BytesMut};
+use blake3::Hash;
+use bytes::{Buf, Bytes, BytesMut};
 use http::header::{CONTENT_LENGTH, CONTENT_RANGE, RANGE};
 use http::response::Parts;
 use http::{Request, StatusCode, Uri};
@@ -15,34 +16,33 @@ use http_body_util::{BodyExt, Empty};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use rackwright_proto::agent::v1::Download;
-use ring::digest::Digest;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::backoff::Backoff;
-use crate::disk::ReadAt;
+use crate::disk::{PAGE, ReadAt};
 use crate::job::{Job, STOPPED};
 
 /// How long a download may go without a byte: enough for the image service to be rescheduled.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// How long a connection may be silent before another is tried.
 const SILENCE: Duration = Duration::from_secs(30);
-/// Whole pages, so that a disk need not be read to write a chunk.
-const CHUNK: usize = 512 << 10;
+/// Whole pages, so that a chunk can go to a disk past the page cache.
+const CHUNK: usize = 1 << 20;
 /// Chunks that may wait for the disk.
-const QUEUED_CHUNKS: usize = 8;
+const QUEUED_CHUNKS: usize = 4;
 /// Used in turn, because fresh memory costs a page fault every 4 KiB. With this many, a chunk has
 /// been written and hashed by the time that its buffer comes round.
-const BUFFERS: usize = 2 * QUEUED_CHUNKS;
+const BUFFERS: usize = 3 * QUEUED_CHUNKS;
 
 #[derive(Clone)]
 pub struct RemoteFile {
     pub size: u64,
     what: &'static str,
     uri: Uri,
-    sha256: [u8; 32],
+    hash: Hash,
     job: Arc<Job>,
 }
 
@@ -50,11 +50,10 @@ impl RemoteFile {
     pub fn new(what: &'static str, download: &Download, job: &Arc<Job>) -> Result<Self> {
         let uri = download.url.parse().ok().filter(|uri: &Uri| uri.scheme_str() == Some("http"));
         let uri = uri.with_context(|| format!("the {what} is not at a plain HTTP address"))?;
-        let mut sha256 = [0; 32];
-        hex::decode_to_slice(&download.sha256, &mut sha256)
-            .with_context(|| format!("the SHA-256 of the {what} is malformed"))?;
+        let hash = Hash::from_hex(&download.blake3)
+            .with_context(|| format!("the hash of the {what} is malformed"))?;
         ensure!(download.size_bytes > 0, "the {what} is empty");
-        Ok(Self { size: download.size_bytes, what, uri, sha256, job: job.clone() })
+        Ok(Self { size: download.size_bytes, what, uri, hash, job: job.clone() })
     }
 
     /// Starts to fetch an area, running a little ahead of the reader.
@@ -67,14 +66,9 @@ impl RemoteFile {
         Stream { chunks, chunk: Bytes::new(), _fetch: AbortOnDropHandle::new(fetch) }
     }
 
-    pub fn verify(&self, digest: Digest) -> Result<()> {
-        ensure!(
-            digest.as_ref() == self.sha256,
-            "the {} has the wrong checksum: its SHA-256 is {}, not {}",
-            self.what,
-            hex::encode(digest),
-            hex::encode(self.sha256),
-        );
+    pub fn verify(&self, found: Hash) -> Result<()> {
+        let Self { what, hash, .. } = self;
+        ensure!(found == *hash, "the {what} has the wrong checksum: it is {found}, not {hash}");
         Ok(())
     }
 }
@@ -199,9 +193,10 @@ impl Fetch {
     async fn pass_on(&mut self, mut bytes: &[u8]) -> Option<()> {
         while !bytes.is_empty() {
             let buffer = &mut self.buffers[0];
-            let room = CHUNK - buffer.len();
-            let part = bytes.split_off(..room.min(bytes.len()))?;
-            buffer.reserve(room);
+            if buffer.is_empty() {
+                start_on_a_page(buffer);
+            }
+            let part = bytes.split_off(..(CHUNK - buffer.len()).min(bytes.len()))?;
             buffer.extend_from_slice(part);
             self.remaining.start += part.len() as u64;
             if buffer.len() == CHUNK || self.remaining.is_empty() {
@@ -232,6 +227,14 @@ impl Fetch {
             _ => Ok(()),
         }
     }
+}
+
+/// Gives an empty buffer room for a chunk.
+fn start_on_a_page(buffer: &mut BytesMut) {
+    buffer.reserve(CHUNK + PAGE);
+    let padding = buffer.as_ptr().align_offset(PAGE);
+    buffer.resize(padding, 0);
+    buffer.advance(padding);
 }
 
 async fn unless_silent<T>(answer: impl Future<Output = T>) -> Result<T> {

@@ -74,7 +74,4 @@ pub trait BlockDevice: Read + Write + Seek + Send {
         pieces(area).try_for_each(|(_, length)| self.write_all(&zeros[..length as usize]))?;
         self.sync()
     }
-
-    /// Starts moving what was written to the medium, without waiting for it.
-    fn start_writeback(&mut self, _area: Range<u64>) {}
 }

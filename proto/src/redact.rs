@@ -19,7 +19,7 @@ macro_rules! debug_only {
 debug_only! {
     agent::BootConfig { namespace, name, inventory_url }
     agent::CheckInRequest { namespace, name, report }
-    agent::Download { size_bytes, sha256 }
+    agent::Download { size_bytes, blake3 }
     chart::Dependency { chart }
     chart::MissingDependency { name }
     chart::ModuleSpec { chart, namespace, watches }

@@ -233,8 +233,4 @@ impl BlockDevice for Timed {
     fn write_zeros(&mut self, area: Range<u64>) -> io::Result<()> {
         self.device.write_zeros(area)
     }
-
-    fn start_writeback(&mut self, area: Range<u64>) {
-        self.device.start_writeback(area);
-    }
 }

@@ -62,7 +62,7 @@ async fn the_program_and_the_image_decide_the_outcome() {
 
     let finished = machine.deploy_programs().unwrap().join("finished");
     install(&machine, &format!("cat >/dev/null; touch {}", finished.display()));
-    let image = good.image.clone().map(|image| Download { sha256: "0".repeat(64), ..image });
+    let image = good.image.clone().map(|image| Download { blake3: "0".repeat(64), ..image });
     let failure = perform(&machine, custom("mine", Deploy { image, ..good })).await.unwrap_err();
     assert!(failure.message.contains("wrong checksum"), "{failure:?}");
     assert!(!finished.exists(), "it took a damaged image for a whole one");

@@ -209,9 +209,9 @@ async fn a_faulty_order_is_refused_before_any_write() {
         ),
         (|image, _, _| image.url.insert(4, 's'), "plain HTTP"),
         (|image, _, _| image.size_bytes += 1, "not the expected"),
-        (|image, _, _| image.sha256.truncate(32), "malformed"),
+        (|image, _, _| image.blake3.truncate(32), "malformed"),
         (
-            |image, drive, _| drive.sha256 = image.sha256.clone(),
+            |image, drive, _| drive.blake3 = image.blake3.clone(),
             "config drive has the wrong checksum",
         ),
         (|_, drive, _| drive.size_bytes = GIB, "larger than 64.0 MiB"),
@@ -236,7 +236,7 @@ async fn a_faulty_order_is_refused_before_any_write() {
 #[tokio::test]
 async fn a_disk_that_was_written_wrongly_does_not_boot() {
     let good = serve(images::gpt()).await;
-    let mismatched = Download { sha256: "0".repeat(64), ..good.clone() };
+    let mismatched = Download { blake3: "0".repeat(64), ..good.clone() };
     for (image, fault, cause) in [
         (mismatched, Fault::None, "the image has the wrong checksum"),
         (good.clone(), Fault::LosesWriteAt(5 * MIB), "does not read back"),

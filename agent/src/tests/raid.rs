@@ -76,7 +76,7 @@ async fn a_second_volume_with_a_size_comes_first_on_its_disks_and_starts_empty()
 #[tokio::test]
 async fn a_wrongly_written_image_leaves_nothing_to_boot() {
     let machine = FileMachine::new(&[GIB; 2], 512);
-    let image = Download { sha256: "0".repeat(64), ..serve(images::gpt()).await };
+    let image = Download { blake3: "0".repeat(64), ..serve(images::gpt()).await };
     let order = onto(&machine, &[volume("1", 0, &[])], image).await;
     let failure = perform(&machine, Work::Deploy(order)).await.unwrap_err();
     assert!(failure.message.contains("wrong checksum"), "{failure:?}");

@@ -13,7 +13,6 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use rackwright_proto::agent::v1::Download;
-use ring::digest::{SHA256, digest};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -45,7 +44,7 @@ pub async fn serve_with(
     let download = Download {
         url: format!("http://{}/{SECRET}", listener.local_addr().unwrap()),
         size_bytes: content.len() as u64,
-        sha256: hex::encode(digest(&SHA256, &content)),
+        blake3: blake3::hash(&content).to_string(),
         expanded_bytes: 0,
     };
     let script = Arc::new(Mutex::new(Script { mishaps: mishaps.into(), starts: Vec::new() }));

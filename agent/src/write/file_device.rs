@@ -2,14 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::num::NonZeroU64;
 use std::ops::Range;
 
 use rackwright_sparse::is_zero;
-use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
+use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_setfl};
 
 use crate::BlockDevice;
-use crate::disk::{MIB, pieces};
+use crate::disk::{MIB, PAGE, pieces};
 
 /// A block device, or a plain file of the disk's size.
 pub struct FileDevice {
@@ -20,6 +19,13 @@ pub struct FileDevice {
 impl FileDevice {
     pub fn new(file: File, sector_size: u64) -> Self {
         Self { file, sector_size }
+    }
+
+    /// Whether the disk can take these bytes straight from memory.
+    fn is_aligned(&mut self, bytes: &[u8]) -> io::Result<bool> {
+        let unit = self.sector_size.max(PAGE as u64);
+        let edges = [bytes.as_ptr().addr() as u64, bytes.len() as u64, self.stream_position()?];
+        Ok(edges.iter().all(|edge| edge.is_multiple_of(unit)))
     }
 
     /// On a block device both ways promise zeros, unlike a discard. The first works only where the
@@ -51,12 +57,6 @@ impl BlockDevice for FileDevice {
         overwrite_with_zeros(self, area.start..sectors.start)?;
         overwrite_with_zeros(self, sectors.end..area.end)
     }
-
-    fn start_writeback(&mut self, area: Range<u64>) {
-        // Linux starts to write dirty pages that it is told to drop. A sync reports any failure.
-        let length = NonZeroU64::new(area.end - area.start);
-        let _ = fadvise(&self.file, area.start, length, Advice::DontNeed);
-    }
 }
 
 /// Leaves alone what is zero already, so that thin storage stays thin.
@@ -86,7 +86,14 @@ impl Read for FileDevice {
 
 impl Write for FileDevice {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        // The page cache would cost more CPU than all else in writing an image. Only files on some
+        // file systems refuse to go past it.
+        if !self.is_aligned(bytes)? || fcntl_setfl(&self.file, OFlags::DIRECT).is_err() {
+            return self.file.write(bytes);
+        }
+        let written = self.file.write(bytes);
+        fcntl_setfl(&self.file, OFlags::empty())?;
+        written
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,27 +1,29 @@
-//! Computes a SHA-256 on a thread of its own.
+//! Computes a BLAKE3 hash on a thread of its own.
 
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
+use blake3::Hash;
 use bytes::Bytes;
-use ring::digest::{self, Digest, SHA256};
 
 const QUEUED_PIECES: usize = 4;
 
 /// Dropping it ends the thread.
 pub struct Hasher {
     pieces: SyncSender<Bytes>,
-    thread: JoinHandle<Digest>,
+    thread: JoinHandle<Hash>,
 }
 
 impl Hasher {
     pub fn start() -> Result<Self> {
         let (pieces, queue) = sync_channel::<Bytes>(QUEUED_PIECES);
         let thread = thread::Builder::new().name("hash".into()).spawn(move || {
-            let mut hash = digest::Context::new(&SHA256);
-            queue.iter().for_each(|piece| hash.update(&piece));
-            hash.finish()
+            let mut hasher = blake3::Hasher::new();
+            for piece in queue {
+                hasher.update(&piece);
+            }
+            hasher.finalize()
         });
         Ok(Self { pieces, thread: thread.context("cannot start hashing")? })
     }
@@ -32,7 +34,7 @@ impl Hasher {
         let _ = self.pieces.send(piece.into());
     }
 
-    pub fn finish(self) -> Result<Digest> {
+    pub fn finish(self) -> Result<Hash> {
         drop(self.pieces);
         self.thread.join().ok().context("hashing crashed")
     }

@@ -25,8 +25,6 @@ use crate::job::Job;
 
 /// The start of an image, which makes a disk bootable and so is left for the caller to write last.
 pub const HEAD_SIZE: u64 = MIB;
-/// Keeps the disk busy from the start, where the kernel would first let the writes pile up.
-const WRITEBACK_EVERY: u64 = 8 * MIB;
 /// Keeps the progress honest, and bounds what is still in flight when a task is stopped.
 const SYNC_EVERY: u64 = 256 * MIB;
 
@@ -65,7 +63,7 @@ impl Image {
     pub fn write(&mut self, disk: &mut OpenDisk<'_>, percent: Range<u64>) -> Result<()> {
         let message = format!("writing {}", disk.name);
         let (mut body, hasher) = (self.take_body(), self.hash_head()?);
-        let (mut written_back, mut unsynced) = (0, 0);
+        let mut unsynced = 0;
         for run in self.steps(SYNC_EVERY) {
             let reached = match run {
                 Run::Hole(hole) => disk.write_zeros(hole.clone()).map(|()| hole.end)?,
@@ -83,10 +81,7 @@ impl Image {
             };
             if unsynced >= SYNC_EVERY {
                 disk.sync()?;
-                (written_back, unsynced) = (reached, 0);
-            } else if reached - written_back >= WRITEBACK_EVERY {
-                disk.start_writeback(written_back..reached);
-                written_back = reached;
+                unsynced = 0;
             }
             self.report(&message, &percent, reached);
         }

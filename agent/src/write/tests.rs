@@ -188,7 +188,7 @@ async fn a_map_that_was_changed_on_the_way_does_not_pass() {
     for bound in [file.len() - 40, file.len() - 32] {
         moved[bound + 2] += 1;
     }
-    let moved = Download { sha256: sound.sha256.clone(), ..serve_sparse((moved, size)).await };
+    let moved = Download { blake3: sound.blake3.clone(), ..serve_sparse((moved, size)).await };
     for (download, cause) in [
         (moved, "the image has the wrong checksum"),
         (Download { expanded_bytes: size + 1, ..sound }, "not the expected"),

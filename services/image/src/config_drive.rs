@@ -9,7 +9,6 @@ use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Proto;
 use rackwright_store::api::{Kind, Reader, View};
 use rackwright_store::{Record, Resource};
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use tonic::Status;
 
@@ -25,7 +24,7 @@ pub struct Drive {
     spec: Proto<ConfigDriveSpec>,
     link: Link,
     size: u64,
-    sha256: String,
+    blake3: String,
 }
 
 impl Drive {
@@ -99,7 +98,7 @@ impl View for Drives {
             download: Some(Download {
                 url,
                 size_bytes: drive.size,
-                sha256: drive.sha256.clone(),
+                blake3: drive.blake3.clone(),
                 ..Download::default()
             }),
             expire_time: Some(drive.link.expires.into()),
@@ -119,14 +118,14 @@ impl Kind for Drives {
         let spec = sent.spec.as_ref().ok_or_else(|| status::invalid("spec", "is required"))?;
         check(spec)?;
         let volume = volume(spec);
-        let sha256 = hex::encode(digest(&SHA256, &volume));
-        let same = current.filter(|drive| drive.sha256 == sha256 && drive.link.is_live(now));
+        let blake3 = blake3::hash(&volume).to_string();
+        let same = current.filter(|drive| drive.blake3 == blake3 && drive.link.is_live(now));
         Ok(Drive {
             metadata: Proto(metadata),
             spec: Proto(spec.clone()),
             link: Link::following(same.map(Drive::link), self.lifetime, now)?,
             size: volume.len() as u64,
-            sha256,
+            blake3,
         })
     }
 

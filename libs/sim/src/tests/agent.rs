@@ -6,7 +6,6 @@ use rackwright_proto::agent::v1::task::Work;
 use rackwright_proto::agent::v1::{
     BootConfig, CheckInRequest, CheckInResponse, Clean, Deploy, Download, Inspect, Task,
 };
-use ring::digest::{SHA256, digest};
 use tokio::sync::mpsc;
 use tonic::transport::server::TcpIncoming;
 
@@ -60,7 +59,7 @@ impl Bench {
             url: self.files.put(name, bytes.to_vec()),
             size_bytes: bytes.len() as u64,
             expanded_bytes: 0,
-            sha256: hex::encode(digest(&SHA256, bytes)),
+            blake3: blake3::hash(bytes).to_string(),
         };
         Work::Deploy(Deploy {
             image: Some(download("os.raw", &self.image.bytes)),

@@ -66,7 +66,7 @@ impl Server {
             .route("/boot/{token}/{file}", get(media::linux_file))
             .route("/config/{file}", get(config_drive))
             .route("/os/{token}/{file}", get(cached_image))
-            .route("/firmware/{token}/{sha256}/{name}", get(cached_image))
+            .route("/firmware/{token}/{blake3}/{name}", get(cached_image))
             .with_state(Arc::new(self));
         // A BMC reads a few sectors at a time, and would wait out a delayed ACK on each read.
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));

@@ -1,7 +1,7 @@
 //! Verified images on disk.
 //!
 //! ```text
-//! images/<sha256>-<size>[-<expanded size>]   complete; its modification time is its last use
+//! images/<blake3>-<size>[-<expanded size>]   complete; its modification time is its last use
 //! sources/<proof>   a link to the image that one URL gave, with one checksum or none
 //! partial/          downloads and conversions under way, emptied at start
 //! ```
@@ -31,7 +31,7 @@ use crate::metrics;
 /// A file in the cache.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blob {
-    pub sha256: String,
+    pub blake3: String,
     pub size: u64,
     /// The size of the disk that it stands for, if it is sparse.
     #[serde(default)]
@@ -41,13 +41,13 @@ pub struct Blob {
 impl Blob {
     fn file_name(&self) -> String {
         let expanded = self.expanded.map(|size| format!("-{size}")).unwrap_or_default();
-        format!("{}-{}{expanded}", self.sha256, self.size)
+        format!("{}-{}{expanded}", self.blake3, self.size)
     }
 
     fn at(path: &Path) -> Option<Self> {
         let mut parts = path.file_name()?.to_str()?.splitn(3, '-');
-        let (sha256, size) = (parts.next()?.to_owned(), parts.next()?.parse().ok()?);
-        Some(Self { sha256, size, expanded: parts.next().map(str::parse).transpose().ok()? })
+        let (blake3, size) = (parts.next()?.to_owned(), parts.next()?.parse().ok()?);
+        Some(Self { blake3, size, expanded: parts.next().map(str::parse).transpose().ok()? })
     }
 }
 
@@ -190,7 +190,7 @@ impl Cache {
                 if_present(fs::remove_file(self.path(&blob)))?;
                 total -= blob.size;
                 metrics::EVICTIONS.inc();
-                tracing::info!(sha256 = blob.sha256, "evicted an image");
+                tracing::info!(blake3 = blob.blake3, "evicted an image");
                 self.tidy()?;
             }
         }
@@ -200,7 +200,7 @@ impl Cache {
     /// Looks at the pins first: one is released only after its record is saved.
     fn is_in_use(&self, blob: &Blob, pins: &Pins) -> bool {
         pins.iter().filter_map(Weak::upgrade).any(|pinned| *pinned == *blob)
-            || !self.records.find(&blob.sha256).is_empty()
+            || !self.records.find(&blob.blake3).is_empty()
     }
 
     /// Every image, least recently used first.
@@ -279,11 +279,11 @@ impl Partial {
     /// Moves the file, which has been verified, into the cache.
     pub fn commit(
         mut self,
-        sha256: String,
+        blake3: String,
         expanded: Option<u64>,
         proof: &Proof,
     ) -> io::Result<Pinned> {
-        let blob = Blob { sha256, size: self.written, expanded };
+        let blob = Blob { blake3, size: self.written, expanded };
         self.file.as_file().sync_all()?;
 
         let cache = self.cache.clone();

@@ -61,7 +61,7 @@ impl View for Images {
                 status.error_message = message.clone();
             }
             State::Ready { blob, .. } => {
-                let (sha256, expanded_bytes) = (blob.sha256.clone(), blob.expanded.unwrap_or(0));
+                let (blake3, expanded_bytes) = (blob.blake3.clone(), blob.expanded.unwrap_or(0));
                 let base_url = match image.spec.format() {
                     ImageFormat::Firmware => &self.for_bmcs,
                     _ => &self.for_agents,
@@ -73,7 +73,7 @@ impl View for Images {
                 status.set_phase(OsImagePhase::Ready);
                 status.percent = 100;
                 status.download =
-                    Some(Download { url, size_bytes: blob.size, sha256, expanded_bytes });
+                    Some(Download { url, size_bytes: blob.size, blake3, expanded_bytes });
             }
         }
         OsImage {

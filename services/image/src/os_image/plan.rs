@@ -152,7 +152,7 @@ mod tests {
 
     #[test]
     fn a_superseded_file_is_let_go_when_its_url_expires() {
-        let blob = |digit: &str| Blob { sha256: digit.repeat(64), size: 1, expanded: None };
+        let blob = |digit: &str| Blob { blake3: digit.repeat(64), size: 1, expanded: None };
         let mut image = image(State::Ready { blob: blob("b"), since: at(0) });
         image.served.push(Served { blob: blob("a"), until: at(100) });
         image.serve_if_ready();

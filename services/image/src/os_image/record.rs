@@ -51,13 +51,13 @@ pub struct Mismatch {
 impl Image {
     /// The secret path at which `blob` is served.
     pub(super) fn path(&self, blob: &Blob) -> String {
-        let (token, sha256) = (&self.link.token, &blob.sha256);
+        let (token, blake3) = (&self.link.token, &blob.blake3);
         match Source::of(&self.spec) {
             Ok(Source { url, purpose: Purpose::Firmware, .. }) => {
-                format!("/firmware/{token}/{sha256}/{}", served_name(&url))
+                format!("/firmware/{token}/{blake3}/{}", served_name(&url))
             }
-            _ if blob.expanded.is_some() => format!("/os/{token}/{sha256}.sparse"),
-            _ => format!("/os/{token}/{sha256}.raw"),
+            _ if blob.expanded.is_some() => format!("/os/{token}/{blake3}.sparse"),
+            _ => format!("/os/{token}/{blake3}.raw"),
         }
     }
 
@@ -89,7 +89,7 @@ impl Record for Image {
 
     /// The token, and the SHA-256 of each file that the cache must keep.
     fn terms(&self) -> Vec<String> {
-        let files = self.served.iter().map(|served| served.blob.sha256.clone());
+        let files = self.served.iter().map(|served| served.blob.blake3.clone());
         files.chain([self.link.token.clone()]).collect()
     }
 }

@@ -60,7 +60,7 @@ async fn a_drive_matches_its_status_after_a_restart() {
     let service = service.restart().await;
 
     let bytes = fetch(&download.url).await;
-    assert_eq!((bytes.len() as u64, &sha256(&bytes)), (download.size_bytes, &download.sha256));
+    assert_eq!((bytes.len() as u64, &blake3(&bytes)), (download.size_bytes, &download.blake3));
     assert_eq!(service.drive_download(&spec).await, download);
 }
 

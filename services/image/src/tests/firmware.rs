@@ -20,7 +20,7 @@ async fn any_file_is_served_to_bmcs_as_it_is_and_across_a_restart() {
     let zip = [&b"PK\x03\x04"[..], &noise(1, SIZE)].concat();
     let spec = firmware(&source.put("bios.fwpkg", Page::File(zip.clone())), "");
     let download = service.ready("a", &spec).await;
-    assert_eq!((download.size_bytes, &download.sha256), (zip.len() as u64, &sha256(&zip)));
+    assert_eq!((download.size_bytes, &download.blake3), (zip.len() as u64, &blake3(&zip)));
     service.ready("b", &spec).await;
     assert_eq!(source.requests("bios.fwpkg").len(), 1);
 
@@ -62,7 +62,7 @@ async fn a_checksum_is_verified_even_if_the_file_is_cached_without_one() {
     let url = source.put("bmc.bin", Page::File(image.clone()));
     let list = source.put("SUMS", Page::File(format!("{}  bmc.bin", sha256(&image)).into()));
     for checksum in ["", &sha256(&image), &list] {
-        assert_eq!(service.ready("good", &firmware(&url, checksum)).await.sha256, sha256(&image));
+        assert_eq!(service.ready("good", &firmware(&url, checksum)).await.blake3, blake3(&image));
     }
     let said = service.failure("bad", &firmware(&url, &sha256(b"other"))).await;
     assert!(said.contains("wrong checksum"), "{said}");

@@ -40,7 +40,7 @@ pub fn converted(raw: &[u8], format: &str) -> Vec<u8> {
 /// What an agent would put on a disk.
 pub async fn expanded(download: &Download) -> Vec<u8> {
     let file = fetch(&download.url).await;
-    assert_eq!((file.len() as u64, &sha256(&file)), (download.size_bytes, &download.sha256));
+    assert_eq!((file.len() as u64, &blake3(&file)), (download.size_bytes, &download.blake3));
     let map = Map::parse(&file, download.size_bytes).unwrap();
     let mut image = vec![0; download.expanded_bytes as usize];
     for run in map.runs(0..map.size()) {
@@ -110,7 +110,7 @@ async fn a_hundred_hosts_at_once_cause_one_download_and_a_restart_none() {
     source.release();
     let first = service.ready(&hosts[0], &spec).await;
     for host in &hosts {
-        assert_eq!(service.ready(host, &spec).await.sha256, first.sha256);
+        assert_eq!(service.ready(host, &spec).await.blake3, first.blake3);
     }
 
     let service = service.restart().await;

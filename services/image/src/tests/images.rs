@@ -61,7 +61,7 @@ async fn many_hosts_and_names_share_one_download() {
     source.release();
 
     for download in join_all(names[..3].iter().map(|name| service.ready(name, &spec))).await {
-        assert_eq!((download.size_bytes, &download.sha256), (5 << 20, &spec.checksum));
+        assert_eq!((download.size_bytes, &download.blake3), (5 << 20, &blake3(&image)));
         assert!(fetch(&download.url).await == image);
     }
     assert_eq!((source.requests("os.raw").len(), service.files("cache/images").len()), (1, 1));
@@ -81,7 +81,7 @@ async fn a_new_url_with_the_old_checksum_does_not_get_the_old_image() {
 }
 
 #[tokio::test]
-async fn every_algorithm_verifies_and_gives_the_agent_a_sha256() {
+async fn every_algorithm_verifies_and_gives_the_agent_a_hash() {
     let (service, source) = (Service::start(options(), PATIENT).await, Source::start().await);
     let image = disk(1, SIZE);
     let moved = Page::Redirect(source.put("real", Page::WithoutLength(image.clone())));
@@ -94,7 +94,7 @@ async fn every_algorithm_verifies_and_gives_the_agent_a_sha256() {
         ("listed", list, ChecksumType::Sha256),
     ] {
         let spec = OsImageSpec { checksum_type: kind.into(), ..spec(&url, &checksum) };
-        assert_eq!(service.ready(name, &spec).await.sha256, sha256(&image));
+        assert_eq!(service.ready(name, &spec).await.blake3, blake3(&image));
     }
     assert_eq!(service.files("cache/images").len(), 1);
     assert!(!source.requests("real").concat().contains("secret"));

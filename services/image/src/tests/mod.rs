@@ -172,6 +172,10 @@ fn disk(seed: u64, length: usize) -> Vec<u8> {
     bytes
 }
 
+fn blake3(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_string()
+}
+
 fn sha256(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }

@@ -18,7 +18,6 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use rackwright_sparse::Encoder;
-use ring::digest::{Context, SHA256};
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
 use tokio_util::sync::CancellationToken;
@@ -49,8 +48,8 @@ pub struct Finished {
 
 impl Finished {
     pub fn commit(self, proof: &Proof) -> io::Result<Pinned> {
-        let Stored { partial, sha256 } = self.stored;
-        partial.commit(hex::encode(sha256.finish()), self.expanded, proof)
+        let Stored { partial, hasher } = self.stored;
+        partial.commit(hasher.finalize().to_string(), self.expanded, proof)
     }
 }
 
@@ -225,19 +224,19 @@ impl Packer {
 /// A file on its way into the cache, and the digest that agents are given for it.
 struct Stored {
     partial: Partial,
-    sha256: Box<Context>,
+    hasher: Box<blake3::Hasher>,
 }
 
 impl Stored {
     fn new(partial: Partial) -> Self {
-        Self { partial, sha256: Context::new(&SHA256).into() }
+        Self { partial, hasher: Box::default() }
     }
 }
 
 impl Write for Stored {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.partial.append(bytes).map_err(io::Error::other)?;
-        self.sha256.update(bytes);
+        self.hasher.update(bytes);
         Ok(bytes.len())
     }
 
