@@ -1,7 +1,7 @@
 //! The bytes behind a URL.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, IoSliceMut};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -9,10 +9,11 @@ use std::sync::Arc;
 use bytes::{Bytes, BytesMut};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt};
+use rustix::io::{ReadWriteFlags, preadv2};
 
 use super::relay::RemoteFile;
 
-const CHUNK: u64 = 512 << 10;
+const CHUNK: u64 = 256 << 10;
 /// Used in turn, because fresh memory costs a page fault every 4 KiB. One is read into while the
 /// other is sent.
 type Buffers = [BytesMut; 2];
@@ -116,11 +117,15 @@ async fn read_chunk(
     if rest.is_empty() {
         return Ok(None);
     }
-    let read = move || {
-        let length = CHUNK.min(rest.end - rest.start);
-        buffer.resize(length as usize, 0);
-        file.read_exact_at(&mut buffer, rest.start)?;
-        Ok(Some((buffer.split().freeze(), (rest.start + length..rest.end, [other, buffer]))))
-    };
-    tokio::task::spawn_blocking(read).await?
+    let length = CHUNK.min(rest.end - rest.start);
+    buffer.resize(length as usize, 0);
+    // Handing each chunk to another thread costs more than to copy it from the page cache.
+    let parts = &mut [IoSliceMut::new(&mut buffer)];
+    let cached = preadv2(&*file, parts, rest.start, ReadWriteFlags::NOWAIT).unwrap_or(0);
+    if cached < buffer.len() {
+        let start = rest.start + cached as u64;
+        let read = move || file.read_exact_at(&mut buffer[cached..], start).map(|()| buffer);
+        buffer = tokio::task::spawn_blocking(read).await??;
+    }
+    Ok(Some((buffer.split().freeze(), (rest.start + length..rest.end, [other, buffer]))))
 }
