@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Messages that hold secrets, and get a `Debug` of their own in `redact.rs`.
-const SECRET_BEARING: [&str; 24] = [
+const SECRET_BEARING: [&str; 27] = [
     ".rackwright.agent.v1.BootConfig",
     ".rackwright.agent.v1.CheckInRequest",
     ".rackwright.agent.v1.Download",
@@ -14,6 +14,7 @@ const SECRET_BEARING: [&str; 24] = [
     ".rackwright.chart.v1.ModuleSpec",
     ".rackwright.chart.v1.ReleaseSpec",
     ".rackwright.chart.v1.Repository",
+    ".rackwright.firmware.v1.AssignmentSpec",
     ".rackwright.firmware.v1.BiosIntentSpec",
     ".rackwright.firmware.v1.Update",
     ".rackwright.hardware.v1.BiosReading",
@@ -30,6 +31,8 @@ const SECRET_BEARING: [&str; 24] = [
     ".rackwright.network.v1.IssueNodeTokenResponse",
     ".rackwright.network.v1.ReportNodeRequest",
     ".rackwright.network.v1.WatchOrdersRequest",
+    ".rackwright.rollout.v1.ModelFirmware",
+    ".rackwright.rollout.v1.RolloutSpec",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

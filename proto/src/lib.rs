@@ -10,7 +10,8 @@ mod generated {
 }
 
 pub use generated::rackwright::{
-    agent, chart, firmware, hardware, image, inventory, machine, maintenance, meta, network,
+    agent, change, chart, firmware, hardware, image, inventory, machine, maintenance, meta,
+    network, rollout,
 };
 pub use prost_types::{Duration as WireDuration, Timestamp};
 
@@ -50,9 +51,11 @@ macro_rules! named {
 }
 
 named!(
+    chart::v1::Assignment,
     chart::v1::Module,
     chart::v1::Preflight,
     chart::v1::Release,
+    firmware::v1::Assignment,
     firmware::v1::BiosIntent,
     firmware::v1::BiosReport,
     firmware::v1::BiosSchema,
@@ -79,8 +82,10 @@ named!(
     maintenance::v1::Restarter,
     maintenance::v1::Server,
     maintenance::v1::Window,
+    network::v1::Assignment,
     network::v1::Network,
     network::v1::Node,
     network::v1::NodePolicy,
-    network::v1::OperatorConfig
+    network::v1::OperatorConfig,
+    rollout::v1::Rollout
 );

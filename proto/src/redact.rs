@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{agent, chart, firmware, hardware, image, inventory, machine, maintenance, network};
+use crate::{
+    agent, chart, firmware, hardware, image, inventory, machine, maintenance, network, rollout,
+};
 
 macro_rules! debug_only {
     ($($module:ident::$message:ident { $($field:ident),* })*) => {$(
@@ -25,6 +27,7 @@ debug_only! {
     chart::ModuleSpec { chart, namespace, watches }
     chart::ReleaseSpec { chart, namespace, node_selector, dependencies, management_state }
     chart::Repository { name }
+    firmware::AssignmentSpec { rollout, updates, may_have_begun }
     firmware::BiosIntentSpec {}
     firmware::Update { component, version }
     hardware::BiosReading { registry_id, pending, job_running, complaints }
@@ -41,4 +44,6 @@ debug_only! {
     network::IssueNodeTokenResponse {}
     network::ReportNodeRequest { node, report }
     network::WatchOrdersRequest { node }
+    rollout::ModelFirmware { model, vendor, updates }
+    rollout::RolloutSpec { selector, firmware, sriov_policies, charts, reboot, strategy, paused }
 }

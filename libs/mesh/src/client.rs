@@ -81,7 +81,7 @@ async fn send(
     if !head.uri.path().contains("/Watch") {
         head.headers.entry("grpc-timeout").or_insert(DEFAULT_DEADLINE);
     }
-    // No method streams its requests, so the body is one message.
+    // No method waits for a reply before its request is whole, so the body can be kept and repeated.
     let message = body.collect().await?.to_bytes();
 
     let mut pauses = RETRY_PAUSES_MS.into_iter();

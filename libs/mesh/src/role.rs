@@ -16,10 +16,11 @@ pub enum Role {
     Network,
     Chart,
     Machine,
+    Rollout,
 }
 
 impl Role {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Admin,
         Self::Viewer,
         Self::Gateway,
@@ -30,10 +31,11 @@ impl Role {
         Self::Network,
         Self::Chart,
         Self::Machine,
+        Self::Rollout,
     ];
 
     /// The roles that serve gRPC.
-    pub const SERVICES: [Self; 7] = [
+    pub const SERVICES: [Self; 8] = [
         Self::Inventory,
         Self::Image,
         Self::Maintenance,
@@ -41,6 +43,7 @@ impl Role {
         Self::Network,
         Self::Chart,
         Self::Machine,
+        Self::Rollout,
     ];
 
     pub fn name(self) -> &'static str {
@@ -55,6 +58,7 @@ impl Role {
             Self::Network => "network",
             Self::Chart => "chart",
             Self::Machine => "machine",
+            Self::Rollout => "rollout",
         }
     }
 
