@@ -125,6 +125,7 @@ pub struct Services {
     pub network: Channel,
     pub chart: Channel,
     pub machine: Channel,
+    pub rollout: Channel,
 }
 
 /// Starts the gateway. An API server, a CRD or a service that is not there yet is waited for.

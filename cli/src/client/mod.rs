@@ -40,6 +40,9 @@ use rackwright_proto::network::v1::network_service_client::NetworkServiceClient;
 use rackwright_proto::network::v1::node_policy_service_client::NodePolicyServiceClient;
 use rackwright_proto::network::v1::node_service_client::NodeServiceClient as NetworkNodeClient;
 use rackwright_proto::network::v1::operator_config_service_client::OperatorConfigServiceClient;
+use rackwright_proto::rollout::v1::plan_service_client::PlanServiceClient;
+use rackwright_proto::rollout::v1::rollout_service_client::RolloutServiceClient;
+use rackwright_proto::rollout::v1::timeline_service_client::TimelineServiceClient;
 use rackwright_rules::sriov;
 use tokio::sync::OnceCell;
 use tonic::{Code, Status};
@@ -101,6 +104,7 @@ pub struct Server {
     network: Channel,
     chart: Channel,
     machine: Channel,
+    rollout: Channel,
     operator_namespace: Arc<OnceCell<String>>,
 }
 
@@ -116,6 +120,7 @@ impl Server {
             network: connect(address, Role::Network, security)?,
             chart: connect(address, Role::Chart, security)?,
             machine: connect(address, Role::Machine, security)?,
+            rollout: connect(address, Role::Rollout, security)?,
             operator_namespace: Arc::default(),
         })
     }
@@ -238,6 +243,18 @@ impl Server {
 
     pub fn hci_logins(&self) -> LoginServiceClient<Channel> {
         LoginServiceClient::new(self.machine.clone())
+    }
+
+    pub fn rollouts(&self) -> RolloutServiceClient<Channel> {
+        RolloutServiceClient::new(self.rollout.clone())
+    }
+
+    pub fn plans(&self) -> PlanServiceClient<Channel> {
+        PlanServiceClient::new(self.rollout.clone())
+    }
+
+    pub fn timelines(&self) -> TimelineServiceClient<Channel> {
+        TimelineServiceClient::new(self.rollout.clone())
     }
 
     /// Where the SR-IOV kinds live. A maintenance service on its own has pools and cannot tell,

@@ -20,6 +20,7 @@ const DEFAULT_FIRMWARE_SERVER: &str = "127.0.0.1:7703";
 const DEFAULT_NETWORK_SERVER: &str = "127.0.0.1:7704";
 const DEFAULT_CHART_SERVER: &str = "127.0.0.1:7706";
 const DEFAULT_MACHINE_SERVER: &str = "127.0.0.1:7707";
+const DEFAULT_ROLLOUT_SERVER: &str = "127.0.0.1:7708";
 
 #[derive(clap::Subcommand)]
 pub enum Serve {
@@ -125,6 +126,39 @@ pub enum Serve {
         #[command(flatten)]
         service: Service,
     },
+    /// Changes to a whole fleet, and the plan of any change
+    Rollout {
+        /// The inventory service
+        #[arg(long, env = "RACKWRIGHT_INVENTORY_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_SERVER)]
+        inventory_server: String,
+
+        /// The firmware service
+        #[arg(long, env = "RACKWRIGHT_FIRMWARE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_FIRMWARE_SERVER)]
+        firmware_server: String,
+
+        /// The network service
+        #[arg(long, env = "RACKWRIGHT_NETWORK_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_NETWORK_SERVER)]
+        network_server: String,
+
+        /// The chart service
+        #[arg(long, env = "RACKWRIGHT_CHART_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_CHART_SERVER)]
+        chart_server: String,
+
+        /// The maintenance service
+        #[arg(long, env = "RACKWRIGHT_MAINTENANCE_SERVER", value_name = "ADDR")]
+        #[arg(default_value = DEFAULT_MAINTENANCE_SERVER)]
+        maintenance_server: String,
+
+        #[command(flatten)]
+        options: rackwright_rollout::Options,
+
+        #[command(flatten)]
+        service: Service,
+    },
 }
 
 impl Serve {
@@ -191,6 +225,28 @@ impl Serve {
                 };
                 service.run(Role::Machine, DEFAULT_MACHINE_SERVER, start).await
             }
+            Self::Rollout {
+                inventory_server,
+                firmware_server,
+                network_server,
+                chart_server,
+                maintenance_server,
+                options,
+                service,
+            } => {
+                let start = async |context: Context| {
+                    let security = &context.security;
+                    let peers = rackwright_rollout::Peers {
+                        inventory: connect(&inventory_server, Role::Inventory, security)?,
+                        firmware: connect(&firmware_server, Role::Firmware, security)?,
+                        network: connect(&network_server, Role::Network, security)?,
+                        chart: connect(&chart_server, Role::Chart, security)?,
+                        maintenance: connect(&maintenance_server, Role::Maintenance, security)?,
+                    };
+                    rackwright_rollout::start(options, context, peers).await
+                };
+                service.run(Role::Rollout, DEFAULT_ROLLOUT_SERVER, start).await
+            }
         }
     }
 }
@@ -219,7 +275,7 @@ impl HomeOptions {
 pub struct Service {
     /// Where to serve gRPC [default: 127.0.0.1:7700 for inventory, 127.0.0.1:7701 for image,
     /// 127.0.0.1:7702 for maintenance, 127.0.0.1:7703 for firmware, 127.0.0.1:7704 for network,
-    /// 127.0.0.1:7706 for chart, 127.0.0.1:7707 for machine]
+    /// 127.0.0.1:7706 for chart, 127.0.0.1:7707 for machine, 127.0.0.1:7708 for rollout]
     #[arg(long, env = "RACKWRIGHT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
 
@@ -291,6 +347,11 @@ pub struct Gateway {
     #[arg(default_value = DEFAULT_MACHINE_SERVER)]
     machine_server: String,
 
+    /// The rollout service
+    #[arg(long, env = "RACKWRIGHT_ROLLOUT_SERVER", value_name = "ADDR")]
+    #[arg(default_value = DEFAULT_ROLLOUT_SERVER)]
+    rollout_server: String,
+
     #[command(flatten)]
     options: rackwright_gateway::Options,
 
@@ -316,6 +377,7 @@ impl Gateway {
                 network: connect(&self.network_server, Role::Network, &security)?,
                 chart: connect(&self.chart_server, Role::Chart, &security)?,
                 machine: connect(&self.machine_server, Role::Machine, &security)?,
+                rollout: connect(&self.rollout_server, Role::Rollout, &security)?,
             };
             rackwright_gateway::start(self.options, services, tasks).await
         };

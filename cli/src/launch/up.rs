@@ -61,6 +61,7 @@ impl Up {
                     network: mesh.connect(Role::Gateway, Role::Network)?,
                     chart: mesh.connect(Role::Gateway, Role::Chart)?,
                     machine: mesh.connect(Role::Gateway, Role::Machine)?,
+                    rollout: mesh.connect(Role::Gateway, Role::Rollout)?,
                 };
                 rackwright_gateway::start(self.gateway, services, tasks).await?;
             }
@@ -92,6 +93,9 @@ pub(super) struct Services {
 
     #[command(flatten, next_help_heading = "Machine")]
     machine: rackwright_machine::Options,
+
+    #[command(flatten, next_help_heading = "Rollout")]
+    rollout: rackwright_rollout::Options,
 }
 
 impl Services {
@@ -139,6 +143,15 @@ impl Services {
         let claims = mesh.connect(Role::Machine, Role::Maintenance)?;
         let machine =
             rackwright_machine::start(self.machine, context(Role::Machine)?, claims).await?;
+        let peers = rackwright_rollout::Peers {
+            inventory: mesh.connect(Role::Rollout, Role::Inventory)?,
+            firmware: mesh.connect(Role::Rollout, Role::Firmware)?,
+            network: mesh.connect(Role::Rollout, Role::Network)?,
+            chart: mesh.connect(Role::Rollout, Role::Chart)?,
+            maintenance: mesh.connect(Role::Rollout, Role::Maintenance)?,
+        };
+        let rollout =
+            rackwright_rollout::start(self.rollout, context(Role::Rollout)?, peers).await?;
         image
             .merge(inventory)
             .merge(maintenance)
@@ -146,6 +159,7 @@ impl Services {
             .merge(network)
             .merge(chart)
             .merge(machine)
+            .merge(rollout)
             .serve(listener, &front, tasks)
             .await?;
         Ok(mesh)

@@ -15,6 +15,7 @@ use rackwright_proto::maintenance::v1::limit_service_client::LimitServiceClient;
 use rackwright_proto::maintenance::v1::node_service_client::NodeServiceClient;
 use rackwright_proto::maintenance::v1::policy_service_client::PolicyServiceClient;
 use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClient;
+use rackwright_proto::rollout::v1::rollout_service_client::RolloutServiceClient;
 use tempfile::TempDir;
 
 use super::{Lab, Port, Process, Run, eventually, rackwright};
@@ -28,6 +29,7 @@ pub enum Part {
     Network,
     Chart,
     Machine,
+    Rollout,
     Gateway,
 }
 
@@ -40,6 +42,7 @@ impl Part {
         Self::Network,
         Self::Chart,
         Self::Machine,
+        Self::Rollout,
         Self::Gateway,
     ];
 }
@@ -51,6 +54,7 @@ pub struct Builder {
     separate: bool,
     chart: bool,
     machine: bool,
+    rollout: bool,
     tls: bool,
     kubeconfig: Option<PathBuf>,
     flags: Vec<(Part, OsString)>,
@@ -58,7 +62,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// A process for each part, but none for the chart and machine services unless asked for.
+    /// A process for each part, but none for chart, machine and rollout unless asked for.
     pub fn separate(self) -> Self {
         Self { separate: true, ..self }
     }
@@ -69,6 +73,10 @@ impl Builder {
 
     pub fn machine(self) -> Self {
         Self { machine: true, ..self }
+    }
+
+    pub fn rollout(self) -> Self {
+        Self { rollout: true, ..self }
     }
 
     pub fn tls(self) -> Self {
@@ -107,6 +115,7 @@ impl Builder {
             network_port: Port::reserve(),
             chart_port: Port::reserve(),
             machine_port: Port::reserve(),
+            rollout_port: Port::reserve(),
             agent_port: Port::reserve(),
             node_agent_port: Port::reserve(),
             http_port: Port::reserve(),
@@ -135,6 +144,11 @@ impl Builder {
                 let serve = ["serve", "machine", "--listen", &mesh.address(Role::Machine)];
                 mesh.launch(&serve, &[Part::Machine]).await;
             }
+            if mesh.setup.rollout {
+                let serve = ["serve", "rollout", "--listen", &mesh.address(Role::Rollout)];
+                let peers = ["--inventory-server", &inventory];
+                mesh.launch(&[&serve[..], &peers].concat(), &[Part::Rollout]).await;
+            }
             if mesh.setup.kubeconfig.is_some() {
                 let gateway = mesh.another_gateway().await;
                 mesh.processes.push((&[Part::Gateway], gateway));
@@ -159,6 +173,7 @@ pub struct Mesh {
     network_port: Port,
     chart_port: Port,
     machine_port: Port,
+    rollout_port: Port,
     /// Where agents call the inventory service.
     pub agent_port: Port,
     /// Where node agents call the network service.
@@ -173,7 +188,7 @@ impl Mesh {
     }
 
     /// Holds `inventory/`, `image/`, `maintenance/`, `firmware/`, `network/`, `chart/`,
-    /// `machine/`, `store.key` and `pki/`.
+    /// `machine/`, `rollout/`, `store.key` and `pki/`.
     pub fn data_dir(&self) -> &Path {
         self.directory.path()
     }
@@ -191,6 +206,7 @@ impl Mesh {
             Role::Network if self.setup.separate => self.network_port.to_string(),
             Role::Chart if self.setup.separate => self.chart_port.to_string(),
             Role::Machine if self.setup.separate => self.machine_port.to_string(),
+            Role::Rollout if self.setup.separate => self.rollout_port.to_string(),
             _ => self.inventory_port.to_string(),
         }
     }
@@ -252,6 +268,11 @@ impl Mesh {
         self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Machine))
     }
 
+    /// A client command for the rollout service, as the admin.
+    pub fn rollout_cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.cli(arguments).env("RACKWRIGHT_SERVER", self.address(Role::Rollout))
+    }
+
     /// Runs `rackwright apply`, which must succeed, and returns what it printed.
     pub async fn apply(&self, manifests: &str) -> String {
         self.cli(["apply", "-f", "-"]).stdin(manifests).succeeds().await
@@ -308,6 +329,10 @@ impl Mesh {
         HistoryServiceClient::new(self.channel(Role::Admin, Role::Maintenance))
     }
 
+    pub fn rollouts(&self) -> RolloutServiceClient<Channel> {
+        RolloutServiceClient::new(self.channel(Role::Admin, Role::Rollout))
+    }
+
     /// The host `NAME` or `NAMESPACE/NAME`, if it exists.
     pub async fn host(&self, name: &str) -> Option<Host> {
         match self.hosts().get_host(request_for(name)).await {
@@ -345,6 +370,7 @@ impl Mesh {
             .env("RACKWRIGHT_NETWORK_SERVER", self.address(Role::Network))
             .env("RACKWRIGHT_CHART_SERVER", self.address(Role::Chart))
             .env("RACKWRIGHT_MACHINE_SERVER", self.address(Role::Machine))
+            .env("RACKWRIGHT_ROLLOUT_SERVER", self.address(Role::Rollout))
             .env("RACKWRIGHT_NODE_AGENT_LISTEN", self.node_agent_port.to_string())
             .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
             .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());

@@ -164,6 +164,9 @@ pub struct ClaimSpec {
     /// The pools that limit it.
     #[serde(skip_serializing_if = "is_default")]
     pub pool_group: String,
+    /// Why it stays queued.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hold: String,
 }
 
 impl From<&api::ClaimSpec> for ClaimSpec {
@@ -183,6 +186,7 @@ impl From<&api::ClaimSpec> for ClaimSpec {
             unlimited_by_default: from.unlimited_by_default,
             already_granted: from.already_granted,
             pool_group: from.pool_group.clone(),
+            hold: from.hold.clone(),
         }
     }
 }
@@ -204,6 +208,7 @@ impl From<&ClaimSpec> for api::ClaimSpec {
             unlimited_by_default: from.unlimited_by_default,
             already_granted: from.already_granted,
             pool_group: from.pool_group.clone(),
+            hold: from.hold.clone(),
         }
     }
 }
