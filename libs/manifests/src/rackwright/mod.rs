@@ -1,6 +1,7 @@
 //! The `rackwright.io` API group.
 
 mod drain;
+mod hold;
 mod participant;
 mod policy;
 mod policy_convert;
@@ -10,6 +11,8 @@ mod words;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 pub use drain::*;
+pub use hold::{ROLLOUT_ANNOTATION, rollout_of};
+pub(crate) use hold::{join_rollout, split_rollout};
 pub use participant::*;
 pub use policy::*;
 pub(crate) use policy_convert::policy_rules;

@@ -7,19 +7,22 @@ use serde_json::{Value, json};
 
 use super::mirror::{mirror, signed, unsigned};
 use super::{NicSelector, PolicyBridge, SriovNetworkNodePolicy, SriovNetworkNodePolicySpec};
-use crate::kubernetes::{metadata_from_proto, metadata_to_proto};
+use crate::kubernetes::metadata_from_proto;
+use crate::rackwright::{join_rollout, split_rollout};
 
 mirror!(NicSelector, api::NicSelector, same: [vendor, device_id, root_devices, pf_names, net_filter]);
 
 pub fn policy_to_proto(policy: &SriovNetworkNodePolicy, origin: Origin) -> NodePolicy {
-    let metadata = Some(metadata_to_proto(&policy.metadata, origin));
-    NodePolicy { metadata, spec: Some(policy.spec.clone().into()), status: None }
+    let (metadata, rollout) = split_rollout(&policy.metadata, origin);
+    let spec = NodePolicySpec { rollout, ..policy.spec.clone().into() };
+    NodePolicy { metadata: Some(metadata), spec: Some(spec), status: None }
 }
 
 pub fn policy_from_proto(policy: &NodePolicy) -> SriovNetworkNodePolicy {
+    let spec = policy.spec.clone().unwrap_or_default();
     SriovNetworkNodePolicy {
-        metadata: metadata_from_proto(policy.metadata.clone().unwrap_or_default()),
-        spec: policy.spec.clone().unwrap_or_default().into(),
+        metadata: metadata_from_proto(join_rollout(policy.metadata.as_ref(), &spec.rollout)),
+        spec: spec.into(),
         status: None,
     }
 }
@@ -60,6 +63,7 @@ impl From<SriovNetworkNodePolicySpec> for NodePolicySpec {
             exclude_topology: spec.exclude_topology,
             externally_managed: spec.externally_managed,
             bridge: spec.bridge.ovs.map(Into::into),
+            rollout: String::new(),
         }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::API_VERSION;
 use crate::kubernetes::LAST_APPLIED_ANNOTATION;
+use crate::rackwright::ROLLOUT_ANNOTATION;
 
 /// `spec` must be without passwords.
 pub(super) fn write<K: Resource<DynamicType = ()>>(
@@ -34,6 +35,8 @@ pub(super) fn read<T: DeserializeOwned + Default>(document: &Value, pointer: &st
 pub(super) fn authored(metadata: &ObjectMeta) -> ObjectMeta {
     let mut annotations = metadata.annotations.clone().unwrap_or_default();
     annotations.remove(LAST_APPLIED_ANNOTATION);
+    // Naming another rollout must not change what a chart renders.
+    annotations.remove(ROLLOUT_ANNOTATION);
     ObjectMeta {
         name: metadata.name.clone(),
         labels: metadata.labels.clone().filter(|labels| !labels.is_empty()),

@@ -13,6 +13,7 @@ use super::{
 use crate::Problem;
 use crate::error::{camel_case, once_per_field};
 use crate::kubernetes::metadata_rules;
+use crate::rackwright::rollout_of;
 
 #[derive(Clone, PartialEq)]
 pub enum Object {
@@ -35,6 +36,7 @@ impl Object {
         let mut found = metadata_rules(self.metadata());
         let violations = match self {
             Self::Release(resource) => {
+                found.extend(rollout_of(&resource.metadata).err());
                 found.extend(resource.spec.set.iter().flat_map(|set| set.rules("spec.set")));
                 for (place, dependency) in resource.spec.dependencies.iter().enumerate() {
                     let at = format!("spec.dependencies[{place}].set");

@@ -11,7 +11,8 @@ use super::{
     release_status,
 };
 use crate::Spelling;
-use crate::kubernetes::{cluster_metadata_from_proto, metadata_to_proto};
+use crate::kubernetes::cluster_metadata_from_proto;
+use crate::rackwright::{join_rollout, rollout_of, split_rollout};
 use crate::word::spell;
 
 spell! {
@@ -24,11 +25,16 @@ spell! {
     }
 }
 
-/// An unknown management state makes the release unreadable, so that it is left as it is.
+/// An unknown management state or rollout makes the release unreadable, so that it is left as it is.
 pub fn release_to_proto(resource: &SpecialResource, origin: Origin) -> Release {
     let from = resource.spec.clone();
     let state = ManagementState::from_spelling(&from.management_state);
     let unknown = "spec.managementState: must be one of Managed, Unmanaged, Force, Removed";
+    let fault = match state {
+        None => Some(unknown.into()),
+        Some(_) => rollout_of(&resource.metadata).err().map(|problem| problem.to_string()),
+    };
+    let (metadata, rollout) = split_rollout(&resource.metadata, origin);
     let dependency = |Dependency { chart, set }| api::Dependency {
         chart: Some(chart.into()),
         values_json: Values::to_json(set),
@@ -43,10 +49,10 @@ pub fn release_to_proto(resource: &SpecialResource, origin: Origin) -> Release {
         debug: from.debug,
         document_json: document_of(resource, origin),
         owner: owner_kind::<SpecialResource>(origin),
-        unreadable: if state.is_none() { unknown.into() } else { String::new() },
+        unreadable: fault.unwrap_or_default(),
+        rollout,
     };
-    let metadata = Some(metadata_to_proto(&resource.metadata, origin));
-    Release { metadata, spec: Some(spec), status: None }
+    Release { metadata: Some(metadata), spec: Some(spec), status: None }
 }
 
 fn document_of(resource: &SpecialResource, origin: Origin) -> String {
@@ -87,7 +93,7 @@ pub fn release_from_proto(release: &Release) -> SpecialResource {
         force_upgrade: document::read(&shown, "/spec/forceUpgrade"),
     };
     SpecialResource {
-        metadata: cluster_metadata_from_proto(release.metadata.clone().unwrap_or_default()),
+        metadata: cluster_metadata_from_proto(join_rollout(release.metadata.as_ref(), &from.rollout)),
         spec,
         status: release_status(release, &Default::default(), SystemTime::now()),
     }

@@ -58,6 +58,7 @@ fn full_window() -> Window {
         no_change: true,
         unlimited_by_default: true,
         already_granted: true,
+        hold: "paused".into(),
     };
     let participant = Participant {
         metadata: Some(metadata("claim", Origin::Direct)),
