@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::host::Host;
 use super::programs::{Call, Output, Programs};
+pub use super::tests::kernel::{fails, prints};
 
 pub struct FakeHost {
     pub host: Host,
@@ -41,12 +42,4 @@ impl Programs for Script {
         self.calls.lock().push(call.to_string());
         Ok((self.answer)(&call.words.iter().map(String::as_str).collect::<Vec<_>>()))
     }
-}
-
-pub fn prints(stdout: impl Into<String>) -> Option<Output> {
-    Some(Output { stdout: stdout.into(), ..Output::default() })
-}
-
-pub fn fails(stderr: impl Into<String>) -> Option<Output> {
-    Some(Output { status: 1, stderr: stderr.into(), ..Output::default() })
 }

@@ -2,33 +2,24 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rackwright_proto::network::v1::{NodeReport, Orders};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
-use tokio::time::timeout;
 use tonic::transport::Uri;
 use tracing::level_filters::LevelFilter;
-use tracing::{info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::reload;
 
-use super::follow::Follower;
+use super::agent::Agent;
 use super::host::Host;
 use super::kernel::Linux;
 use super::machine::Machine;
 use super::openstack::MetadataService;
-use super::programs::{Call, Processes};
+use super::programs::Processes;
 use super::service::Service;
 use super::systemd::{self, Phase};
-
-const LOOK_EVERY: Duration = Duration::from_secs(30);
-/// For pods that ask for /dev/vhost-net.
-const MODULES: [&str; 2] = ["tun", "vhost_net"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -72,51 +63,17 @@ pub struct HostOptions {
 pub fn run(options: Options) -> Result<()> {
     let Options { server: url, node, ca_file, token_file, host } = options;
     let (set_log_level, runtime) = (start_logging(), runtime()?);
-    let service = Service { url, node: node.clone(), ca_file, token_file };
+    let service = Service { url, node, ca_file, token_file };
     service.check()?;
     let stop = runtime.block_on(async { stop_signal() })?;
     let machine = open(&host, runtime.handle())?;
-    let host = machine.host.clone();
-    let mut follower = Follower::start(machine, node)?;
-    for module in MODULES {
-        if let Err(error) = host.run(&Call::on_host(["modprobe", module])) {
-            warn!("{error:#}");
-        }
-    }
-
-    let (order_sender, mut orders) = watch::channel(None::<Orders>);
-    let (report_sender, reports) = watch::channel(None);
-    runtime.spawn(async move {
-        tokio::select! {
-            () = stop => {}
-            _ = service.stay_connected(&order_sender, reports) => {}
-        }
-    });
-    loop {
-        let woken = runtime.block_on(async { timeout(LOOK_EVERY, orders.changed()).await });
-        if matches!(woken, Ok(Err(_))) || orders.has_changed().is_err() {
-            return Ok(());
-        }
-        let Some(orders) = orders.borrow_and_update().clone() else { continue };
-        set_log_level(orders.settings.as_ref().map_or(0, |settings| settings.log_level));
-        follower.follow(&orders, Instant::now(), &mut |report| publish(&report_sender, report));
-    }
+    Agent { service, machine }.run(runtime.handle(), stop, set_log_level)
 }
 
 /// What the systemd units run.
 pub fn apply_saved(options: &HostOptions, phase: Phase) -> Result<()> {
     let (_, runtime) = (start_logging(), runtime()?);
     systemd::apply_saved(&mut open(options, runtime.handle())?, phase)
-}
-
-fn publish(sender: &watch::Sender<Option<NodeReport>>, report: NodeReport) {
-    sender.send_if_modified(|last| {
-        let standing = |report: &NodeReport| (report.progress(), report.message.clone());
-        if last.as_ref().map(standing) != Some(standing(&report)) {
-            info!("{:?} {}", report.progress(), report.message);
-        }
-        last.replace(report.clone()) != Some(report)
-    });
 }
 
 fn open(options: &HostOptions, runtime: &Handle) -> Result<Machine> {

@@ -20,6 +20,8 @@ pub enum Error {
     Listen { address: SocketAddr, source: io::Error },
     #[error("cannot create a directory for the disks")]
     DiskDirectory(#[source] io::Error),
+    #[error("cannot set up the node {name}: {cause:#}")]
+    Node { name: String, cause: anyhow::Error },
     #[error("cannot make a certificate")]
     Certificate(#[from] rcgen::Error),
     #[error("cannot set up TLS")]

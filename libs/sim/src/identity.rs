@@ -11,6 +11,8 @@ pub(crate) const CORES_PER_CPU: u32 = 8;
 pub(crate) const THREADS_PER_CPU: u32 = 16;
 pub(crate) const MEBIBYTES_PER_CPU: u64 = 32 << 10;
 pub(crate) const NIC_GBPS: u32 = 25;
+/// Each further port is on the next PCI bus.
+pub(crate) const FIRST_NIC_BUS: u32 = 0x18;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Identity(pub usize);
@@ -96,7 +98,7 @@ impl Identity {
             model: "0x8086 0x159b".into(),
             mac: self.mac(port),
             speed_gbps: NIC_GBPS,
-            pci_address: format!("0000:{:02x}:00.0", 0x18 + port),
+            pci_address: format!("0000:{:02x}:00.0", FIRST_NIC_BUS as usize + port),
             ..Nic::default()
         };
         let gpu = |slot| Gpu {

@@ -77,6 +77,7 @@ impl Server {
         }
         state.supply.power = Power::Off;
         state.supply.just_switched_off = true;
+        state.uptimes.end();
         state.running = Running::Nothing;
         state.in_self_test = false;
         state.counts.power_offs += 1;
@@ -91,6 +92,7 @@ impl Server {
         if mem::replace(&mut state.supply.power, Power::On) != Power::On {
             self.announce(state, Event::PoweredOn);
         }
+        state.uptimes.end();
         state.running = Running::Firmware;
         state.in_self_test = true;
         state.boot_note = None;

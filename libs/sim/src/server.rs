@@ -20,6 +20,7 @@ use crate::power::Supply;
 use crate::rack::Site;
 use crate::raid::Raid;
 use crate::redfish::{Refusal, Sessions, Tasks};
+use crate::uptime::Uptimes;
 use crate::{
     Component, Counts, Disk, Error, Fault, Hold, HoldPoint, Power, Running, Status, Vendor,
 };
@@ -41,6 +42,7 @@ struct Inner {
 pub(crate) struct State {
     pub supply: Supply,
     pub running: Running,
+    pub uptimes: Uptimes,
     pub boot_note: Option<String>,
     /// Replaces the built-in firmware.
     pub guest: Option<Arc<dyn Guest>>,
@@ -334,6 +336,17 @@ impl Server {
         let result = change(&mut self.state());
         self.0.changed.notify_waiters();
         result
+    }
+
+    /// Waits until `find` finds something.
+    pub(crate) async fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+        loop {
+            let changed = self.0.changed.notified();
+            if let Some(found) = find(&self.state()) {
+                return found;
+            }
+            changed.await;
+        }
     }
 
     /// Waits at `point`, if the server is to be held there.

@@ -1,6 +1,7 @@
 //! The node mode from orders to reports, on a fake kernel.
 
-mod kernel;
+#[path = "../../../../libs/sim/src/node/kernel.rs"]
+pub(super) mod kernel;
 mod nics;
 mod reboots;
 
@@ -10,10 +11,13 @@ use rackwright_proto::network::v1::{
     AgentSettings, NodeLayout, NodeReport, Orders, Permit, PfLayout, Progress, VfGroup,
 };
 
-use self::kernel::{FakeKernel, address};
+use self::kernel::{Card, FakeKernel, Nic, address};
 use super::fake_host::FakeHost;
 use super::follow::Follower;
 use super::machine::Machine;
+use super::{Device, Host, Kernel, LinkChange, Output};
+
+const X710: Card = Card { pf_id: "0x1572", vf_id: "0x154c", driver: "i40e", total_vfs: 8 };
 
 struct Rig {
     kernel: FakeKernel,
@@ -25,11 +29,19 @@ struct Rig {
 }
 
 impl Rig {
+    /// The node has two Ethernet NICs, and InfiniBand as the third.
     fn new() -> Self {
-        let (kernel, fake) = FakeKernel::start();
+        let nic = |bus| {
+            let (name, mac) = (format!("ens{bus}"), format!("02:00:00:00:{bus:02x}:00"));
+            (bus, Nic { card: X710, name, mac, is_infiniband: bus == 3 })
+        };
+        let kernel = FakeKernel::new((1..=3).map(nic).collect());
+        let programs = kernel.clone();
+        let fake = FakeHost::new(move |words| programs.answer(words));
+        kernel.install(&fake.host);
         let orders = Orders { settings: Some(AgentSettings::default()), ..Orders::default() };
         let mut rig = Self { kernel, fake, agent: None, orders, now: Instant::now(), layouts: 0 };
-        rig.restart_agent();
+        rig.reboot();
         rig
     }
 

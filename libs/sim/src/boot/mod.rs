@@ -64,6 +64,12 @@ impl Boot {
         self.while_powered(|state| {
             state.running = running;
             state.counts.agent_boots += u64::from(running == Running::Agent);
+            match running {
+                Running::OperatingSystem => {
+                    state.uptimes.begin(state.counts.boots, &self.power_off)
+                }
+                _ => state.uptimes.end(),
+            }
         });
     }
 

@@ -75,7 +75,11 @@ impl Service {
                 let totals = json!({"hosts": self.servers.len(), "requests": requests});
                 Some(Json(totals).into_response())
             }
-            _ => None,
+            path => {
+                let name = path.strip_prefix("/sim/firmware/")?.strip_suffix(".bin")?;
+                let (component, version) = name.split_once('-')?;
+                Some(format!("version={version} component={component}\n").into_response())
+            }
         }
     }
 

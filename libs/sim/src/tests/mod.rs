@@ -9,6 +9,7 @@ mod fixtures;
 mod holds;
 mod iso;
 mod network_boot;
+mod node;
 mod protocol;
 mod replay;
 mod updates;

@@ -1,34 +1,53 @@
 //! A kernel that keeps a sysfs tree, and refuses what a real one would.
+//!
+//! The agent's own tests compile this file too, so it takes all that it needs from its parent.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::node::device::Device;
-use crate::node::fake_host::{FakeHost, fails, prints};
-use crate::node::host::Host;
-use crate::node::kernel::{Kernel, LinkChange};
-use crate::node::programs::Output;
+use super::{Device, Host, Kernel, LinkChange, Output};
 
 pub const VF_DRIVER: &str = "iavf";
+pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 const NO_GUID: &str = "0000:0000:0000:0000";
+const FUNCTIONS_PER_SLOT: u32 = 8;
 
-/// The NIC on bus `n` has the address 0000:0n:00.0 and the name `ensN`.
+/// A NIC is known by its PCI bus.
 pub fn address(nic: u32) -> String {
     format!("0000:{nic:02x}:00.0")
 }
 
 pub fn vf_address(nic: u32, vf: u32) -> String {
-    format!("0000:{nic:02x}:01.{vf}")
+    format!("0000:{nic:02x}:{:02x}.{}", 1 + vf / FUNCTIONS_PER_SLOT, vf % FUNCTIONS_PER_SLOT)
 }
 
-#[derive(Clone, Default)]
+/// A product of Intel's.
+#[derive(Clone, Copy)]
+pub struct Card {
+    pub pf_id: &'static str,
+    pub vf_id: &'static str,
+    pub driver: &'static str,
+    /// Below 50, for each link to have an index of its own.
+    pub total_vfs: u32,
+}
+
+pub struct Nic {
+    pub card: Card,
+    pub name: String,
+    pub mac: String,
+    pub is_infiniband: bool,
+}
+
+#[derive(Clone)]
 pub struct FakeKernel {
+    /// By bus.
+    nics: Arc<BTreeMap<u32, Nic>>,
     host: Arc<OnceLock<Host>>,
     pub state: Arc<Mutex<State>>,
 }
@@ -48,33 +67,34 @@ pub struct State {
 }
 
 impl FakeKernel {
-    pub fn start() -> (Self, FakeHost) {
-        let kernel = Self::default();
-        let programs = kernel.clone();
-        let fake = FakeHost::new(move |words| programs.answer(words));
-        kernel.host.get_or_init(|| fake.host.clone());
-        kernel.boot();
-        (kernel, fake)
+    pub fn new(nics: BTreeMap<u32, Nic>) -> Self {
+        Self { nics: Arc::new(nics), host: Arc::default(), state: Arc::default() }
     }
 
-    /// Loses all but the disk. The node has two Ethernet NICs, and InfiniBand as the third.
+    /// Comes second, because the host's programs ask this kernel.
+    pub fn install(&self, host: &Host) {
+        self.host.get_or_init(|| host.clone());
+    }
+
+    /// Loses all but the disk.
     pub fn boot(&self) {
         *self.state.lock() = State::default();
         self.remove("/sys");
-        self.put("/proc/sys/kernel/random/boot_id", uuid::Uuid::new_v4());
-        for nic in 1..=3 {
-            let pf = self.add_device(&address(nic), "0x1572");
-            self.put(&pf.attribute("sriov_totalvfs"), 8);
+        self.put(BOOT_ID, uuid::Uuid::new_v4());
+        for (&bus, Nic { card, name, mac, .. }) in &*self.nics {
+            let pf = self.add_device(&address(bus), card.pf_id);
+            self.put(&pf.attribute("sriov_totalvfs"), card.total_vfs);
             self.put(&pf.attribute("sriov_numvfs"), 0);
-            self.link(&pf.attribute("driver"), "i40e");
-            self.add_link(&pf.attribute(&format!("net/ens{nic}")), nic * 100, nic == 3);
+            self.link(&pf.attribute("driver"), card.driver);
+            self.add_link(&pf.attribute(&format!("net/{name}")), bus * 100);
+            self.put(&pf.attribute(&format!("net/{name}/address")), mac);
         }
     }
 
     pub fn put(&self, path: &str, value: impl ToString) {
         let file = self.host().path(path);
-        fs::create_dir_all(file.parent().unwrap()).unwrap();
-        fs::write(file, value.to_string()).unwrap();
+        let made = file.parent().map_or(Ok(()), fs::create_dir_all);
+        made.and_then(|()| fs::write(file, value.to_string())).expect("room for sysfs");
     }
 
     pub fn remove(&self, path: &str) {
@@ -82,11 +102,11 @@ impl FakeKernel {
     }
 
     fn host(&self) -> &Host {
-        self.host.get().unwrap()
+        self.host.get().expect("an installed kernel")
     }
 
     fn link(&self, path: &str, target: &str) {
-        symlink(format!("../{target}"), self.host().path(path)).unwrap();
+        symlink(format!("../{target}"), self.host().path(path)).expect("room for sysfs");
     }
 
     fn add_device(&self, address: &str, id: &str) -> Device<'_> {
@@ -98,7 +118,8 @@ impl FakeKernel {
     }
 
     /// A NIC's link has the index 100 n, and those of its virtual functions follow.
-    fn add_link(&self, directory: &str, index: u32, is_infiniband: bool) {
+    fn add_link(&self, directory: &str, index: u32) {
+        let is_infiniband = self.nics[&(index / 100)].is_infiniband;
         let put = |name, value: &str| self.put(&format!("{directory}/{name}"), value);
         put("ifindex", &index.to_string());
         put("address", &format!("02:00:00:00:{:02x}:{:02x}", index / 100, index % 100));
@@ -110,12 +131,15 @@ impl FakeKernel {
     fn set_count(&self, pf: &Device<'_>, count: u32) -> Result<()> {
         ensure!(count == 0 || pf.num_vfs() == 0, "Device or resource busy");
         ensure!(!self.state.lock().switchdev.contains(&pf.name), "not in switchdev mode");
+        let (nic, _) = numbers(pf);
+        let card = self.nics[&nic].card;
+        ensure!(count <= card.total_vfs, "Numerical result out of range");
         for (id, vf) in pf.vfs() {
             self.remove(vf.attribute("").trim_end_matches('/'));
             self.remove(&pf.attribute(&format!("virtfn{id}")));
         }
         for id in 0..count {
-            let vf = self.add_device(&vf_address(numbers(pf).0, id), "0x154c");
+            let vf = self.add_device(&vf_address(nic, id), card.vf_id);
             self.link(&vf.attribute("physfn"), &pf.name);
             self.link(&pf.attribute(&format!("virtfn{id}")), &vf.name);
             self.bind(&vf, VF_DRIVER)?;
@@ -134,8 +158,8 @@ impl FakeKernel {
         self.link(&device.attribute("driver"), driver);
         if driver == VF_DRIVER {
             let (nic, id) = numbers(device);
-            let directory = device.attribute(&format!("net/ens{nic}v{id}"));
-            self.add_link(&directory, nic * 100 + id + 1, nic == 3);
+            let directory = device.attribute(&format!("net/{}v{id}", self.nics[&nic].name));
+            self.add_link(&directory, nic * 100 + id + 1);
             let guid = self.state.lock().guids.get(&(nic, id)).map(|it| format!("{it:016x}"));
             let file = device.attribute("infiniband/rdma0/node_guid");
             self.put(&file, guid.as_deref().unwrap_or(NO_GUID));
@@ -155,7 +179,8 @@ impl FakeKernel {
         }
     }
 
-    fn answer(&self, words: &[&str]) -> Option<Output> {
+    /// What a program does and prints.
+    pub fn answer(&self, words: &[&str]) -> Option<Output> {
         match *words {
             ["modprobe", "vfio_pci"] => self.put("/sys/bus/pci/drivers/vfio-pci/bind", ""),
             ["modprobe", module] => self.put(&format!("/sys/bus/vdpa/drivers/{module}/bind"), ""),
@@ -187,14 +212,15 @@ impl FakeKernel {
         state.switchdev.retain(|it| *it != pf.name);
         if mode == "switchdev" {
             state.switchdev.push(pf.name.clone());
+            let name = &self.nics[&nic].name;
             let port = |directory: &str, name: &str| {
                 self.put(&format!("{directory}/phys_switch_id"), format!("5e{nic}"));
                 self.put(&format!("{directory}/phys_port_name"), name);
             };
-            port(&pf.attribute(&format!("net/ens{nic}")), "p0");
+            port(&pf.attribute(&format!("net/{name}")), "p0");
             for id in 0..pf.num_vfs() {
-                let directory = format!("/sys/class/net/ens{nic}_{id}");
-                self.add_link(&directory, nic * 100 + 50 + id, false);
+                let directory = format!("/sys/class/net/{name}_{id}");
+                self.add_link(&directory, nic * 100 + 50 + id);
                 port(&directory, &format!("pf0vf{id}"));
             }
         }
@@ -221,7 +247,7 @@ impl Kernel for FakeKernel {
                     self.remove(&device(value).attribute(part));
                 }
             }
-            _ => panic!("no attribute {attribute}"),
+            _ => bail!("no attribute {attribute}"),
         }
         Ok(())
     }
@@ -233,7 +259,8 @@ impl Kernel for FakeKernel {
         let nic = index / 100;
         let owner = (index % 100).checked_sub(1).map_or(address(nic), |vf| vf_address(nic, vf));
         let device = Device::pci(self.host(), &owner);
-        let directory = device.attribute(&format!("net/{}", device.link().unwrap().name));
+        let link = device.link().context("No such device")?;
+        let directory = device.attribute(&format!("net/{}", link.name));
         match *change {
             LinkChange::Up => self.put(&format!("{directory}/flags"), "0x1003"),
             LinkChange::Mtu(mtu) => self.put(&format!("{directory}/mtu"), mtu),
@@ -252,7 +279,17 @@ impl Kernel for FakeKernel {
     }
 }
 
-/// The bus and the function.
+pub fn prints(stdout: impl Into<String>) -> Option<Output> {
+    Some(Output { stdout: stdout.into(), ..Output::default() })
+}
+
+pub fn fails(stderr: impl Into<String>) -> Option<Output> {
+    Some(Output { status: 1, stderr: stderr.into(), ..Output::default() })
+}
+
+/// The bus, and which virtual function it is.
 fn numbers(device: &Device<'_>) -> (u32, u32) {
-    (device.name[5..7].parse().unwrap(), device.name[11..].parse().unwrap())
+    let hex = |digits| u32::from_str_radix(digits, 16).expect("a PCI address");
+    let (slot, function) = (hex(&device.name[8..10]), hex(&device.name[11..]));
+    (hex(&device.name[5..7]), slot.saturating_sub(1) * FUNCTIONS_PER_SLOT + function)
 }
