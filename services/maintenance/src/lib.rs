@@ -8,6 +8,7 @@
 //! ```
 
 mod cluster;
+mod durations;
 mod grpc;
 mod history;
 mod options;

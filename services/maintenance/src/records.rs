@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::{Timestamp, WireDuration};
-use rackwright_store::{Collection, Error, Key, Proto, Record, Resource, Store};
+use rackwright_store::{Collection, Error, Key, Proto, Record, Resource, Revision, Store, Stored};
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_LEASE: Duration = Duration::from_mins(10);
@@ -289,6 +289,11 @@ impl WindowRecord {
             .filter_map(|participant| participant.spec.as_ref())
             .any(test)
     }
+}
+
+/// A record for a preview.
+pub fn unsaved<T>(key: Key, record: T) -> Stored<T> {
+    Stored { key, revision: Revision::default(), record, cause: Default::default() }
 }
 
 pub fn node_key(node: &NodeName) -> Key {

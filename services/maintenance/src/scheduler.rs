@@ -38,7 +38,7 @@ pub struct Scheduler {
     pub records: Records,
     /// Since when the records have been complete. It is not stored, because a store may be a stale backup.
     pub synced: watch::Sender<Option<SystemTime>>,
-    clusters: Clusters,
+    pub clusters: Clusters,
     mirrored: bool,
     own_node: Option<Key>,
     usage: RwLock<HashMap<String, String>>,
@@ -88,6 +88,19 @@ impl Scheduler {
         }
     }
 
+    pub fn world(&self) -> World {
+        let (fleet, records) = (self.fleet(), &self.records);
+        World {
+            // Adoption writes claims before their window, so windows are read first.
+            windows: all(&records.windows),
+            claims: all(&records.claims),
+            policies: all(&records.policies),
+            pools: all(&records.pools),
+            limits: all(&records.limits),
+            ..fleet
+        }
+    }
+
     pub async fn run(self: Arc<Self>) {
         let Records {
             claims, windows, policies, pools, limits, nodes, servers, restarters, ..
@@ -107,16 +120,7 @@ impl Scheduler {
             self.pass_on_releases().await;
             changes.iter_mut().for_each(watch::Receiver::mark_unchanged);
             let started = Instant::now();
-            // Adoption writes claims before their window, so windows are read first.
-            let fleet = self.fleet();
-            let world = World {
-                windows: all(windows),
-                claims: all(claims),
-                policies: all(policies),
-                pools: all(pools),
-                limits: all(limits),
-                ..fleet
-            };
+            let world = self.world();
             let decided = schedule(&world);
             RUNS.with_label_values::<&str>(&[]).observe(started.elapsed().as_secs_f64());
             *self.usage.write() = decided.usage;

@@ -16,9 +16,9 @@ use rackwright_proto::maintenance::v1::{Drain, DrainStatus};
 use super::pods::{Facts, Fate, FirstList, Rules, daemon_set, name_of};
 use rackwright_cluster::{Doing, cause, if_found};
 
-const MOST_AT_ONCE: usize = 8;
+pub const MOST_AT_ONCE: usize = 8;
 const MOST_NAMES: usize = 100;
-const MOST_BLOCKERS: usize = 10;
+pub const MOST_BLOCKERS: usize = 10;
 
 /// What one run of kubectl drain would cover: the same drains, from the first look until they are clear.
 #[derive(Clone)]
@@ -137,13 +137,11 @@ async fn evict(client: &Client, pod: &Pod, grace: Option<u32>) -> Option<kube::E
 
 /// The server's message counts healthy pods, which would change the claim's status with each.
 pub fn explain(pod: &Pod, refusal: &kube::Error, budgets: &[PodDisruptionBudget]) -> String {
-    let covers = |budget: &&PodDisruptionBudget| {
-        let selector = budget.spec.as_ref().and_then(|spec| spec.selector.clone());
-        let selector = selector.and_then(|selector| Selector::try_from(selector).ok());
-        selector.is_some_and(|selector| selector.matches(pod.labels()))
-    };
     let namespace = pod.namespace().unwrap_or_default();
-    let names = budgets.iter().filter(covers).map(|it| format!("{namespace}/{}", it.name_any()));
+    let names = budgets
+        .iter()
+        .filter(|it| covers(it, pod))
+        .map(|it| format!("{namespace}/{}", it.name_any()));
     let names = first(names.collect(), MOST_BLOCKERS);
     let is_internal = matches!(refusal, kube::Error::Api(status) if status.code == 500);
     let why = match &names[..] {
@@ -158,12 +156,18 @@ pub fn explain(pod: &Pod, refusal: &kube::Error, budgets: &[PodDisruptionBudget]
     format!("pod {} {why}", name_of(pod))
 }
 
+pub fn covers(budget: &PodDisruptionBudget, pod: &Pod) -> bool {
+    let selector = || Selector::try_from(budget.spec.as_ref()?.selector.clone()?).ok();
+    budget.metadata.namespace == pod.metadata.namespace
+        && selector().is_some_and(|selector| selector.matches(pod.labels()))
+}
+
 fn has_cause(error: &kube::Error, reason: &str) -> bool {
     let kube::Error::Api(status) = error else { return false };
     status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == reason)
 }
 
-fn first(mut names: Vec<String>, most: usize) -> Vec<String> {
+pub fn first(mut names: Vec<String>, most: usize) -> Vec<String> {
     names.sort();
     names.truncate(most);
     names

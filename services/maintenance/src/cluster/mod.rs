@@ -5,9 +5,10 @@
 //! follow   stores what the watches see, and tells which clusters are in reach
 //! hold     whose a cordon, pause or annotation is, and how to change it
 //! marks    finds a node's Machine and MachineConfigPool
-//! pods     which pods go, block or stay; `drain` evicts them
+//! pods     which pods go, block or stay; `drain` evicts them, and `blockers` only looks
 //! ```
 
+mod blockers;
 mod drain;
 mod follow;
 mod hold;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures::future::join_all;
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client};
 use parking_lot::Mutex;
@@ -146,6 +148,23 @@ impl Clusters {
         };
         let (in_its_cluster, machine) = tokio::join!(bounded(in_its_cluster), bounded(machine));
         in_its_cluster.and(machine)
+    }
+
+    /// What would stop each node's drain, or why that cannot be told.
+    pub async fn blockers(&self, drains: Vec<(Key, Drain)>) -> HashMap<Key, Vec<String>> {
+        let mut by_cluster = HashMap::<_, HashMap<_, _>>::new();
+        for (node, drain) in drains {
+            by_cluster.entry(node.namespace).or_default().insert(node.name, drain);
+        }
+        let looks = by_cluster.iter().map(|(cluster, drains)| async move {
+            let look = async { blockers::find(&self.client(cluster)?, drains).await };
+            let found = bounded(look).await.unwrap_or_else(|error| {
+                let cause = vec![format!("its pods could not be checked: {error:#}")];
+                drains.keys().map(|node| (node.clone(), cause.clone())).collect()
+            });
+            found.into_iter().map(|(node, why)| (Key::new(cluster, &node), why))
+        });
+        join_all(looks).await.into_iter().flatten().collect()
     }
 
     fn client(&self, cluster: &str) -> Result<Client> {

@@ -216,6 +216,7 @@ impl Kind for Claims {
         now: SystemTime,
     ) -> Result<ClaimRecord> {
         let spec = Proto(sent.spec.clone().unwrap_or_default());
+        check_length("spec.hold", &spec.hold)?;
         let violations = rackwright_rules::check_claim(&spec);
         let mut claim =
             ClaimRecord { metadata: Proto(metadata), spec, ..current.cloned().unwrap_or_default() };
@@ -238,6 +239,7 @@ impl Kind for Claims {
                     "a claim that has left the queue cannot change; release it and file it again",
                 ));
             }
+            Some(current) if unheld(&current.spec) == unheld(&claim.spec) => {}
             // What was approved is not what is asked for now.
             _ => claim.inbox.approved_by = None,
         }
@@ -263,6 +265,7 @@ impl Claims {
         let node = spec.target.as_ref().and_then(|target| target.node.as_ref());
         if spec.no_change
             || spec.passive
+            || !spec.hold.is_empty()
             || !spec.reboot
                 && node.is_some_and(|node| self.0.records.nodes.get(&node_key(node)).is_some())
         {
@@ -281,4 +284,8 @@ impl Claims {
 /// What a window has acted on.
 fn essence(spec: &ClaimSpec) -> ClaimSpec {
     ClaimSpec { lease: None, reason: String::new(), already_granted: false, ..spec.clone() }
+}
+
+fn unheld(spec: &ClaimSpec) -> ClaimSpec {
+    ClaimSpec { hold: String::new(), ..essence(spec) }
 }

@@ -2,6 +2,7 @@
 
 mod claims;
 mod fleet;
+mod preview;
 mod rules;
 mod windows;
 
@@ -15,6 +16,7 @@ use rackwright_proto::maintenance::v1::limit_service_server::LimitServiceServer;
 use rackwright_proto::maintenance::v1::node_service_server::NodeServiceServer;
 use rackwright_proto::maintenance::v1::policy_service_server::PolicyServiceServer;
 use rackwright_proto::maintenance::v1::pool_service_server::PoolServiceServer;
+use rackwright_proto::maintenance::v1::preview_service_server::PreviewServiceServer;
 use rackwright_proto::maintenance::v1::restarter_service_server::RestarterServiceServer;
 use rackwright_proto::maintenance::v1::server_service_server::ServerServiceServer;
 use rackwright_proto::maintenance::v1::window_service_server::WindowServiceServer;
@@ -59,10 +61,18 @@ pub fn api(scheduler: &Arc<Scheduler>, stop: &CancellationToken) -> Api {
     Api::default()
         .with(
             ClaimServiceServer::new(claims),
-            &[Role::Gateway, Role::Firmware, Role::Network, Role::Chart, Role::Machine],
+            &[
+                Role::Gateway,
+                Role::Firmware,
+                Role::Network,
+                Role::Chart,
+                Role::Machine,
+                Role::Rollout,
+            ],
         )
-        .with(WindowServiceServer::new(windows), GATEWAY)
-        .with(HistoryServiceServer::new(history), &[])
+        .with(WindowServiceServer::new(windows), &[Role::Gateway, Role::Rollout])
+        .with(HistoryServiceServer::new(history), &[Role::Rollout])
+        .with(PreviewServiceServer::new(preview::PreviewApi(scheduler.clone())), &[Role::Rollout])
         .with(PolicyServiceServer::new(policies), GATEWAY)
         .with(PoolServiceServer::new(pools), GATEWAY)
         .with(LimitServiceServer::new(limits), GATEWAY)

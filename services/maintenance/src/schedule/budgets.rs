@@ -1,7 +1,7 @@
 //! Counting what is unavailable against every limit.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use rackwright_proto::maintenance::v1::{ClaimSpec, LimitSpec, Readiness};
@@ -10,6 +10,7 @@ use rackwright_rules::Amount;
 use super::World;
 use super::fleet::{Fleet, HOME, Unit, UnitId};
 use super::policies::Policies;
+use super::rounds::{Limit, Seat};
 
 const HOLDERS_NAMED: usize = 8;
 const ONE: Amount = Amount::Count(1);
@@ -60,6 +61,8 @@ struct Share<'a> {
     /// It does not hold back repairman's requests.
     own_work_only: bool,
 }
+
+type Down<'a> = Vec<HashSet<&'a str>>;
 
 #[derive(Default)]
 pub struct Budgets<'a> {
@@ -188,11 +191,15 @@ impl<'a> Budgets<'a> {
         for share in self.shares[unit].iter().filter(|share| share.applies_to(claim)) {
             let budget = &mut self.budgets[share.budget];
             let allowed = share.amount.of(budget.members);
-            let fits = |counted: &BTreeSet<Cow<'_, str>>| {
-                counted.len() + usize::from(!counted.contains(&*share.name)) <= allowed
+            let with_it = |counted: &BTreeSet<Cow<'_, str>>| {
+                counted.len() + usize::from(!counted.contains(&*share.name))
             };
-            // Work on what is down already costs nothing, or a broken node would block its own repair.
-            if fits(&budget.in_window) && (share.down || fits(&budget.unavailable)) {
+            if has_room(
+                allowed,
+                with_it(&budget.in_window),
+                with_it(&budget.unavailable),
+                share.down,
+            ) {
                 continue;
             }
             let (_, message) = budget
@@ -203,6 +210,31 @@ impl<'a> Budgets<'a> {
             }
         }
         self.budgets[chosen?].blocking.as_ref().map(|(_, message)| message.as_str())
+    }
+
+    /// The unit's place in each budget, once the windows that are open now have closed.
+    pub fn seats(&self, unit: UnitId, claim: &ClaimSpec, down: &Down<'_>) -> Vec<Seat<'_>> {
+        let shares = self.shares[unit].iter().filter(|share| share.applies_to(claim));
+        shares
+            .map(|share| Seat {
+                limit: Limit::Budget(share.scope),
+                allowed: share.amount.of(self.budgets[share.budget].members),
+                name: share.name.clone(),
+                is_down: down[share.budget].contains(&*share.name),
+                is_free: share.down,
+                down: down[share.budget].len(),
+            })
+            .collect()
+    }
+
+    /// What each budget counts for another reason than a window.
+    pub fn down(&self, fleet: &Fleet<'_>) -> Down<'_> {
+        let mut down = vec![HashSet::new(); self.budgets.len()];
+        let idle = self.shares.iter().zip(&fleet.units).filter(|(_, unit)| !unit.held);
+        for share in idle.flat_map(|(shares, _)| shares).filter(|share| share.down) {
+            down[share.budget].insert(&*share.name);
+        }
+        down
     }
 
     /// How each limit on a unit stands, for the history.
@@ -223,6 +255,12 @@ impl<'a> Budgets<'a> {
         };
         self.budgets.iter().filter_map(usage).collect()
     }
+}
+
+/// The counts include the unit that asks.
+pub fn has_room(allowed: usize, in_window: usize, unavailable: usize, is_down: bool) -> bool {
+    // Work on what is down already costs nothing, or a broken node would block its own repair.
+    in_window <= allowed && (is_down || unavailable <= allowed)
 }
 
 impl Share<'_> {

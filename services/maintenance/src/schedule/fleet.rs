@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use rackwright_proto::DEFAULT_NAMESPACE;
 use rackwright_proto::maintenance::v1::{HostName, NodeName, Readiness, Target};
+use rackwright_proto::meta::v1::Origin;
 use rackwright_store::{Key, Stored};
 
 use super::World;
@@ -168,6 +169,11 @@ impl<'a> Unit<'a> {
         ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"]
             .iter()
             .any(|role| self.label(role).is_some())
+    }
+
+    /// Its node belongs to no cluster.
+    pub fn is_direct(&self) -> bool {
+        self.node.is_some_and(|node| node.record.metadata.origin() == Origin::Direct)
     }
 
     pub fn is_cordoned(&self) -> bool {

@@ -5,10 +5,13 @@
 
 mod budgets;
 mod claims;
+mod company;
 mod fleet;
+mod forecast;
 mod policies;
 mod pools;
 mod queue;
+mod rounds;
 mod statuses;
 mod windows;
 
@@ -23,6 +26,7 @@ use uuid::Uuid;
 use self::budgets::Budgets;
 use self::fleet::Fleet;
 pub use self::fleet::{HOME, NOTICE_TIME};
+pub use self::forecast::{forecast, units};
 use self::policies::Policies;
 pub use self::pools::PoolRules;
 use self::pools::Pools;

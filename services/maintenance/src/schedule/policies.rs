@@ -51,6 +51,11 @@ impl<'a> Policies<'a> {
         self.0.iter().filter(move |policy| policy.covers[unit])
     }
 
+    /// Why only an emergency may open a window on the unit now.
+    pub fn closed(&self, unit: UnitId) -> Option<&str> {
+        self.covering(unit).find_map(|policy| policy.closed.as_deref())
+    }
+
     /// Whether any of them bounds how many nodes may be out along with this one.
     pub fn limit(&self, unit: UnitId) -> bool {
         self.covering(unit).any(|Policy { rules, .. }| {

@@ -10,6 +10,7 @@ use rackwright_store::{Proto, Stored};
 use super::budgets::usage;
 use super::fleet::{Fleet, HOME, Unit, UnitId};
 use super::policies::Policies;
+use super::rounds::{Limit, Seat};
 use super::statuses::NODES_LISTED;
 use super::windows::OpenWindows;
 use super::{Change, World};
@@ -175,6 +176,12 @@ impl<'a> Pools<'a> {
         let slots = self.slots(unit, group)?;
         let is_full = !slots.holders.contains(&unit) && slots.holders.len() >= slots.allowed?;
         is_full.then_some(&slots.waiting)
+    }
+
+    pub fn seat(&self, unit: UnitId, group: &str) -> Option<Seat<'_>> {
+        let slots = self.slots(unit, group)?;
+        let (limit, name) = (Limit::Pool(&slots.name), self.fleet.units[unit].name());
+        Some(Seat { limit, allowed: slots.allowed?, name, is_down: false, is_free: false, down: 0 })
     }
 
     /// Counts the unit as being in a window with a claim of this group, which may be none.

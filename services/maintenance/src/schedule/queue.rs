@@ -8,6 +8,7 @@ use rackwright_store::Stored;
 
 use super::budgets::Budgets;
 use super::claims::{self, Standing};
+use super::company::Leaders;
 use super::fleet::{Fleet, Unit, UnitId};
 use super::policies::Policies;
 use super::pools::Pools;
@@ -34,21 +35,34 @@ pub enum Unfit {
     NoNode(String),
 }
 
-struct Waiting<'a> {
-    claim: &'a Stored<ClaimRecord>,
+pub struct Waiting<'a> {
+    pub claim: &'a Stored<ClaimRecord>,
     ticket: u64,
     emergency: bool,
     /// Its unit, if only others stand in its way.
-    eligible: Result<UnitId, String>,
+    pub eligible: Result<UnitId, String>,
+    /// The claims that it expects, which are served with it.
+    pub company: Vec<Waiting<'a>>,
+}
+
+struct Counter<'a, 'w> {
+    world: &'a World,
+    fleet: &'a Fleet<'a>,
+    policies: &'a Policies<'a>,
+    budgets: &'a mut Budgets<'w>,
+    pools: &'a mut Pools<'w>,
+    changes: Vec<Vec<Change>>,
+    /// Units on which an exclusive claim is next. Nobody behind it may prolong the open window.
+    reserved: HashSet<UnitId>,
 }
 
 /// Opens and joins windows, and returns the changes to the claims that got none.
-pub fn serve(
+pub fn serve<'w>(
     world: &World,
     fleet: &Fleet<'_>,
     policies: &Policies<'_>,
-    budgets: &mut Budgets<'_>,
-    pools: &mut Pools<'_>,
+    budgets: &mut Budgets<'w>,
+    pools: &mut Pools<'w>,
     windows: &mut OpenWindows<'_>,
 ) -> Vec<Vec<Change>> {
     let mut changes = Vec::new();
@@ -59,19 +73,21 @@ pub fn serve(
             None => queued.push(&**claim),
         }
     }
+    let leaders = Leaders::find(world, fleet, windows);
     let mut queue: Vec<_> = tickets(world, queued)
-        .map(|(claim, ticket)| Waiting {
-            claim,
-            ticket,
-            emergency: claim.record.inbox.emergency_until.is_some_and(|until| world.now < until),
-            eligible: eligibility(world, fleet, policies, pools, &claim.record),
+        .map(|(claim, ticket)| {
+            let record = &claim.record;
+            let approved = record.inbox.approved_by.is_some() || leaders.vouch_for(claim);
+            Waiting {
+                claim,
+                ticket,
+                emergency: record.inbox.emergency_until.is_some_and(|until| world.now < until),
+                eligible: eligibility(world, fleet, policies, pools, record, approved),
+                company: Vec::new(),
+            }
         })
         .collect();
-    while await_expected(world, fleet, windows, &mut queue) {}
-    let goes_last = |unit: &UnitId| {
-        is_own_node(world, &fleet.units[*unit])
-            && !policies.covering(*unit).any(|policy| policy.spec.own_node_in_turn)
-    };
+    leaders.gather(&mut queue);
     // The sort is stable, and `tickets` has put older claims first.
     queue.sort_by_cached_key(|it| {
         (
@@ -79,47 +95,56 @@ pub fn serve(
             it.claim.record.spec.passive,
             !it.claim.record.spec.already_granted,
             !it.emergency,
-            it.eligible.as_ref().is_ok_and(goes_last),
+            it.eligible.as_ref().is_ok_and(|unit| goes_last(world, fleet, policies, *unit)),
             it.ticket,
         )
     });
 
-    // Units on which an exclusive claim is next. Nobody behind it may prolong the open window.
-    let mut reserved = HashSet::new();
-    for Waiting { claim, ticket, emergency, eligible } in queue {
-        let spec = &claim.record.spec;
-        let mut wait = |message: &str| {
-            let standing =
-                Standing { ticket, ..Standing::of(&claim.record, ClaimState::Queued, message) };
-            changes.extend(standing.change(claim, world.now).map(|change| vec![change]));
+    let reserved = HashSet::new();
+    let mut counter = Counter { world, fleet, policies, budgets, pools, changes, reserved };
+    queue.iter().for_each(|waiting| counter.serve(waiting, windows));
+    counter.changes.retain(|changes| !changes.is_empty());
+    counter.changes
+}
+
+impl Counter<'_, '_> {
+    fn serve(&mut self, waiting: &Waiting<'_>, windows: &mut OpenWindows<'_>) {
+        let Err(obstacle) = self.place(waiting, windows) else {
+            return waiting.company.iter().for_each(|follower| self.serve(follower, windows));
         };
-        let unit = match eligible {
-            Ok(unit) => unit,
-            Err(cause) => {
-                wait(&cause);
-                continue;
-            }
-        };
-        let closed = policies
-            .covering(unit)
-            .find_map(|policy| policy.closed.as_deref())
-            .filter(|_| !emergency);
-        match windows.of(unit) {
+        self.keep(waiting, &obstacle);
+        for follower in &waiting.company {
+            let led = format!("waiting for the window of {}", waiting.claim.record.spec.owner);
+            self.keep(follower, follower.eligible.as_ref().err().unwrap_or(&led));
+        }
+    }
+
+    fn keep(&mut self, &Waiting { claim, ticket, .. }: &Waiting<'_>, message: &str) {
+        let standing =
+            Standing { ticket, ..Standing::of(&claim.record, ClaimState::Queued, message) };
+        self.changes.extend(standing.change(claim, self.world.now).map(|change| vec![change]));
+    }
+
+    /// Fails with what the claim waits for.
+    fn place(
+        &mut self,
+        waiting: &Waiting<'_>,
+        windows: &mut OpenWindows<'_>,
+    ) -> Result<(), String> {
+        let &Waiting { claim, ticket, emergency, .. } = waiting;
+        let (spec, id) = (&claim.record.spec, waiting.eligible.clone()?);
+        let unit = &self.fleet.units[id];
+        let mut specs = waiting.company.iter().chain([waiting]).map(|it| &it.claim.record.spec);
+        let full_pool = specs.find_map(|spec| self.pools.obstacle(id, &spec.pool_group));
+        let limits = match windows.of(id) {
             _ if spec.already_granted => {
-                windows.open(unit, &fleet.units[unit], policies.drain_options(unit));
-                budgets.take(unit);
-                pools.take(unit, &spec.pool_group);
-                windows.admit(unit, claim, ticket, vec!["already approved in Kubernetes".into()]);
+                self.open(id, spec, windows);
+                vec!["already approved in Kubernetes".into()]
             }
-            Some(window)
-                if can_join(window, spec, &fleet.units[unit]) && !reserved.contains(&unit) =>
-            {
-                if let Some(obstacle) = pools.obstacle(unit, &spec.pool_group) {
-                    wait(obstacle);
-                    continue;
-                }
-                pools.take(unit, &spec.pool_group);
-                windows.admit(unit, claim, ticket, vec!["the window was open already".into()]);
+            Some(window) if can_join(window, spec, unit) && !self.reserved.contains(&id) => {
+                full_pool.map_or(Ok(()), Err)?;
+                self.pools.take(id, &spec.pool_group);
+                vec!["the window was open already".into()]
             }
             Some(window) => {
                 let failed = if window.status.phase() == WindowPhase::Failed {
@@ -127,29 +152,31 @@ pub fn serve(
                 } else {
                     ""
                 };
-                wait(&format!("waiting for window {}{failed}", window.metadata.name));
-                reserved.extend(spec.exclusive.then_some(unit));
+                self.reserved.extend(spec.exclusive.then_some(id));
+                return Err(format!("waiting for window {}{failed}", window.metadata.name));
             }
-            None if spec.passive => wait("waiting for a window that reboots"),
-            None => match closed
-                .or_else(|| pools.obstacle(unit, &spec.pool_group))
-                .or_else(|| budgets.obstacle(unit, spec, &claim.record.status.message))
-            {
-                Some(obstacle) => wait(obstacle),
-                None => {
-                    windows.open(unit, &fleet.units[unit], policies.drain_options(unit));
-                    budgets.take(unit);
-                    pools.take(unit, &spec.pool_group);
-                    let mut limits = budgets.describe(unit, spec);
-                    limits.extend(pools.describe(unit, &spec.pool_group));
-                    limits.extend(emergency.then(|| "emergency priority".into()));
-                    windows.admit(unit, claim, ticket, limits);
-                }
-            },
-        }
+            None if spec.passive => return Err("waiting for a window that reboots".into()),
+            None => {
+                let closed = self.policies.closed(id).filter(|_| !emergency);
+                let shown = &claim.record.status.message;
+                let obstacle = closed.or(full_pool);
+                obstacle.or_else(|| self.budgets.obstacle(id, spec, shown)).map_or(Ok(()), Err)?;
+                self.open(id, spec, windows);
+                let mut limits = self.budgets.describe(id, spec);
+                limits.extend(self.pools.describe(id, &spec.pool_group));
+                limits.extend(emergency.then(|| "emergency priority".into()));
+                limits
+            }
+        };
+        windows.admit(id, claim, ticket, limits);
+        Ok(())
     }
-    changes.retain(|changes| !changes.is_empty());
-    changes
+
+    fn open(&mut self, id: UnitId, spec: &ClaimSpec, windows: &mut OpenWindows<'_>) {
+        windows.open(id, &self.fleet.units[id], self.policies.drain_options(id));
+        self.budgets.take(id);
+        self.pools.take(id, &spec.pool_group);
+    }
 }
 
 /// `None` for a claim that stays in the queue.
@@ -261,13 +288,17 @@ pub fn fit(world: &World, fleet: &Fleet<'_>, spec: &ClaimSpec) -> Result<UnitId,
     Ok(id)
 }
 
-fn eligibility(
+pub fn eligibility(
     world: &World,
     fleet: &Fleet<'_>,
     policies: &Policies<'_>,
     pools: &Pools<'_>,
     claim: &ClaimRecord,
+    approved: bool,
 ) -> Result<UnitId, String> {
+    if !claim.spec.hold.is_empty() {
+        return Err(claim.spec.hold.clone());
+    }
     if !claim.inbox.violations.is_empty() {
         return Err(format!("the claim is invalid: {}", claim.inbox.violations.join("; ")));
     }
@@ -297,7 +328,7 @@ fn eligibility(
     }
     policies.covering(unit).try_for_each(|policy| match &policy.stopped {
         Some(cause) => Err(cause.clone()),
-        None if policy.spec.manual_approval && claim.inbox.approved_by.is_none() => {
+        None if policy.spec.manual_approval && !approved => {
             Err(format!("waiting for approval, as policy {} asks", policy.name))
         }
         None => Ok(()),
@@ -305,42 +336,9 @@ fn eligibility(
     Ok(unit)
 }
 
-/// Holds back the claims whose expected company is not ready to share their window. Returns
-/// whether it found any, since others may expect those.
-fn await_expected(
-    world: &World,
-    fleet: &Fleet<'_>,
-    windows: &OpenWindows<'_>,
-    queue: &mut [Waiting<'_>],
-) -> bool {
-    if queue.iter().all(|waiting| waiting.claim.record.spec.expected_owners.is_empty()) {
-        return false;
-    }
-    let settled = world
-        .claims
-        .iter()
-        .filter(|claim| claim.record.spec.no_change || windows.speaks_for(&claim.key));
-    let settled = settled.filter_map(|claim| {
-        Some((fleet.find(claim.record.spec.target.as_ref()?)?, &claim.record.spec.owner))
-    });
-    let ready = queue
-        .iter()
-        .filter_map(|it| Some((*it.eligible.as_ref().ok()?, &it.claim.record.spec.owner)));
-    let present: HashSet<_> = settled.chain(ready).collect();
-    let mut held_back = false;
-    for waiting in queue {
-        let Ok(unit) = waiting.eligible else { continue };
-        let expected = waiting.claim.record.spec.expected_owners.iter();
-        let missing: Vec<_> = expected
-            .filter(|owner| !present.contains(&(unit, *owner)))
-            .map(String::as_str)
-            .collect();
-        if !missing.is_empty() {
-            waiting.eligible = Err(format!("waiting for the claims of {}", missing.join(", ")));
-            held_back = true;
-        }
-    }
-    held_back
+pub fn goes_last(world: &World, fleet: &Fleet<'_>, policies: &Policies<'_>, unit: UnitId) -> bool {
+    is_own_node(world, &fleet.units[unit])
+        && !policies.covering(unit).any(|policy| policy.spec.own_node_in_turn)
 }
 
 fn is_own_node(world: &World, unit: &Unit<'_>) -> bool {

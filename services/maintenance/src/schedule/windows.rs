@@ -11,7 +11,7 @@ use super::claims::{self, Standing};
 use super::fleet::{Fleet, HOME, Unit, UnitId};
 use super::{Change, World};
 use crate::history;
-use crate::records::{ClaimRecord, Sight, WindowRecord, host_key, node_key};
+use crate::records::{ClaimRecord, Sight, WindowRecord, host_key, node_key, time};
 use crate::window::turn_of;
 
 /// Leaves room in a Kubernetes name, or a label's value, for the suffix.
@@ -176,9 +176,7 @@ impl<'a> OpenWindows<'a> {
                     .map(|node| node.record.metadata.uid.clone())
                     .unwrap_or_default(),
                 drain_options,
-                direct_node: unit
-                    .node
-                    .is_some_and(|node| node.record.metadata.origin() == Origin::Direct),
+                direct_node: unit.is_direct(),
                 agent_restarts: unit.server.is_none() && unit.restarter.is_some(),
             }),
             status: Proto(WindowStatus {
@@ -260,8 +258,13 @@ impl Draft<'_> {
         let outcome =
             if window.status.failure.is_empty() { "completed" } else { &window.status.failure };
         let entry = history::entry(Action::Closed, window.spec.target.clone(), outcome, world.now);
-        self.changes
-            .push(Change::Entry(Entry { window: window.metadata.name.clone(), ..entry }.into()));
+        let opened = time(window.metadata.create_time).filter(|_| window.status.failure.is_empty());
+        self.changes.push(Change::Entry(Box::new(Entry {
+            window: window.metadata.name.clone(),
+            duration: opened.and_then(|it| world.now.duration_since(it).ok()?.try_into().ok()),
+            reboots: window.status.reboots,
+            ..entry
+        })));
         window.concluded = true;
     }
 }

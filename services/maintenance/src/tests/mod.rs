@@ -1,6 +1,8 @@
 //! The schedule and the windows' plan, run against a model of a fleet.
 
 mod budgets;
+mod company;
+mod forecast;
 mod model;
 mod pools;
 mod properties;

@@ -262,9 +262,8 @@ impl Model {
         }
     }
 
-    /// One run of the scheduler. Returns whether it changed anything.
-    pub fn schedule(&mut self) -> bool {
-        let decided = schedule(&World {
+    pub fn world(&self) -> World {
+        World {
             now: self.now,
             started: self.started,
             random: uuid::Uuid::new_v4(),
@@ -280,7 +279,12 @@ impl Model {
             limits: stored(&self.limits),
             claims: stored(&self.claims),
             windows: stored(&self.windows),
-        });
+        }
+    }
+
+    /// One run of the scheduler. Returns whether it changed anything.
+    pub fn schedule(&mut self) -> bool {
+        let decided = schedule(&self.world());
         self.usage = decided.usage;
         let changed = !decided.transactions.is_empty();
         for change in decided.transactions.into_iter().flatten() {

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use rackwright_proto::maintenance::v1::{Drain, NodeName};
 use rackwright_store::reconcile::{Controller, Plan};
 
-pub use self::plan::{Facts, plan};
+pub use self::plan::{Facts, drain_under, plan};
 pub use self::turn::turn_of;
 use crate::cluster::{Clusters, Secured};
 use crate::records::WindowRecord;

@@ -350,19 +350,9 @@ impl Draft<'_> {
         }
     }
 
-    /// A claim's drain, with what the node's policies add to it.
     fn drain_of(&self, participant: &Participant, since: SystemTime) -> Drain {
-        let mut drain =
-            participant.spec.as_ref().and_then(|spec| spec.drain.clone()).unwrap_or_default();
-        let (own, policy) =
-            (drain.options.unwrap_or_default(), self.window.spec.drain_options.unwrap_or_default());
-        drain.options = Some(DrainOptions {
-            force: own.force || policy.force,
-            delete_empty_dir_data: own.delete_empty_dir_data || policy.delete_empty_dir_data,
-            timeout: own.timeout.or(policy.timeout),
-            grace_period: own.grace_period.or(policy.grace_period),
-            skip_wait_for_delete: own.skip_wait_for_delete.or(policy.skip_wait_for_delete),
-        });
+        let own = participant.spec.as_ref().and_then(|spec| spec.drain.clone());
+        let mut drain = drain_under(own, self.window.spec.drain_options);
         // The DaemonSet pods that are there by now are successors.
         drain.evict_daemon_set_pods &= !participant.drained;
         drain.wait_for_pods.take_if(|wait| {
@@ -481,4 +471,18 @@ fn describe(drain: &DrainStatus) -> String {
             first(&drain.waiting_for_eviction)
         ),
     }
+}
+
+/// A claim's drain, with what its node's policies allow.
+pub fn drain_under(claim: Option<Drain>, policy: Option<DrainOptions>) -> Drain {
+    let drain = claim.unwrap_or_default();
+    let (own, policy) = (drain.options.unwrap_or_default(), policy.unwrap_or_default());
+    let options = Some(DrainOptions {
+        force: own.force || policy.force,
+        delete_empty_dir_data: own.delete_empty_dir_data || policy.delete_empty_dir_data,
+        timeout: own.timeout.or(policy.timeout),
+        grace_period: own.grace_period.or(policy.grace_period),
+        skip_wait_for_delete: own.skip_wait_for_delete.or(policy.skip_wait_for_delete),
+    });
+    Drain { options, ..drain }
 }
