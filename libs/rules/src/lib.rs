@@ -17,6 +17,7 @@ mod node;
 pub mod password;
 mod policy;
 mod raid;
+mod rollout;
 pub mod sriov;
 pub mod subscription;
 #[cfg(test)]
@@ -38,5 +39,6 @@ pub use hours::Hours;
 pub use mac::{contains_mac, normal_mac};
 pub use node::split_node;
 pub use policy::{Policy, Topology, read_policy};
+pub use rollout::check_rollout;
 pub use trust::normal_fingerprint;
 pub use violation::{Rule, Violation};
