@@ -10,6 +10,8 @@ use rackwright_store::Key;
 pub trait Owner: Clone + PartialEq {
     /// Its claims have the owner `NAME`, or `NAME/...`.
     const NAME: &str;
+    /// Whether it follows the claims of all other owners too.
+    const SEES_ALL: bool = false;
 }
 
 /// Without the time of expiry, so that a renewal is no news.
@@ -61,7 +63,8 @@ pub struct IfOwn<O>(pub Option<Arc<ClaimSight>>, pub PhantomData<O>);
 impl<O: Owner> From<Claim> for IfOwn<O> {
     fn from(claim: Claim) -> Self {
         let service = claim.spec.as_ref().and_then(|spec| spec.owner.split('/').next());
-        Self((service == Some(O::NAME)).then(|| Arc::new(claim.into())), PhantomData)
+        let is_followed = O::SEES_ALL || service == Some(O::NAME);
+        Self(is_followed.then(|| Arc::new(claim.into())), PhantomData)
     }
 }
 
