@@ -15,7 +15,9 @@ use tonic::{Request, Response, Result, Status};
 
 use super::{objections, outside_namespace, refuse_if_direct};
 use crate::State;
-use crate::records::PolicyRecord;
+use crate::holds::Had;
+use crate::records::{NodeRecord, PolicyRecord};
+use crate::rulebook::Rulebook;
 
 pub struct PolicyApi {
     pub verbs: Verbs<Policies>,
@@ -63,26 +65,24 @@ impl Kind for Policies {
         metadata: Metadata,
         sent: &NodePolicy,
         current: Option<&PolicyRecord>,
-        _: SystemTime,
+        now: SystemTime,
     ) -> Result<PolicyRecord> {
         let mut spec = sent.spec.clone().unwrap_or_default();
         if metadata.origin() != Origin::Kubernetes {
             spec = with_defaults(spec);
         }
-        let mut policy = PolicyRecord {
-            metadata: Proto(metadata),
-            spec: Proto(spec),
-            ..current.cloned().unwrap_or_default()
-        };
-        if current.is_none_or(|current| current.spec != policy.spec) {
-            refuse_if_direct(&policy.metadata, || {
-                self.review(&Key::of(&policy.metadata), &policy.spec)
-            })?;
-            let rulebook = self.0.rulebook.borrow().clone();
-            // Once the new spec is in effect, no later change of the config may bring the old one back.
-            let is_broken = sriov::obstacle(&policy.spec, rulebook.manages_bridges()).is_some();
-            let before = current.filter(|_| is_broken).and_then(|it| rulebook.spec_in_effect(it));
-            policy.last_good = before.cloned().map(Proto);
+        if let Some(current) = current.filter(|current| *current.spec == spec) {
+            return Ok(PolicyRecord { metadata: Proto(metadata), ..current.clone() });
+        }
+        refuse_if_direct(&metadata, || self.review(&Key::of(&metadata), &spec))?;
+        let rulebook = self.0.rulebook.borrow().clone();
+        let mut policy = rulebook.successor(current, metadata, spec, now);
+        if let Some(hold) = &mut policy.hold
+            && current.is_none()
+            && policy.metadata.origin() == Origin::Kubernetes
+            && self.may_have_lost_store()
+        {
+            hold.before = Had::Unknown;
         }
         Ok(policy)
     }
@@ -93,30 +93,49 @@ impl Kind for Policies {
 }
 
 impl Policies {
+    /// Then a policy that is new here need not be new to the nodes.
+    fn may_have_lost_store(&self) -> bool {
+        let was_planned = |node: &NodeRecord| {
+            node.is_from_kubernetes() && node.status.membership() != Membership::Unspecified
+        };
+        let is_synced = *self.0.synced.borrow();
+        !is_synced && self.0.nodes.scan(Unbounded, 1, |it| was_planned(&it.record)).is_empty()
+    }
+
     fn review(&self, key: &Key, spec: &NodePolicySpec) -> Vec<Objection> {
         let (state, rulebook) = (&self.0, self.0.rulebook.borrow().clone());
         if key.name == DEFAULT_NAME {
             return Vec::new();
         }
-        let violations = sriov::check_policy(spec, rulebook.admitted_nics());
-        if !violations.is_empty() {
-            return objections(violations);
-        }
-        let nodes = state.nodes.scan(Unbounded, usize::MAX, |_| true);
-        let nodes: Vec<_> = nodes
-            .iter()
-            .map(|it| NodeFacts {
-                name: &it.key.name,
-                labels: &it.record.metadata.labels,
-                nics: it.record.nics(),
-            })
-            .collect();
         // Not from the rulebook, which has yet to take in a policy that was applied a moment ago.
         let others = state.policies.scan(Unbounded, usize::MAX, |it| {
             it.key != *key && state.options.heeds_policy(&it.key)
         });
         let others: Vec<_> =
             others.iter().map(|it| (it.key.name.as_str(), &*it.record.spec)).collect();
-        objections(sriov::check_policy_in_cluster(spec, rulebook.admitted_nics(), &nodes, &others))
+        review_among(state, &rulebook, spec, &others)
     }
+}
+
+/// The admission rules, against the nodes and these other policies.
+pub fn review_among(
+    state: &State,
+    rulebook: &Rulebook,
+    spec: &NodePolicySpec,
+    others: &[(&str, &NodePolicySpec)],
+) -> Vec<Objection> {
+    let violations = sriov::check_policy(spec, rulebook.admitted_nics());
+    if !violations.is_empty() {
+        return objections(violations);
+    }
+    let nodes = state.nodes.scan(Unbounded, usize::MAX, |_| true);
+    let nodes: Vec<_> = nodes
+        .iter()
+        .map(|it| NodeFacts {
+            name: &it.key.name,
+            labels: &it.record.metadata.labels,
+            nics: it.record.nics(),
+        })
+        .collect();
+    objections(sriov::check_policy_in_cluster(spec, rulebook.admitted_nics(), &nodes, others))
 }
