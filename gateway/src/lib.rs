@@ -30,6 +30,7 @@ mod notices;
 mod patch;
 mod queue;
 mod read_only;
+mod rollout;
 mod sent;
 mod session;
 mod sriov;
@@ -97,6 +98,10 @@ pub struct Options {
     /// Neither read nor write HostFirmwareSettings and the other firmware kinds
     #[arg(long, env = "RACKWRIGHT_IGNORE_FIRMWARE_OBJECTS")]
     pub ignore_firmware_objects: bool,
+
+    /// Neither read nor write Rollouts
+    #[arg(long, env = "RACKWRIGHT_IGNORE_ROLLOUTS", value_parser = BoolishValueParser::new())]
+    pub ignore_rollouts: bool,
 
     #[command(flatten)]
     webhook: webhook::Options,
@@ -175,6 +180,13 @@ async fn launch(options: Options, services: Services, tasks: &Tasks) -> Result<(
                 webhook::metal3::register(&endpoint).boxed(),
                 chart::run(&cluster, &services.chart, options.resync_interval).boxed(),
                 machine::run(&cluster, &services.machine, options.resync_interval).boxed(),
+                rollout::run(
+                    &cluster,
+                    &services.rollout,
+                    options.resync_interval,
+                    options.ignore_rollouts,
+                )
+                .boxed(),
             ];
             FuturesUnordered::from_iter(parts).select_next_some().await
         };

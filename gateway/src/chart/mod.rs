@@ -28,6 +28,7 @@ use crate::metrics::{Raised, SYNCED};
 use crate::queue::Next;
 use crate::session::{self, Unsent};
 use lane::Lane;
+pub use raw::Raw;
 
 pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
     if cluster.namespace.is_some() {

@@ -52,6 +52,11 @@ impl<K: Kind> Raw<K> {
         (object, fault)
     }
 
+    /// Whether a switch of the spec is on, even if the rest cannot be read.
+    pub fn says(&self, switch: &str) -> bool {
+        self.spec[switch] == true
+    }
+
     /// One that cannot be read counts as empty.
     pub fn status<S: DeserializeOwned + Default>(&self) -> S {
         S::deserialize(&self.status).unwrap_or_default()

@@ -2,8 +2,10 @@
 
 use axum::Router;
 use rackwright_manifests::Problem;
+use rackwright_manifests::rackwright::rollout_of;
 use rackwright_manifests::sriov::{
-    admit_pool, config_to_proto, objection_from_proto, policy_defaults, policy_to_proto,
+    SriovNetworkNodePolicy, admit_pool, config_to_proto, objection_from_proto, policy_defaults,
+    policy_to_proto,
 };
 use rackwright_mesh::Channel;
 use rackwright_proto::meta::v1::Origin;
@@ -48,10 +50,15 @@ pub fn routes(service: Channel) -> Router {
 
 async fn validate(service: Channel, object: Value) -> Result<Verdict> {
     let read = match object["kind"].as_str() {
-        Some("SriovNetworkNodePolicy") => Deserialize::deserialize(&object).map(|policy| {
-            let node_policy = Some(policy_to_proto(&policy, Origin::Kubernetes));
-            Question::Policy(Box::new(ReviewNodePolicyRequest { node_policy }))
-        }),
+        Some("SriovNetworkNodePolicy") => {
+            SriovNetworkNodePolicy::deserialize(&object).map(|policy| {
+                if let Err(problem) = rollout_of(&policy.metadata) {
+                    return Question::Answered(vec![problem]);
+                }
+                let node_policy = Some(policy_to_proto(&policy, Origin::Kubernetes));
+                Question::Policy(Box::new(ReviewNodePolicyRequest { node_policy }))
+            })
+        }
         Some("SriovOperatorConfig") => Deserialize::deserialize(&object).map(|config| {
             let operator_config = Some(config_to_proto(&config, None, Origin::Kubernetes));
             Question::Config(Box::new(ReviewOperatorConfigRequest { operator_config }))

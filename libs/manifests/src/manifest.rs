@@ -13,7 +13,7 @@ use crate::metal3::{
     self, BareMetalHost, BmcEventSubscription, DataImage, HardwareData, PreprovisioningImage,
 };
 use crate::nvidia::{self, NodeMaintenance};
-use crate::rackwright::{self, MaintenancePolicy};
+use crate::rackwright::{self, MaintenancePolicy, Rollout};
 use crate::repairman::{self, MaintenanceLimit, MaintenanceRequest, MaintenanceSelector};
 use crate::schema::Schema;
 use crate::{Error, Problem, claim, hci, kubernetes, sriov, sro};
@@ -49,6 +49,7 @@ pub enum Manifest {
     MaintenanceSelector(Box<MaintenanceSelector>),
     NodeMaintenance(Box<NodeMaintenance>),
     MaintenancePolicy(Box<MaintenancePolicy>),
+    Rollout(Box<Rollout>),
     Sriov(Box<sriov::Object>),
     Sro(Box<sro::Object>),
     Hci(Box<hci::Object>),
@@ -75,6 +76,7 @@ impl Manifest {
             Self::MaintenanceSelector(selector) => repairman::selector_rules(selector),
             Self::NodeMaintenance(maintenance) => nvidia::maintenance_rules(maintenance),
             Self::MaintenancePolicy(policy) => rackwright::policy_rules(policy),
+            Self::Rollout(rollout) => rackwright::rollout_rules(rollout),
             Self::Sriov(object) => object.rules(),
             Self::Sro(object) => object.rules(),
             Self::Hci(object) => object.rules(),
@@ -117,6 +119,11 @@ impl fmt::Debug for Manifest {
             Self::MaintenanceSelector(selector) => selector.fmt(f),
             Self::NodeMaintenance(maintenance) => maintenance.fmt(f),
             Self::MaintenancePolicy(policy) => policy.fmt(f),
+            // Its annotations may hold a copy of a password.
+            Self::Rollout(rollout) => f
+                .debug_struct("Rollout")
+                .field("name", &rollout.metadata.name)
+                .finish_non_exhaustive(),
             Self::Sriov(object) => object.fmt(f),
             Self::Sro(object) => object.fmt(f),
             Self::Hci(object) => object.fmt(f),

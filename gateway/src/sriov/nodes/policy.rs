@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kube::Resource;
 use kube::api::ObjectMeta;
+use rackwright_manifests::rackwright::rollout_of;
 use rackwright_manifests::sriov::{SriovNetworkNodePolicy, policy_to_proto};
 use rackwright_proto::meta::v1::Origin;
 use rackwright_proto::network::v1::{NicSelector, NodePolicy, NodePolicySpec};
@@ -47,6 +48,15 @@ impl Policies {
         let Memory { sent, notices, story } = memory;
         let held = policy_lane.held.get(key);
         if let Ok(policy) = notices.read(outbox, object) {
+            if let Err(problem) = rollout_of(&policy.metadata) {
+                let message = format!("{problem}; until that is mended, no node takes a change");
+                notices.warn::<SriovNetworkNodePolicy>(
+                    outbox,
+                    object.meta(),
+                    "Unreadable",
+                    &message,
+                );
+            }
             let reply =
                 sent.send(link, policy_to_proto(policy, Origin::Kubernetes), held.clone()).await;
             match notices.refusal::<SriovNetworkNodePolicy, _>(outbox, object.meta(), reply) {

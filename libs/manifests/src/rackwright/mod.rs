@@ -5,6 +5,7 @@ mod hold;
 mod participant;
 mod policy;
 mod policy_convert;
+mod rollout;
 mod window;
 mod words;
 
@@ -17,6 +18,7 @@ pub use participant::*;
 pub use policy::*;
 pub(crate) use policy_convert::policy_rules;
 pub use policy_convert::{policy_from_proto, policy_status_from_proto, policy_to_proto};
+pub use rollout::*;
 pub use window::*;
 
 use crate::Manifest;
@@ -36,6 +38,12 @@ pub(crate) const GROUP: Group = Group {
             decode: |value| decode(value).map(Manifest::MaintenancePolicy),
         },
         Kind {
+            name: "Rollout",
+            namespaced: false,
+            schema: Rollout::schema,
+            decode: |value| decode(value).map(Manifest::Rollout),
+        },
+        Kind {
             name: "MaintenanceWindow",
             namespaced: false,
             schema: MaintenanceWindow::schema,
@@ -51,7 +59,7 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
     for version in &mut window.spec.versions {
         version.subresources = None;
     }
-    vec![schema::crd::<MaintenancePolicy>(), window]
+    vec![schema::crd::<MaintenancePolicy>(), window, schema::crd_with_unions::<Rollout>()]
 }
 
 /// A count in the API's type. One that does not fit is nonsense, and reads as zero.

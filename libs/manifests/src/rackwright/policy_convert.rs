@@ -19,7 +19,7 @@ use crate::{Problem, Word};
 const SELECTOR_FIELD: &str = "spec.selector";
 
 /// No selector or amount begins like this, so the service finds the policy invalid.
-const UNREADABLE: &str = "<unreadable>";
+pub(super) const UNREADABLE: &str = "<unreadable>";
 
 pub fn policy_to_proto(policy: &MaintenancePolicy, origin: Origin) -> api::Policy {
     api::Policy {
@@ -56,7 +56,7 @@ fn selector_text(spec: &MaintenancePolicySpec) -> Result<String, Problem> {
     spec.selector.as_ref().map_or(Ok(String::new()), |selector| selector.to_text(SELECTOR_FIELD))
 }
 
-fn amount_to_text(amount: Option<&Amount>) -> String {
+pub(super) fn amount_to_text(amount: Option<&Amount>) -> String {
     match amount {
         None => String::new(),
         Some(Amount::Count(count)) => count.to_string(),
@@ -66,7 +66,7 @@ fn amount_to_text(amount: Option<&Amount>) -> String {
     }
 }
 
-fn amount_from_text(text: String) -> Option<Amount> {
+pub(super) fn amount_from_text(text: String) -> Option<Amount> {
     (!text.is_empty()).then(|| text.parse().map_or(Amount::Text(text), Amount::Count))
 }
 

@@ -2,6 +2,7 @@
 
 use rackwright_proto::maintenance::v1::{DrainMode, RebootStep, Report, Timing, WindowPhase};
 use rackwright_proto::meta::v1::Origin;
+use rackwright_proto::rollout::v1::{HostPhase, Order, Phase};
 
 use super::Approval;
 use crate::Spelling;
@@ -43,6 +44,31 @@ spell! {
         "Cordon" => Cordon,
         "Skip" => Skip,
         "EvictUncordoned" => EvictUncordoned,
+    }
+    Phase {
+        "Blocked" => Blocked,
+        "Canary" => Canary,
+        "Rolling" => Rolling,
+        "Soaking" => Soaking,
+        "Paused" => Paused,
+        "Halted" => Halted,
+        "Aborted" => Aborted,
+        "Completed" => Completed,
+    }
+    HostPhase {
+        "Pending" => Pending,
+        "Released" => Released,
+        "Working" => Working,
+        "Done" => Done,
+        "Skipped" => Skipped,
+        "Failed" => Failed,
+        "Blocked" => Blocked,
+    }
+    Order {
+        "Pause" => Pause,
+        "Resume" => Resume,
+        "Retry" => Retry,
+        "Abort" => Abort,
     }
     Origin {
         "Direct" => Direct,

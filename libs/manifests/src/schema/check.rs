@@ -29,6 +29,9 @@ pub(crate) struct Schema {
     r#type: Type,
     #[serde(rename = "x-kubernetes-int-or-string")]
     int_or_string: bool,
+    /// Our own mark, which no CRD keeps.
+    #[serde(rename = "x-scalar")]
+    scalar: bool,
     format: String,
     properties: BTreeMap<String, Schema>,
     additional_properties: Option<Box<Schema>>,
@@ -155,6 +158,11 @@ impl Schema {
         if self.int_or_string {
             let fits = value.is_i64() || value.is_string();
             return fits.then_some(()).ok_or("must be a whole number, or a percentage such as 10%");
+        }
+        if self.scalar {
+            let fits = value.is_i64() || value.is_string() || value.is_boolean();
+            let message = "must be text, a whole number, true or false; put it in quotes";
+            return fits.then_some(()).ok_or(message);
         }
         match (self.r#type, &mut *value) {
             (Type::String, Value::String(text)) => match self.format.as_str() {

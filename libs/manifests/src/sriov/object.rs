@@ -14,6 +14,7 @@ use super::{
 };
 use crate::Problem;
 use crate::kubernetes::{Node, metadata_rules};
+use crate::rackwright::rollout_of;
 use crate::schema::Int;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +60,7 @@ impl Object {
                     &with_defaults(policy.spec.clone().into()),
                     &[],
                 )));
+                found.extend(rollout_of(&policy.metadata).err());
                 found.extend(policy.spec.mtu.and_then(mtu_rule));
             }
             Self::Pool(pool) => found.extend(admit_pool(pool)),

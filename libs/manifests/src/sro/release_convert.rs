@@ -93,7 +93,10 @@ pub fn release_from_proto(release: &Release) -> SpecialResource {
         force_upgrade: document::read(&shown, "/spec/forceUpgrade"),
     };
     SpecialResource {
-        metadata: cluster_metadata_from_proto(join_rollout(release.metadata.as_ref(), &from.rollout)),
+        metadata: cluster_metadata_from_proto(join_rollout(
+            release.metadata.as_ref(),
+            &from.rollout,
+        )),
         spec,
         status: release_status(release, &Default::default(), SystemTime::now()),
     }

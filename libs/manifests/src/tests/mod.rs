@@ -8,6 +8,7 @@ mod nvidia;
 mod policy;
 mod reading;
 mod repairman;
+mod rollout;
 mod settings;
 mod smaller_kinds;
 mod sriov;
