@@ -11,7 +11,7 @@ use clap_complete::Shell;
 
 use crate::commands::{
     apply, bmc, check, claim, crds, decide, delete, describe, diff, get, history, import, logs,
-    power, preflight, probe, retry, token, wait,
+    power, preflight, probe, retry, rollout, token, wait,
 };
 use crate::launch::{demo, pki, serve, sim, up};
 use crate::output;
@@ -55,6 +55,9 @@ pub enum Command {
     Diff(diff::Diff),
     /// Wait until objects reach a state
     Wait(wait::Wait),
+    /// Follow, pause, resume or abort a rollout
+    #[command(subcommand)]
+    Rollout(rollout::Rollout),
     /// Power a host on or off, or reboot it
     Power(power::Power),
     /// End a host's back-off, and let it repeat a write or erase that was interrupted
@@ -105,6 +108,7 @@ impl Command {
             Self::Describe(command) => command.run().await,
             Self::Diff(command) => return Ok(command.run().await),
             Self::Wait(command) => command.run().await,
+            Self::Rollout(command) => command.run().await,
             Self::Power(command) => command.run().await,
             Self::Retry(command) => command.run().await,
             Self::Bmc(command) => command.run().await,

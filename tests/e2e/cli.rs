@@ -12,6 +12,7 @@ mod machine;
 mod orders;
 mod probe;
 mod reading;
+mod rollout;
 mod smaller_kinds;
 mod sriov;
 

@@ -10,6 +10,7 @@ mod lifecycle;
 mod losses;
 mod observe;
 mod orders;
+mod rollouts;
 mod rotation;
 mod secrets;
 mod site;

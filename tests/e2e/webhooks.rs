@@ -16,8 +16,8 @@ use crate::support::{
 };
 
 const HOST: &str = "metal3.io/v1alpha1/BareMetalHost";
-const SERVICES: [&str; 7] =
-    ["INVENTORY", "IMAGE", "MAINTENANCE", "FIRMWARE", "NETWORK", "CHART", "MACHINE"];
+const SERVICES: [&str; 8] =
+    ["INVENTORY", "IMAGE", "MAINTENANCE", "FIRMWARE", "NETWORK", "CHART", "MACHINE", "ROLLOUT"];
 const DENIAL: &str = "denied the request";
 
 struct Site {

@@ -22,8 +22,8 @@ use crate::client::{
 };
 use crate::kinds::{
     DATA_IMAGE, FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, HARDWARE_DATA, HCI_LOGIN, HOST, Kind,
-    LIMIT, NODE, NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, POLICY, POOL, SECRET, SUBSCRIPTION,
-    UPDATE_POLICY, downcast, secrets_of,
+    LIMIT, NODE, NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, POLICY, POOL, ROLLOUT, SECRET,
+    SUBSCRIPTION, UPDATE_POLICY, downcast, secrets_of,
 };
 use crate::output::{self, Failures};
 
@@ -97,12 +97,12 @@ impl Delete {
 
     /// Hosts come before the Secrets that it takes to deprovision them, and before their firmware
     /// kinds, so that none is provisioned without those. Subscriptions need their hosts' BMCs, and
-    /// so come first.
+    /// so come before them. Rollouts end first, before anything that they change is taken away.
     fn in_files(&self) -> Result<Vec<Group>> {
         let Selection { namespace, selector, .. } = &self.selection;
         let (mut hosts, mut inventories, mut secrets) = (Vec::new(), Vec::new(), Vec::new());
         let (mut subscriptions, mut data_images) = (Vec::new(), Vec::new());
-        let (mut policies, mut limits) = (Vec::new(), Vec::new());
+        let (mut policies, mut limits, mut rollouts) = (Vec::new(), Vec::new(), Vec::new());
         let (mut settings, mut components, mut update_policies) =
             (Vec::new(), Vec::new(), Vec::new());
         let documents = self.files.read(namespace, selector, Purpose::Identify)?;
@@ -122,6 +122,7 @@ impl Delete {
                 Manifest::UpdatePolicy(_) => update_policies.push(key(document)),
                 Manifest::FirmwareSchema(_) => warn_from_bmc(document),
                 Manifest::MaintenancePolicy(_) => policies.push(key(document)),
+                Manifest::Rollout(_) => rollouts.push(key(document)),
                 Manifest::MaintenanceLimit(_) => limits.push(key(document)),
                 Manifest::MaintenanceRequest(_)
                 | Manifest::MaintenanceSelector(_)
@@ -133,6 +134,7 @@ impl Delete {
         inventories.retain(|key| !with_their_host.contains(key));
         data_images.retain(|key| !with_their_host.contains(key));
         let mut groups = vec![
+            (&ROLLOUT, rollouts),
             (&SUBSCRIPTION, subscriptions),
             (&HOST, hosts),
             (&DATA_IMAGE, data_images),

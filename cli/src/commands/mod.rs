@@ -24,5 +24,6 @@ pub mod power;
 pub mod preflight;
 pub mod probe;
 pub mod retry;
+pub mod rollout;
 pub mod token;
 pub mod wait;

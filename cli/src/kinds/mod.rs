@@ -10,6 +10,7 @@ mod host;
 mod image;
 mod machine;
 mod maintenance;
+mod rollout;
 mod secret;
 mod sriov;
 mod subscription;
@@ -32,6 +33,7 @@ pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
 pub use machine::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM};
 pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, plain_word, target_cells};
+pub use rollout::{ROLLOUT, describe_rollout_status, rollout_tally};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use sriov::{
     IB_NETWORK, NODE_POLICY, NODE_STATE, OPERATOR_CONFIG, OVS_NETWORK, POOL, SRIOV_NETWORK,
@@ -43,7 +45,7 @@ pub use verbs::{Notice, Notices, Verbs};
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};
 
-static KINDS: [&Kind; 32] = [
+static KINDS: [&Kind; 33] = [
     &HOST,
     &HARDWARE_DATA,
     &SECRET,
@@ -72,6 +74,7 @@ static KINDS: [&Kind; 32] = [
     &RELEASE,
     &MODULE,
     &PREFLIGHT,
+    &ROLLOUT,
     &HCI_CLUSTER,
     &HCI_VM,
     &HCI_BALANCER,
@@ -134,7 +137,7 @@ impl PartialEq for Kind {
 impl Kind {
     /// Whether its objects are all in the default namespace, whichever one the user works in.
     pub fn is_cluster_scoped(&self) -> bool {
-        [&WINDOW, &POLICY, &LIMIT].contains(&self) || self.group == chart::GROUP
+        [&WINDOW, &POLICY, &LIMIT, &ROLLOUT].contains(&self) || self.group == chart::GROUP
     }
 
     /// Whether its objects are in the operator namespace, unless the user names another.

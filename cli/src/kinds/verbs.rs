@@ -12,6 +12,7 @@ use rackwright_proto::machine::v1 as machine;
 use rackwright_proto::maintenance::v1 as maintenance;
 use rackwright_proto::meta::v1::{Change, Origin};
 use rackwright_proto::network::v1 as network;
+use rackwright_proto::rollout::v1 as rollout;
 use rackwright_store::Key;
 use tonic::Status;
 
@@ -324,6 +325,12 @@ service! {
     machine::Login by hci_logins, fields: login, logins;
     get_login(GetLoginRequest), list_logins(ListLoginsRequest),
     watch_logins(WatchLoginsRequest), delete_login(DeleteLoginRequest)
+}
+
+service! {
+    rollout::Rollout by rollouts, fields: rollout, rollouts;
+    get_rollout(GetRolloutRequest), list_rollouts(ListRolloutsRequest),
+    watch_rollouts(WatchRolloutsRequest), delete_rollout(DeleteRolloutRequest)
 }
 
 /// The verbs of a kind that is only a view of another, whose objects it must not delete.

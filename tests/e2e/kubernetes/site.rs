@@ -115,9 +115,9 @@ impl Site {
 
     /// One more gateway for this namespace, with the account of `user` and the words of `flags`.
     pub async fn launch_gateway(&self, user: &str, flags: &str) -> Process {
-        use Role::{Chart, Firmware, Image, Inventory, Machine, Maintenance, Network};
+        use Role::{Chart, Firmware, Image, Inventory, Machine, Maintenance, Network, Rollout};
         let mut run = self.mesh.cli(["gateway"]).args(flags.split_whitespace());
-        for service in [Inventory, Image, Maintenance, Firmware, Network, Chart, Machine] {
+        for service in [Inventory, Image, Maintenance, Firmware, Network, Chart, Machine, Rollout] {
             run = run.arg(format!("--{service}-server={}", self.mesh.address(service)));
         }
         let run = run
