@@ -15,9 +15,10 @@ PARTS = {
     "network": {"command": "serve network", "listeners": ["listen", "node-agent-listen"], "calls": ["maintenance"]},
     "chart": {"command": "serve chart", "listeners": ["listen"], "calls": ["maintenance"]},
     "machine": {"command": "serve machine", "listeners": ["listen"], "calls": ["maintenance"]},
-    "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network", "chart", "machine"]},
+    "rollout": {"command": "serve rollout", "listeners": ["listen"], "calls": ["inventory", "firmware", "network", "chart", "maintenance"]},
+    "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network", "chart", "machine", "rollout"]},
 }
-SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "gateway", "libs", "proto", "services"]
+SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "dashboard", "gateway", "libs", "proto", "services"]
 
 def read_settings():
     """Reads the arguments that follow `--`.
@@ -48,6 +49,7 @@ def deploy_to_cluster():
     k8s_resource("network", port_forwards = "7704:7700")
     k8s_resource("chart", port_forwards = "7706:7700")
     k8s_resource("machine", port_forwards = "7707:7700")
+    k8s_resource("rollout", port_forwards = "7708:7700")
 
     # A new simulator is a new rack, with blank disks, so it is replaced only on request.
     k8s_resource("simulator", trigger_mode = TRIGGER_MODE_MANUAL, labels = "setup")
@@ -195,6 +197,7 @@ def run_locally(settings):
     print("  %s get sriovnetworks --server %s" % (rackwright, loopback(ports["network", "listen"])))
     print("  %s get specialresources --server %s" % (rackwright, loopback(ports["chart", "listen"])))
     print("  %s get hcivms --server %s" % (rackwright, loopback(ports["machine", "listen"])))
+    print("  %s get rollouts --server %s" % (rackwright, loopback(ports["rollout", "listen"])))
 
 version_settings(check_updates = False, constraint = ">=0.33.0")
 

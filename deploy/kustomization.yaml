@@ -15,6 +15,7 @@ resources:
   - machine
   - maintenance
   - network
+  - rollout
   - sriov
 
 components:

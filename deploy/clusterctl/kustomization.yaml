@@ -26,13 +26,13 @@ images:
 
 configMapGenerator:
   - name: settings
-    literals: [RACKWRIGHT_LOG_FORMAT=json]
+    literals: [RACKWRIGHT_LOG_FORMAT=json, RACKWRIGHT_IGNORE_ROLLOUTS=true]
 
 patches:
-  # clusterctl would own, move and delete the other operators' CRDs too.
+  # clusterctl would own, move and delete the CRDs of the parts that it leaves out too.
   - target:
       kind: CustomResourceDefinition
-      name: '.*\.(metal3\.io|repairman\.k8s\.io|nvidia\.com|openshift\.io|cncf\.io)'
+      name: '.*\.(metal3\.io|repairman\.k8s\.io|nvidia\.com|openshift\.io|cncf\.io)|rollouts\.rackwright\.io'
     patch: |
       $patch: delete
       apiVersion: apiextensions.k8s.io/v1

@@ -21,7 +21,8 @@ rules:
   - {apiGroups: [metal3.io], resources: [firmwareschemas], verbs: [list, watch, create, patch]}
   - {apiGroups: [rackwright.io], resources: [maintenancewindows], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [rackwright.io], resources: [maintenancepolicies], verbs: [get, list, watch]}
-  - {apiGroups: [rackwright.io], resources: [maintenancepolicies/status], verbs: [update]}
+  - {apiGroups: [rackwright.io], resources: [maintenancepolicies/status, rollouts/status], verbs: [update]}
+  - {apiGroups: [rackwright.io], resources: [rollouts], verbs: [get, list, watch, patch]}
   - {apiGroups: [repairman.k8s.io], resources: [maintenancerequests], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [repairman.k8s.io], resources: [maintenancelimits], verbs: [get, list, watch]}
   - {apiGroups: [repairman.k8s.io], resources: [maintenancelimits/status], verbs: [update]}

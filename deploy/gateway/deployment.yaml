@@ -26,6 +26,7 @@ spec:
             - --network-server=network:7700
             - --chart-server=chart:7700
             - --machine-server=machine:7700
+            - --rollout-server=rollout:7700
             - --webhook-listen=0.0.0.0:9443
             - --webhook-service=gateway
             - --metrics-listen=0.0.0.0:9090

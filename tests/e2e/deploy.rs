@@ -65,6 +65,13 @@ spec:
   chart: {name: driver, version: 1.0.0, repository: {name: own, url: 'cm://default/absent'}}
 ";
 
+const ROLLOUT: &str = "
+apiVersion: rackwright.io/v1alpha1
+kind: Rollout
+metadata: {name: restart}
+spec: {reboot: true, selector: {matchLabels: {rack: absent}}}
+";
+
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
@@ -139,6 +146,10 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("gateway", "create validatingwebhookconfigurations/rackwright-metal3-admission -A"),
         ("gateway", "delete sriovnetworknodepolicies -n sriov-network-operator"),
         ("gateway", "delete specialresources -A"),
+        ("gateway", "create rollouts -A"),
+        ("gateway", "delete rollouts -A"),
+        ("rollout", "get secrets -n rackwright"),
+        ("rollout", "list rollouts -A"),
         ("network", "get secrets -n rackwright"),
         ("network", "list nodes -A"),
         ("bootstrap", "get secrets -n default"),
@@ -240,6 +251,10 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     let errored = r#".status.conditions[?(@.type=="Errored")].reason"#;
     wait("specialresource/gpu", errored, "ChartFailure").await;
     kubectl("delete specialresource/gpu --timeout=2m").await;
+
+    cluster.kubectl("apply -f -").stdin(ROLLOUT).succeeds().await;
+    wait("rollout/restart", ".status.phase", "Blocked").await;
+    kubectl("delete rollout/restart --timeout=2m").await;
 
     for pod in &mut pods {
         assert!(pod.terminate().await.success(), "{}", pod.log());

@@ -1,0 +1,57 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rollout
+spec:
+  # One process at a time may have the store open.
+  replicas: 1
+  strategy: {type: Recreate}
+  template:
+    spec:
+      serviceAccountName: rollout
+      containers:
+        - name: rackwright
+          image: rackwright
+          args:
+            - serve
+            - rollout
+            - --listen=0.0.0.0:7700
+            - --inventory-server=inventory:7700
+            - --firmware-server=firmware:7700
+            - --network-server=network:7700
+            - --chart-server=chart:7700
+            - --maintenance-server=maintenance:7700
+            - --metrics-listen=0.0.0.0:9090
+            - --data-dir=/var/lib/rackwright
+            - --tls-dir=/etc/rackwright/tls
+            - --store-key-file=/etc/rackwright/store-key/store.key
+          envFrom:
+            - configMapRef: {name: settings}
+          ports:
+            - {name: grpc, containerPort: 7700}
+            - {name: metrics, containerPort: 9090}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 1Gi}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/rackwright}
+            - {name: tls, mountPath: /etc/rackwright/tls, readOnly: true}
+            - {name: store-key, mountPath: /etc/rackwright/store-key, readOnly: true}
+      volumes:
+        - name: data
+          persistentVolumeClaim: {claimName: rollout}
+        - name: tls
+          secret: {secretName: rackwright-tls-rollout, defaultMode: 0440}
+        - name: store-key
+          secret: {secretName: rackwright-store-key, defaultMode: 0440}

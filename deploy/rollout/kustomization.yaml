@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [account.yaml, deployment.yaml, services.yaml, volume.yaml]
+labels:
+  - pairs:
+      app.kubernetes.io/name: rollout
+    includeSelectors: true
