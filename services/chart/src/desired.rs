@@ -26,8 +26,11 @@ pub const KERNEL_LABEL: &str = "feature.node.kubernetes.io/kernel-version.full";
 pub struct Desired {
     /// The states in order. For a release, the unnumbered templates follow as one more.
     pub stages: Vec<Stage>,
+    /// Names the version that it was rendered from, whichever nodes there are.
+    pub edition: String,
 }
 
+#[derive(Clone)]
 pub struct Stage {
     /// Such as `templates/0000-build.yaml`. Empty for the unnumbered templates.
     pub template: String,
@@ -37,6 +40,7 @@ pub struct Stage {
 
 /// Each object is applied and waited for before the next: CRDs, pre-install hooks, manifests,
 /// post-install hooks. One that several lanes or stages render is in each, as it first came out.
+#[derive(Clone)]
 pub struct Lane {
     /// A kernel or a toolkit image. Empty if the stage is the same for all.
     pub variant: String,
@@ -85,6 +89,17 @@ impl Desired {
     /// An object comes once for each lane that has it.
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Wanted>> {
         self.stages.iter().flat_map(|stage| &stage.lanes).flat_map(|lane| &lane.objects)
+    }
+
+    /// Without what follows the last driver.
+    pub fn through_drivers(&self) -> Self {
+        let end = |lane: &Lane| lane.objects.iter().rposition(|it| it.is_driver).map(|at| at + 1);
+        let last = self.stages.iter().rposition(|it| it.lanes.iter().any(|it| end(it).is_some()));
+        let mut stages = self.stages[..last.map_or(0, |at| at + 1)].to_vec();
+        for lane in stages.last_mut().into_iter().flat_map(|it| &mut it.lanes) {
+            lane.objects.truncate(end(lane).unwrap_or_default());
+        }
+        Self { stages, edition: self.edition.clone() }
     }
 
     /// CRDs and hooks do not count: a chart that has been switched off still gives them.

@@ -1,15 +1,18 @@
 //! The chart service: driver stacks that follow each node's kernel.
 //!
 //! ```text
-//! grpc                        validates and records releases and modules
+//! grpc                        validates and records releases, modules and assignments
 //! release, module, preflight  a plan for each kind, which touches nothing
 //! engine                      what releases and modules share: apply in order, wait, prune
 //! roll                        replaces driver pods inside maintenance windows
+//! assignment                  lets a rollout release the nodes of a held release
+//! preview                     what a release would do to each node
 //! source, render              from a repository to a chart, and from there to objects
 //! cluster, platform, images   what is known of the cluster, and of container images
 //! web                         requests to repositories and registries
 //! ```
 
+mod assignment;
 mod cluster;
 mod desired;
 mod engine;
@@ -21,6 +24,7 @@ mod module;
 mod options;
 mod platform;
 mod preflight;
+mod preview;
 mod records;
 mod release;
 mod render;
@@ -40,6 +44,7 @@ use tokio::sync::{Notify, watch};
 
 pub use options::Options;
 
+use crate::assignment::AssignmentRecord;
 use crate::cluster::Feeds;
 use crate::images::Images;
 use crate::records::{ModuleRecord, ReleaseRecord};
@@ -48,6 +53,8 @@ use crate::source::{Reserve, Sources};
 
 /// A repository that does not answer keeps one of these for a while.
 const PARALLEL_STEPS: usize = 64;
+/// Each is three reads of the API server.
+const PARALLEL_CONFIRMATIONS: usize = 8;
 /// Changes that come within this time share one plan.
 const MERGE_WINDOW: Duration = Duration::from_millis(25);
 const NO_CLUSTER: &str = "the chart service has no cluster (start it with --kubeconfig)";
@@ -57,6 +64,7 @@ struct State {
     options: Options,
     releases: Collection<ReleaseRecord>,
     modules: Collection<ModuleRecord>,
+    assignments: Collection<AssignmentRecord>,
     /// `None` without a cluster.
     tools: Option<Arc<Tools>>,
     windows: roll::Windows,
@@ -64,7 +72,7 @@ struct State {
     is_synced: AtomicBool,
     /// Notified of a change in the cluster or in maintenance. Resources are few, so it wakes them all.
     stirred: Arc<Notify>,
-    /// Follows each such change, and each change of a release.
+    /// Follows each such change, and each change of a release or an assignment.
     changes: watch::Sender<()>,
 }
 
@@ -101,6 +109,7 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
         options,
         releases: store.collection().await?,
         modules: store.collection().await?,
+        assignments: store.collection().await?,
         tools: tools.clone(),
         windows: roll::Windows::new(maintenance),
         is_synced: AtomicBool::new(false),
@@ -108,7 +117,7 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
         changes: watch::Sender::new(()),
     });
 
-    let (stop, wakers) = (tasks.stop_token(), [Waker::default(), Waker::default()]);
+    let (stop, wakers) = (tasks.stop_token(), <[Waker; 3]>::default());
     let releases = reconcile::run(
         release::ReleaseController(state.clone()),
         state.releases.clone(),
@@ -123,8 +132,15 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
         PARALLEL_STEPS,
         stop.clone(),
     );
+    let assignments = reconcile::run(
+        assignment::AssignmentController(state.clone()),
+        state.assignments.clone(),
+        wakers[2].clone(),
+        PARALLEL_CONFIRMATIONS,
+        stop.clone(),
+    );
     tasks.spawn("the chart loops", async move {
-        tokio::join!(releases, modules);
+        tokio::join!(releases, modules, assignments);
         Ok(())
     });
     tasks.spawn_until_stopped("the charts' wakes", pass_on_changes(state.clone(), wakers));
@@ -143,12 +159,13 @@ impl State {
     }
 }
 
-async fn pass_on_changes(state: Arc<State>, wakers: [Waker; 2]) {
-    let mut releases = state.releases.changes();
+async fn pass_on_changes(state: Arc<State>, wakers: [Waker; 3]) {
+    let (mut releases, mut assignments) = (state.releases.changes(), state.assignments.changes());
     loop {
         tokio::select! {
             () = state.stirred.notified() => {}
             Ok(()) = releases.changed() => {}
+            Ok(()) = assignments.changed() => {}
         }
         wakers.iter().for_each(Waker::wake_all);
         state.changes.send_replace(());

@@ -1,9 +1,10 @@
 //! What the service stores.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rackwright_proto::chart::v1::{
-    Dependency, ModuleSpec, ModuleStatus, OwnerKind, Phase, Reason, ReleaseSpec, ReleaseStatus,
+    Dependency, ManagementState, ModuleSpec, ModuleStatus, OwnerKind, Phase, Reason, ReleaseSpec,
+    ReleaseStatus,
 };
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_rules::Violation;
@@ -30,6 +31,13 @@ pub struct ReleaseRecord {
     pub is_past_dependencies: bool,
     pub ledger: Ledger,
     pub roll: roll::Record,
+    /// The edition that its drivers are applied in, or empty. It is apart from the status, since it
+    /// must be withdrawn on disk before another edition is applied.
+    #[serde(default)]
+    pub digest: String,
+    /// To the assignments that release its nodes, by node.
+    #[serde(default)]
+    pub answers: BTreeMap<String, roll::Answer>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -65,6 +73,17 @@ impl ReleaseRecord {
 
     pub fn dependency_names(&self) -> impl Iterator<Item = &str> {
         self.spec.dependencies.iter().filter_map(|it| Some(it.chart.as_ref()?.name.as_str()))
+    }
+
+    pub fn digest(&self) -> &str {
+        let is_observed = self.status.observed_generation == self.metadata.generation;
+        if is_observed { &self.digest } else { "" }
+    }
+
+    pub fn is_managed(&self) -> bool {
+        let state = self.spec.management_state();
+        self.metadata.delete_time.is_none()
+            && matches!(state, ManagementState::Unspecified | ManagementState::Managed)
     }
 
     pub fn is_from_kubernetes(&self) -> bool {

@@ -4,4 +4,6 @@ mod feed;
 mod sights;
 
 pub use feed::{Feed, Feeds, Selection, Sight, Unopened};
-pub use sights::{LABELLED_ANNOTATION, Live, NodeSight, PodSight, Whole, condition, items, text};
+pub use sights::{
+    LABELLED_ANNOTATION, Live, NodeSight, PodSight, Whole, condition, images_of, items, text,
+};

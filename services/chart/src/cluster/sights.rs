@@ -37,6 +37,8 @@ pub struct PodSight {
     /// Empty until it is bound.
     pub node: String,
     pub first_container: String,
+    /// As [`images_of`] gives them.
+    pub images: Vec<(String, String)>,
     pub is_ready: bool,
     pub is_terminating: bool,
     /// One of its containers runs, or has run.
@@ -112,6 +114,7 @@ impl From<DynamicObject> for PodSight {
             controller: controller(&pod).map(str::to_owned),
             node: text(&pod.data["spec"]["nodeName"]).into(),
             first_container: text(&pod.data["spec"]["containers"][0]["name"]).into(),
+            images: images_of(&pod.data["spec"]),
             is_ready: condition(&pod.data, "Ready").is_some(),
             is_terminating: pod.metadata.deletion_timestamp.is_some(),
             has_started: containers().any(|it| has_run(&it["state"]) || has_run(&it["lastState"])),
@@ -180,6 +183,12 @@ impl Live {
 fn controller(object: &DynamicObject) -> Option<&str> {
     let owners = object.owner_references().iter();
     owners.filter(|it| it.controller == Some(true)).map(|it| it.uid.as_str()).next()
+}
+
+/// The name and image of each container in a pod's spec, init containers last.
+pub fn images_of(spec: &Value) -> Vec<(String, String)> {
+    let containers = items(&spec["containers"]).iter().chain(items(&spec["initContainers"]));
+    containers.map(|it| (text(&it["name"]).into(), text(&it["image"]).into())).collect()
 }
 
 pub fn text(value: &Value) -> &str {

@@ -127,11 +127,6 @@ impl Owner {
         self.created(object) && !is_kept(kind, annotation(object, POLICY_ANNOTATION))
     }
 
-    /// Whether it is applied for this owner, whoever created it.
-    pub fn applies(&self, live: &Live) -> bool {
-        live.annotation(RELEASE_ANNOTATION) == Some(&self.name)
-    }
-
     /// The name of another release or module that has applied it.
     pub fn rival<'a>(&self, live: &'a Live) -> Option<&'a str> {
         let labels = live.object.labels();

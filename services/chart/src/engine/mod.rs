@@ -29,10 +29,12 @@ use serde_json::Value;
 
 pub use draft::{Draft, Flow, Stop};
 pub use execute::{execute, forget};
-pub use ledger::{Ledger, Owner, Written};
+pub use ledger::{Ledger, Owner, RELEASE_ANNOTATION, Written};
 pub use memo::Memo;
 pub use prune::Leftover;
+pub use unknown::apply_known_fields;
 pub use walk::{Order, Progress};
+pub use write::FIELD_MANAGER;
 
 use crate::cluster::{Feed, Live, NodeSight, PodSight, Selection, Unopened, Whole};
 use crate::desired::{Desired, Wanted};

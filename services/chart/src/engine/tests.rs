@@ -60,7 +60,7 @@ fn chart(stages: Vec<Vec<(&str, Vec<Wanted>)>>) -> Desired {
         template: String::new(),
         lanes: lanes.into_iter().map(lane).collect(),
     };
-    Desired { stages: stages.into_iter().map(stage).collect() }
+    Desired { stages: stages.into_iter().map(stage).collect(), ..Desired::default() }
 }
 
 fn plain(objects: Vec<Wanted>) -> Desired {

@@ -6,8 +6,6 @@ use kube::api::{DynamicObject, Patch, PatchParams};
 use rackwright_mesh::status::bounded;
 use serde_json::Value;
 
-use super::write::FIELD_MANAGER;
-
 const COMPLAINT: &str = ": field not declared in schema";
 /// A refusal names only some of the fields.
 const MOST_REFUSALS: usize = 16;
@@ -16,10 +14,11 @@ const MOST_REFUSALS: usize = 16;
 pub async fn apply_known_fields(
     api: &Api<DynamicObject>,
     name: &str,
+    params: &PatchParams,
     body: &mut Value,
 ) -> kube::Result<(DynamicObject, Option<String>)> {
-    let (params, mut dropped) = (PatchParams::apply(FIELD_MANAGER).force(), Vec::new());
-    let mut reply = api.patch(name, &params, &Patch::Apply(&*body)).await;
+    let mut dropped = Vec::new();
+    let mut reply = api.patch(name, params, &Patch::Apply(&*body)).await;
     for _ in 0..MOST_REFUSALS {
         let Err(kube::Error::Api(refusal)) = &reply else { break };
         let before = dropped.len();
@@ -27,7 +26,7 @@ pub async fn apply_known_fields(
         if dropped.len() == before {
             break;
         }
-        reply = api.patch(name, &params, &Patch::Apply(&*body)).await;
+        reply = api.patch(name, params, &Patch::Apply(&*body)).await;
     }
     let caveat = || bounded(format!("is applied without the unknown {}", dropped.join(", ")));
     Ok((reply?, (!dropped.is_empty()).then(caveat)))

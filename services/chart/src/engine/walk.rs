@@ -26,6 +26,8 @@ pub enum Order {
     /// A stage begins when the one before is done for all variants. But an object that has been
     /// ready holds back no other variant, so a node that is down or a long roll stops no new kernel.
     Together,
+    /// Like `Together`, but a driver that only waits for its windows holds nothing back.
+    PastRolls,
     /// Each variant goes through the stages by itself.
     Apart,
 }
@@ -79,8 +81,8 @@ impl Walk<'_, '_> {
         let (mut held, mut shown) = (HashSet::new(), HashSet::new());
         let mut awaits_something_new = false;
         for stage in &self.desired.stages {
-            let are_all_held = order == Order::Together && awaits_something_new;
-            let is_shared_held = order == Order::Together && !held.is_empty();
+            let are_all_held = order != Order::Apart && awaits_something_new;
+            let is_shared_held = order != Order::Apart && !held.is_empty();
             let mut passed = HashSet::new();
             for lane in &stage.lanes {
                 let mut is_held = are_all_held
@@ -90,10 +92,11 @@ impl Walk<'_, '_> {
                     if standings.get(&wanted.id).is_none_or(|it| *it == Standing::Pending) {
                         standings.insert(&wanted.id, self.visit(wanted, is_held)?);
                     }
-                    let is_met = matches!(
-                        standings.get(&wanted.id),
-                        Some(Standing::Skipped | Standing::Applied(Readiness::Ready))
-                    );
+                    let is_met = match standings.get(&wanted.id) {
+                        Some(Standing::Skipped | Standing::Applied(Readiness::Ready)) => true,
+                        Some(Standing::Applied(Readiness::Rolling(_))) => order == Order::PastRolls,
+                        _ => false,
+                    };
                     is_held |= !is_met;
                     awaits_something_new |= !is_met && !self.has_been_ready(wanted);
                 }

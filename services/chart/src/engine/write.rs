@@ -66,7 +66,8 @@ impl Writer<'_> {
         let is_ours =
             !is_kept && existing.as_ref().is_none_or(|it| self.owner.created(&it.metadata));
         let mut body = self.body(wanted, is_ours, feed.is_namespaced());
-        let refusal = match apply_known_fields(&api, name, &mut body).await {
+        let params = PatchParams::apply(FIELD_MANAGER).force();
+        let refusal = match apply_known_fields(&api, name, &params, &mut body).await {
             Ok((object, caveat)) => return written(object, caveat),
             Err(refusal) => refusal,
         };

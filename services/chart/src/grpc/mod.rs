@@ -1,13 +1,17 @@
-//! The RPCs of releases and modules. They validate and record.
+//! The RPCs of releases, modules and assignments, which validate and record, and of previews.
 
+mod assignments;
 mod modules;
+mod previews;
 mod releases;
 
 use std::sync::Arc;
 
 use rackwright_mesh::{Api, Role, status};
 use rackwright_proto::DEFAULT_NAMESPACE;
+use rackwright_proto::chart::v1::assignment_service_server::AssignmentServiceServer;
 use rackwright_proto::chart::v1::module_service_server::ModuleServiceServer;
+use rackwright_proto::chart::v1::preview_service_server::PreviewServiceServer;
 use rackwright_proto::chart::v1::release_service_server::ReleaseServiceServer;
 use rackwright_proto::chart::v1::{ChartRef, OwnerKind};
 use rackwright_proto::meta::v1::{Metadata, Origin};
@@ -21,11 +25,16 @@ use crate::State;
 
 pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
     const GATEWAY: &[Role] = &[Role::Gateway];
+    const ROLLOUT: &[Role] = &[Role::Rollout];
+    let verbs = Verbs::new(assignments::Assignments, state.assignments.clone(), stop.clone());
+    let assignments = assignments::AssignmentApi { verbs };
     let verbs = Verbs::new(releases::Releases, state.releases.clone(), stop.clone());
     let releases = releases::ReleaseApi { verbs, state: state.clone() };
     let verbs = Verbs::new(modules::Modules, state.modules.clone(), stop.clone());
     Api::default()
-        .with(ReleaseServiceServer::new(releases), GATEWAY)
+        .with(ReleaseServiceServer::new(releases), &[Role::Gateway, Role::Rollout])
+        .with(AssignmentServiceServer::new(assignments), ROLLOUT)
+        .with(PreviewServiceServer::new(previews::PreviewApi(state.clone())), ROLLOUT)
         .with(ModuleServiceServer::new(modules::ModuleApi { verbs }), GATEWAY)
 }
 

@@ -50,6 +50,7 @@ impl View for Releases {
 
     fn view(&self, release: &ReleaseRecord, reader: Reader) -> Release {
         let (mut spec, mut status) = (release.spec.0.clone(), release.status.0.clone());
+        status.digest = release.digest().into();
         hide_credentials(&mut spec.chart);
         spec.dependencies.iter_mut().for_each(|it| hide_credentials(&mut it.chart));
         if reader != Reader::Author {
@@ -69,10 +70,21 @@ impl Kind for Releases {
         current: Option<&ReleaseRecord>,
         _: SystemTime,
     ) -> Result<ReleaseRecord> {
-        let spec = sent.spec.clone().unwrap_or_default();
+        let mut spec = sent.spec.clone().unwrap_or_default();
+        // An object that cannot be read must not let a held driver loose.
+        if let Some(current) =
+            current.filter(|_| !spec.unreadable.is_empty() && spec.rollout.is_empty())
+        {
+            spec.rollout.clone_from(&current.spec.rollout);
+        }
         super::admit(&metadata, spec.owner.as_ref(), check_release(&metadata.name, &spec))?;
         let (metadata, spec) = (Proto(metadata), Proto(spec));
-        Ok(ReleaseRecord { metadata, spec, ..current.cloned().unwrap_or_default() })
+        let mut next = ReleaseRecord { metadata, spec, ..current.cloned().unwrap_or_default() };
+        // Kubernetes keeps the generation when only an annotation changes.
+        if current.is_some_and(|it| it.spec != next.spec) {
+            next.digest.clear();
+        }
+        Ok(next)
     }
 
     fn same_spec(a: &ReleaseRecord, b: &ReleaseRecord) -> bool {

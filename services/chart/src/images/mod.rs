@@ -167,6 +167,13 @@ impl Images {
     }
 }
 
+impl Unreadable {
+    /// Whether the image is known not to exist, and not just out of reach.
+    pub fn is_absent(&self) -> bool {
+        self.cause.is::<registry::Absent>()
+    }
+}
+
 impl From<anyhow::Error> for Unreadable {
     fn from(cause: anyhow::Error) -> Self {
         Self { layer: None, cause }

@@ -1,8 +1,8 @@
 //! One image at one registry.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use futures::{Stream, StreamExt};
@@ -57,19 +57,31 @@ struct Platform {
     architecture: String,
 }
 
+/// Every place has answered that it has no such image.
+#[derive(Debug)]
+pub struct Absent(String);
+
+impl fmt::Display for Absent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 impl Image {
     /// Tries the mirrors, then the registry itself.
     pub async fn open(reference: &Reference, access: &Access) -> Result<Self> {
-        let mut failures = Vec::new();
+        let (mut failures, mut is_absent) = (Vec::new(), true);
         for place in access.mirrors.places(reference)? {
             let cause = match timeout(ANSWER_TIMEOUT, Self::open_at(&place, access)).await {
                 Ok(Ok(image)) => return Ok(image),
-                Ok(Err(failure)) => words(&failure),
-                Err(_) => "no answer within 30s".into(),
+                Ok(Err(failure)) => failure,
+                Err(_) => anyhow!("no answer within 30s"),
             };
-            failures.push(format!("{}: {cause}", place.reference.registry()));
+            is_absent &= status(&cause) == Some(404);
+            failures.push(format!("{}: {}", place.reference.registry(), words(&cause)));
         }
-        bail!(failures.join("; "))
+        let causes = failures.join("; ");
+        Err(if is_absent { Error::msg(Absent(causes)) } else { anyhow!(causes) })
     }
 
     /// Tries each login that fits, as a kubelet does, and then none.

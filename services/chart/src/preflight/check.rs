@@ -106,11 +106,14 @@ async fn render(
     let os = target.os.as_ref().unwrap_or(&it.os).clone();
     let kernel = Kernel { version: target.kernel.clone(), os };
     let subject = Subject { debug: target.debug, ..it.subject.clone() };
-    Ok((tools.renderer.preview(&subject, chart, &platform, &kernel).await?, platform.is_openshift))
+    Ok((
+        tools.renderer.preview(&subject, chart, &platform, &[kernel]).await?,
+        platform.is_openshift,
+    ))
 }
 
 /// The drivers that no BuildConfig makes, and the reason to give if all their images are there.
-fn prebuilt_drivers(desired: &Desired, can_build: bool) -> (Vec<&Wanted>, &'static str) {
+pub fn prebuilt_drivers(desired: &Desired, can_build: bool) -> (Vec<&Wanted>, &'static str) {
     let builds = desired.objects().filter(|it| can_build && it.id.kind.kind == "BuildConfig");
     let vendors: Vec<_> = builds.map(|it| &it.vendor).collect();
     let mut seen = BTreeSet::new();
@@ -135,7 +138,7 @@ fn written_name(driver: &Wanted) -> &str {
     name.rsplit_once('-').filter(|_| is_affine).map_or(name, |(name, _)| name)
 }
 
-fn image_of(driver: &Wanted) -> Option<(&str, PodAccess)> {
+pub fn image_of(driver: &Wanted) -> Option<(&str, PodAccess)> {
     let pod = &driver.body["spec"]["template"]["spec"];
     let secrets = items(&pod["imagePullSecrets"]).iter().map(|it| text(&it["name"]).into());
     let access = PodAccess {

@@ -27,6 +27,7 @@ use rackwright_store::api::Verbs;
 use rackwright_store::reconcile::{self, Waker};
 use tokio::sync::watch;
 
+pub use self::check::{image_of, objection, prebuilt_drivers};
 use self::controller::PreflightController;
 use self::grpc::{PreflightApi, Preflights};
 use crate::Tools;

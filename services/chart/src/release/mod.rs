@@ -15,6 +15,9 @@ use rackwright_store::reconcile::{Controller, Plan};
 use rackwright_store::{Edit, Error, Key, Record};
 use tokio::sync::watch;
 
+pub use self::family::Brief;
+pub use self::fleet::Fleet;
+pub use self::plan::require_literal;
 use crate::cluster::{NodeSight, Selection};
 use crate::engine::{self, Written};
 use crate::preflight::{self, Candidate};
@@ -125,8 +128,8 @@ impl preflight::Releases for State {
         };
         let releases = self.releases.scan(Unbounded, usize::MAX, |it| is_wanted(&it.record));
         let candidate = |release: &ReleaseRecord| {
-            let brief = family::Brief::of(release, &self.releases);
-            let kernels = fleet::Fleet::of(&nodes, &release.spec.node_selector).kernels();
+            let brief = Brief::of(release, &self.releases);
+            let kernels = Fleet::of(&nodes, &release.spec.node_selector).kernels();
             let os = kernels.into_iter().next().unwrap_or_default().os;
             Candidate { subject: brief.subject(release), chart: brief.chart, os }
         };

@@ -14,11 +14,11 @@ use super::family::{self, Brief};
 use super::fleet::{self, Fleet, Milestone};
 use super::{Memory, Step};
 use crate::cluster::{Feed, Live, Selection};
-use crate::desired::{DRIVER, Desired, Kind, OWNED_LABEL, STATE_ANNOTATION, Stage};
+use crate::desired::{Desired, Kind, OWNED_LABEL, Stage};
 use crate::engine::{Draft, Flow, Order, Progress, Stop, Variants};
 use crate::records::{ReleaseRecord, Verdict, require_valid};
-use crate::roll::{self, Driver};
-use crate::{NO_CLUSTER, State};
+use crate::roll::{self, Driver, is_driver, is_driver_of};
+use crate::{NO_CLUSTER, State, assignment};
 
 /// Few enough that a state whose wait is met gets its turn between two batches.
 const NODES_AT_ONCE: usize = 32;
@@ -46,6 +46,7 @@ pub fn plan(
     {
         (release.basis, release.is_past_dependencies) = (brief.basis(), false);
         release.status.observed_generation = release.metadata.generation;
+        release.digest.clear();
         // These two end in no condition, so nothing would take Progressing back.
         let phase = match release.spec.management_state() {
             ManagementState::Unmanaged | ManagementState::Removed => Phase::Unspecified,
@@ -113,24 +114,20 @@ fn show(status: &mut ReleaseStatus, Verdict { phase, reason, message }: Verdict)
 }
 
 impl Planner<'_> {
-    fn is_managed(&self) -> bool {
-        let state = self.release.spec.management_state();
-        self.release.metadata.delete_time.is_none()
-            && matches!(state, ManagementState::Unspecified | ManagementState::Managed)
-    }
-
     fn roll(&mut self, memory: &roll::Memory) -> Flow<Option<roll::Step>> {
-        let drivers = if self.is_managed() { self.drivers()? } else { Vec::new() };
+        let drivers = if self.release.is_managed() { self.drivers()? } else { Vec::new() };
+        let hold = assignment::hold_on(self.release, self.state);
         let facts = roll::Facts {
             now: self.draft.now,
             release: &self.release.metadata.name,
             drivers: &drivers,
             nodes: &self.draft.nodes()?.all(),
             windows: &self.state.windows,
+            hold: hold.as_ref(),
             timeout: self.state.options.chart_wait_timeout,
         };
         let plan = roll::plan(&mut self.release.roll, memory, &facts);
-        self.release.status.roll = plan.status;
+        (self.release.status.roll, self.release.answers) = (plan.status, plan.answers);
         plan.look_at.into_iter().for_each(|time| self.draft.look_by(time));
         Ok(plan.step)
     }
@@ -142,15 +139,9 @@ impl Planner<'_> {
     fn drivers(&mut self) -> Flow<Vec<Driver>> {
         let sets = self.daemon_sets()?.all();
         let mut drivers = Vec::new();
-        for set in sets.values().filter(|it| is_driver(it) && !it.is_terminating()) {
-            if self.draft.owner.applies(set) {
-                let is_retiring = self.release.ledger.retiring.contains(set.uid());
-                drivers.push(Driver {
-                    pods: self.draft.pods_of(set)?,
-                    set: set.clone(),
-                    is_retiring,
-                });
-            }
+        for set in sets.values().filter(|it| is_driver_of(&self.release.metadata.name, it)) {
+            let is_retiring = self.release.ledger.retiring.contains(set.uid());
+            drivers.push(Driver { pods: self.draft.pods_of(set)?, set: set.clone(), is_retiring });
         }
         Ok(drivers)
     }
@@ -203,7 +194,14 @@ impl Planner<'_> {
         }
         let variants = Variants::Kernels(fleet.kernels());
         let desired = draft.desired(brief.subject(release), (&brief.chart, &chart), variants)?;
+        if release.digest != desired.edition {
+            release.digest.clear();
+        }
         let progress = draft.walk(&desired, Order::Together, &mut release.ledger)?;
+        // A node gets all its drivers in one window, so none may wait for another's rollout to end.
+        if !release.spec.rollout.is_empty() && !progress.is_complete() {
+            draft.walk(&desired.through_drivers(), Order::PastRolls, &mut release.ledger)?;
+        }
         let pruned =
             if setback.is_none() { self.prune(&desired, &progress, &fleet) } else { Ok(()) };
 
@@ -241,8 +239,12 @@ impl Planner<'_> {
         if self.draft.trouble.is_some() {
             return Ok(());
         }
-        let retiring =
-            leftovers.iter().filter(|it| is_driver(&it.live) && progress.has_its_drivers);
+        // It stands while a new kernel waits for its driver.
+        if progress.has_its_drivers {
+            self.release.digest.clone_from(&desired.edition);
+        }
+        let is_applied = !self.release.digest.is_empty();
+        let retiring = leftovers.iter().filter(|it| is_driver(&it.live) && is_applied);
         let retiring = retiring.map(|it| it.live.uid().to_owned()).collect();
         self.release.ledger.retiring = retiring;
         let nodes = self.draft.nodes()?.all();
@@ -295,7 +297,7 @@ impl Planner<'_> {
 }
 
 /// The values that a fragment would read come from the namespace and the selected nodes.
-fn require_literal(spec: &ReleaseSpec) -> Flow<()> {
+pub fn require_literal(spec: &ReleaseSpec) -> Flow<()> {
     let selector = spec.node_selector.iter().flat_map(|(key, value)| [key, value]);
     let mut texts = selector.map(|it| ("nodeSelector", it)).chain([("namespace", &spec.namespace)]);
     match texts.find(|(_, text)| text.contains("{{")) {
@@ -304,9 +306,4 @@ fn require_literal(spec: &ReleaseSpec) -> Flow<()> {
         }
         None => Ok(()),
     }
-}
-
-fn is_driver(live: &Live) -> bool {
-    live.annotation(STATE_ANNOTATION) == Some(DRIVER)
-        && !live.object.data["spec"]["updateStrategy"].is_null()
 }

@@ -19,7 +19,7 @@ fn identity(id: ObjectId) -> Identity {
 pub fn assemble(drafts: Vec<Draft>, dress: &Dress, mode: Mode) -> Result<Desired> {
     let mut earlier = HashSet::new();
     let stages = drafts.into_iter().map(|draft| stage(draft, dress, mode, &mut earlier));
-    Ok(Desired { stages: stages.collect::<Result<_>>()? })
+    Ok(Desired { stages: stages.collect::<Result<_>>()?, ..Desired::default() })
 }
 
 fn stage(

@@ -8,6 +8,7 @@ mod assemble;
 mod cache;
 mod debug;
 mod dress;
+mod edition;
 mod helm;
 mod job;
 mod layout;
@@ -85,15 +86,15 @@ impl Renderer {
         Ok(desired)
     }
 
-    /// Like [`Self::release`] for one kernel, but stores nothing.
+    /// Like [`Self::release`] but stores nothing.
     pub async fn preview(
         &self,
         subject: &Subject,
         chart: &Chart,
         platform: &Platform,
-        kernel: &Kernel,
+        kernels: &[Kernel],
     ) -> Result<Desired> {
-        let variants = kernel_variants(subject, platform, std::slice::from_ref(kernel))?;
+        let variants = kernel_variants(subject, platform, kernels)?;
         Ok(self.render(Mode::Release, subject, chart, platform, &variants).await?.0)
     }
 
@@ -133,7 +134,8 @@ impl Renderer {
             Mode::Module => MODULE_OWNED_LABEL,
         };
         let dress = Dress { subject, owned_label, proxy: &platform.proxy };
-        let desired = assemble::assemble(drafts, &dress, mode)?;
+        let edition = edition::edition(subject, chart, platform);
+        let desired = Desired { edition, ..assemble::assemble(drafts, &dress, mode)? };
         if subject.debug {
             debug::log(subject, variants, &desired);
         }

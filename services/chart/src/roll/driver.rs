@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::cluster::{Live, NodeSight, PodSight, items, text};
-use crate::desired::KERNEL_LABEL;
+use crate::desired::{DRIVER, KERNEL_LABEL, STATE_ANNOTATION};
+use crate::engine::RELEASE_ANNOTATION;
 use crate::render::kernel_label;
 
 /// The API server counts the changes of a template here.
@@ -23,6 +24,16 @@ pub struct Driver {
     /// It has left the chart, and is deleted once [`Driver::is_in_use`] is false.
     pub is_retiring: bool,
     pub pods: Vec<Arc<PodSight>>,
+}
+
+pub fn is_driver(live: &Live) -> bool {
+    live.annotation(STATE_ANNOTATION) == Some(DRIVER)
+        && !live.object.data["spec"]["updateStrategy"].is_null()
+}
+
+/// Whether it is applied for this release, whoever created it.
+pub fn is_driver_of(release: &str, set: &Live) -> bool {
+    is_driver(set) && !set.is_terminating() && set.annotation(RELEASE_ANNOTATION) == Some(release)
 }
 
 /// Whether a pod is from an earlier template of its DaemonSet. After a rollback that template may
@@ -53,7 +64,8 @@ impl Driver {
         let observed = self.set.object.data["status"]["observedGeneration"].as_i64();
         let are_all_current = observed
             .is_some_and(|it| Some(it) == self.set.object.metadata.generation)
-            && self.count("updatedNumberScheduled") >= self.pods.len() as u64;
+            && self.count("updatedNumberScheduled")
+                >= self.count("desiredNumberScheduled").max(self.pods.len() as u64);
         self.pods.iter().map(Arc::as_ref).filter(move |pod| {
             !are_all_current
                 && is_outdated(pod, &self.set)
@@ -71,16 +83,13 @@ impl Driver {
     }
 
     /// Affinity does not count, so the pod of an excluded node is followed until it is gone.
-    pub(super) fn serving_pods<'a>(
-        &'a self,
-        nodes: &'a Nodes,
-    ) -> impl Iterator<Item = &'a PodSight> {
+    pub fn serving_pods<'a>(&'a self, nodes: &'a Nodes) -> impl Iterator<Item = &'a PodSight> {
         self.pods.iter().map(Arc::as_ref).filter(|pod| {
             !holds_no_driver(pod) && nodes.get(&pod.node).is_some_and(|node| self.selects(node))
         })
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.set.object.metadata.name.as_deref().unwrap_or_default()
     }
 
@@ -95,7 +104,7 @@ impl Driver {
     }
 
     /// Whether its controller would start a pod there.
-    pub(super) fn is_for(&self, node: &NodeSight) -> bool {
+    pub fn is_for(&self, node: &NodeSight) -> bool {
         let spec = self.pod_spec();
         let terms = items(&spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]);
         // A pod outlives a NoSchedule taint that it does not tolerate, and counts as misscheduled.
@@ -115,8 +124,12 @@ impl Driver {
             && wanted.all(|(key, value)| node.labels.get(key).is_some_and(|it| it == value))
     }
 
-    fn pod_spec(&self) -> &Value {
-        &self.set.object.data["spec"]["template"]["spec"]
+    pub fn template(&self) -> &Value {
+        &self.set.object.data["spec"]["template"]
+    }
+
+    pub fn pod_spec(&self) -> &Value {
+        &self.template()["spec"]
     }
 
     fn count(&self, field: &str) -> u64 {

@@ -12,6 +12,7 @@ use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, Report, Timing};
 use super::call::{Call, LEASE_IN_A_WINDOW, LEASE_IN_THE_QUEUE, Memory, Object, Subject, Work};
 use super::driver::{Driver, Nodes};
 use super::exclusion::excluded;
+use super::hold::Hold;
 use super::record::{Record, Restart, Trial};
 use super::site::{Site, Sites, is_returning, survey};
 use super::{Plan, Step};
@@ -31,6 +32,7 @@ pub struct Scene<'a> {
     pub nodes: &'a Nodes,
     /// Those of this owner. `None` while maintenance cannot be asked.
     pub claims: Option<&'a [Arc<ClaimSight>]>,
+    pub hold: Option<&'a Hold>,
     pub timeout: Duration,
 }
 
@@ -72,18 +74,22 @@ pub fn decide(record: &mut Record, memory: &Memory, scene: &Scene<'_>) -> Plan {
     };
     if *record == Record::default()
         && scene.claims.is_none_or(<[_]>::is_empty)
+        && scene.hold.is_none_or(|it| it.permits.is_empty())
         && scene.drivers.iter().all(is_settled)
     {
-        return Plan { step: None, look_at: None, status: None };
+        return Plan::default();
     }
     let mut sites = survey(scene.drivers, scene.nodes);
     record.follow_restarts(&mut sites);
-    let (calls, waits) = (Vec::new(), Vec::new());
-    let mut draft = Draft { record, memory, scene, calls, waits, trouble: None, look_at: None };
-    draft.work_without_windows(&sites);
     let claims: Option<NodeClaims<'_>> = scene
         .claims
         .map(|claims| claims.iter().filter_map(|it| Some((it.node()?, it.as_ref()))).collect());
+    if let Some(hold) = scene.hold {
+        hold.mark(&mut sites, claims.as_ref(), record);
+    }
+    let (calls, waits) = (Vec::new(), Vec::new());
+    let mut draft = Draft { record, memory, scene, calls, waits, trouble: None, look_at: None };
+    draft.work_without_windows(&sites);
     if let Some(claims) = &claims {
         draft.follow_claims(&mut sites, claims);
     }
@@ -96,7 +102,7 @@ impl<'a> Draft<'a> {
             let call = Call::Readmit(driver.set.as_ref().into());
             self.want(Rank::Trial, Subject::Set(driver.set.uid().into()), call);
         }
-        for (&node, site) in sites.iter().filter(|(_, site)| !site.unborn.is_empty()) {
+        for (&node, site) in sites.iter().filter(|(_, it)| !it.unborn.is_empty() && !it.is_held) {
             let pods = living(site.unborn.iter().copied());
             if !pods.is_empty() {
                 self.want(Rank::Window, Subject::PodsOn(node.into()), Call::Discard(pods));
@@ -115,8 +121,8 @@ impl<'a> Draft<'a> {
         for (&node, &claim) in claims.iter().filter(|(_, it)| it.state == ClaimState::Verifying) {
             let Some(site) = sites.get(node) else { continue };
             if self.trial_under(node, claim).is_some()
-                || !site.needs_window()
-                || self.may_begin(gate, site)
+                || !site.is_old()
+                || !site.is_held && self.may_begin(gate, site)
             {
                 self.record.begin(site, claim, self.scene.now);
             }
@@ -137,13 +143,7 @@ impl<'a> Draft<'a> {
                 self.call_about(Rank::Queue, node, Call::File(self.claim_for(site)));
                 self.waits.push((Rank::Queue, node, "asking for a window".into()));
             }
-            if let Some(pod) = site.unfit_successor() {
-                self.waits.push((
-                    Rank::Refused,
-                    node,
-                    format!("the old driver stays, as pod {} cannot pull its image", pod.name),
-                ));
-            }
+            self.waits.extend(site.why_unfit().map(|cause| (Rank::Refused, node, cause)));
             if let Some(trial) = self.record.trials.get(node).filter(|it| it.failure.is_none()) {
                 let (deadline, ailment) = (trial.deadline(self.scene), trial.ailment(site));
                 let ailment = ailment
@@ -160,7 +160,7 @@ impl<'a> Draft<'a> {
 
     fn gate(&self, claims: &NodeClaims<'_>) -> Gate {
         let Record { trials, repairs, .. } = &*self.record;
-        if self.record.failure().is_some() {
+        if self.record.halt().is_some() {
             Gate::Halted
         } else if !repairs.is_empty() {
             Gate::Repairs
@@ -173,8 +173,7 @@ impl<'a> Draft<'a> {
 
     fn may_begin(&self, gate: Gate, site: &Site<'_>) -> bool {
         let is_repair = self.record.repairs.contains(&site.node.name);
-        (gate == Gate::Open || gate == Gate::Repairs && is_repair)
-            && site.unfit_successor().is_none()
+        (gate == Gate::Open || gate == Gate::Repairs && is_repair) && site.why_unfit().is_none()
     }
 
     fn trial_under(&self, node: &str, claim: &ClaimSight) -> Option<Trial> {
@@ -190,6 +189,13 @@ impl<'a> Draft<'a> {
         }
         if !site.needs_window() {
             return self.release(node, claim);
+        }
+        if let Some(hold) = self.scene.hold.filter(|_| claim.state == ClaimState::Failed) {
+            // It stays until its assignment has failed by it, and only a new one tries again.
+            if hold.is_new_on(node) {
+                self.release(node, claim);
+            }
+            return self.waits.push((Rank::Refused, node, claim.message.clone()));
         }
         let wanted = self.claim_for(site);
         let is_same = wanted.reason == claim.spec.reason;
@@ -257,6 +263,9 @@ impl<'a> Draft<'a> {
     }
 
     fn work(&self, site: &Site<'_>) -> Option<Work> {
+        if site.is_held {
+            return None;
+        }
         let node = &site.node.name;
         if !site.retiring.is_empty() {
             let sets = site.retiring.iter().map(|it| it.driver.set.as_ref());
@@ -324,11 +333,12 @@ impl<'a> Draft<'a> {
     }
 
     fn finish(mut self, sites: &Sites<'_>, claims: Option<&NodeClaims<'_>>) -> Plan {
-        let is_old = |site: &&Site<'_>| site.needs_window() || !site.unborn.is_empty();
+        let is_old = |site: &&Site<'_>| site.is_old() || !site.unborn.is_empty();
+        let held_nodes = sites.values().filter(is_old).filter(|it| it.is_held).count() as u32;
         let outdated_nodes = sites.values().filter(is_old).count() as u32;
         let is_over = outdated_nodes == 0
             && !self.record.has_claims
-            && self.record.failure().is_none()
+            && self.record.halt().is_none()
             && !self.scene.drivers.iter().any(is_returning);
         let working = claims.into_iter().flatten().filter(|(node, claim)| {
             claim.state == ClaimState::Verifying && self.trial_under(node, claim).is_some()
@@ -337,19 +347,25 @@ impl<'a> Draft<'a> {
         let status = (!is_over).then(|| RollStatus {
             outdated_nodes,
             working_nodes,
-            halted: self.record.failure().is_some(),
-            message: self.message(claims.is_some()),
+            halted: self.record.halt().is_some(),
+            message: self.message(claims.is_some(), held_nodes),
+            held_nodes,
         });
+        let answers = self.scene.hold.map(|it| it.answers(sites, claims, self.record, self.scene));
+        let answers = answers.unwrap_or_default();
         self.calls.sort_by_key(|(rank, ..)| *rank);
         let calls = self.calls.into_iter().take(MOST_CALLS);
         let calls: Vec<_> = calls.map(|(_, subject, call)| (subject, call)).collect();
-        Plan { step: (!calls.is_empty()).then_some(Step { calls }), look_at: self.look_at, status }
+        Plan {
+            step: (!calls.is_empty()).then_some(Step { calls }),
+            look_at: self.look_at,
+            status,
+            answers,
+        }
     }
 
-    fn message(&mut self, knows_claims: bool) -> String {
-        let halt = self.record.failure().map(|(node, cause)| {
-            format!("halted until the driver changes or is Ready on {node}: {cause}")
-        });
+    fn message(&mut self, knows_claims: bool, held_nodes: u32) -> String {
+        let halt = self.record.halt();
         let blind = (!knows_claims).then(|| "waiting for the maintenance service".to_owned());
         let mut parts: Vec<_> = halt.into_iter().chain(blind).chain(self.trouble.take()).collect();
         self.waits.sort_by_key(|(rank, ..)| *rank);
@@ -357,6 +373,10 @@ impl<'a> Draft<'a> {
         parts.extend(told.map(|(_, node, what)| format!("{node}: {what}")));
         if self.waits.len() > MOST_NODES_TOLD {
             parts.push(format!("and {} more", self.waits.len() - MOST_NODES_TOLD));
+        }
+        if let Some(Hold { rollout, .. }) = self.scene.hold.filter(|_| held_nodes > 0) {
+            let nodes = if held_nodes == 1 { "node is" } else { "nodes are" };
+            parts.push(format!("{held_nodes} {nodes} held for the rollout {rollout}"));
         }
         if parts.is_empty() { "finishing".into() } else { bounded(parts.join("; ")) }
     }

@@ -35,6 +35,9 @@ pub struct Trial {
     since: SystemTime,
     /// The UID of the claim whose turn began it. Unset for a driver that was found not Ready.
     claim: Option<String>,
+    /// How often its window had restarted the node when the clock began.
+    #[serde(default)]
+    reboots: u32,
     pub failure: Option<String>,
 }
 
@@ -48,8 +51,13 @@ pub enum Restart {
 
 impl Trial {
     fn new(site: &Site<'_>, claim: Option<&ClaimSight>, now: SystemTime) -> Self {
+        let reboots = claim.map_or(0, |claim| claim.reboots);
         let claim = claim.map(|claim| claim.uid.clone());
-        Self { revision: site.revision(), since: now, claim, failure: None }
+        Self { revision: site.revision(), since: now, claim, reboots, failure: None }
+    }
+
+    pub fn is_about(&self, site: &Site<'_>) -> bool {
+        self.revision == site.revision()
     }
 
     pub fn is_under(&self, claim: Option<&ClaimSight>) -> bool {
@@ -96,6 +104,9 @@ impl Record {
             let trial = trial.and_then(|it| self.judge(it, site, claim, is_rolling, scene));
             self.trials.extend(trial.map(|trial| (node.to_owned(), trial)));
         }
+        if scene.hold.is_some() {
+            self.leave_pace_to_rollout(sites, claims);
+        }
         self.repairs.retain(|node| {
             let claim = claims.get(node.as_str());
             sites.get(node.as_str()).is_some_and(|site| {
@@ -108,6 +119,17 @@ impl Record {
         });
         self.retries.retain(|node, _| {
             claims.get(node.as_str()).is_some_and(|claim| claim.state == ClaimState::Failed)
+        });
+    }
+
+    /// A rollout restarts nodes for other work, and picks its own canaries. So only a new driver that
+    /// had its turn counts against a held roll, and no node is tried first.
+    fn leave_pace_to_rollout(&mut self, sites: &Sites<'_>, claims: &NodeClaims<'_>) {
+        self.repairs.clear();
+        self.trials.retain(|node, trial| {
+            let is_new_driver = sites.get(node.as_str()).is_some_and(|it| !it.is_old());
+            trial.is_under(claims.get(node.as_str()).copied())
+                || trial.claim.is_some() && is_new_driver
         });
     }
 
@@ -124,7 +146,8 @@ impl Record {
         if ailment.is_none() && !(has_turn && site.needs_window()) {
             return has_turn.then_some(Trial { failure: None, ..trial });
         }
-        if trial.revision != site.revision() {
+        // A template that is held does not become part of a turn under way.
+        if !(trial.is_about(site) || has_turn && site.is_held) {
             if trial.failure.is_some() || !has_turn {
                 self.repairs.insert(site.node.name.clone());
             }
@@ -134,6 +157,17 @@ impl Record {
         // Without a turn of ours, a node that is down says nothing about the driver.
         if trial.claim.is_none() && !(is_rolling && (site.node.is_ready || trial.failure.is_some()))
         {
+            return None;
+        }
+        if let Some(claim) = claim.filter(|_| has_turn) {
+            // The window may restart the node again for somebody else, which is not the driver's time.
+            if claim.state != ClaimState::Verifying {
+                return Some(trial);
+            } else if claim.reboots != trial.reboots {
+                (trial.since, trial.reboots) = (scene.now, claim.reboots);
+            }
+        } else if scene.hold.is_some() && trial.failure.is_none() && !site.node.is_ready {
+            // Its window has failed with the node down, which the rollout counts by itself.
             return None;
         }
         let ailment = ailment.unwrap_or_else(|| "the old driver is still there".into());
@@ -161,8 +195,12 @@ impl Record {
         }
     }
 
-    pub(super) fn failure(&self) -> Option<(&String, &String)> {
-        self.trials.iter().find_map(|(node, trial)| Some((node, trial.failure.as_ref()?)))
+    /// Why no further node is begun.
+    pub(super) fn halt(&self) -> Option<String> {
+        self.trials.iter().find_map(|(node, trial)| {
+            let cause = trial.failure.as_ref()?;
+            Some(format!("halted until the driver changes or is Ready on {node}: {cause}"))
+        })
     }
 }
 
@@ -173,7 +211,7 @@ fn find(
     is_rolling: bool,
     now: SystemTime,
 ) -> Option<Trial> {
-    if site.needs_window() || claim.is_some_and(|claim| claim.state == ClaimState::Verifying) {
+    if site.is_old() || claim.is_some_and(|claim| claim.state == ClaimState::Verifying) {
         return None;
     }
     let failed = claim.filter(|claim| claim.state == ClaimState::Failed && site.unborn.is_empty());

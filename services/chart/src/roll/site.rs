@@ -24,6 +24,8 @@ pub struct Site<'a> {
     pub unborn: Vec<&'a PodSight>,
     /// A driver has retired from here, and the others have yet to be restarted.
     pub owes_restart: bool,
+    /// Nothing may be done here until a rollout releases the node.
+    pub is_held: bool,
 }
 
 pub struct Presence<'a> {
@@ -83,17 +85,24 @@ fn site<'a, 'b>(sites: &'b mut Sites<'a>, node: &'a NodeSight) -> &'b mut Site<'
         outdated: Vec::new(),
         unborn: Vec::new(),
         owes_restart: false,
+        is_held: false,
     })
 }
 
 impl<'a> Site<'a> {
     pub fn needs_window(&self) -> bool {
+        self.is_old() && !self.is_held
+    }
+
+    /// Whether it takes a window to bring it up to date, now or once it is released.
+    pub fn is_old(&self) -> bool {
         !self.outdated.is_empty() || !self.retiring.is_empty() || self.owes_restart
     }
 
-    /// A working driver is not retired for this one.
-    pub fn unfit_successor(&self) -> Option<&'a PodSight> {
-        self.pods().find(|pod| pod.cannot_pull).filter(|_| !self.retiring.is_empty())
+    /// A working driver is not retired for one that cannot start.
+    pub fn why_unfit(&self) -> Option<String> {
+        let pod = self.pods().find(|pod| pod.cannot_pull).filter(|_| !self.retiring.is_empty())?;
+        Some(format!("the old driver stays, as pod {} cannot pull its image", pod.name))
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &'a PodSight> {

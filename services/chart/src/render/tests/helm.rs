@@ -57,7 +57,7 @@ async fn output_is_kept_until_it_is_replaced_or_forgotten() {
     assert!(error.starts_with(&format!("cannot render templates/0000-a.yaml for {NEW}: helm: ")));
     assert!(error.ends_with("no card"), "{error}");
     renderer
-        .preview(&subject(two.clone()), &chart, &Platform::default(), &kernel(NEW))
+        .preview(&subject(two.clone()), &chart, &Platform::default(), &[kernel(NEW)])
         .await
         .unwrap();
     assert!(render(&idle, &chart, two.clone()).await.is_err());
@@ -161,4 +161,19 @@ async fn helms_own_starter_chart_renders() {
         names(&desired.stages[0].lanes[0]),
         ["ServiceAccount demo", "Service demo", "Deployment demo"]
     );
+}
+
+#[tokio::test]
+async fn the_edition_outlasts_the_store_and_new_kernels_but_no_change() {
+    let template = config_map("a", "'{{ .Values.tag }} {{ randAlphaNum 8 }}'");
+    let edition = async |tag: &str, comment: &str, kernels: &[Kernel]| {
+        let bench = Bench::new().await;
+        let chart = chart(&[("templates/0000-a.yaml", &format!("{template}#{comment}\n"))]);
+        let (subject, platform) = (subject(json!({ "tag": tag })), Platform::default());
+        bench.renderer().await.release(&subject, &chart, &platform, kernels).await.unwrap().edition
+    };
+    let first = edition("1", "", &[kernel(NEW)]).await;
+    assert_eq!(first, edition("1", "", &[kernel(OLD), kernel(NEW)]).await);
+    assert_ne!(first, edition("2", "", &[kernel(NEW)]).await);
+    assert_ne!(first, edition("1", "edited", &[kernel(NEW)]).await);
 }

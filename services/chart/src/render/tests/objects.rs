@@ -121,7 +121,8 @@ fn the_debug_log_shows_nothing_of_a_secret() {
     );
 
     let lanes = vec![Lane { variant: String::new(), objects: vec![secret] }];
-    let desired = Desired { stages: vec![Stage { template: String::new(), lanes }] };
+    let desired =
+        Desired { stages: vec![Stage { template: String::new(), lanes }], ..Desired::default() };
     let shown = debug::Secrets::of(&desired).hide_in_values(&json!(["hunter2", "ABC-123", "e"]));
     assert_eq!(shown, r#"["(hidden)","(hidden)","e"]"#);
 }

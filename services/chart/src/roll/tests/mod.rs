@@ -1,3 +1,4 @@
+mod held;
 mod world;
 
 use std::time::Duration;

@@ -16,7 +16,7 @@ use crate::roll::driver::{
     GENERATION_ANNOTATION, GENERATION_LABEL, HASH_LABEL, Nodes, holds_no_driver,
 };
 use crate::roll::plan::{Scene, decide};
-use crate::roll::{Driver, Memory, Record, exclusion};
+use crate::roll::{Answer, Driver, Hold, Memory, Record, exclusion};
 
 pub const TIMEOUT: Duration = Duration::from_mins(2);
 /// Its pods never become Ready.
@@ -45,6 +45,8 @@ pub struct World {
     pub nodes: Nodes,
     pub sets: BTreeMap<&'static str, Set>,
     pub claims: BTreeMap<String, ClaimSight>,
+    pub hold: Option<Hold>,
+    pub answers: BTreeMap<String, Answer>,
     pub is_blind: bool,
     pub is_closed: bool,
     pub refuses_all: bool,
@@ -227,7 +229,7 @@ impl World {
         }
     }
 
-    fn run_roll(&mut self) {
+    pub fn run_roll(&mut self) {
         let now = SystemTime::UNIX_EPOCH + self.elapsed;
         let drivers: Vec<_> = self.sets.values().map(Set::driver).collect();
         let claims: Vec<_> = self.claims.values().cloned().map(Arc::new).collect();
@@ -238,11 +240,12 @@ impl World {
             drivers: &drivers,
             nodes: &self.nodes,
             claims,
+            hold: self.hold.as_ref(),
             timeout: TIMEOUT,
         };
         let plan = decide(&mut self.record, &self.memory, &scene);
         self.record = serde_json::from_value(json!(self.record)).unwrap();
-        self.status = plan.status;
+        (self.status, self.answers) = (plan.status, plan.answers);
         let Some(step) = plan.step else { return };
         let mishap = self.mishap.filter(|(at, _)| *at == self.steps).map(|(_, mishap)| mishap);
         self.steps += 1;
