@@ -300,6 +300,7 @@ impl Follower {
             message,
             change_id: self.reported_change.clone(),
             restarted_id: self.machine.journal.restarted_id.clone(),
+            kernel_arguments: self.machine.kernel_arguments(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use anyhow::{Context, Result, bail};
 use rackwright_proto::network::v1::{AgentSettings, Bridge, NodeLayout, Pf};
+use rackwright_rules::sriov::compare::{IOMMU_ARGUMENTS, kernel_arguments_for};
 
 use super::devlink::Mode;
 use super::execute::{Executor, Occasion};
@@ -11,11 +12,10 @@ use super::host::Host;
 use super::journal::Journal;
 use super::kernel::Kernel;
 use super::openstack::{Metadata, MetadataService};
-use super::plan::{Action, BootChanges, Nics, Task, VFIO, Work};
+use super::plan::{Action, BootChanges, Nics, Task, Work};
 use super::saved::{self, Saved};
 use super::{boot, discover, mellanox, ovs};
 
-const IOMMU_ARGUMENTS: [&str; 2] = ["intel_iommu=on", "iommu=pt"];
 const MORE_PCI_SPACE: &str = "pci=realloc";
 
 pub struct Machine {
@@ -85,10 +85,7 @@ impl Machine {
         if settings.virtual_nics {
             return Ok(changes);
         }
-        let mut arguments = Vec::new();
-        if wanted.iter().flat_map(|pf| &pf.vf_groups).any(|group| group.device_type == VFIO) {
-            arguments.extend(IOMMU_ARGUMENTS);
-        }
+        let mut arguments = kernel_arguments_for(wanted).to_vec();
         arguments.extend(self.journal.course.lacks_pci_space.then_some(MORE_PCI_SPACE));
         if !arguments.is_empty() {
             changes.kernel_arguments = boot::missing_kernel_arguments(host, &arguments)?;
@@ -102,6 +99,14 @@ impl Machine {
             wanted.iter().any(|pf| Mode::named(&pf.eswitch_mode) == Mode::Switchdev)
                 && ovs::lacks_offload(host)?;
         Ok(changes)
+    }
+
+    /// Those that a layout can need and that would take no reboot. None if that cannot be read.
+    pub fn kernel_arguments(&self) -> Vec<String> {
+        let Ok(missing) = boot::missing_kernel_arguments(&self.host, &IOMMU_ARGUMENTS) else {
+            return Vec::new();
+        };
+        IOMMU_ARGUMENTS.into_iter().map(String::from).filter(|it| !missing.contains(it)).collect()
     }
 
     pub fn stage(&self, changes: &BootChanges, settings: &AgentSettings) -> Result<()> {

@@ -13,6 +13,7 @@ pub struct Agents(Mutex<HashMap<Key, Line>>);
 struct Line {
     changed: watch::Sender<()>,
     last_left: Option<SystemTime>,
+    has_reported: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,8 +26,23 @@ pub enum Presence {
 impl Agents {
     /// The agent counts as connected while it holds the receiver.
     pub fn connect(&self, node: &Key) -> watch::Receiver<()> {
-        let new = || Line { changed: watch::Sender::new(()), last_left: None };
-        self.0.lock().entry(node.clone()).or_insert_with(new).changed.subscribe()
+        let new = || Line { changed: watch::Sender::new(()), last_left: None, has_reported: false };
+        let mut lines = self.0.lock();
+        let line = lines.entry(node.clone()).or_insert_with(new);
+        line.has_reported = false;
+        line.changed.subscribe()
+    }
+
+    /// Returns whether it is the first since the agent connected.
+    pub fn note_report(&self, node: &Key) -> bool {
+        let mut lines = self.0.lock();
+        lines.get_mut(node).is_some_and(|line| !std::mem::replace(&mut line.has_reported, true))
+    }
+
+    /// A report from before the present connection may be from before a reboot.
+    pub fn has_reported(&self, node: &Key) -> bool {
+        let lines = self.0.lock();
+        lines.get(node).is_some_and(|line| line.has_reported && line.changed.receiver_count() > 0)
     }
 
     pub fn note_departure(&self, node: &Key) {

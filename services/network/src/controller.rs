@@ -31,12 +31,15 @@ impl Controller for NodeController {
     ) -> Plan<NodeRecord, Step> {
         let (state, key) = (&self.state, node.key());
         let rulebook = state.rulebook.borrow().clone();
+        let assignment = state.assignments.get(&key);
         let facts = Facts {
             now,
             started: self.started,
             rulebook: &rulebook,
             resource_prefix: &state.options.resource_prefix,
             agent: state.agents.presence(&key),
+            has_reported: state.agents.has_reported(&key),
+            assignment: assignment.as_ref().map(|stored| &stored.record),
             claim: state.maintenance.claim(&key),
             restarter: state.maintenance.restarter(&key),
             calls,

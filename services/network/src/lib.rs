@@ -4,16 +4,21 @@
 //! grpc       validates and records networks, policies, the config, nodes and agents' reports
 //! rulebook   the policies in effect, in merge order; a change wakes the nodes that it touches
 //! plan       for one node: its layout, its agent's permit, and its claim; touches nothing
+//! holds      what is kept of the policies that wait for a rollout
+//! preview    the plan on copies, and what its layouts would cost
 //! summaries  what follows from all nodes together: the status of each policy and of the config
 //! ```
 
 mod agents;
+mod assignments;
 mod attachments;
 mod controller;
 mod grpc;
+mod holds;
 mod maintenance;
 mod options;
 mod plan;
+mod preview;
 mod records;
 mod rulebook;
 mod summaries;
@@ -35,9 +40,10 @@ use tokio::sync::watch;
 pub use options::Options;
 
 use crate::agents::Agents;
+use crate::assignments::AssignmentController;
 use crate::controller::NodeController;
 use crate::maintenance::Link;
-use crate::records::{ConfigRecord, NetworkRecord, NodeRecord, PolicyRecord};
+use crate::records::{AssignmentRecord, ConfigRecord, NetworkRecord, NodeRecord, PolicyRecord};
 use crate::rulebook::Rulebook;
 
 /// Each step is one quick call to maintenance.
@@ -50,6 +56,7 @@ struct State {
     policies: Collection<PolicyRecord>,
     configs: Collection<ConfigRecord>,
     nodes: Collection<NodeRecord>,
+    assignments: Collection<AssignmentRecord>,
     rulebook: watch::Sender<Arc<Rulebook>>,
     /// Whether the gateway has sent everything since the process started.
     synced: watch::Sender<bool>,
@@ -57,6 +64,7 @@ struct State {
     agents: Agents,
     maintenance: Link,
     waker: Waker,
+    assignment_waker: Waker,
 }
 
 /// Starts planning and listening for node agents, and returns the API to serve.
@@ -75,11 +83,13 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
         policies,
         configs,
         nodes: store.collection().await?,
+        assignments: store.collection().await?,
         synced: watch::Sender::new(false),
         signing_keys: RwLock::default(),
         agents: Agents::default(),
         maintenance: Link::new(maintenance),
         waker: Waker::default(),
+        assignment_waker: Waker::default(),
     });
 
     let port_file = data_dir.join("agent.port");
@@ -105,6 +115,14 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
         reconciling.await;
         Ok(())
     });
+    let (assignments, waker) = (state.assignments.clone(), state.assignment_waker.clone());
+    let controller = AssignmentController(state.clone());
+    let reporting = reconcile::run(controller, assignments, waker, 1, tasks.stop_token());
+    tasks.spawn("the assignment loop", async move {
+        reporting.await;
+        Ok(())
+    });
+    tasks.spawn_until_stopped("the assignments' wakers", assignments::follow(state.clone()));
     tasks.spawn_until_stopped("the rulebook", rulebook::keep_current(state.clone()));
     tasks.spawn_until_stopped("the summaries", summaries::keep_current(state.clone()));
     tasks.spawn_until_stopped("the attachments", attachments::keep_current(state.clone()));

@@ -18,6 +18,7 @@ use tonic::{Result, Status};
 use crate::State;
 use crate::plan::Step;
 
+pub const OWNER: &str = "network";
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Link {
@@ -31,7 +32,7 @@ pub struct Link {
 struct Network;
 
 impl Owner for Network {
-    const NAME: &str = "network";
+    const NAME: &str = OWNER;
 }
 
 #[derive(Clone, PartialEq)]

@@ -2,10 +2,14 @@
 
 use std::time::SystemTime;
 
+use rackwright_proto::change::v1::AssignmentStatus;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::network::v1::*;
+use rackwright_rules::sriov::has_labels;
 use rackwright_store::{Key, Proto, Record};
 use serde::{Deserialize, Serialize};
+
+use crate::holds::{Hold, Holds, Kept, Release};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct NetworkRecord {
@@ -25,7 +29,17 @@ pub struct PolicyRecord {
     pub spec: Proto<NodePolicySpec>,
     /// The last spec before this one that could be carried out.
     pub last_good: Option<Proto<NodePolicySpec>>,
+    /// Set while its spec or its last good one names a rollout.
+    #[serde(default)]
+    pub hold: Option<Hold>,
     pub status: Proto<NodePolicyStatus>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct AssignmentRecord {
+    pub metadata: Proto<Metadata>,
+    pub spec: Proto<AssignmentSpec>,
+    pub status: Proto<AssignmentStatus>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +49,7 @@ pub struct ConfigRecord {
     pub status: Option<Proto<OperatorConfigStatus>>,
 }
 
-/// RPCs fill the first four fields. Only the plan writes the others.
+/// RPCs fill the first five fields. Only the plan writes the others.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NodeRecord {
@@ -44,6 +58,8 @@ pub struct NodeRecord {
     pub report: Option<Proto<NodeReport>>,
     /// The SHA-256 of the token that was issued for it.
     pub token_digest: String,
+    /// It was among the nodes that the gateway sent first, so a lost store may have known it.
+    pub came_before_sync: bool,
     /// Without `nics` and `has_agent`, which follow from the above.
     pub status: Proto<NodeStatus>,
     pub layout_id: String,
@@ -53,6 +69,8 @@ pub struct NodeRecord {
     /// The UID of the last claim that had a turn.
     pub last_turn: String,
     pub setback: Option<Setback>,
+    /// Boxed, since most fleets have none most of the time.
+    pub holds: Option<Box<Holds>>,
 }
 
 /// What the agent may disrupt.
@@ -97,6 +115,34 @@ impl NodeRecord {
         }
     }
 
+    pub fn bridges(&self) -> &[Bridge] {
+        match (&self.report, &self.spec.reported) {
+            (Some(report), _) => &report.bridges,
+            (None, Some(reported)) => &reported.bridges,
+            (None, None) => &[],
+        }
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        self.spec.provider_id.to_lowercase().contains("openstack")
+    }
+
+    pub fn is_selected_by(&self, policy: &NodePolicySpec) -> bool {
+        has_labels(&self.metadata.labels, &policy.node_selector)
+    }
+
+    pub fn known_layout(&self) -> Option<&NodeLayout> {
+        self.status.layout.as_ref().or(self.spec.recorded.as_ref())
+    }
+
+    pub fn kept(&self) -> &[Kept] {
+        self.holds.as_ref().map_or(&[], |holds| &holds.kept)
+    }
+
+    pub fn release(&self) -> Option<&Release> {
+        self.holds.as_ref()?.release.as_ref()
+    }
+
     /// The agent's report, if it is about the layout that the node now has.
     pub fn current_report(&self) -> Option<&NodeReport> {
         self.report.as_deref().filter(|report| report.layout_id == self.layout_id)
@@ -137,6 +183,10 @@ impl Record for PolicyRecord {
     const KIND: &'static str = "node policy";
 }
 
+impl Record for AssignmentRecord {
+    const KIND: &'static str = "assignment";
+}
+
 impl Record for ConfigRecord {
     const KIND: &'static str = "operator config";
 }
@@ -145,4 +195,10 @@ impl Record for NodeRecord {
     const KIND: &'static str = "node";
 }
 
-rackwright_store::resources!(NetworkRecord, PolicyRecord, ConfigRecord, NodeRecord);
+rackwright_store::resources!(
+    NetworkRecord,
+    PolicyRecord,
+    AssignmentRecord,
+    ConfigRecord,
+    NodeRecord
+);

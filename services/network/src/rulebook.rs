@@ -1,17 +1,19 @@
 //! The config and the policies as they are in effect, and which nodes a change of them touches.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::ops::Bound::Unbounded;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::network::v1::{
     AgentSettings, NodePolicySpec, OperatorConfigSpec, SupportedNic,
 };
 use rackwright_rules::sriov::{self, DEFAULT_NAME, has_labels};
-use rackwright_store::{Collection, Key};
+use rackwright_store::{Collection, Key, Proto};
 
+use crate::holds::{Had, Hold, Version};
 use crate::records::{ConfigRecord, NodeRecord, PolicyRecord};
 use crate::{Options, State};
 
@@ -28,12 +30,27 @@ pub struct Rulebook {
     pub policies: Vec<Policy>,
     /// The policies that cannot be carried out, and have no earlier spec that could.
     pub broken: Vec<String>,
+    /// Those of `policies` that reach a node only through a rollout.
+    pub held: Vec<HeldPolicy>,
+    pub has_kubernetes_policies: bool,
 }
 
 #[derive(Clone, PartialEq)]
 pub struct Policy {
     pub name: String,
     pub spec: NodePolicySpec,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct HeldPolicy {
+    pub name: String,
+    pub rollout: String,
+    pub version: Arc<Version>,
+    pub hold: Hold,
+}
+
+pub fn merge_order(a: &Policy, b: &Policy) -> Ordering {
+    (Reverse(a.spec.priority()), &a.name).cmp(&(Reverse(b.spec.priority()), &b.name))
 }
 
 impl Rulebook {
@@ -63,13 +80,67 @@ impl Rulebook {
         };
         for policy in policies {
             let name = policy.metadata.name.clone();
-            match this.spec_in_effect(policy) {
-                Some(spec) => this.policies.push(Policy { name, spec: spec.clone() }),
-                None => this.broken.push(name),
+            this.has_kubernetes_policies |= policy.metadata.origin() == Origin::Kubernetes;
+            let Some(spec) = this.spec_in_effect(policy) else {
+                this.broken.push(name);
+                continue;
+            };
+            if let Some(hold) = policy.hold.clone().filter(|_| !spec.rollout.is_empty()) {
+                let (name, rollout) = (name.clone(), spec.rollout.clone());
+                this.held.push(HeldPolicy { name, rollout, version: Version::of(spec), hold });
             }
+            this.policies.push(Policy { name, spec: spec.clone() });
         }
-        this.policies.sort_by_cached_key(|it| (Reverse(it.spec.priority()), it.name.clone()));
+        this.policies.sort_by(merge_order);
         this
+    }
+
+    /// The record that follows `current` when it is given another spec.
+    pub fn successor(
+        &self,
+        current: Option<&PolicyRecord>,
+        metadata: Metadata,
+        spec: NodePolicySpec,
+        now: SystemTime,
+    ) -> PolicyRecord {
+        let in_effect = current.and_then(|current| self.spec_in_effect(current));
+        // Once the new spec is in effect, no later change of the config may bring the old one back.
+        let is_broken = sriov::obstacle(&spec, self.manages_bridges()).is_some();
+        let last_good = in_effect.filter(|_| is_broken);
+        let is_held = |spec: &NodePolicySpec| !spec.rollout.is_empty();
+        let hold = (is_held(&spec) || last_good.is_some_and(is_held)).then(|| {
+            let going_on = current.filter(|_| in_effect.is_some_and(is_held));
+            let before = match (current, in_effect) {
+                (None, _) => Had::Nothing,
+                (_, Some(spec)) => Had::Version(Version::of(spec)),
+                (_, None) => Had::Unknown,
+            };
+            going_on.and_then(|it| it.hold.clone()).unwrap_or(Hold { since: now, before })
+        });
+        PolicyRecord {
+            metadata: Proto(metadata),
+            spec: Proto(spec),
+            last_good: last_good.cloned().map(Proto),
+            hold,
+            status: current.map(|current| current.status.clone()).unwrap_or_default(),
+        }
+    }
+
+    pub fn held(&self, name: &str) -> Option<&HeldPolicy> {
+        self.held.iter().find(|held| held.name == name)
+    }
+
+    pub fn digest_of(&self, name: &str) -> Option<String> {
+        let policy = self.policies.iter().find(|policy| policy.name == name)?;
+        Some(Version::of(&policy.spec).digest.clone())
+    }
+
+    pub fn awaits_gateway(&self) -> bool {
+        self.has_kubernetes_policies && !self.synced
+    }
+
+    pub fn skips_drains(&self) -> bool {
+        self.config.as_ref().is_some_and(|config| config.disable_drain)
     }
 
     pub fn spec_in_effect<'a>(&self, policy: &'a PolicyRecord) -> Option<&'a NodePolicySpec> {
@@ -114,14 +185,15 @@ impl Rulebook {
             reset_mellanox_firmware: gate("mellanoxFirmwareReset"),
             parallel: gate("parallelNicConfig"),
             manage_bridges: self.manages_bridges(),
-            virtual_nics: node.spec.provider_id.to_lowercase().contains("openstack"),
+            virtual_nics: node.is_virtual(),
         }
     }
 
     /// The node selectors of the policies that differ, or `None` if every node may be touched.
     fn changes_from<'a>(&'a self, before: &'a Self) -> Option<Vec<&'a BTreeMap<String, String>>> {
-        let is_alike = (self.synced, &self.config, &self.broken)
-            == (before.synced, &before.config, &before.broken);
+        // A node may have any earlier version of a held policy, whatever that selected.
+        let is_alike = (self.synced, &self.config, &self.broken, &self.held)
+            == (before.synced, &before.config, &before.broken, &before.held);
         let only_in = |one: &'a Self, other: &'a Self| {
             one.policies.iter().filter(|it| !other.policies.contains(it))
         };
@@ -133,6 +205,13 @@ impl Rulebook {
 impl Options {
     pub(crate) fn heeds_policy(&self, policy: &Key) -> bool {
         policy.namespace == self.sriov_namespace && policy.name != DEFAULT_NAME
+    }
+
+    pub(crate) fn why_unheeded(&self, policy: &Key) -> Option<String> {
+        (!self.heeds_policy(policy)).then(|| match policy.name.as_str() {
+            DEFAULT_NAME => "a policy named default is ignored".into(),
+            _ => format!("only policies in the namespace {} take effect", self.sriov_namespace),
+        })
     }
 }
 
@@ -146,6 +225,7 @@ pub async fn keep_current(state: Arc<State>) {
             Arc::new(Rulebook::read(&state.options, &state.policies, &state.configs, is_synced));
         if **state.rulebook.borrow() != *rulebook {
             let before = state.rulebook.send_replace(rulebook.clone());
+            state.assignment_waker.wake_all();
             match rulebook.changes_from(&before) {
                 None => {
                     state.waker.wake_all();

@@ -1,7 +1,7 @@
 //! What follows from all nodes together: why each policy has the effect that it has, and where the
 //! device plugin is needed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound::Unbounded;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -12,8 +12,10 @@ use rackwright_proto::network::v1::*;
 use rackwright_rules::sriov::{self, DEFAULT_NAME, Field, has_labels};
 use rackwright_store::{Edit, Error, Key, Proto};
 
+use crate::holds::{Had, Kept, Version};
+use crate::plan::held;
 use crate::records::{ConfigRecord, NodeRecord, PolicyRecord};
-use crate::rulebook::Rulebook;
+use crate::rulebook::{HeldPolicy, Rulebook};
 use crate::{Options, State};
 
 /// For the nodes to be planned, and to keep a busy fleet from being summed up without a pause.
@@ -140,11 +142,7 @@ fn policy_status(
     };
     let mut status =
         NodePolicyStatus { observed_generation: policy.metadata.generation, ..Default::default() };
-    if !options.heeds_policy(&key) {
-        let cause = match name {
-            DEFAULT_NAME => "a policy named default is ignored".into(),
-            _ => format!("only policies in the namespace {} take effect", options.sriov_namespace),
-        };
+    if let Some(cause) = options.why_unheeded(&key) {
         return Some(NodePolicyStatus { findings: vec![idle(&cause)], ..status });
     }
     let spec = rulebook.spec_in_effect(policy);
@@ -160,6 +158,12 @@ fn policy_status(
             "no NIC is changed for it"
         };
         status.error = format!("{obstacle}; {fate}");
+    } else {
+        status.digest.clone_from(&Version::of(&policy.spec).digest);
+    }
+    if let Some(held) = rulebook.held(name) {
+        let waiting = nodes.iter().filter(|node| !had_of(node, held).is(&held.version));
+        status.held_nodes = waiting.count() as u32;
     }
     let mut on_nodes: Vec<_> =
         effects.findings.get(name).into_iter().flat_map(BTreeMap::values).collect();
@@ -208,6 +212,11 @@ fn policy_status(
     Some(status)
 }
 
+fn had_of(node: &NodeRecord, held: &HeldPolicy) -> Had {
+    let kept = node.kept().iter().find(|kept| kept.policy == held.name);
+    kept.map_or_else(|| held::at_first(node, held), Kept::in_effect)
+}
+
 /// A policy for every node adds no term, so the terms are dropped as soon as they would keep the
 /// device plugin from one of its nodes.
 fn config_status(
@@ -215,14 +224,19 @@ fn config_status(
     rulebook: &Rulebook,
     nodes: &[&NodeRecord],
 ) -> OperatorConfigStatus {
-    let mut selectors: Vec<_> = rulebook.policies.iter().map(|it| &it.spec.node_selector).collect();
+    // The device plugin stays on the nodes that wait with an earlier version of a held policy.
+    let before = rulebook.held.iter().map(|held| &held.hold.before);
+    let kept = nodes.iter().flat_map(|node| node.kept()).map(|kept| &kept.had);
+    let earlier = before.chain(kept).filter_map(Had::version).map(|version| &*version.spec);
+    let specs = rulebook.policies.iter().map(|it| &it.spec).chain(earlier);
+    let mut selectors: BTreeSet<_> = specs.map(|spec| &spec.node_selector).collect();
     let is_for_all = selectors.iter().any(|it| it.is_empty()) || !rulebook.broken.is_empty();
     selectors.retain(|it| !it.is_empty());
-    selectors.sort();
-    selectors.dedup();
     let is_left_out =
         |node: &&NodeRecord| !selectors.iter().any(|it| has_labels(&node.metadata.labels, it));
-    if is_for_all && nodes.iter().any(is_left_out) {
+    let has_lost_version =
+        |node: &NodeRecord| rulebook.held.iter().any(|held| had_of(node, held) == Had::Unknown);
+    if nodes.iter().any(|node| (is_for_all || has_lost_version(node)) && is_left_out(node)) {
         selectors.clear();
     }
     OperatorConfigStatus {

@@ -13,6 +13,8 @@ mod tests;
 
 use anyhow::{Context, Result, bail, ensure};
 use rackwright_proto::network::v1::{Bridge, Uplink};
+pub use rackwright_rules::sriov::compare::bridges_differ as differ;
+use rackwright_rules::sriov::compare::filled_in;
 
 use self::client::{Client, Refused};
 use self::edit::Edit;
@@ -29,12 +31,6 @@ pub fn discover(host: &Host) -> Result<Vec<Bridge>> {
     }
     let switch = Switch::read(&mut Client::connect(host)?, record.values())?;
     Ok(record.values().filter_map(|recorded| switch.observe(recorded)).collect())
-}
-
-/// Whether [`apply`] has anything to do, given what [`discover`] found. Pure.
-pub fn differ(wanted: &[Bridge], found: &[Bridge]) -> bool {
-    let found: Vec<_> = found.iter().map(filled_in).collect();
-    wanted.len() != found.len() || wanted.iter().any(|bridge| !found.contains(&filled_in(bridge)))
 }
 
 /// Fails if [`apply`] would refuse these bridges, so that no node is drained for them in vain.
@@ -186,14 +182,4 @@ fn detach(edit: &mut Edit, switch: &Switch, bridge: &str, uplink: &Uplink) {
     {
         edit.remove_port(port, holder);
     }
-}
-
-/// Unset options and empty ones are the same.
-fn filled_in(bridge: &Bridge) -> Bridge {
-    let mut bridge = bridge.clone();
-    bridge.options.get_or_insert_default();
-    for uplink in &mut bridge.uplinks {
-        uplink.options.get_or_insert_default();
-    }
-    bridge
 }

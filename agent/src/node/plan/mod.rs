@@ -3,14 +3,13 @@
 //! Nothing here reads a clock or a file. A layout gets at most one reboot, and no drain after one
 //! whose work failed.
 
-mod compare;
 mod tasks;
 #[cfg(test)]
 mod tests;
 
 use rackwright_proto::network::v1::{NodeLayout, Permit};
+pub use rackwright_rules::sriov::compare::{VFIO, group_of, is_userspace};
 
-pub use self::compare::{VFIO, group_of, is_userspace};
 pub use self::tasks::{Action, Nics, Task};
 use super::journal::{Course, Failure};
 use super::mellanox;

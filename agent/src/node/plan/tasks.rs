@@ -1,8 +1,8 @@
 //! What each physical function needs, whatever is permitted.
 
 use rackwright_proto::network::v1::{Pf, PfLayout};
+use rackwright_rules::sriov::compare::{ask_the_same, difference, obstacle, virtual_difference};
 
-use super::compare::{ask_the_same, difference, obstacle, virtual_difference};
 use crate::node::devlink::Mode;
 use crate::node::journal::{Journal, Original};
 use crate::node::saved::Saved;

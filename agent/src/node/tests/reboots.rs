@@ -41,6 +41,7 @@ fn the_saved_layout_is_back_before_any_orders() {
 fn kernel_arguments_are_staged_and_the_layout_finished_after_the_reboot() {
     let mut rig = rig_with_grubby();
     expect(rig.order([vfio()]), Progress::NeedsReboot, LACK);
+    assert_eq!(rig.look().kernel_arguments, [""; 0]);
     expect(rig.permit(Permit::Apply), Progress::NeedsReboot, LACK);
     assert_eq!(calls_of(&rig, "grubby --update"), 0);
     expect(rig.permit(Permit::Stage), Progress::Staged, LACK);
@@ -52,6 +53,17 @@ fn kernel_arguments_are_staged_and_the_layout_finished_after_the_reboot() {
     rig.kernel.put("/proc/cmdline", "ro intel_iommu=on iommu=pt");
     rig.reboot();
     assert_eq!(drivers(&succeeded(rig.permit(Permit::Finish)), 1), [VF_DRIVER, "vfio-pci"]);
+    assert_eq!(rig.look().kernel_arguments, ["intel_iommu=on", "iommu=pt"]);
+}
+
+#[test]
+fn a_change_that_needs_a_drain_is_made_after_a_reboot_for_somebody_else() {
+    let mut rig = Rig::new();
+    succeeded(rig.order([pf(1, 2, [])]));
+    assert_eq!(rig.order([pf(1, 4, [])]).progress(), Progress::NeedsDrain);
+    rig.reboot();
+    assert_eq!(rig.look().progress(), Progress::NeedsDrain);
+    assert_eq!(drivers(&succeeded(rig.permit(Permit::Apply)), 1).len(), 4);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! SR-IOV networks, policies and configs: what they select, and what makes them valid.
 
 mod cluster;
+pub mod compare;
 mod config;
 mod network;
 mod nics;
@@ -15,6 +16,6 @@ pub use config::{
     default_node_selector, manages_bridges, resource_pattern,
 };
 pub use network::cni_config;
-pub use nics::builtin_nics;
+pub use nics::{MELLANOX, builtin_nics};
 pub use policy::{check_policy, obstacle, with_defaults};
 pub use select::{Field, PfName, VfRange, has_labels, matches_net_filter, selects_nic, why_no_nic};

@@ -76,6 +76,9 @@ impl NodeAgentService for AgentApi {
             Ok::<_, Status>(Edit::Put(node))
         };
         self.state.nodes.update(&key, decide).await?;
+        if self.state.agents.note_report(&key) {
+            self.state.waker.wake(&key);
+        }
         Ok(Response::new(ReportNodeResponse {}))
     }
 }

@@ -1,20 +1,24 @@
 //! The RPCs. They validate and record.
 
 mod agents;
+mod assignments;
 mod configs;
 mod networks;
 mod nodes;
 mod policies;
+mod previews;
 
 use std::sync::Arc;
 
 use rackwright_mesh::{Api, Role, status};
 use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_proto::network::v1::assignment_service_server::AssignmentServiceServer;
 use rackwright_proto::network::v1::network_service_server::NetworkServiceServer;
 use rackwright_proto::network::v1::node_agent_service_server::NodeAgentServiceServer;
 use rackwright_proto::network::v1::node_policy_service_server::NodePolicyServiceServer;
 use rackwright_proto::network::v1::node_service_server::NodeServiceServer;
 use rackwright_proto::network::v1::operator_config_service_server::OperatorConfigServiceServer;
+use rackwright_proto::network::v1::preview_service_server::PreviewServiceServer;
 use rackwright_proto::network::v1::{GetSettingsResponse, Objection};
 use rackwright_rules::Violation;
 use rackwright_store::api::Verbs;
@@ -25,23 +29,28 @@ use crate::State;
 
 pub fn api(state: &Arc<State>, settings: GetSettingsResponse, stop: &CancellationToken) -> Api {
     const GATEWAY: &[Role] = &[Role::Gateway];
+    const ROLLOUT: &[Role] = &[Role::Rollout];
+    const BOTH: &[Role] = &[Role::Gateway, Role::Rollout];
+    let assignments = Verbs::new(assignments::Assignments, state.assignments.clone(), stop.clone());
     let networks =
         Verbs::new(networks::Networks(state.clone()), state.networks.clone(), stop.clone());
     let policies =
         Verbs::new(policies::Policies(state.clone()), state.policies.clone(), stop.clone());
     let configs = Verbs::new(configs::Configs(state.clone()), state.configs.clone(), stop.clone());
-    let nodes = Verbs::new(nodes::Nodes, state.nodes.clone(), stop.clone());
+    let nodes = Verbs::new(nodes::Nodes(state.clone()), state.nodes.clone(), stop.clone());
     Api::default()
         .with(NetworkServiceServer::new(networks::NetworkApi { verbs: networks }), GATEWAY)
-        .with(NodePolicyServiceServer::new(policies::PolicyApi { verbs: policies }), GATEWAY)
+        .with(NodePolicyServiceServer::new(policies::PolicyApi { verbs: policies }), BOTH)
         .with(
             OperatorConfigServiceServer::new(configs::ConfigApi { verbs: configs, settings }),
             GATEWAY,
         )
+        .with(NodeServiceServer::new(nodes::NodeApi { verbs: nodes, state: state.clone() }), BOTH)
         .with(
-            NodeServiceServer::new(nodes::NodeApi { verbs: nodes, state: state.clone() }),
-            GATEWAY,
+            AssignmentServiceServer::new(assignments::AssignmentApi { verbs: assignments }),
+            ROLLOUT,
         )
+        .with(PreviewServiceServer::new(previews::PreviewApi(state.clone())), ROLLOUT)
 }
 
 pub fn agent_api(state: &Arc<State>, needs_token: bool, stop: CancellationToken) -> Api {

@@ -49,7 +49,7 @@ resource_service! {
     }
 }
 
-pub struct Nodes;
+pub struct Nodes(pub Arc<State>);
 
 impl View for Nodes {
     type Record = NodeRecord;
@@ -100,6 +100,8 @@ impl Kind for Nodes {
     ) -> Result<NodeRecord> {
         let mut node =
             NodeRecord { metadata: Proto(metadata), ..current.cloned().unwrap_or_default() };
+        node.came_before_sync |=
+            current.is_none() && node.is_from_kubernetes() && !*self.0.synced.borrow();
         let NodeSpec { provider_id, reported, recorded } = sent.spec.clone().unwrap_or_default();
         let reported = reported.filter(|_| node.report.is_none());
         let recorded = recorded.filter(|_| node.status.layout.is_none());

@@ -1,27 +1,29 @@
 //! What one node's NICs should be, and what stands between the node and that.
 //!
-//! [`plan`] is a pure function. `merge` and `plugin` work out the layout and the device plugin's
-//! file, and `window` follows the agent's needs through a maintenance window.
+//! [`plan`] is a pure function. `held` knows which version of each held policy the node has, and
+//! `release` moves that on under an assignment. From the policies, `layout` works out the layout
+//! and the device plugin's file, with `merge` and `plugin`. `window` follows the agent's needs
+//! through a maintenance window.
 
+pub mod held;
+pub mod layout;
 mod merge;
 mod plugin;
+pub mod release;
 mod window;
 
 use std::time::{Duration, SystemTime};
 
-use prost::Message;
 use rackwright_claims::ClaimSight;
 use rackwright_proto::maintenance::v1::{ClaimSpec, Report};
-use rackwright_proto::network::v1::{AgentSettings, Finding, FindingKind, Membership, NodeLayout};
-use rackwright_rules::sriov::has_labels;
+use rackwright_proto::network::v1::Membership;
 use rackwright_store::reconcile::{Next, Plan};
 use rackwright_store::{Backoff, Known};
-use ring::digest::{SHA256, digest};
 
 use crate::agents::Presence;
 use crate::maintenance::RestarterSight;
-use crate::records::NodeRecord;
-use crate::rulebook::{Policy, Rulebook};
+use crate::records::{AssignmentRecord, NodeRecord};
+use crate::rulebook::Rulebook;
 
 /// Between one call and the same again, in which a watch shows what the first changed.
 const REPEAT: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(30) };
@@ -33,6 +35,9 @@ pub struct Facts<'a> {
     pub rulebook: &'a Rulebook,
     pub resource_prefix: &'a str,
     pub agent: Presence,
+    /// The agent is connected, and the node's report came over this connection.
+    pub has_reported: bool,
+    pub assignment: Option<&'a AssignmentRecord>,
     pub claim: Known<ClaimSight>,
     pub restarter: Known<RestarterSight>,
     pub calls: &'a [Call],
@@ -116,54 +121,18 @@ impl Facts<'_> {
 pub fn plan(node: &NodeRecord, facts: &Facts<'_>) -> Plan<NodeRecord, Step> {
     let mut node = node.clone();
     match facts.rulebook.manages(&node) {
-        Some(true) => lay_out(&mut node, facts.rulebook),
+        Some(true) => {
+            release::advance(&mut node, facts);
+            layout::lay_out(&mut node, facts.rulebook);
+        }
         Some(false) => {
             (node.status.layout, node.status.findings) = (None, Vec::new());
-            (node.status.device_plugin_config, node.layout_id) = Default::default();
+            (node.status.device_plugin_config, node.layout_id, node.holds) = Default::default();
             node.status.set_membership(Membership::Unmanaged);
         }
         None => {}
     }
     let next = window::follow(&mut node, facts);
+    release::report(&mut node, facts);
     Plan { record: node, next }
-}
-
-fn lay_out(node: &mut NodeRecord, rulebook: &Rulebook) {
-    node.status.set_membership(Membership::Managed);
-    let known = node.status.layout.take().or(node.spec.recorded.take());
-    // Leaving out a policy that is only mistyped would take the virtual functions from running pods.
-    let groups = known.iter().flat_map(|it| &it.interfaces).flat_map(|pf| &pf.vf_groups);
-    let broken = groups.map(|group| &group.policy_name).find(|name| rulebook.broken.contains(name));
-    let selects = |policy: &&Policy| has_labels(&node.metadata.labels, &policy.spec.node_selector);
-    let policies: Vec<_> = rulebook.policies.iter().filter(selects).collect();
-    if let Some(policy) = broken.cloned() {
-        let message = format!("the node keeps its layout until policy {policy} is corrected");
-        let kind = FindingKind::NotApplied.into();
-        let told =
-            |policy| Finding { kind, policy, message: message.clone(), ..Finding::default() };
-        node.status.findings =
-            policies.iter().map(|it| it.name.clone()).chain([policy]).map(told).collect();
-        node.status.layout = known;
-    } else {
-        let config = plugin::config(&policies, node.nics(), &rulebook.supported);
-        let merged = (!node.nics().is_empty())
-            .then(|| merge::merge(&policies, node.nics(), rulebook.manages_bridges()));
-        (node.status.layout, node.status.findings) =
-            merged.map_or((known, Vec::new()), |(layout, findings)| (Some(layout), findings));
-        node.status.device_plugin_config = config;
-    }
-    node.layout_id = node
-        .status
-        .layout
-        .as_ref()
-        .map(|layout| layout_id(layout, node, rulebook))
-        .unwrap_or_default();
-}
-
-fn layout_id(layout: &NodeLayout, node: &NodeRecord, rulebook: &Rulebook) -> String {
-    let settings = AgentSettings { log_level: 0, parallel: false, ..rulebook.agent_settings(node) };
-    let mut bytes = layout.encode_length_delimited_to_vec();
-    bytes.extend(settings.encode_length_delimited_to_vec());
-    bytes.extend(node.status.device_plugin_config.as_bytes());
-    hex::encode(&digest(&SHA256, &bytes).as_ref()[..12])
 }

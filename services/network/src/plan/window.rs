@@ -14,7 +14,7 @@ use rackwright_proto::network::v1::{Membership, Progress};
 use rackwright_store::Known;
 use rackwright_store::reconcile::Next;
 
-use super::{Facts, Step};
+use super::{Facts, Step, release};
 use crate::agents::Presence;
 use crate::maintenance::claim_on;
 use crate::records::{Grant, NodeRecord, Setback, Turn};
@@ -25,10 +25,12 @@ const LEASE_IN_A_WINDOW: Duration = Duration::from_mins(10);
 /// A write to sysfs can block for good, and the node's slot must not go with it.
 const LONGEST_TURN: Duration = Duration::from_mins(30);
 /// No node is drained for an agent that has been away for longer than a restart of its pod takes.
-const ABSENCE_OUTSIDE_A_WINDOW: Duration = Duration::from_mins(1);
+pub const ABSENCE_OUTSIDE_A_WINDOW: Duration = Duration::from_mins(1);
 /// Longer than a slow server takes to boot.
 const ABSENCE_IN_A_WINDOW: Duration = Duration::from_mins(30);
 const PAUSE_AFTER_SETBACK: Duration = Duration::from_mins(5);
+/// A failed window frees its slot, so a rollout gets this long to hold its other hosts first.
+const NOTICE_TO_A_ROLLOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
@@ -64,6 +66,7 @@ pub fn follow(node: &mut NodeRecord, facts: &Facts<'_>) -> Next<Step> {
     let look_at = changes.into_iter().chain([
         draft.node.setback.as_ref().and_then(|it| it.retry_at),
         draft.node.grant.as_ref().and_then(|it| it.deadline),
+        facts.assignment.and_then(|assignment| release::patience_ends(assignment, facts)),
     ]);
     let look_at = look_at.flatten().filter(|at| *at > facts.now).min();
     facts.next(draft.restarter_step().into_iter().chain(claim), look_at)
@@ -96,7 +99,13 @@ impl Draft<'_> {
     }
 
     fn skips_drains(&self) -> bool {
-        self.facts.rulebook.config.as_ref().is_some_and(|config| config.disable_drain)
+        self.facts.rulebook.skips_drains()
+    }
+
+    /// When the node's assignment failed, if it has.
+    fn failed_at(&self) -> Option<SystemTime> {
+        let ending = self.node.release()?.ending.as_ref();
+        ending.filter(|ending| ending.was_begun).map(|ending| ending.at)
     }
 
     fn now(&self, step: Step) -> Option<(Step, SystemTime)> {
@@ -115,6 +124,7 @@ impl Draft<'_> {
         self.node.grant = self.standing_grant();
         let may_file = self.facts.agent == Presence::Connected
             && self.node.setback.is_none()
+            && self.failed_at().is_none()
             && self.facts.rulebook.manages(self.node) == Some(true);
         self.now(Step::FileClaim(self.wanted_claim().filter(|_| may_file)?.into()))
     }
@@ -199,7 +209,10 @@ impl Draft<'_> {
                 None if is_settled || self.need().is_some() => self.now(Step::ReleaseClaim),
                 _ => self.renew(claim),
             },
-            (_, Some((Progress::Failed, cause))) => report(Report::Failed, bounded(cause.clone())),
+            (_, Some((Progress::Failed, cause))) => {
+                let (step, now) = report(Report::Failed, bounded(cause.clone()))?;
+                Some((step, self.failed_at().map_or(now, |at| at + NOTICE_TO_A_ROLLOUT)))
+            }
             (ClaimState::Working, Some((Progress::Staged, _))) => {
                 report(Report::Staged, String::new())
             }

@@ -1,6 +1,9 @@
 //! The plan, with the clock in the test's hands.
 
+mod api;
+mod holds;
 mod layouts;
+mod previews;
 mod tokens;
 mod windows;
 
@@ -15,7 +18,7 @@ use rackwright_store::{Known, Proto};
 use crate::agents::Presence;
 use crate::maintenance::RestarterSight;
 use crate::plan::{self, Call, Facts, Step};
-use crate::records::{NodeRecord, PolicyRecord};
+use crate::records::{AssignmentRecord, NodeRecord, PolicyRecord};
 use crate::rulebook::Rulebook;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -27,6 +30,8 @@ struct World {
     config: Option<OperatorConfigSpec>,
     synced: bool,
     agent: Presence,
+    has_reported: bool,
+    assignment: Option<AssignmentRecord>,
     claim: Known<ClaimSight>,
     calls: Vec<Call>,
     now: SystemTime,
@@ -39,6 +44,7 @@ fn nic(name: &str, device_id: &str) -> Pf {
         pci_address,
         vendor: "8086".into(),
         device_id: device_id.into(),
+        total_vfs: 64,
         ..Pf::default()
     }
 }
@@ -75,18 +81,21 @@ impl World {
             config: Some(OperatorConfigSpec::default()),
             synced: true,
             agent: Presence::Connected,
+            has_reported: true,
+            assignment: None,
             claim: Known::Absent,
             calls: Vec::new(),
             now: SystemTime::UNIX_EPOCH + 1000 * MINUTE,
         }
     }
 
+    fn rulebook(&self) -> Rulebook {
+        Rulebook { synced: self.synced, ..Rulebook::new(self.config.clone(), self.policies.iter()) }
+    }
+
     /// Plans until there is nothing to do just now, and returns the steps.
     fn plan(&mut self) -> Vec<Step> {
-        let rulebook = Rulebook {
-            synced: self.synced,
-            ..Rulebook::new(self.config.clone(), self.policies.iter())
-        };
+        let rulebook = self.rulebook();
         let mut steps = Vec::new();
         loop {
             let facts = Facts {
@@ -95,13 +104,20 @@ impl World {
                 rulebook: &rulebook,
                 resource_prefix: "openshift.io",
                 agent: self.agent,
+                has_reported: self.has_reported && self.agent == Presence::Connected,
+                assignment: self.assignment.as_ref(),
                 claim: self.claim.clone(),
                 restarter: Known::<RestarterSight>::Unknown,
                 calls: &self.calls,
             };
             let planned = plan::plan(&self.node, &facts);
-            self.node = planned.record;
-            let Next::Do(step) = planned.next else { return steps };
+            // As in the service, a record that has changed is planned again.
+            let has_changed = std::mem::replace(&mut self.node, planned.record) != self.node;
+            let step = match planned.next {
+                Next::Do(step) => step,
+                _ if has_changed => continue,
+                _ => return steps,
+            };
             Call::note(&mut self.calls, &step, None, self.now);
             steps.push(step);
             assert!(steps.len() < 5, "the plan spins: {steps:?}");

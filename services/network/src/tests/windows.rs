@@ -26,7 +26,7 @@ impl World {
     }
 
     /// The agent answers its latest orders.
-    fn report(&mut self, progress: Progress) -> Vec<Step> {
+    pub fn report(&mut self, progress: Progress) -> Vec<Step> {
         self.node.report = Some(Proto(NodeReport {
             interfaces: self.node.nics().to_vec(),
             layout_id: self.node.layout_id.clone(),
@@ -39,7 +39,7 @@ impl World {
     }
 
     /// Returns the permit that follows, which alone must cause nothing but a renewal.
-    fn turn(&mut self, state: ClaimState, reboots: u32) -> Option<Turn> {
+    pub fn turn(&mut self, state: ClaimState, reboots: u32) -> Option<Turn> {
         let Known::Present(claim) = &mut self.claim else { panic!("no claim") };
         (claim.state, claim.reboots) = (state, reboots);
         assert!(self.plan().iter().all(|step| matches!(step, Step::FileClaim(_))));
@@ -47,7 +47,7 @@ impl World {
     }
 }
 
-fn told(report: Report, reboots: u32, message: &str) -> [Step; 1] {
+pub fn told(report: Report, reboots: u32, message: &str) -> [Step; 1] {
     [Step::ReportClaim { report, reboots, message: message.into() }]
 }
 

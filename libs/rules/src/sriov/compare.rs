@@ -1,15 +1,25 @@
-//! How one physical function differs from what it should be.
+//! How NICs differ from what they should be. The agent acts on this, and previews foretell by it.
 
-use rackwright_proto::network::v1::{Pf, PfLayout, Vf, VfGroup};
-
-use crate::node::devlink::Mode;
+use rackwright_proto::network::v1::{Bridge, Pf, PfLayout, Vf, VfGroup};
 
 pub const VFIO: &str = "vfio-pci";
+pub const IOMMU_ARGUMENTS: [&str; 2] = ["intel_iommu=on", "iommu=pt"];
 const USERSPACE_DRIVERS: [&str; 3] = [VFIO, "igb_uio", "uio_pci_generic"];
-const UNSET_GUID: &str = "0000:0000:0000:0000";
+pub const UNSET_GUID: &str = "0000:0000:0000:0000";
 
 pub fn is_userspace(driver: &str) -> bool {
     USERSPACE_DRIVERS.contains(&driver)
+}
+
+/// The kernel arguments without which these cannot be had.
+pub fn kernel_arguments_for(wanted: &[PfLayout]) -> &'static [&'static str] {
+    let has_vfio = wanted.iter().flat_map(|pf| &pf.vf_groups).any(|it| it.device_type == VFIO);
+    if has_vfio { &IOMMU_ARGUMENTS } else { &[] }
+}
+
+/// Whatever is not switchdev is legacy.
+pub fn eswitch_mode(name: &str) -> &'static str {
+    if name == "switchdev" { "switchdev" } else { "legacy" }
 }
 
 /// The first group that has this virtual function. A policy for none has the range "0--1".
@@ -66,13 +76,29 @@ pub fn ask_the_same(one: &PfLayout, other: &PfLayout, vfs: u32) -> bool {
     (0..vfs).all(|id| demand(one, id) == demand(other, id))
 }
 
+pub fn bridges_differ(wanted: &[Bridge], found: &[Bridge]) -> bool {
+    let found: Vec<_> = found.iter().map(filled_in).collect();
+    wanted.len() != found.len() || wanted.iter().any(|bridge| !found.contains(&filled_in(bridge)))
+}
+
+/// Unset options and empty ones are the same.
+pub fn filled_in(bridge: &Bridge) -> Bridge {
+    let mut bridge = bridge.clone();
+    bridge.options.get_or_insert_default();
+    for uplink in &mut bridge.uplinks {
+        uplink.options.get_or_insert_default();
+    }
+    bridge
+}
+
 fn shape_difference(wanted: &PfLayout, found: &Pf) -> Option<String> {
-    let (mode, wanted_mode) = (Mode::named(&found.eswitch_mode), Mode::named(&wanted.eswitch_mode));
+    let (mode, wanted_mode) =
+        (eswitch_mode(&found.eswitch_mode), eswitch_mode(&wanted.eswitch_mode));
     let has_spare_vfs = wanted.externally_managed && found.num_vfs > wanted.num_vfs;
     if found.num_vfs != wanted.num_vfs && !has_spare_vfs {
         Some(format!("has {} virtual functions, not {}", found.num_vfs, wanted.num_vfs))
     } else if mode != wanted_mode {
-        Some(format!("is in {} mode, not {}", mode.name(), wanted_mode.name()))
+        Some(format!("is in {mode} mode, not {wanted_mode}"))
     } else {
         (found.mtu < wanted.mtu).then(|| format!("has the MTU {}, not {}", found.mtu, wanted.mtu))
     }
