@@ -43,6 +43,10 @@ impl DataDir {
         self.0.join(service.name())
     }
 
+    pub fn dashboard(&self) -> PathBuf {
+        self.0.join("dashboard")
+    }
+
     pub fn store_key(&self) -> PathBuf {
         self.0.join("store.key")
     }

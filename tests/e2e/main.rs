@@ -6,6 +6,7 @@ mod chart;
 mod cli;
 mod conversion;
 mod crashes;
+mod dashboard;
 mod deploy;
 mod examples;
 mod firmware;

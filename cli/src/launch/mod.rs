@@ -1,5 +1,6 @@
 //! The commands that run parts of the mesh.
 
+pub mod dashboard;
 pub mod demo;
 pub mod pki;
 pub mod serve;

@@ -15,12 +15,12 @@ use crate::client::DEFAULT_SERVER;
 use crate::data_dir::DataDirOption;
 
 const DEFAULT_IMAGE_SERVER: &str = "127.0.0.1:7701";
-const DEFAULT_MAINTENANCE_SERVER: &str = "127.0.0.1:7702";
-const DEFAULT_FIRMWARE_SERVER: &str = "127.0.0.1:7703";
-const DEFAULT_NETWORK_SERVER: &str = "127.0.0.1:7704";
+pub(super) const DEFAULT_MAINTENANCE_SERVER: &str = "127.0.0.1:7702";
+pub(super) const DEFAULT_FIRMWARE_SERVER: &str = "127.0.0.1:7703";
+pub(super) const DEFAULT_NETWORK_SERVER: &str = "127.0.0.1:7704";
 const DEFAULT_CHART_SERVER: &str = "127.0.0.1:7706";
 const DEFAULT_MACHINE_SERVER: &str = "127.0.0.1:7707";
-const DEFAULT_ROLLOUT_SERVER: &str = "127.0.0.1:7708";
+pub(super) const DEFAULT_ROLLOUT_SERVER: &str = "127.0.0.1:7708";
 
 #[derive(clap::Subcommand)]
 pub enum Serve {

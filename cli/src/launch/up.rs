@@ -5,12 +5,13 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use rackwright_cluster::Home;
+use rackwright_dashboard::Dashboard;
 use rackwright_firmware::Peers;
 use rackwright_mesh::pki::Authority;
 use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
 use tempfile::TempDir;
 
-use super::{ProcessOptions, Storage, StoreOptions, announce, bind, socket_address};
+use super::{ProcessOptions, Storage, StoreOptions, announce, bind, dashboard, socket_address};
 use crate::client::DEFAULT_SERVER;
 
 #[derive(clap::Args)]
@@ -29,6 +30,9 @@ pub struct Up {
 
     #[command(flatten)]
     services: Services,
+
+    #[command(flatten, next_help_heading = "Dashboard")]
+    dashboard: rackwright_dashboard::Options,
 
     #[command(flatten, next_help_heading = "Gateway (runs only with --kubeconfig)")]
     gateway: rackwright_gateway::Options,
@@ -51,6 +55,7 @@ impl Up {
                 Some(directory) => Storage::within(directory.path()),
                 None => self.store.resolve()?,
             };
+            let site = Dashboard::bind(self.dashboard, &storage.data_dir.dashboard()).await?;
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
             if self.gateway.kubeconfig.is_some() {
                 let services = rackwright_gateway::Services {
@@ -65,7 +70,8 @@ impl Up {
                 };
                 rackwright_gateway::start(self.gateway, services, tasks).await?;
             }
-            announce(mesh.address, &mesh.identity(Role::Admin)?)
+            announce(mesh.address, &mesh.identity(Role::Admin)?)?;
+            dashboard::start(site, mesh.dashboard_peers()?, tasks)
         };
         self.process.run("up", start).await
     }
@@ -178,6 +184,16 @@ impl Mesh {
             Some(authority) => Ok(authority.issue(role)?.into()),
             None => Ok(Security::Plaintext),
         }
+    }
+
+    pub fn dashboard_peers(&self) -> Result<rackwright_dashboard::Peers> {
+        Ok(rackwright_dashboard::Peers {
+            inventory: self.connect(Role::Admin, Role::Inventory)?,
+            maintenance: self.connect(Role::Admin, Role::Maintenance)?,
+            firmware: self.connect(Role::Admin, Role::Firmware)?,
+            network: self.connect(Role::Admin, Role::Network)?,
+            rollout: self.connect(Role::Admin, Role::Rollout)?,
+        })
     }
 
     fn connect(&self, caller: Role, service: Role) -> Result<Channel> {
