@@ -10,7 +10,8 @@ use rackwright_store::reconcile::{Controller, Plan};
 use crate::execute::Executor;
 use crate::peers::{Peers, claim_for};
 use crate::plan::{self, Facts};
-use crate::record::FirmwareRecord;
+use crate::record::{FirmwareRecord, Flash};
+use crate::schema::{self, Edition};
 use crate::step::{Memory, Outcome, Step};
 use crate::{Options, State, metrics};
 
@@ -44,6 +45,15 @@ impl Controller for FirmwareController {
             let name = &server.bios.as_ref()?.description.schema;
             state.schemas.records.get(&Key::new(&key.namespace, name))
         });
+        let assignment = state.assignments.get(&key);
+        let assignment = assignment.as_ref().map(|stored| &stored.record);
+        // It takes a search of the fleet, and has a say only until the work begins.
+        let is_settled = record.assigned.as_ref().is_some_and(|it| {
+            it.progress.has_begun() && assignment.is_some_and(|now| now.work_id == it.work_id)
+        });
+        let coming = assignment.filter(|_| !is_settled).and_then(|assignment| {
+            schema::of(state, &Edition::assigned(record, &assignment.spec)?)
+        });
         let facts = Facts {
             now,
             started: self.started,
@@ -57,6 +67,8 @@ impl Controller for FirmwareController {
             updates: updates.as_ref().map(|stored| &stored.record),
             policy: state.policies.get(&key).map(|stored| stored.record.spec.0).unwrap_or_default(),
             attributes: schema.as_ref().map(|stored| &stored.record.schema.attributes),
+            coming_attributes: coming.as_ref().map(|stored| &stored.record.schema.attributes),
+            assignment,
             memory,
         };
         plan::plan(record, &facts, outcome)
@@ -83,7 +95,8 @@ impl Controller for FirmwareController {
         for flash in &after.flashes {
             let component = &flash.update.component;
 
-            if before.flashes.iter().any(|it| it.is_of(&flash.update) && it.stage != flash.stage) {
+            let same = |it: &&Flash| it.is_of(&flash.update) && it.assigned == flash.assigned;
+            if before.flashes.iter().filter(same).any(|it| it.stage != flash.stage) {
                 metrics::note_stage(flash.stage);
                 tracing::info!(host = %after.key(), component, stage = ?flash.stage, detail = flash.message, "update");
             }

@@ -50,5 +50,6 @@ pub async fn wake_their_hosts(state: Arc<State>) {
         state.waker.follow(&state.bios_intents),
         state.waker.follow(&state.update_intents),
         state.waker.follow(&state.policies),
+        state.waker.follow(&state.assignments),
     );
 }

@@ -1,12 +1,14 @@
 //! The firmware service: BIOS settings and firmware updates.
 //!
 //! ```text
-//! grpc     records intents and policies, and serves the reports
+//! grpc     records intents, policies and assignments, and serves the reports
 //! peers    follows inventory's hosts and this service's claims
 //! plan     decides, from a host's record, the facts and the time, and touches nothing
+//! preview  runs the plan on copies
 //! execute  makes one call to inventory, image or maintenance, and decides nothing
 //! ```
 
+mod assignment;
 mod controller;
 mod execute;
 mod grpc;
@@ -15,9 +17,12 @@ mod metrics;
 mod options;
 mod peers;
 mod plan;
+mod preview;
 mod record;
 mod schema;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -28,10 +33,12 @@ use rackwright_claims::Claims;
 use rackwright_mesh::{Api, Context, Starting};
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Replica, Store};
+use tokio::sync::Notify;
 
 pub use options::Options;
 pub use peers::Peers;
 
+use crate::assignment::AssignmentRecord;
 use crate::controller::FirmwareController;
 use crate::intent::{BiosIntentRecord, PolicyRecord, UpdateIntentRecord};
 use crate::peers::{Firmware, HostSight};
@@ -47,12 +54,33 @@ struct State {
     bios_intents: Collection<BiosIntentRecord>,
     update_intents: Collection<UpdateIntentRecord>,
     policies: Collection<PolicyRecord>,
+    assignments: Collection<AssignmentRecord>,
     schemas: Schemas,
     hosts: Replica<HostSight>,
+    /// For the assignments of hosts that no plan looks after.
+    hosts_changed: Notify,
     claims: Claims<Firmware>,
     /// Whether the gateway has sent every intent since the process started.
     synced: AtomicBool,
     waker: Waker,
+}
+
+impl State {
+    async fn open(store: &Store, peers: &Peers) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            firmware: store.collection().await?,
+            bios_intents: store.collection().await?,
+            update_intents: store.collection().await?,
+            policies: store.collection().await?,
+            assignments: store.collection().await?,
+            schemas: Schemas::open(store).await?,
+            hosts: Replica::default(),
+            hosts_changed: Notify::new(),
+            claims: Claims::new(peers.maintenance.clone()),
+            synced: AtomicBool::default(),
+            waker: Waker::default(),
+        }))
+    }
 }
 
 /// Starts following the hosts, and returns the API to serve.
@@ -63,17 +91,7 @@ pub fn start(options: Options, context: Context, peers: Peers) -> Starting<'stat
 async fn launch(options: Options, context: Context, peers: Peers) -> Result<Api> {
     let Context { data_dir, store_key_file, tasks, .. } = context;
     let store = Store::open(&data_dir, &store_key_file).await?;
-    let state = Arc::new(State {
-        firmware: store.collection().await?,
-        bios_intents: store.collection().await?,
-        update_intents: store.collection().await?,
-        policies: store.collection().await?,
-        schemas: Schemas::open(&store).await?,
-        hosts: Replica::default(),
-        claims: Claims::new(peers.maintenance.clone()),
-        synced: AtomicBool::default(),
-        waker: Waker::default(),
-    });
+    let state = State::open(&store, &peers).await?;
 
     let controller = FirmwareController {
         state: state.clone(),
@@ -92,7 +110,11 @@ async fn launch(options: Options, context: Context, peers: Peers) -> Result<Api>
         .spawn_until_stopped("the host watch", peers::follow_hosts(state.clone(), peers.inventory));
     tasks.spawn_until_stopped("the claim watch", peers::follow_claims(state.clone()));
     tasks.spawn_until_stopped("the intent watch", intent::wake_their_hosts(state.clone()));
+    tasks.spawn_until_stopped(
+        "the assignments' status",
+        assignment::publish_statuses(state.clone()),
+    );
     tasks.spawn_until_stopped("the schema sweep", schema::sweep(state.clone()));
     tasks.spawn_until_stopped("the firmware count", metrics::count(state.firmware.clone()));
-    Ok(grpc::api(&state, &tasks.stop_token()))
+    Ok(grpc::api(&state, options, &tasks.stop_token()))
 }

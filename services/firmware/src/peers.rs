@@ -20,8 +20,8 @@ use crate::record::FirmwareRecord;
 pub const NAME: &str = "firmware";
 
 /// Writes that wait together share one sync to disk.
-const AT_ONCE: usize = 64;
-const PAUSE_AFTER_FAILED_SAVE: Duration = Duration::from_secs(5);
+pub const AT_ONCE: usize = 64;
+pub const PAUSE_AFTER_FAILED_SAVE: Duration = Duration::from_secs(5);
 
 /// The services that this one calls.
 #[derive(Clone)]
@@ -133,6 +133,7 @@ pub async fn follow_hosts(state: Arc<State>, inventory: Channel) {
         cursor: it.cursor,
     };
     let tell = |news| {
+        state.hosts_changed.notify_one();
         let keys = match news {
             News::Changed(key, _) => vec![key],
             News::All => {

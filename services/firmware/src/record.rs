@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use rackwright_proto::change::v1::AssignmentStatus;
 use rackwright_proto::firmware::v1::{Component, Drift, Update, UpdateLog, Verdict};
 use rackwright_proto::inventory::v1::Occasion;
 use rackwright_proto::meta::v1::Metadata;
@@ -12,6 +13,9 @@ use serde::{Deserialize, Serialize};
 
 pub const BMC: &str = "bmc";
 pub const BIOS: &str = "bios";
+/// Begins the passage ID of a visit that serves an assignment. Inventory keeps that ID with the hold,
+/// so it tells even a service without its store that a flash unknown to Kubernetes may be under way.
+pub const ASSIGNED_PASSAGE: &str = "assigned-";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,11 +33,37 @@ pub struct FirmwareRecord {
     /// What has been verified since the last visit began.
     pub achieved: Vec<String>,
     pub halt: Option<Halt>,
+    pub assigned: Option<Assigned>,
     /// The host's last retry that was acted on.
     pub retry_id: String,
     /// Since when inventory has not known the host, without having told of its removal.
     pub missed_since: Option<SystemTime>,
     pub shown: Shown,
+}
+
+/// How far the host's assignment has come.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assigned {
+    pub work_id: String,
+    pub progress: Progress,
+    /// When it was first seen. No earlier reading counts.
+    pub since: SystemTime,
+    /// The components whose images have been fetched and verified.
+    pub fetched: Vec<String>,
+    pub status: Proto<AssignmentStatus>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Progress {
+    Unread,
+    /// It is refused for now, or its images are being fetched.
+    Checking,
+    /// It waits for a visit.
+    Accepted,
+    /// Something may have reached the BMC.
+    Begun,
+    Done,
+    Failed(String),
 }
 
 /// What a BMC last told, versions aside.
@@ -97,6 +127,9 @@ pub struct Flash {
     pub order: Option<Order>,
     /// What the BMC, or the image service, last had to say.
     pub message: String,
+    /// It is an assignment's, and not the host's own.
+    #[serde(default)]
+    pub assigned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -117,7 +150,7 @@ pub enum Stage {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Order {
-    /// Empty for a flash that is known only from Kubernetes, after the loss of the store.
+    /// Empty for a flash that is known only from Kubernetes or a rollout, after the loss of the store.
     pub id: String,
     pub inventory_store: String,
     pub version_before: String,
@@ -176,6 +209,9 @@ pub struct Visit {
     pub wanted: String,
     /// Nothing more is begun in it.
     pub closing: bool,
+    /// A lost store began it, and what for is not known yet.
+    #[serde(default)]
+    pub inherited: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -201,6 +237,9 @@ pub struct Halt {
     pub wanted: String,
     /// The BMC may still be flashing, so no window may reboot the host.
     pub forbids_reboot: bool,
+    /// The visit served an assignment.
+    #[serde(default)]
+    pub assigned: bool,
 }
 
 impl FirmwareRecord {
@@ -217,8 +256,29 @@ impl FirmwareRecord {
         known.map(|known| known.current_version.as_str()).filter(|version| !version.is_empty())
     }
 
-    /// Why work has stopped, if it has.
+    /// Only a stated version can tell.
+    pub fn runs(&self, update: &Update) -> bool {
+        self.version_of(&update.component) == Some(&update.version)
+    }
+
+    pub fn own_flashes(&self) -> impl Iterator<Item = &Flash> + Clone {
+        self.flashes.iter().filter(|flash| !flash.assigned)
+    }
+
+    pub fn forbids_reboot(&self) -> bool {
+        self.halt.as_ref().is_some_and(|halt| halt.forbids_reboot)
+    }
+
+    /// What the host shows as its error.
     pub fn failure(&self) -> Option<String> {
+        self.stoppage().or_else(|| match &self.assigned.as_ref()?.progress {
+            Progress::Failed(cause) => Some(cause.clone()),
+            _ => None,
+        })
+    }
+
+    /// Why work has stopped, if it has.
+    pub fn stoppage(&self) -> Option<String> {
         let flashes = self.flashes.iter().filter(|flash| flash.stage == Stage::Failed);
         let mut causes: Vec<_> = flashes
             .map(|flash| format!("cannot update {}: {}", flash.update.component, flash.message))
@@ -228,6 +288,23 @@ impl FirmwareRecord {
         }
         causes.extend(self.halt.as_ref().map(|halt| halt.message.clone()));
         (!causes.is_empty()).then(|| causes.join("; "))
+    }
+}
+
+impl Progress {
+    /// Whether it is being compared with the host.
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Checking | Self::Accepted | Self::Begun)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        matches!(self, Self::Begun | Self::Done | Self::Failed(_))
+    }
+}
+
+impl Visit {
+    pub fn is_assigned(&self) -> bool {
+        self.passage_id.starts_with(ASSIGNED_PASSAGE)
     }
 }
 
@@ -243,6 +320,7 @@ impl Flash {
             resent: false,
             order: None,
             message,
+            assigned: false,
         }
     }
 
@@ -273,6 +351,17 @@ impl Values {
             text.chars().filter(|it| *it != Self::SEPARATOR).chain([Self::SEPARATOR])
         });
         Self(chars.collect::<String>().into())
+    }
+
+    /// `names` must be sorted.
+    pub fn only(&self, names: &[&str]) -> Self {
+        let mut kept = String::new();
+        let named = self.iter().filter(|(name, _)| names.binary_search(name).is_ok());
+        for text in named.take(names.len()).flat_map(|(name, value)| [name, value]) {
+            kept.push_str(text);
+            kept.push(Self::SEPARATOR);
+        }
+        Self(kept.into())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -6,11 +6,11 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use rackwright_proto::firmware::v1::BiosSchema;
+use rackwright_proto::firmware::v1::{AssignmentSpec, BiosSchema};
 use rackwright_proto::hardware::v1::{AttributeType, BiosAttribute, BiosReading, FirmwareReading};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_rules::names_a_password;
-use rackwright_store::{Collection, Edit, Error, Key, Proto, Record, Store};
+use rackwright_store::{Collection, Edit, Error, Key, Proto, Record, Store, Stored};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -139,6 +139,37 @@ impl Schemas {
         };
         self.records.update(&key, decide).await.map(drop)
     }
+}
+
+/// One BIOS version of one model.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Edition {
+    vendor: String,
+    model: String,
+    version: String,
+}
+
+impl Edition {
+    /// The one that an assignment brings, if it has settings to be checked against it.
+    pub fn assigned(host: &FirmwareRecord, spec: &AssignmentSpec) -> Option<Self> {
+        let update = spec.updates.iter().find(|it| it.component == BIOS && !host.runs(it))?;
+        let server = host.server.as_ref().filter(|_| !spec.settings.is_empty())?;
+        let (vendor, model) = (server.vendor.clone(), server.model.clone());
+        Some(Self { vendor, model, version: update.version.clone() })
+    }
+}
+
+/// The schema of a host that runs `edition` already. Some BMCs show a version that has yet to run.
+pub fn of(state: &State, edition: &Edition) -> Option<Arc<Stored<SchemaRecord>>> {
+    let runs_it = |host: &FirmwareRecord| {
+        host.server.as_ref().is_some_and(|it| {
+            it.model == edition.model && it.vendor == edition.vendor && it.bios.is_some()
+        }) && host.version_of(BIOS) == Some(&edition.version)
+            && !host.flashes.iter().any(|it| it.update.component == BIOS && it.is_in_flight())
+    };
+    let host = state.firmware.scan(Unbounded, 1, |it| runs_it(&it.record)).pop()?;
+    let name = &host.record.bios()?.description.schema;
+    state.schemas.records.get(&Key::new(&host.key.namespace, name))
 }
 
 /// Metal3's name for a schema, so that its FirmwareSchemas stay in use after a migration.

@@ -14,6 +14,7 @@ use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Collection, Key, Proto, resource_service};
 use tonic::Result;
 
+use super::secrets::{drop_passwords, hide_secrets};
 use crate::intent::{BiosIntentRecord, PolicyRecord, UpdateIntentRecord};
 use crate::record::FirmwareRecord;
 
@@ -33,30 +34,13 @@ resource_service! {
 
 pub struct BiosIntents(pub Collection<FirmwareRecord>);
 
-impl BiosIntents {
-    /// Some passwords are known as such only from the host's registry, which may come later.
-    fn without_passwords(&self, host: &Key, mut spec: BiosIntentSpec) -> BiosIntentSpec {
-        let host = self.0.get(host);
-        let bios = host.as_ref().and_then(|host| host.record.bios());
-        let typed = bios.map_or(&[][..], |bios| &bios.description.passwords);
-        for (name, value) in &mut spec.settings {
-            if rules::names_a_password(name) || typed.contains(name) {
-                value.clear();
-            }
-        }
-        spec
-    }
-}
-
 impl View for BiosIntents {
     type Record = BiosIntentRecord;
     type Message = BiosIntent;
 
     fn view(&self, intent: &BiosIntentRecord, _: Reader) -> BiosIntent {
-        let mut spec = self.without_passwords(&Key::of(&intent.metadata), intent.spec.0.clone());
-        for (name, value) in &mut spec.settings {
-            *value = rules::shown_value(name, value).into();
-        }
+        let mut spec = intent.spec.0.clone();
+        hide_secrets(&self.0, &Key::of(&intent.metadata), &mut spec.settings);
         BiosIntent { metadata: None, spec: Some(spec) }
     }
 }
@@ -74,8 +58,8 @@ impl Kind for BiosIntents {
         _: Option<&BiosIntentRecord>,
         _: SystemTime,
     ) -> Result<BiosIntentRecord> {
-        let spec =
-            self.without_passwords(&Key::of(&metadata), sent.spec.clone().unwrap_or_default());
+        let mut spec = sent.spec.clone().unwrap_or_default();
+        drop_passwords(&self.0, &Key::of(&metadata), &mut spec.settings);
         refuse(&metadata, rules::check_bios_intent(&spec))?;
         Ok(BiosIntentRecord { metadata: Proto(metadata), spec: Proto(spec) })
     }

@@ -1,26 +1,37 @@
 //! The RPCs. They validate and record; none of them touches hardware.
 
+mod assignments;
 mod intents;
+mod preview;
 mod reports;
+mod secrets;
 
 use std::sync::Arc;
 
 use rackwright_mesh::{Api, Role};
+use rackwright_proto::firmware::v1::assignment_service_server::AssignmentServiceServer;
 use rackwright_proto::firmware::v1::bios_intent_service_server::BiosIntentServiceServer;
 use rackwright_proto::firmware::v1::bios_report_service_server::BiosReportServiceServer;
 use rackwright_proto::firmware::v1::bios_schema_service_server::BiosSchemaServiceServer;
 use rackwright_proto::firmware::v1::firmware_report_service_server::FirmwareReportServiceServer;
+use rackwright_proto::firmware::v1::preview_service_server::PreviewServiceServer;
 use rackwright_proto::firmware::v1::update_intent_service_server::UpdateIntentServiceServer;
 use rackwright_proto::firmware::v1::update_policy_service_server::UpdatePolicyServiceServer;
 use rackwright_store::api::Verbs;
 use tokio_util::sync::CancellationToken;
 
+use self::assignments::*;
 use self::intents::*;
+use self::preview::PreviewApi;
 use self::reports::*;
-use crate::State;
+use crate::{Options, State};
 
-pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
+pub fn api(state: &Arc<State>, options: Options, stop: &CancellationToken) -> Api {
     const GATEWAY: &[Role] = &[Role::Gateway];
+    const ROLLOUT: &[Role] = &[Role::Rollout];
+    const READERS: &[Role] = &[Role::Gateway, Role::Rollout];
+    let assignments =
+        Verbs::new(Assignments(state.firmware.clone()), state.assignments.clone(), stop.clone());
     let settings =
         Verbs::new(BiosIntents(state.firmware.clone()), state.bios_intents.clone(), stop.clone());
     let updates = Verbs::new(UpdateIntents, state.update_intents.clone(), stop.clone());
@@ -33,7 +44,9 @@ pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
         .with(BiosIntentServiceServer::new(BiosIntentApi { verbs: settings }), GATEWAY)
         .with(UpdateIntentServiceServer::new(UpdateIntentApi { verbs: updates }), GATEWAY)
         .with(UpdatePolicyServiceServer::new(PolicyApi { verbs: policies }), GATEWAY)
-        .with(FirmwareReportServiceServer::new(firmware), GATEWAY)
-        .with(BiosReportServiceServer::new(BiosReportApi { verbs: bios }), GATEWAY)
-        .with(BiosSchemaServiceServer::new(BiosSchemaApi { verbs: schemas }), GATEWAY)
+        .with(FirmwareReportServiceServer::new(firmware), READERS)
+        .with(BiosReportServiceServer::new(BiosReportApi { verbs: bios }), READERS)
+        .with(BiosSchemaServiceServer::new(BiosSchemaApi { verbs: schemas }), READERS)
+        .with(AssignmentServiceServer::new(AssignmentApi { verbs: assignments }), ROLLOUT)
+        .with(PreviewServiceServer::new(PreviewApi { state: state.clone(), options }), ROLLOUT)
 }

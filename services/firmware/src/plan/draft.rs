@@ -8,6 +8,7 @@ use rackwright_proto::firmware::v1::Moment;
 use rackwright_store::Backoff;
 use rackwright_store::reconcile::Next;
 
+use super::assess::Assessment;
 use super::{Facts, Flow};
 use crate::peers::{HostSight, Phase};
 use crate::record::{FirmwareRecord, Flash};
@@ -26,12 +27,15 @@ pub struct Draft<'a> {
     pub activity: Option<(String, Option<SystemTime>)>,
     /// Whether the question at the gate, if there is one, can be answered with a pass.
     pub lets_pass: bool,
+    /// Empty unless there is an assignment that is still open.
+    pub assessment: Assessment<'a>,
     before: &'a FirmwareRecord,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(before: &'a FirmwareRecord, facts: &'a Facts<'a>, host: &'a HostSight) -> Self {
-        Self { record: before.clone(), facts, host, activity: None, lets_pass: false, before }
+        let (record, assessment) = (before.clone(), Assessment::default());
+        Self { record, facts, host, activity: None, lets_pass: false, assessment, before }
     }
 
     pub fn finish(mut self) -> FirmwareRecord {

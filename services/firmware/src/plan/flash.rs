@@ -1,7 +1,7 @@
 //! An image's way to the BMC: fetched, recorded, sent once, and followed until the BMC is through.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use humantime::format_duration;
 use rackwright_proto::agent::v1::Download;
@@ -19,14 +19,32 @@ const MOST_TRIES: u32 = 3;
 const IMAGE_STAYS_READY: Duration = Duration::from_mins(5);
 
 impl Draft<'_> {
-    /// A failure stops what comes after it, which may depend on it.
     pub fn next_flash(&self) -> Option<usize> {
-        let flashes = &self.record.flashes;
-        let may_start = self.allows(self.facts.policy.updates())
+        self.record.flashes.iter().position(|flash| self.may_start(flash))
+    }
+
+    /// A failure stops what comes after it, which may depend on it.
+    pub fn may_start(&self, flash: &Flash) -> bool {
+        let is_allowed = match flash.assigned {
+            true => self.served_assignment().is_some(),
+            false => {
+                self.allows(self.facts.policy.updates())
+                    && self.record.shown.updates.violations.is_empty()
+            }
+        };
+        let is_rival =
+            |it: &Flash| it.is_in_flight() && it.update.component == flash.update.component;
+        matches!(flash.stage, Stage::Due | Stage::Announced)
+            && is_allowed
             && self.record.server.is_some()
-            && self.record.shown.updates.violations.is_empty()
-            && !self.has_failed_flash();
-        flashes.iter().position(|it| may_start && matches!(it.stage, Stage::Due | Stage::Announced))
+            && !self.has_failed_flash()
+            && !self.record.flashes.iter().any(is_rival)
+    }
+
+    /// When an image that has been tried may be tried again, unless that is now.
+    pub fn next_try(&self, flash: &Flash) -> Option<SystemTime> {
+        let time = flash.since + self.facts.options.firmware_settle_time / 6;
+        ((flash.failures > 0 || flash.order.is_some()) && self.facts.now < time).then_some(time)
     }
 
     pub fn has_failed_flash(&self) -> bool {
@@ -44,8 +62,7 @@ impl Draft<'_> {
             self.finish_flash(index);
             return Continue(());
         }
-        let next_try = flash.since + options.firmware_settle_time / 6;
-        if (flash.failures > 0 || flash.order.is_some()) && self.facts.now < next_try {
+        if let Some(next_try) = self.next_try(&flash) {
             let activity = format!("waiting to try the {component} image again: {}", flash.message);
             return self
                 .unless_stalled(activity, options.verify_timeout, |_| Break(Next::Wait(next_try)));
@@ -62,7 +79,8 @@ impl Draft<'_> {
             self.advance(index, Stage::Announced);
             return Continue(());
         }
-        if !self.is_recorded(&flash) {
+        // An assignment's record is its rollout's, which says `may_have_begun` after a loss.
+        if !flash.assigned && !self.is_recorded(&flash) {
             let activity = format!("waiting for Kubernetes to record the {component} update");
             return self.unless_stalled(activity, options.verify_timeout, Self::wait);
         }
@@ -90,7 +108,7 @@ impl Draft<'_> {
         }
     }
 
-    fn image_of(&self, flash: &Flash) -> Option<Download> {
+    pub fn image_of(&self, flash: &Flash) -> Option<Download> {
         let (update, image, at) = self.facts.memory.image.as_ref()?;
         (*update == *flash.update && self.facts.now < *at + IMAGE_STAYS_READY)
             .then(|| image.clone())

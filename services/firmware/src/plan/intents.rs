@@ -13,7 +13,16 @@ impl<'a> Draft<'a> {
         self.facts.updates.map_or(&[], |intent| &intent.spec.updates)
     }
 
+    /// Of all that is to be sent, the assigned settings included.
     pub fn settings_digest(&self) -> String {
+        let own = self.own_settings_digest();
+        match self.served_assignment().filter(|it| !it.spec.settings.is_empty()) {
+            Some(assignment) => digest([own.as_str(), &assignment.work_id]),
+            None => own,
+        }
+    }
+
+    pub fn own_settings_digest(&self) -> String {
         let settings = self.facts.settings.iter().flat_map(|intent| &intent.spec.settings);
         digest(settings.flat_map(|(name, value)| [name.as_str(), value]))
     }
@@ -21,10 +30,11 @@ impl<'a> Draft<'a> {
     pub fn intents_digest(&self) -> String {
         let updates = self.wanted_updates().iter();
         let updates = updates.flat_map(|it| [&it.component, &it.url, &it.checksum, &it.version]);
-        digest(updates.map(String::as_str).chain([self.settings_digest().as_str()]))
+        digest(updates.map(String::as_str).chain([self.own_settings_digest().as_str()]))
     }
 
     pub fn follow_intents(&mut self) {
+        self.follow_assignment();
         if let Some(intent) = self.facts.updates {
             self.adopt(&intent.recorded);
         }
@@ -60,13 +70,13 @@ impl<'a> Draft<'a> {
                 .wanted_updates()
                 .iter()
                 .find(|it| (&it.component, &it.url) == (&entry.component, &entry.url));
-            let mut own =
-                self.record.flashes.iter().filter(|it| it.update.component == entry.component);
+            let own =
+                || self.record.own_flashes().filter(|it| it.update.component == entry.component);
             let is_news = match wanted {
                 // A restore writes the status a moment after the object.
-                Some(_) => own
+                Some(_) => own()
                     .all(|it| !it.is_of(entry) || it.announced.is_none() && it.stage == Stage::Due),
-                None => in_flight.is_none() && own.next().is_none(),
+                None => in_flight.is_none() && own().next().is_none(),
             };
             if !is_news {
                 continue;
@@ -77,9 +87,9 @@ impl<'a> Draft<'a> {
                 (flash.stage, flash.announced) = (Stage::Running, Some(self.second()));
                 flash.order = Some(Order { version_before, ..Order::default() });
             }
-            self.record
-                .flashes
-                .retain(|it| it.update.component != entry.component || it.is_in_flight());
+            self.record.flashes.retain(|it| {
+                it.assigned || it.update.component != entry.component || it.is_in_flight()
+            });
             self.record.flashes.push(flash);
         }
     }
@@ -89,14 +99,16 @@ impl<'a> Draft<'a> {
         let (wanted, now) = (self.wanted_updates(), self.facts.now);
         let flashes = &mut self.record.flashes;
         flashes.retain(|flash| {
-            flash.stage == Stage::Done
+            flash.assigned
+                || flash.stage == Stage::Done
                 || flash.is_in_flight()
                 || wanted.iter().any(|it| flash.is_of(it))
         });
         for update in wanted {
-            let is_busy =
-                |it: &Flash| it.update.component == update.component && it.stage != Stage::Done;
-            if let Some(flash) = flashes.iter_mut().find(|flash| flash.is_of(update)) {
+            let is_busy = |it: &Flash| {
+                !it.assigned && it.update.component == update.component && it.stage != Stage::Done
+            };
+            if let Some(flash) = flashes.iter_mut().find(|it| !it.assigned && it.is_of(update)) {
                 // Another checksum or version is a correction, and deserves its own tries.
                 if *flash.update != *update && flash.stage == Stage::Failed {
                     (flash.stage, flash.failures) = (Stage::Due, 0);
@@ -106,7 +118,12 @@ impl<'a> Draft<'a> {
                 flashes.push(Flash::new(update, Stage::Due, now));
             }
         }
-        flashes.sort_by_key(|flash| rank(&flash.update.component));
+        self.sort_flashes();
+    }
+
+    /// Of an image that both want, the host's own goes first, since Kubernetes records that one.
+    pub fn sort_flashes(&mut self) {
+        self.record.flashes.sort_by_key(|flash| (rank(&flash.update.component), flash.assigned));
     }
 
     fn forget_failures(&mut self) {
@@ -115,7 +132,8 @@ impl<'a> Draft<'a> {
         if is_retried {
             self.record.retry_id.clone_from(&self.host.retry_id);
             self.record.repairs = None;
-            for flash in self.record.flashes.iter_mut().filter(|it| it.stage == Stage::Failed) {
+            let own = self.record.flashes.iter_mut().filter(|it| !it.assigned);
+            for flash in own.filter(|it| it.stage == Stage::Failed) {
                 (flash.stage, flash.failures) = (Stage::Due, 0);
             }
         }
@@ -127,9 +145,10 @@ impl<'a> Draft<'a> {
         {
             self.record.halt = None;
         }
-        if self.record.attempt.as_ref().is_some_and(|attempt| {
-            matches!(attempt.stage, AttemptStage::Due | AttemptStage::Failed(_))
-                && (is_retried || attempt.wanted != self.settings_digest())
+        if self.record.attempt.as_ref().is_some_and(|attempt| match attempt.stage {
+            AttemptStage::Due => is_retried || attempt.wanted != self.settings_digest(),
+            AttemptStage::Failed(_) => is_retried || attempt.wanted != self.own_settings_digest(),
+            AttemptStage::Staged | AttemptStage::Verifying => false,
         }) {
             self.record.attempt = None;
         }

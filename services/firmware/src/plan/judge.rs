@@ -12,11 +12,12 @@ use crate::record::{Bios, Flash, Stage};
 use crate::schema::Attributes;
 
 /// More would bury the first, and an intent with so many is for another kind of server.
-const MOST_VIOLATIONS: usize = 8;
+pub const MOST_VIOLATIONS: usize = 8;
 
 impl Draft<'_> {
     pub fn judge(&mut self) {
         self.note_successes();
+        self.judge_assignment();
         self.record.shown.log = Proto(self.log());
         if self.record.server.is_some() {
             self.judge_settings();
@@ -102,9 +103,9 @@ impl Draft<'_> {
 
     /// For each wanted component the image that it is taking, or else the last that it took.
     fn log(&self) -> UpdateLog {
-        let flashes = &self.record.flashes;
-        let begun: Vec<_> = flashes.iter().filter(|flash| has_begun(flash)).collect();
-        let done = flashes.iter().filter(|flash| flash.stage == Stage::Done);
+        let flashes = self.record.own_flashes();
+        let begun: Vec<_> = flashes.clone().filter(|flash| has_begun(flash)).collect();
+        let done = flashes.filter(|flash| flash.stage == Stage::Done);
         let last_of = |wanted: &Update| {
             let mut candidates = begun.iter().copied().chain(done.clone());
             candidates.find(|flash| flash.update.component == wanted.component)
@@ -165,7 +166,7 @@ pub fn entry_of(update: &Update) -> Update {
     Update { component: update.component.clone(), url: update.url.clone(), ..Update::default() }
 }
 
-fn check(name: &str, value: &str, bios: &Bios, attributes: &Attributes) -> Result<(), String> {
+pub fn check(name: &str, value: &str, bios: &Bios, attributes: &Attributes) -> Result<(), String> {
     if let Some(attribute) = attributes.get(name) {
         return rules::check_setting(name, value, attribute);
     }

@@ -3,9 +3,13 @@
 //! [`plan`] is a pure function. It takes in what the last step brought (`observe`), compares the
 //! host with what is wanted (`judge`), and moves the work on (`visit`, `flash`, `verify`, `settings`). What
 //! inventory and maintenance must be told of the result (`tell`) goes before any other step.
+//! A rollout's work is checked apart (`assess`, `assignment`), and then goes the same way.
 
+mod assess;
+mod assignment;
 mod draft;
 mod flash;
+mod forecast;
 mod intents;
 mod judge;
 mod observe;
@@ -28,8 +32,10 @@ use rackwright_store::reconcile::{Next, Plan};
 use uuid::Uuid;
 
 use self::draft::Draft;
+pub use self::forecast::forecast;
 pub use self::tell::HOLD_LEASE;
 use crate::Options;
+use crate::assignment::AssignmentRecord;
 use crate::intent::{BiosIntentRecord, UpdateIntentRecord};
 use crate::peers::HostSight;
 use crate::record::FirmwareRecord;
@@ -54,8 +60,11 @@ pub struct Facts<'a> {
     pub settings: Option<&'a BiosIntentRecord>,
     pub updates: Option<&'a UpdateIntentRecord>,
     pub policy: UpdatePolicySpec,
+    pub assignment: Option<&'a AssignmentRecord>,
     /// The host's schema.
     pub attributes: Option<&'a Attributes>,
+    /// That of a like host which runs the assigned BIOS version already.
+    pub coming_attributes: Option<&'a Attributes>,
     pub memory: &'a Memory,
 }
 
@@ -89,6 +98,7 @@ pub fn plan(
             draft.record.missed_since = None;
             let Break(next) = draft.decide();
             draft.show();
+            draft.show_assignment();
             draft.tell_first(next)
         }
         // The work rests, but the BMC may be flashing, so the hold and the claim are kept alive.
@@ -101,6 +111,7 @@ pub fn plan(
 impl Draft<'_> {
     fn decide(&mut self) -> Flow<Infallible> {
         self.follow_intents();
+        self.inherit_visit();
         self.leave_lost_visit();
         loop {
             self.judge();
@@ -111,7 +122,9 @@ impl Draft<'_> {
                 continue;
             }
             match self.record.visit.clone() {
+                Some(visit) if visit.inherited => self.await_lost_assignment(&visit)?,
                 Some(visit) => self.work_in(&visit)?,
+                None if self.prepare_assignment()? => {}
                 None => return self.refresh(),
             }
         }

@@ -13,7 +13,11 @@ use crate::step::{Fault, Outcome, Reply, Step};
 
 impl Draft<'_> {
     pub fn take_in(&mut self, Outcome { step, result }: &Outcome) {
-        let flash = self.record.flashes.iter().position(|flash| concerns(step, flash));
+        // The host and its assignment may want the same image. Outside a visit, the latter fetches.
+        let flashes = &self.record.flashes;
+        let next = self.record.visit.as_ref().and_then(|_| self.next_flash());
+        let flash = next.filter(|next| concerns(step, &flashes[*next]));
+        let flash = flash.or_else(|| flashes.iter().rposition(|flash| concerns(step, flash)));
         match (step, result, flash) {
             (_, Ok(Reply::Reading { server, components, .. }), _) => {
                 self.record.server = Some(server.clone());
@@ -142,7 +146,9 @@ impl Draft<'_> {
 fn concerns(step: &Step, flash: &Flash) -> bool {
     let order = flash.order.as_ref().filter(|_| flash.is_in_flight());
     match step {
-        Step::Fetch(update) => *flash.update == *update && !flash.is_in_flight(),
+        Step::Fetch(update) => {
+            *flash.update == *update && matches!(flash.stage, Stage::Due | Stage::Announced)
+        }
         Step::StartUpdate { order_id, .. } => order.is_some_and(|order| order.id == *order_id),
         Step::ReadTask { task } => order.is_some_and(|order| order.task == *task),
         _ => false,

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
+use rackwright_proto::firmware::v1::Drift;
 use rackwright_proto::hardware::v1::BiosChange;
 use rackwright_rules::shown_value;
 use tonic::Code;
 
 use super::Flow;
 use super::draft::Draft;
-use crate::record::{Attempt, AttemptStage, Repairs};
-use crate::step::{Fault, Step};
+use crate::record::{Attempt, AttemptStage, Progress, Repairs};
+use crate::step::{Fault, Look, Step};
 
 /// A setting may depend on another, or be reset by a BIOS update in the same boot.
 const MOST_TRIES: u32 = 2;
@@ -20,12 +21,29 @@ const REPAIRS_COUNT_FOR: Duration = Duration::from_hours(24);
 const SETTINGS_NAMED: usize = 8;
 
 impl Draft<'_> {
+    fn may_send_own_settings(&self) -> bool {
+        self.record.shown.settings.violations.is_empty()
+            && self.allows(self.facts.policy.settings())
+    }
+
+    pub fn own_due_drift(&self) -> impl Iterator<Item = &Drift> {
+        self.record.shown.drift.iter().filter(|_| self.may_send_own_settings()).map(|it| &it.0)
+    }
+
+    fn assigned_due_drift(&self) -> &[Drift] {
+        self.served_assignment().map_or(&[], |_| &self.assessment.drift)
+    }
+
+    /// The host's own and the assigned are sent together, since a BMC may take one job for each boot.
+    fn due_drift(&self) -> impl Iterator<Item = &Drift> {
+        let assigned = self.assigned_due_drift();
+        let own = self.own_due_drift().filter(|own| assigned.iter().all(|it| it.name != own.name));
+        own.chain(assigned)
+    }
+
     /// Whether there are settings that no attempt is under way for.
     pub fn may_stage_settings(&self) -> bool {
-        let verdict = &self.record.shown.settings;
-        verdict.change_detected
-            && verdict.violations.is_empty()
-            && self.allows(self.facts.policy.settings())
+        self.due_drift().next().is_some()
             && !self.has_failed_flash()
             && self.record.attempt.as_ref().is_none_or(|attempt| attempt.stage == AttemptStage::Due)
     }
@@ -43,16 +61,14 @@ impl Draft<'_> {
     }
 
     pub fn stage_settings(&mut self) -> Flow {
-        let (values, shown) = (self.values(), &self.record.shown);
+        let values = self.values();
         let waiting = self.record.attempt.iter().filter(|it| it.stage == AttemptStage::Staged);
         let taken_back = waiting
             .flat_map(|it| it.sent.keys())
             .filter_map(|name| values.get_key_value(name.as_str()));
         let mut changes: BTreeMap<&str, &str> =
             taken_back.map(|(name, value)| (*name, *value)).collect();
-        if shown.settings.violations.is_empty() && self.allows(self.facts.policy.settings()) {
-            changes.extend(shown.drift.iter().map(|it| (it.name.as_str(), it.wanted.as_str())));
-        }
+        changes.extend(self.due_drift().map(|it| (it.name.as_str(), it.wanted.as_str())));
         let change = |(name, value): (&str, &str)| {
             let attribute = self.facts.attributes.and_then(|attributes| attributes.get(name));
             BiosChange {
@@ -78,22 +94,34 @@ impl Draft<'_> {
             Some(_) => return,
         };
         // If the intent changed while they were sent, they are not what is wanted now.
-        let wanted = self.facts.settings.map(|intent| &intent.spec.settings);
+        let own = self.facts.settings.filter(|_| self.may_send_own_settings());
+        let assigned = self.served_assignment().map(|it| &it.spec.settings);
         let values = self.values();
-        let is_wanted = |BiosChange { name, value, .. }: &BiosChange| {
-            wanted
-                .and_then(|wanted| wanted.get(name))
+        let is_assigned =
+            |it: &BiosChange| assigned.and_then(|all| all.get(&it.name)) == Some(&it.value);
+        let is_own = |BiosChange { name, value, .. }: &BiosChange| {
+            own.and_then(|intent| intent.spec.settings.get(name))
                 .map(String::as_str)
                 .or(values.get(name.as_str()).copied())
                 == Some(value)
         };
-        let is_current = changes.iter().all(is_wanted)
-            || !self.record.shown.settings.violations.is_empty()
-            || !self.allows(self.facts.policy.settings());
+        let is_current = changes.iter().all(|it| is_assigned(it) || is_own(it));
+        // The BMC does not say whose setting it refuses. The host's own get a try by themselves.
+        if let AttemptStage::Failed(cause) = &stage
+            && changes.iter().any(is_assigned)
+        {
+            self.move_assignment(Progress::Failed(cause.clone()));
+            self.record.attempt.take_if(|it| it.stage == AttemptStage::Due);
+            return self.note_progress();
+        }
         let is_judged = self.facts.settings.is_none_or(|it| {
             it.metadata.generation == self.record.shown.settings.observed_generation
         });
-        let wanted = if is_current && is_judged { self.settings_digest() } else { String::new() };
+        let wanted = match stage {
+            _ if !is_current || !is_judged => String::new(),
+            AttemptStage::Failed(_) => self.own_settings_digest(),
+            _ => self.settings_digest(),
+        };
         let failures = self
             .record
             .attempt
@@ -119,7 +147,10 @@ impl Draft<'_> {
                 .iter()
                 .all(|(name, sent)| values.get(name.as_str()).is_none_or(|it| it == sent));
         let is_over = match attempt.stage {
-            AttemptStage::Due | AttemptStage::Failed(_) => self.record.shown.drift.is_empty(),
+            AttemptStage::Due => {
+                self.record.shown.drift.is_empty() && self.assigned_due_drift().is_empty()
+            }
+            AttemptStage::Failed(_) => self.record.shown.drift.is_empty(),
             // By a boot that nobody here asked for, or because it was only taken back.
             AttemptStage::Staged => has_taken,
             AttemptStage::Verifying => {
@@ -188,11 +219,12 @@ impl Draft<'_> {
 
     fn conclude(&mut self, attempt: Attempt) {
         self.note_progress();
-        let drift = &self.record.shown.drift;
-        let is_invalid = !self.record.shown.settings.violations.is_empty();
-        if drift.is_empty() || is_invalid || attempt.wanted != self.settings_digest() {
+        let is_over = self.due_drift().next().is_none();
+        if is_over || attempt.wanted != self.settings_digest() {
             self.record.attempt = None;
-            if drift.is_empty() {
+            let values = self.values();
+            if is_over && attempt.sent.iter().all(|(name, it)| values.get(&**name) == Some(&&**it))
+            {
                 let names: Vec<_> =
                     attempt.sent.keys().take(SETTINGS_NAMED).map(String::as_str).collect();
                 self.record.achieved.push(format!("the BIOS has the wanted {}", names.join(", ")));
@@ -204,27 +236,42 @@ impl Draft<'_> {
         }
         let failures = attempt.failures + 1;
         let look = self.look_after(attempt.since);
-        let stage = if failures < MOST_TRIES && look.is_some_and(|look| !look.job_running) {
-            AttemptStage::Due
-        } else {
-            let named = drift.iter().take(SETTINGS_NAMED);
-            let named: Vec<_> = named
-                .map(|it| {
-                    let [current, wanted] =
-                        [&it.current, &it.wanted].map(|value| shown_value(&it.name, value));
-                    format!("{} is {current:?}, not {wanted:?}", it.name)
-                })
-                .collect();
-            let words = match look {
-                None => format!("; the BMC cannot be read{}", self.trouble_with(&self.read_step())),
-                Some(look) if look.complaints.is_empty() => String::new(),
-                Some(look) => format!("; the BMC says: {}", look.complaints.join("; ")),
-            };
-            AttemptStage::Failed(format!(
-                "the BIOS does not take its settings: {}{words}",
-                named.join(", ")
-            ))
+        if failures < MOST_TRIES && look.is_some_and(|look| !look.job_running) {
+            self.record.attempt = Some(Attempt { stage: AttemptStage::Due, failures, ..attempt });
+            return;
+        }
+        let own = self.complaint(self.own_due_drift(), look);
+        let wanted = self.own_settings_digest();
+        self.record.attempt = own.map(|cause| Attempt {
+            stage: AttemptStage::Failed(cause),
+            wanted,
+            failures,
+            ..attempt
+        });
+        if let Some(cause) = self.complaint(self.assigned_due_drift().iter(), look) {
+            self.move_assignment(Progress::Failed(cause));
+        }
+    }
+
+    fn complaint<'d>(
+        &self,
+        drift: impl Iterator<Item = &'d Drift>,
+        look: Option<&Look>,
+    ) -> Option<String> {
+        let named: Vec<_> = drift
+            .take(SETTINGS_NAMED)
+            .map(|it| {
+                let [current, wanted] =
+                    [&it.current, &it.wanted].map(|value| shown_value(&it.name, value));
+                format!("{} is {current:?}, not {wanted:?}", it.name)
+            })
+            .collect();
+        let words = match look {
+            None => format!("; the BMC cannot be read{}", self.trouble_with(&self.read_step())),
+            Some(look) if look.complaints.is_empty() => String::new(),
+            Some(look) => format!("; the BMC says: {}", look.complaints.join("; ")),
         };
-        self.record.attempt = Some(Attempt { stage, failures, ..attempt });
+        (!named.is_empty())
+            .then(|| format!("the BIOS does not take its settings: {}{words}", named.join(", ")))
     }
 }

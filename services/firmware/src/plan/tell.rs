@@ -123,7 +123,7 @@ impl Draft<'_> {
             }
             // Any other failure leaves a sound host, and is no reason to stop the others' work.
             ClaimState::Waiting | ClaimState::Working | ClaimState::Verifying
-                if self.record.halt.as_ref().is_some_and(|halt| halt.forbids_reboot) =>
+                if self.record.forbids_reboot() =>
             {
                 report(Report::Failed, bounded(failure.unwrap_or_default()))
             }

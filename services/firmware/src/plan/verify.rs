@@ -15,8 +15,10 @@ impl Draft<'_> {
             let known =
                 self.record.components.iter_mut().find(|it| it.component == flash.update.component);
             if let Some(component) = known {
-                component.last_version_flashed = component.current_version.clone();
-                component.update_time = Some(now.into());
+                if !flash.assigned {
+                    component.last_version_flashed = component.current_version.clone();
+                    component.update_time = Some(now.into());
+                }
                 let before = flash.order.as_ref().map_or("", |order| &order.version_before);
                 self.record.achieved.push(format!(
                     "{} went from {before} to {}",
@@ -54,10 +56,18 @@ impl Draft<'_> {
         self.advance(index, Stage::Done);
         let flash = &mut self.record.flashes[index];
         (flash.order, flash.message) = (None, String::new());
-        let update = flash.update.clone();
-        self.record
-            .flashes
-            .retain(|it| it.update.component != update.component || it.is_of(&update));
+        let (update, assigned) = (flash.update.clone(), flash.assigned);
+        let wanted = self.wanted_updates();
+        // What the host's own intent still names must not come due again for an assignment's sake.
+        self.record.flashes.retain(|it| {
+            it.assigned
+                || it.update.component != update.component
+                || it.is_of(&update)
+                || assigned && (it.is_in_flight() || wanted.iter().any(|own| it.is_of(own)))
+        });
+        if assigned {
+            self.spare_own_flash(&update);
+        }
         // Another image for this component may have been waiting.
         self.follow_updates();
     }

@@ -12,7 +12,9 @@ use rackwright_store::Known;
 use super::Flow;
 use super::draft::Draft;
 use crate::peers::Phase;
-use crate::record::{AttemptStage, Boot, Flash, Halt, Stage, Venue, Visit};
+use crate::record::{
+    ASSIGNED_PASSAGE, AttemptStage, Boot, Flash, Halt, Progress, Stage, Venue, Visit,
+};
 
 /// As many as a maintenance window allows.
 const MOST_BOOTS: u32 = 4;
@@ -27,10 +29,22 @@ fn is_in_window(claim: &ClaimSight) -> bool {
 }
 
 impl Draft<'_> {
-    fn has_work_in_flight(&self) -> bool {
+    pub fn has_settings_in_flight(&self) -> bool {
         let stage = self.record.attempt.as_ref().map(|attempt| &attempt.stage);
-        self.record.flashes.iter().any(Flash::is_in_flight)
-            || matches!(stage, Some(AttemptStage::Staged | AttemptStage::Verifying))
+        matches!(stage, Some(AttemptStage::Staged | AttemptStage::Verifying))
+    }
+
+    fn has_work_in_flight(&self) -> bool {
+        self.record.flashes.iter().any(Flash::is_in_flight) || self.has_settings_in_flight()
+    }
+
+    /// A user's reboot begins no assigned work, but applies whatever the BMC holds.
+    fn has_work_at(&self, venue: Venue) -> bool {
+        self.has_work()
+            && (venue != Venue::PowerOn
+                || self.has_work_in_flight()
+                || self.record.own_flashes().any(|flash| self.may_start(flash))
+                || self.may_stage_settings() && self.own_due_drift().next().is_some())
     }
 
     pub fn has_work(&self) -> bool {
@@ -56,25 +70,36 @@ impl Draft<'_> {
             Phase::Installed => (question == Some(Occasion::PowerOn)).then_some(Venue::PowerOn),
             Phase::Other => None,
         };
-        if question.is_some() && !self.has_work() && self.may_have_missed_work() {
+        let has_work = venue.map_or(self.has_work(), |venue| self.has_work_at(venue));
+        if question.is_some() && !has_work && self.may_have_missed_work() {
             // A host that a user wants on is not kept off for a BMC that fails.
             if venue == Some(Venue::Preparing) || self.record.shown.unreachable.is_empty() {
                 self.require_look(self.facts.started)?;
             }
         }
-        let venue = venue.filter(|_| self.has_work());
+        let venue = venue.filter(|_| has_work);
         self.lets_pass = venue.is_none();
         let Some(venue) = venue else { return Continue(()) };
 
         self.record.achieved.clear();
-        let is_answer = question == Some(venue.into());
+        let passage_id = if venue != Venue::PowerOn && self.served_assignment().is_some() {
+            self.move_assignment(Progress::Begun);
+            format!("{ASSIGNED_PASSAGE}{}", self.facts.random)
+        } else if question == Some(venue.into())
+            && !host.gate.passage_id.starts_with(ASSIGNED_PASSAGE)
+        {
+            host.gate.passage_id.clone()
+        } else {
+            self.facts.random.to_string()
+        };
         self.await_another_boot();
-        self.record.visit = Some(Visit {
-            passage_id: if is_answer {
-                host.gate.passage_id.clone()
-            } else {
-                self.facts.random.to_string()
-            },
+        self.record.visit = Some(self.new_visit(passage_id, venue));
+        Continue(())
+    }
+
+    fn new_visit(&self, passage_id: String, venue: Venue) -> Visit {
+        Visit {
+            passage_id,
             venue,
             progress_at: self.facts.now,
             blocked: None,
@@ -84,14 +109,45 @@ impl Draft<'_> {
             settling: false,
             wanted: self.intents_digest(),
             closing: false,
-        });
-        Continue(())
+            inherited: false,
+        }
+    }
+
+    /// Takes over the hold that a lost store had for an assignment, so that no power is cut.
+    pub fn inherit_visit(&mut self) {
+        let gate = &self.host.gate;
+        let is_new_here = self.record.server.is_none() && self.record.visit.is_none();
+        if is_new_here
+            && gate.state() == GateState::Held
+            && gate.passage_id.starts_with(ASSIGNED_PASSAGE)
+            && self.facts.now < self.facts.started + self.facts.options.flash_timeout
+        {
+            let is_window = gate.occasion() == Occasion::Window;
+            let venue = if is_window { Venue::Window } else { Venue::Preparing };
+            let visit = self.new_visit(gate.passage_id.clone(), venue);
+            self.record.visit = Some(Visit { inherited: true, ..visit });
+        }
+    }
+
+    /// Without word of what was begun, the host is held for as long as a flash may take.
+    pub fn await_lost_assignment(&mut self, visit: &Visit) -> Flow {
+        if self.progress().is_some_and(Progress::has_begun) {
+            self.record.visit = Some(Visit { inherited: false, ..visit.clone() });
+            self.note_progress();
+            return Continue(());
+        }
+        let activity = "waiting to learn what a rollout had begun when the store was lost";
+        if self.is_overdue(activity, self.facts.started, self.facts.options.flash_timeout) {
+            self.end_visit();
+            return Continue(());
+        }
+        if self.prepare_assignment()? { Continue(()) } else { self.wait() }
     }
 
     /// Whether a newer reading could show something to do.
     fn may_have_missed_work(&self) -> bool {
         let has_settings = self.facts.settings.is_some_and(|it| !it.spec.settings.is_empty());
-        let has_updates = self.record.flashes.iter().any(|flash| flash.stage == Stage::Due);
+        let has_updates = self.record.own_flashes().any(|flash| flash.stage == Stage::Due);
         has_settings && self.allows(self.facts.policy.settings())
             || has_updates && self.allows(self.facts.policy.updates())
     }
@@ -111,7 +167,8 @@ impl Draft<'_> {
             (Venue::Window, claim) => claim.present().is_some_and(is_in_window),
         };
         // The hold is what keeps a deletion from cutting the power in mid-flash.
-        let protects = self.is_held() && self.record.flashes.iter().any(Flash::is_active);
+        let protects =
+            self.is_held() && (visit.inherited || self.record.flashes.iter().any(Flash::is_active));
         if !stands && !protects {
             self.end_visit();
         }
@@ -279,8 +336,9 @@ impl Draft<'_> {
     }
 
     pub fn halt(&mut self, message: String) {
-        self.record.halt =
-            Some(Halt { message, wanted: self.intents_digest(), forbids_reboot: false });
+        let assigned = self.record.visit.as_ref().is_some_and(Visit::is_assigned);
+        let wanted = self.intents_digest();
+        self.record.halt = Some(Halt { message, wanted, forbids_reboot: false, assigned });
         self.end_visit();
     }
 

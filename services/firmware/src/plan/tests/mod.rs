@@ -1,5 +1,7 @@
 //! The plan, run against a model of a server, with the clock in the test's hands.
 
+mod assignments;
+mod forecasts;
 mod interruptions;
 mod settings;
 mod updates;

@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use clap::{Args, FromArgMatches};
 use rackwright_claims::ClaimSight;
 use rackwright_proto::agent::v1::Download;
-use rackwright_proto::firmware::v1::{Moment, Update, UpdatePolicySpec};
+use rackwright_proto::change::v1::{AssignmentStatus, Forecast};
+use rackwright_proto::firmware::v1::{AssignmentSpec, Moment, Update, UpdatePolicySpec};
 use rackwright_proto::hardware::v1::{
     AttributeType, BiosAttribute, ComponentVersion, UpdateTask, UpdateTaskState,
 };
@@ -21,9 +22,10 @@ use rackwright_store::{Known, Proto};
 use tonic::Code;
 
 use crate::Options;
+use crate::assignment::AssignmentRecord;
 use crate::intent::{BiosIntentRecord, UpdateIntentRecord};
 use crate::peers::{HostSight, Phase};
-use crate::plan::{Facts, HOLD_LEASE, plan};
+use crate::plan::{Facts, HOLD_LEASE, forecast, plan};
 use crate::record::{BMC, Bios, Description, FirmwareRecord, Server, Values};
 use crate::schema::Attributes;
 use crate::step::{Fault, Look, Memory, Outcome, Reply, Step};
@@ -53,6 +55,8 @@ pub struct Machine {
     pub never_finishes: bool,
     pub has_foreign_job: bool,
     pub forgets_tasks: bool,
+    /// The settings that a new BIOS comes with, in place of all others.
+    pub new_settings: Option<BTreeMap<String, String>>,
 }
 
 struct Task {
@@ -83,6 +87,11 @@ pub struct World {
     pub settings: BiosIntentRecord,
     pub updates: UpdateIntentRecord,
     pub policy: UpdatePolicySpec,
+    pub assignment: Option<AssignmentRecord>,
+    /// The schema of any BIOS but the first, if that differs.
+    pub new_attributes: Option<Attributes>,
+    /// Another host runs the new BIOS.
+    pub knows_new_attributes: bool,
     pub gateway_up: bool,
     pub mishap: Option<(usize, Mishap)>,
     pub steps: usize,
@@ -93,14 +102,19 @@ pub struct World {
     pub now: SystemTime,
     started: SystemTime,
     options: Options,
-    attributes: Attributes,
+    pub attributes: Attributes,
     orders: HashMap<String, StartUpdateResponse>,
     memory: Memory,
     outcome: Option<Outcome>,
 }
 
-fn texts<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
+pub fn texts<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
     pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+fn update(component: &str, version: &str) -> Update {
+    let url = format!("http://192.0.2.1/{component}/{version}");
+    Update { component: component.into(), url, ..Update::default() }
 }
 
 impl World {
@@ -144,6 +158,9 @@ impl World {
             settings: BiosIntentRecord { metadata: Proto(metadata.clone()), ..Default::default() },
             updates: UpdateIntentRecord { metadata: Proto(metadata), ..Default::default() },
             policy: UpdatePolicySpec::default(),
+            assignment: None,
+            new_attributes: None,
+            knows_new_attributes: false,
             gateway_up: true,
             mishap: None,
             steps: 0,
@@ -180,13 +197,64 @@ impl World {
     }
 
     pub fn want_updates(&mut self, updates: &[(&str, &str)]) {
-        let update = |(component, version): &(&str, &str)| Update {
-            component: (*component).into(),
-            url: format!("http://192.0.2.1/{component}/{version}"),
-            ..Update::default()
-        };
-        self.updates.spec.updates = updates.iter().map(update).collect();
+        self.updates.spec.updates = updates.iter().map(|it| update(it.0, it.1)).collect();
         self.updates.metadata.generation += 1;
+    }
+
+    /// Each call makes the assignment anew.
+    pub fn assign<const N: usize>(
+        &mut self,
+        updates: &[(&str, &str)],
+        settings: [(&str, &str); N],
+    ) {
+        let update = |&(component, version): &(&str, &str)| Update {
+            version: version.into(),
+            ..update(component, version)
+        };
+        let spec = AssignmentSpec {
+            host_uid: "uid".into(),
+            settings: texts(settings),
+            updates: updates.iter().map(update).collect(),
+            ..AssignmentSpec::default()
+        };
+        let metadata = Metadata { uid: uuid::Uuid::new_v4().to_string(), ..Metadata::default() };
+        self.assignment = Some(AssignmentRecord::following(None, metadata, spec));
+    }
+
+    pub fn status(&self) -> AssignmentStatus {
+        let work_id = self.assignment.as_ref().map(|it| &it.work_id);
+        let assigned = self.record.assigned.as_ref().filter(|it| Some(&it.work_id) == work_id);
+        assigned.map(|it| it.status.0.clone()).unwrap_or_default()
+    }
+
+    pub fn images_sent(&self) -> usize {
+        self.orders.values().filter(|it| it.delivery() == Delivery::Accepted).count()
+    }
+
+    pub fn forecast(&self) -> [Forecast; 2] {
+        forecast(&self.record, &self.facts(), &self.host)
+    }
+
+    fn facts(&self) -> Facts<'_> {
+        let new_attributes = self.new_attributes.as_ref();
+        let has_new_bios = self.machine.versions["bios"] != "1";
+        Facts {
+            now: self.now,
+            started: self.started,
+            random: uuid::Uuid::new_v4(),
+            options: self.options,
+            synced: true,
+            host: Known::Present(self.host.clone()),
+            inventory_store: Some("store".into()),
+            claim: self.claim.clone().map_or(Known::Absent, Known::Present),
+            settings: Some(&self.settings),
+            updates: Some(&self.updates),
+            policy: self.policy,
+            assignment: self.assignment.as_ref(),
+            attributes: new_attributes.filter(|_| has_new_bios).or(Some(&self.attributes)),
+            coming_attributes: new_attributes.filter(|_| self.knows_new_attributes),
+            memory: &self.memory,
+        }
     }
 
     pub fn ask(&mut self, occasion: Occasion) {
@@ -214,6 +282,7 @@ impl World {
 
     pub fn lose_store(&mut self) {
         self.restart();
+        self.assignment = None;
         self.record =
             FirmwareRecord { metadata: self.record.metadata.clone(), ..Default::default() };
     }
@@ -227,22 +296,8 @@ impl World {
         while self.now < end && !stop(self) {
             in_an_instant += 1;
             assert!(in_an_instant < 100, "the plan spins: {}", self.record.shown.activity);
-            let facts = Facts {
-                now: self.now,
-                started: self.started,
-                random: uuid::Uuid::new_v4(),
-                options: self.options,
-                synced: true,
-                host: Known::Present(self.host.clone()),
-                inventory_store: Some("store".into()),
-                claim: self.claim.clone().map_or(Known::Absent, Known::Present),
-                settings: Some(&self.settings),
-                updates: Some(&self.updates),
-                policy: self.policy,
-                attributes: Some(&self.attributes),
-                memory: &self.memory,
-            };
-            let planned = plan(&self.record, &facts, self.outcome.take().as_ref());
+            let outcome = self.outcome.take();
+            let planned = plan(&self.record, &self.facts(), outcome.as_ref());
             let is_saved = planned.record != self.record;
             self.saves += usize::from(is_saved);
             self.record = planned.record;
@@ -454,9 +509,15 @@ impl Machine {
         }
         if self.booted_at.take_if(|at| *at + MINUTE <= now).is_some() {
             self.has_foreign_job = false;
+            if let Some(settings) = self.new_settings.take_if(|_| self.staged.contains_key("bios"))
+            {
+                self.settings = settings;
+            }
             self.versions.append(&mut self.staged);
             let pending = std::mem::take(&mut self.pending);
-            self.settings.extend(pending.into_iter().filter(|_| !self.ignores_settings));
+            for (name, value) in pending.into_iter().filter(|_| !self.ignores_settings) {
+                self.settings.entry(name).and_modify(|it| *it = value);
+            }
         }
     }
 
