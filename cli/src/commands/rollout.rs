@@ -10,7 +10,7 @@ use rackwright_store::Key;
 use uuid::Uuid;
 
 use super::decide::login_name;
-use crate::client::{Connection, Follower, Query, Server, Update, found};
+use crate::client::{Connection, Follower, Goal, Pursuit, Query, Server, Targets, Update, found};
 use crate::kinds::{Object, ROLLOUT, describe_rollout_status, downcast, rollout_tally};
 use crate::output::{self, Sheet, one_line};
 
@@ -77,13 +77,25 @@ impl Steer {
         let reply = found(server.rollouts().steer_rollout(request).await)
             .map_err(|failure| server.explain(Role::Rollout, failure))?
             .with_context(|| not_found(&key))?;
-        let is_paused =
-            reply.into_inner().rollout.and_then(|it| it.spec).is_some_and(|it| it.paused);
-        if is_paused && matches!(order, Order::Resume | Order::Retry) {
-            output::note("warning: it stays paused until its manifest no longer sets spec.paused");
+        let status = reply.into_inner().rollout.and_then(|it| it.status).unwrap_or_default();
+        if status.phase() == Phase::Halted && matches!(order, Order::Resume | Order::Retry) {
+            until_it_goes_on(&server, &key, status.checkpoint).await?;
         }
         output::print(format!("{} {done}", ROLLOUT.reference(&key)))
     }
+}
+
+/// Otherwise a `status -w` that follows at once would fail on the halt that was just lifted.
+async fn until_it_goes_on(server: &Server, key: &Key, checkpoint: u64) -> Result<()> {
+    let has_gone_on = |object: &dyn Object| {
+        let status = downcast::<api::Rollout>(object).and_then(|it| it.status.as_ref());
+        status.is_some_and(|it| it.phase() != Phase::Halted || it.checkpoint > checkpoint)
+    };
+    let (targets, goal) = (Targets::Named(vec![key.clone()]), Goal::Until(&has_gone_on));
+    let timeout = Duration::from_secs(120);
+    Pursuit { kind: &ROLLOUT, targets, goal, words: "resumed", timeout }
+        .run(server, |_| Ok(()))
+        .await
 }
 
 #[derive(clap::Args)]
