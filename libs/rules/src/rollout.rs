@@ -22,7 +22,7 @@ pub fn check_rollout(spec: &RolloutSpec) -> Vec<Violation> {
     check_names(&mut found, "spec.namespaces", &spec.namespaces, MOST_NAMES);
     check_names(&mut found, "spec.sriov_policies", &spec.sriov_policies, MOST_NAMES);
     check_names(&mut found, "spec.charts", &spec.charts, MOST_CHARTS);
-    let settings = BiosIntentSpec { settings: spec.bios_settings.clone(), ..Default::default() };
+    let settings = BiosIntentSpec { settings: spec.bios_settings.clone() };
     check_settings(&mut found, "spec.bios_settings", &settings);
     check_models(&mut found, &spec.firmware);
     if let Some(strategy) = &spec.strategy {
@@ -113,8 +113,7 @@ fn check_models(found: &mut Violations, models: &[ModelFirmware]) {
         let updates = UpdateIntentSpec { updates: entry.updates.clone(), ..Default::default() };
         let moved = |it: Violation| Violation { field: it.field.replacen("spec", &path, 1), ..it };
         found.0.extend(check_update_intent(&updates).into_iter().map(moved));
-        let settings =
-            BiosIntentSpec { settings: entry.bios_settings.clone(), ..Default::default() };
+        let settings = BiosIntentSpec { settings: entry.bios_settings.clone() };
         check_settings(found, &format!("{path}.bios_settings"), &settings);
     }
 }

@@ -1,0 +1,248 @@
+//! What each job needs of the other services.
+
+use std::time::Duration;
+
+use rackwright_claims::{ClaimSight, on_host};
+use rackwright_proto::WireDuration;
+use rackwright_proto::change::v1::AssignmentState;
+use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, Report, Timing};
+use rackwright_proto::rollout::v1::Phase;
+use rackwright_store::Key;
+
+use super::judge::Case;
+use super::{Planner, Stop};
+use crate::record::{Ending, Part, Scope, Turn};
+use crate::step::{Call, Step};
+use crate::survey::drain;
+
+/// Short enough that a failure is noticed between two steps.
+const CALLS_PER_STEP: usize = 512;
+/// Long, since a claim that expires lets loose those that it keeps waiting.
+const LEASE: WireDuration = WireDuration { seconds: 24 * 3600, nanos: 0 };
+const RENEW_EVERY: Duration = Duration::from_hours(1);
+
+impl Planner<'_> {
+    /// Also tells whether every claim that has no window is known to be held.
+    pub(super) fn calls(&mut self, stop: Option<&Stop>) -> (Option<Step>, bool) {
+        let hosts = self.hosts_with_jobs();
+        let is_loose = |host| self.traces.on(host).claim.is_some_and(|it| self.may_open(host, it));
+        let is_held = !hosts.iter().any(is_loose);
+        // A window that closes frees a slot, which a claim that is not held yet would take.
+        let may_close = stop.is_none() || is_held;
+
+        let mut calls = Vec::new();
+        for key in &hosts {
+            let Some(mut case) = self.open(key) else { continue };
+            let mut wanted = match case.job.ending {
+                Some(ending) => self.clear_up(&mut case, ending, may_close),
+                None => self.advance(&mut case, stop),
+            };
+            if wanted.iter().all(|call| call.part().is_some()) {
+                wanted.extend(self.renewal(&case));
+            }
+            for call in wanted {
+                let memory = self.facts.memory;
+                let last = memory.attempt(key, call.part()).filter(|last| last.call == call);
+                if let Some(failure) = last.and_then(|last| last.failure.as_ref())
+                    && case.job.ending.is_none()
+                {
+                    let service = call.part().map_or("maintenance", Part::name);
+                    case.member.say(format!("{service}: {}", failure.message));
+                }
+                if memory.pause_before(key, &call).is_none_or(|until| self.has_passed(until)) {
+                    calls.push((case.member.place, key.clone(), call));
+                }
+            }
+            self.close(case);
+        }
+        // Maintenance serves the oldest claim first.
+        calls.sort_by_key(|(place, _, call)| (!(stop.is_some() && call.is_hold()), *place));
+        let calls = calls.into_iter().take(CALLS_PER_STEP).map(|(_, host, call)| (host, call));
+        let calls: Vec<_> = calls.collect();
+        ((!calls.is_empty()).then(|| Step::Call(calls, self.facts.versions.clone())), is_held)
+    }
+
+    /// After a call that failed, what the claim seems to be proves nothing.
+    fn may_open(&self, host: &Key, claim: &ClaimSight) -> bool {
+        claim.is_queued() && (claim.spec.hold.is_empty() || self.is_unsure(host))
+    }
+
+    fn is_unsure(&self, host: &Key) -> bool {
+        let last = self.facts.memory.attempt(host, None);
+        last.is_some_and(|last| matches!(last.call, Call::File(_)) && last.failure.is_some())
+    }
+
+    fn advance(&self, case: &mut Case<'_>, stop: Option<&Stop>) -> Vec<Call> {
+        let may_act = case.job.turn == Turn::Taken
+            && self.record.is_recorded(case.job.checkpoint)
+            && self.unreachable(&case.job).is_none();
+        let scope = case.job.scope.clone().filter(|_| may_act);
+        let has_begun = case.job.opened || !case.job.worked.is_empty();
+        let Some(claim) = case.trace.claim else {
+            return match scope {
+                Some(scope) if case.job.opened || !scope.installed => {
+                    if has_begun || stop.is_none() { self.assign(case, &scope) } else { Vec::new() }
+                }
+                // Even a rollout that has stopped must keep its assignments' claims waiting.
+                Some(scope) if stop.is_none() || !case.trace.is_empty() => {
+                    vec![Call::File(self.first_claim(case.key, &scope, stop).into())]
+                }
+                _ => Vec::new(),
+            };
+        };
+        if claim.state == ClaimState::Expired {
+            return vec![Call::Release];
+        }
+        let mut calls = Vec::new();
+        if claim.is_queued() {
+            let wanted = self.queued_claim(case, claim, scope.as_ref(), stop);
+            if wanted != *claim.spec || self.is_unsure(case.key) {
+                return vec![Call::File(wanted.into())];
+            }
+        }
+        if let Some(scope) = scope.filter(|_| case.job.opened || stop.is_none()) {
+            calls.extend(self.assign(case, &scope));
+        }
+        calls
+    }
+
+    /// Held, and expecting every service that may file a claim.
+    fn first_claim(&self, host: &Key, scope: &Scope, stop: Option<&Stop>) -> ClaimSpec {
+        let owners = scope.parts.iter().flat_map(|part| match part {
+            Part::Chart => self.record.spec.charts.iter().map(|it| format!("chart/{it}")).collect(),
+            _ => vec![part.name().to_owned()],
+        });
+        ClaimSpec {
+            reason: format!("rollout {}", self.record.name()),
+            drain: drain(scope),
+            timing: Timing::AfterReboot.into(),
+            lease: Some(LEASE),
+            expected_owners: owners.collect(),
+            hold: self.hold(stop),
+            ..on_host(&self.record.owner(), host)
+        }
+    }
+
+    /// A hold changes nothing else where it can, so that an approval outlasts a pause.
+    fn queued_claim(
+        &self,
+        case: &Case<'_>,
+        claim: &ClaimSight,
+        scope: Option<&Scope>,
+        stop: Option<&Stop>,
+    ) -> ClaimSpec {
+        let held = ClaimSpec { hold: self.hold(stop), ..ClaimSpec::clone(&claim.spec) };
+        let Some(scope) = scope.filter(|_| !case.job.opened) else { return held };
+        let is_silent = |(_, state)| matches!(state, None | Some(AssignmentState::Unspecified));
+        let reboot = case.is_reboot_due(&self.record);
+        if case.states().any(is_silent) {
+            let mut first = self.first_claim(case.key, scope, stop);
+            let others = held.expected_owners.into_iter();
+            let others: Vec<_> = others.filter(|it| !first.expected_owners.contains(it)).collect();
+            first.expected_owners.extend(others);
+            first
+        } else if stop.is_some() {
+            held
+        } else if case.has(AssignmentState::Working) {
+            // Either the window has just opened, or a change that needs none is being made.
+            if self.is_unsure(case.key) { held } else { ClaimSpec::clone(&claim.spec) }
+        } else if reboot || case.has(AssignmentState::Claimed) {
+            let assignments = case.trace.assignments().map(|(_, it)| it);
+            let claimed: Vec<_> =
+                assignments.filter(|it| it.state == AssignmentState::Claimed).collect();
+            ClaimSpec {
+                reboot: reboot || claimed.iter().any(|it| it.reboot),
+                expected_owners: claimed.iter().flat_map(|it| it.claim_owners.clone()).collect(),
+                hold: String::new(),
+                ..self.first_claim(case.key, scope, stop)
+            }
+        } else {
+            held
+        }
+    }
+
+    fn hold(&self, stop: Option<&Stop>) -> String {
+        let state = match stop.map(|stop| stop.phase) {
+            None => "is not ready for this host's window",
+            Some(Phase::Aborted) => "is aborted",
+            Some(Phase::Halted) => "is halted",
+            Some(Phase::Paused) => "is paused",
+            Some(_) => "is blocked",
+        };
+        format!("rollout {} {state}", self.record.name())
+    }
+
+    fn assign(&self, case: &mut Case<'_>, scope: &Scope) -> Vec<Call> {
+        let missing: Vec<_> = case.states().filter(|(_, state)| state.is_none()).collect();
+        let mut calls = Vec::new();
+        for (part, _) in missing {
+            let mut may_have_begun = false;
+            if part == Part::Firmware {
+                let (job, Some(store)) = (&mut case.job, &self.facts.firmware_store) else {
+                    continue;
+                };
+                let is_lost = job.firmware_store.get_or_insert_with(|| store.clone()) != store;
+                may_have_begun =
+                    is_lost && (job.opened || !scope.installed || job.worked.contains(&part));
+            } else if !self.facts.versions.are_whole() {
+                continue;
+            }
+            let assign = |key| Call::Assign { part, key, model: scope.model, may_have_begun };
+            calls.extend(scope.key(part, case.key).map(assign));
+        }
+        calls
+    }
+
+    /// The claim goes last: while it is queued, it keeps the services' own from opening a window.
+    fn clear_up(&mut self, case: &mut Case<'_>, ending: Ending, may_close: bool) -> Vec<Call> {
+        let claim = case.trace.claim;
+        if let Some(claim) = claim.filter(|claim| self.may_open(case.key, claim)) {
+            let hold = format!("rollout {} is withdrawing from this host", self.record.name());
+            return vec![Call::File(ClaimSpec { hold, ..ClaimSpec::clone(&claim.spec) }.into())];
+        }
+        let may_go_on = may_close && self.record.is_recorded(case.job.checkpoint);
+        if let Some(claim) = claim.filter(|claim| claim.has_window()) {
+            let (report, message) = match ending {
+                Ending::Done => (Report::Verified, String::new()),
+                _ => (Report::Failed, case.member.progress.message.clone()),
+            };
+            let call = Call::Report { report, reboots: claim.reboots, message };
+            return Vec::from_iter(
+                (may_go_on && claim.state == ClaimState::Verifying).then_some(call),
+            );
+        }
+        if !self.record.is_recorded(case.job.checkpoint) {
+            return Vec::new();
+        }
+        let left = case.trace.assignments().map(|(part, it)| (part, it.key.clone()));
+        let left = left.chain(self.lost_assignments(case));
+        let calls: Vec<_> = left.map(|(part, key)| Call::Unassign { part, key }).collect();
+        if !calls.is_empty() || self.unreachable(&case.job).is_some() {
+            case.job.waiting = None;
+            return calls;
+        }
+        let is_due = claim.is_some() && may_go_on && self.are_claims_withdrawn(case);
+        Vec::from_iter(is_due.then_some(Call::Release))
+    }
+
+    /// Assignments that may exist though none is seen, since a reply was lost.
+    pub(super) fn lost_assignments(&self, case: &Case<'_>) -> Vec<(Part, Key)> {
+        let unseen = Part::ALL.into_iter().filter(|part| case.trace.assignment(*part).is_none());
+        let lost = |part| {
+            let last = self.facts.memory.attempt(case.key, Some(part))?;
+            last.failure.as_ref().filter(|failure| !failure.refused)?;
+            Some((part, case.job.scope.as_ref()?.key(part, case.key)?))
+        };
+        unseen.filter_map(lost).collect()
+    }
+
+    fn renewal(&mut self, case: &Case<'_>) -> Option<Call> {
+        case.trace.claim.filter(|claim| claim.is_queued() || claim.has_window())?;
+        let is_due = match self.facts.memory.attempt(case.key, None) {
+            Some(last) if last.call == Call::Renew && last.failure.is_some() => true,
+            Some(last) => self.has_passed(last.ended + RENEW_EVERY),
+            None => true,
+        };
+        is_due.then_some(Call::Renew)
+    }
+}
