@@ -111,6 +111,7 @@ fn labels(document: &Document) -> Option<Metadata> {
         Manifest::MaintenanceSelector(selector) => &selector.metadata.labels,
         Manifest::NodeMaintenance(maintenance) => &maintenance.metadata.labels,
         Manifest::MaintenancePolicy(policy) => &policy.metadata.labels,
+        Manifest::Rollout(rollout) => &rollout.metadata.labels,
         Manifest::Sriov(object) => &object.metadata().labels,
         Manifest::Sro(object) => &object.metadata().labels,
         Manifest::Hci(object) => &object.metadata.labels,
