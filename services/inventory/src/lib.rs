@@ -160,6 +160,6 @@ async fn launch(
         )
         .with(
             HostServiceServer::new(grpc::HostApi::new(state, options.timing, tasks.stop_token())),
-            &[Role::Gateway, Role::Firmware],
+            &[Role::Gateway, Role::Firmware, Role::Rollout],
         ))
 }

@@ -6,11 +6,12 @@ use std::time::SystemTime;
 use rackwright_mesh::{Caller, Role, status};
 use rackwright_proto::inventory::v1::host_service_server::HostService;
 use rackwright_proto::inventory::v1::*;
-use rackwright_proto::meta::v1::Metadata;
+use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::api::{Kind, Verbs};
 use rackwright_store::{Key, Proto, resource_service};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Result};
+use uuid::Uuid;
 
 use super::admit::Hosts;
 use crate::record::HostRecord;
@@ -43,11 +44,17 @@ impl HostApi {
         let known = current.map_or(claimed, |current| &current.metadata);
         let metadata = Metadata {
             namespace: key.namespace,
+            uid: if known.uid.is_empty() { Uuid::new_v4().to_string() } else { known.uid.clone() },
             create_time: known.create_time.or(Some(now.into())),
             delete_time: claimed.delete_time.or(known.delete_time),
             ..claimed.clone()
         };
-        let host = self.verbs.kind().admit(metadata, sent, current, now)?;
+        // Kubernetes would ignore a status in a manifest. Taking it could hide a wipe.
+        let is_manifest_for_kubernetes = claimed.origin() != Origin::Kubernetes
+            && current.is_some_and(HostRecord::is_from_kubernetes);
+        let mut sent = sent.clone();
+        sent.status.take_if(|_| is_manifest_for_kubernetes);
+        let host = self.verbs.kind().admit(metadata, &sent, current, now)?;
         let rival = rivals::find(&self.state.hosts, &host);
         Ok(plan::preview(host, rival, self.timing, now))
     }
