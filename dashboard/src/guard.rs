@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::middleware::Next;
@@ -17,6 +18,9 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
+/// Until a reply begins, so that a body that never ends does not keep its connection.
+const LONGEST_REQUEST: Duration = Duration::from_secs(60);
+
 const HEADERS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
     ("content-security-policy", POLICY),
@@ -28,7 +32,9 @@ const HEADERS: [(&str, &str); 6] = [
 
 pub async fn check(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let mut response = match admit(&request, app.scheme) {
-        Ok(()) => next.run(request).await,
+        Ok(()) => (tokio::time::timeout(LONGEST_REQUEST, next.run(request)).await)
+            .map_err(|_| Refusal::new(StatusCode::GATEWAY_TIMEOUT, "there was no answer in time"))
+            .into_response(),
         Err(refusal) => refusal.into_response(),
     };
     for (name, value) in HEADERS {
