@@ -3325,6 +3325,9 @@ spec:
                           items:
                             type: string
                           type: array
+                        hold:
+                          description: Why it stays queued.
+                          type: string
                         lease:
                           description: How long the owner may be silent.
                           type: string
@@ -3468,6 +3471,462 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rollouts.rackwright.io
+spec:
+  group: rackwright.io
+  names:
+    kind: Rollout
+    listKind: RolloutList
+    plural: rollouts
+    singular: rollout
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.wave
+      name: Wave
+      type: integer
+    - jsonPath: .status.counts.selected
+      name: Hosts
+      type: integer
+    - jsonPath: .status.counts.done
+      name: Done
+      type: integer
+    - jsonPath: .status.counts.skipped
+      name: Skipped
+      type: integer
+    - jsonPath: .status.counts.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.counts.blocked
+      name: Blocked
+      type: integer
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "One change to many hosts: canaries first, then waves, with each node down once."
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The type of the object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What changes, where, and how fast. Hosts that already are as wanted are skipped.
+            properties:
+              aborted:
+                description: >-
+                  No further window opens, and the hosts that have had none are given back as
+                  they were.
+                type: boolean
+              biosSettings:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: BIOS settings for every host.
+                type: object
+              charts:
+                description: The SpecialResources whose drivers change with it. Each must name it likewise.
+                items:
+                  type: string
+                type: array
+              firmware:
+                description: Firmware by hardware model. A host of a model that none names gets no image.
+                items:
+                  description: The firmware of one hardware model.
+                  properties:
+                    biosSettings:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: BIOS settings for this model, over those for every host.
+                      type: object
+                    model:
+                      description: As `rackwright get firmware` shows it. Case does not count.
+                      type: string
+                    updates:
+                      description: At most one for each component.
+                      items:
+                        description: The image that one component is to run.
+                        properties:
+                          checksum:
+                            description: A digest in hex, or the URL of a file that lists it.
+                            type: string
+                          component:
+                            description: "\"bios\", \"bmc\", or \"nic:\" and the ID of a network adapter."
+                            type: string
+                          url:
+                            description: An http or https URL.
+                            type: string
+                          version:
+                            description: >-
+                              The version in the image, as the BMC words it. A component that runs it is not
+                              flashed.
+                            type: string
+                        required:
+                        - component
+                        - url
+                        - version
+                        type: object
+                      type: array
+                    vendor:
+                      description: Likewise. Absent means any.
+                      type: string
+                  required:
+                  - model
+                  type: object
+                type: array
+              namespaces:
+                description: Only hosts of these namespaces. None means all.
+                items:
+                  type: string
+                type: array
+              paused:
+                description: No further window opens.
+                type: boolean
+              reboot:
+                description: Restarts each provisioned host once, even if nothing else changes there.
+                type: boolean
+              selector:
+                description: Its BareMetalHosts, by label. Absent means all.
+                properties:
+                  matchExpressions:
+                    description: Further terms.
+                    items:
+                      description: One term of a selector.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: What is asked of it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: At least one for In and NotIn, and otherwise none.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                type: object
+              sriovPolicies:
+                description: |-
+                  The SriovNetworkNodePolicies that change with it. Each must name it in the annotation
+                  rackwright.io/rollout.
+                items:
+                  type: string
+                type: array
+              strategy:
+                description: How fast, and how carefully. The limits of maintenance hold besides.
+                properties:
+                  canaries:
+                    description: How many hosts must have changed well before any other begins. Absent means 1.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  canarySelector:
+                    description: Hosts to take the canaries from, as far as it has any that need the change.
+                    properties:
+                      matchExpressions:
+                        description: Further terms.
+                        items:
+                          description: One term of a selector.
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                            operator:
+                              description: What is asked of it.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: At least one for In and NotIn, and otherwise none.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must have these values.
+                        type: object
+                    type: object
+                  healthTimeout:
+                    description: How long a host may take to be healthy once its work is done. Absent means 10m.
+                    type: string
+                  maxFailures:
+                    description: >-
+                      The amount of hosts that may fail before it halts. Absent means 0. A canary
+                      never may.
+                    x-kubernetes-int-or-string: true
+                  soak:
+                    description: >-
+                      How long the hosts of a wave must stay healthy before the next begins. Absent
+                      means 5m.
+                    type: string
+                  waveSize:
+                    description: The amount of hosts in each later wave. Absent means 25%.
+                    x-kubernetes-int-or-string: true
+                type: object
+            type: object
+          status:
+            description: How far the rollout has come.
+            properties:
+              checkpoint:
+                description: Grows with each change that must be stored here before it takes effect.
+                format: int64
+                type: integer
+              conditions:
+                description: >-
+                  Ready once it has completed, Stalled if it is halted or aborted, and otherwise
+                  Reconciling.
+                items:
+                  description: One aspect of how an object is doing.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this answers.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              counts:
+                description: How many hosts are in each state.
+                properties:
+                  blocked:
+                    description: They cannot be changed as things stand.
+                    format: int64
+                    type: integer
+                  done:
+                    description: They were changed, and are healthy.
+                    format: int64
+                    type: integer
+                  failed:
+                    description: Their change or their health check failed.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: Their wave has not begun.
+                    format: int64
+                    type: integer
+                  released:
+                    description: They wait for their windows.
+                    format: int64
+                    type: integer
+                  selected:
+                    description: All that it selects.
+                    format: int64
+                    type: integer
+                  skipped:
+                    description: They already were as wanted.
+                    format: int64
+                    type: integer
+                  working:
+                    description: They are being changed.
+                    format: int64
+                    type: integer
+                required:
+                - blocked
+                - done
+                - failed
+                - pending
+                - released
+                - selected
+                - skipped
+                - working
+                type: object
+              endTime:
+                description: When it ended.
+                type: string
+              hosts:
+                description: >-
+                  Its hosts, but for those that are pending or skipped and have not restarted
+                  under it.
+                items:
+                  description: Hosts of one namespace that have come equally far.
+                  properties:
+                    excused:
+                      description: Their failures no longer count, since somebody resumed the rollout.
+                      type: boolean
+                    names:
+                      description: Their names.
+                      items:
+                        type: string
+                      type: array
+                    namespace:
+                      description: Their namespace.
+                      type: string
+                    phase:
+                      description: Where they stand.
+                      enum:
+                      - Pending
+                      - Released
+                      - Working
+                      - Done
+                      - Skipped
+                      - Failed
+                      - Blocked
+                      type: string
+                    rebooted:
+                      description: They have restarted under this rollout.
+                      type: boolean
+                    wave:
+                      description: Their wave, once they are released.
+                      format: int64
+                      type: integer
+                  required:
+                  - names
+                  - namespace
+                  - phase
+                  type: object
+                type: array
+              message:
+                description: What it is doing or waiting for, or why it has stopped.
+                type: string
+              observedGeneration:
+                description: The generation that this answers.
+                format: int64
+                type: integer
+              order:
+                description: The order of `rackwright rollout` that stands.
+                enum:
+                - Pause
+                - Resume
+                - Retry
+                - Abort
+                type: string
+              orderReason:
+                description: Who gave it, and why.
+                type: string
+              phase:
+                description: In one word.
+                enum:
+                - Blocked
+                - Canary
+                - Rolling
+                - Soaking
+                - Paused
+                - Halted
+                - Aborted
+                - Completed
+                type: string
+              problems:
+                description: >-
+                  What is wrong with it as a whole, such as a model that no host has. The first
+                  twenty.
+                items:
+                  type: string
+                type: array
+              soakUntil:
+                description: When the soak of that wave ends.
+                type: string
+              startTime:
+                description: When its first host was released.
+                type: string
+              target:
+                description: Names what it rolls out. When that changes it begins again with canaries.
+                type: string
+              troubles:
+                description: The causes for the first hundred hosts that have failed or are blocked.
+                items:
+                  description: Why a host has failed or is blocked.
+                  properties:
+                    message:
+                      description: The cause.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - namespace
+                  type: object
+                type: array
+              wave:
+                description: The wave under way. The canaries are wave 1.
+                format: int64
+                type: integer
+              waves:
+                description: How many waves it expects in all.
+                format: int64
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
