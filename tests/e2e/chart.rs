@@ -6,12 +6,13 @@ mod applying;
 mod bad_input;
 mod corpus;
 mod features;
-mod kubelet;
+mod held;
+pub mod kubelet;
 mod openshift;
-mod pool;
+pub mod pool;
 mod preflight;
 pub mod registry;
-mod rig;
+pub mod rig;
 mod rolls;
 mod settled;
 
