@@ -11,9 +11,9 @@ use clap_complete::Shell;
 
 use crate::commands::{
     apply, bmc, check, claim, crds, decide, delete, describe, diff, get, history, import, logs,
-    power, preflight, probe, retry, rollout, token, wait,
+    plan, power, preflight, probe, retry, rollout, token, wait,
 };
-use crate::launch::{demo, pki, serve, sim, up};
+use crate::launch::{dashboard, demo, pki, serve, sim, up};
 use crate::output;
 
 /// Takes servers from a BMC address to a running operating system
@@ -32,6 +32,8 @@ pub enum Command {
     Serve(serve::Serve),
     /// Carry a cluster's custom resources to the services, and their status back
     Gateway(serve::Gateway),
+    /// Serve the dashboard, for services that run elsewhere
+    Dashboard(dashboard::Standalone),
     /// Make certificates for parts that run as separate processes
     #[command(subcommand)]
     Pki(pki::Pki),
@@ -43,6 +45,8 @@ pub enum Command {
     Check(check::Check),
     /// Turn a rack's spreadsheet into manifests
     Import(import::Import),
+    /// Show what applying manifests would do to each host, changing nothing
+    Plan(plan::Plan),
     /// Create or change what manifests describe
     Apply(apply::Apply),
     /// Deprovision and remove hosts, or remove other objects
@@ -97,11 +101,13 @@ impl Command {
             Self::Up(command) => command.run().await,
             Self::Serve(command) => command.run().await,
             Self::Gateway(command) => command.run().await,
+            Self::Dashboard(command) => command.run().await,
             Self::Pki(command) => command.run().await,
             Self::Sim(command) => command.run().await,
             Self::Crds(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Import(command) => command.run(),
+            Self::Plan(command) => return command.run().await,
             Self::Apply(command) => command.run().await,
             Self::Delete(command) => command.run().await,
             Self::Get(command) => command.run().await,
@@ -136,6 +142,14 @@ impl Command {
 pub fn parse() -> Command {
     let words = command_first(env::args_os().collect());
     Command::try_parse_from(&words).unwrap_or_else(|error| {
+        // Clap's code for a mistake is 2, by which a plan tells that there are changes.
+        let is_plan = words.get(1).is_some_and(|command| command == "plan")
+            || words.iter().any(|word| word == "--exit-code");
+        if is_plan && error.use_stderr() {
+            // There is nowhere left to report a failure of this.
+            let _ = error.print();
+            std::process::exit(1);
+        }
         // Clap's own tip would be --all-namespaces.
         let is_all = matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if it == "--all");
         let tip = match words.get(1).and_then(|command| command.to_str()) {

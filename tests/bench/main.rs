@@ -9,6 +9,7 @@ mod enrol;
 mod firmware;
 mod machine;
 mod network;
+mod plan;
 mod regrant;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../e2e/support/mod.rs"]
@@ -39,6 +40,9 @@ async fn main() {
     }
     if wanted("network") {
         network::networks_and_policies().await;
+    }
+    if wanted("plan") {
+        plan::whole_fleet().await;
     }
     if wanted("regrant") {
         regrant::freed_slots().await;

@@ -10,6 +10,7 @@ mod launchers;
 mod leftovers;
 mod machine;
 mod orders;
+mod plan;
 mod probe;
 mod reading;
 mod rollout;

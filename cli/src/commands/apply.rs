@@ -1,5 +1,7 @@
 //! `rackwright apply`.
 
+mod rehearsal;
+
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use rackwright_manifests::kubernetes::secret_to_proto;
@@ -7,7 +9,7 @@ use rackwright_manifests::metal3::firmware::{
     components_to_proto, settings_to_proto, update_policy_to_proto,
 };
 use rackwright_manifests::metal3::{manifest_field, subscription_to_proto};
-use rackwright_manifests::rackwright::policy_to_proto;
+use rackwright_manifests::rackwright::{policy_to_proto, rollout_field, rollout_to_proto};
 use rackwright_manifests::repairman::limit_to_proto;
 use rackwright_manifests::sriov::resource_field;
 use rackwright_manifests::{Document, Manifest, sro};
@@ -21,9 +23,11 @@ use rackwright_proto::inventory::v1::{
 };
 use rackwright_proto::maintenance::v1::{ApplyLimitRequest, ApplyPolicyRequest, Limit, Policy};
 use rackwright_proto::meta::v1::{Effect, Origin};
+use rackwright_proto::rollout::v1::{ApplyRolloutRequest, Rollout};
 use tonic::Status;
 use tonic_types::StatusExt;
 
+pub use self::rehearsal::{Fate, Verdict};
 use super::apply_bios::warn_of_refusals;
 use super::apply_chart;
 use super::apply_host::HostParts;
@@ -35,8 +39,8 @@ use super::files::{
 };
 use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, is_general};
 use crate::kinds::{
-    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, LIMIT, POLICY, SECRET, SUBSCRIPTION, UPDATE_POLICY,
-    WITHHELD_ANNOTATION, network_message,
+    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, LIMIT, POLICY, ROLLOUT, SECRET, SUBSCRIPTION,
+    UPDATE_POLICY, WITHHELD_ANNOTATION, network_message,
 };
 use crate::output::{self, Failures};
 
@@ -99,12 +103,15 @@ pub struct Batch<'a> {
     /// Azure Stack HCI's. A virtual machine waits only for a cluster that the service knows.
     clusters: Vec<Change<'a>>,
     members: Vec<Change<'a>>,
+    /// Sent last, so that each finds its hosts, policies and charts as the manifests have them.
+    rollouts: Vec<Change<'a>>,
 }
 
 impl<'a> Batch<'a> {
     pub fn of(documents: &'a [Document]) -> Result<Self> {
         let (mut settings, mut subscriptions, mut failures) =
             (Vec::new(), Vec::new(), Failures::default());
+        let mut rollouts = Vec::new();
         for document in documents {
             match &document.manifest {
                 Manifest::Secret(secret) => {
@@ -148,6 +155,10 @@ impl<'a> Batch<'a> {
                     let intent = Intent::Policy(policy_to_proto(policy, Origin::Direct).into());
                     settings.push(Change { document, intent });
                 }
+                Manifest::Rollout(rollout) => {
+                    let intent = Intent::Rollout(rollout_to_proto(rollout, Origin::Direct).into());
+                    rollouts.push(Change { document, intent });
+                }
                 Manifest::MaintenanceLimit(limit) => {
                     let intent = Intent::Limit(limit_to_proto(limit, Origin::Direct).into());
                     settings.push(Change { document, intent });
@@ -183,10 +194,33 @@ impl<'a> Batch<'a> {
             stage.push(Change { document, intent: Intent::Machine(intent.into()) });
         }
         failures.into_result()?;
-        let stages =
-            [&grounds, &settings, &policies, &hosts, &subscriptions, &charts, &clusters, &members];
-        ensure!(stages.iter().any(|stage| !stage.is_empty()), "there is nothing to apply");
-        Ok(Self { grounds, settings, policies, hosts, subscriptions, charts, clusters, members })
+        let batch = Self {
+            grounds,
+            settings,
+            policies,
+            hosts,
+            subscriptions,
+            charts,
+            clusters,
+            members,
+            rollouts,
+        };
+        ensure!(batch.stages().iter().any(|stage| !stage.is_empty()), "there is nothing to apply");
+        Ok(batch)
+    }
+
+    fn stages(&self) -> [&[Change<'a>]; 9] {
+        [
+            &self.grounds,
+            &self.settings,
+            &self.policies,
+            &self.charts,
+            &self.clusters,
+            &self.members,
+            &self.hosts,
+            &self.subscriptions,
+            &self.rollouts,
+        ]
     }
 
     /// Changes nothing unless the server accepts every object, except that SR-IOV policies can be
@@ -203,6 +237,7 @@ impl<'a> Batch<'a> {
         let hosts = settings.split_off(self.settings.len());
         let subscriptions = preview(server, self.subscriptions.iter()).await?;
         let charts = preview(server, self.charts.iter()).await?;
+        let rollouts = preview(server, self.rollouts.iter()).await?;
         let mut clusters = preview(server, self.clusters.iter().chain(&self.members)).await?;
         let members = clusters.split_off(self.clusters.len());
 
@@ -220,7 +255,8 @@ impl<'a> Batch<'a> {
                 };
                 (change, call)
             });
-            let take = |_, outcome: Outcome| outcome.lines.into_iter().try_for_each(&mut tell);
+            let take =
+                |_, outcome: Outcome| outcome.lines.iter().try_for_each(|it| tell(it.text()));
             run_all(server, calls, at_once, take).await
         };
         let grounds_change = grounds.iter().any(|(_, it)| it.effect != Effect::Unchanged);
@@ -239,7 +275,8 @@ impl<'a> Batch<'a> {
         commit(clusters, CONCURRENT_CALLS).await?;
         commit(members, CONCURRENT_CALLS).await?;
         commit(hosts, CONCURRENT_CALLS).await?;
-        commit(subscriptions, CONCURRENT_CALLS).await
+        commit(subscriptions, CONCURRENT_CALLS).await?;
+        commit(rollouts, 1).await
     }
 }
 
@@ -291,6 +328,7 @@ fn causes(change: &Change, refusal: &Status) -> Vec<String> {
         Intent::Machine(intent) => intent.spell(change.document, field),
         Intent::Sriov(_) => resource_field(field),
         Intent::Chart(_) => sro::resource_field(field),
+        Intent::Rollout(_) => rollout_field(field),
         _ => manifest_field(field),
     };
     let reword = |message: String| match change.intent {
@@ -321,11 +359,12 @@ enum Intent<'a> {
     Machine(Box<Machinery>),
     Host(HostParts<'a>),
     Subscription(Box<Subscription>),
+    Rollout(Box<Rollout>),
 }
 
 pub(super) struct Outcome {
     pub effect: Effect,
-    pub lines: Vec<String>,
+    pub lines: Vec<Line>,
     pub warnings: Vec<String>,
 }
 
@@ -341,6 +380,7 @@ impl Change<'_> {
             Intent::Sriov(intent) => intent.service(),
             Intent::Chart(_) => Role::Chart,
             Intent::Machine(_) => Role::Machine,
+            Intent::Rollout(_) => Role::Rollout,
             Intent::Secret(_) | Intent::Host(_) | Intent::Subscription(_) => Role::Inventory,
             Intent::Policy(_) | Intent::Limit(_) => Role::Maintenance,
             Intent::Bios(_) | Intent::Updates(_) | Intent::UpdatePolicy(_) => Role::Firmware,
@@ -398,6 +438,12 @@ impl Change<'_> {
             Intent::Machine(intent) => {
                 Ok(Outcome::of(intent.reference(), intent.send(server, validate_only).await?))
             }
+            Intent::Rollout(rollout) => {
+                let request =
+                    ApplyRolloutRequest { rollout: Some(*rollout.clone()), validate_only };
+                let effect = server.rollouts().apply_rollout(request).await?.get_ref().effect();
+                Ok(Outcome::of(ROLLOUT.reference(&key), effect))
+            }
             Intent::Host(parts) => parts.send(server, &key, validate_only).await,
             Intent::Subscription(subscription) => {
                 let subscription = Some(*subscription.clone());
@@ -409,10 +455,23 @@ impl Change<'_> {
     }
 }
 
-pub(super) fn line(object: String, effect: Effect) -> String {
-    match effect {
-        Effect::Created => object + " created",
-        Effect::Unchanged => object + " unchanged",
-        Effect::Updated | Effect::Unspecified => object + " configured",
+/// What became of one object.
+pub(super) struct Line {
+    object: String,
+    effect: Effect,
+}
+
+pub(super) fn line(object: String, effect: Effect) -> Line {
+    Line { object, effect }
+}
+
+impl Line {
+    fn text(&self) -> String {
+        let word = match self.effect {
+            Effect::Created => "created",
+            Effect::Unchanged => "unchanged",
+            Effect::Updated | Effect::Unspecified => "configured",
+        };
+        format!("{} {word}", self.object)
     }
 }

@@ -49,6 +49,33 @@ impl<'a> HostParts<'a> {
         records
     }
 
+    pub fn has_host(self) -> bool {
+        self.host.is_some()
+    }
+
+    /// The record that these parts make of the stored one. `None` if neither has a host.
+    pub fn over(self, stored: Option<Host>) -> Option<Host> {
+        let before = stored.as_ref().and_then(|host| host.spec.clone()).unwrap_or_default();
+        let mut host = match self.host {
+            Some(manifest) => host_to_proto(manifest, self.hardware_data, Origin::Direct),
+            // Its UID and generation go along, so that a change made meanwhile is not undone.
+            None => Host { status: None, ..stored? },
+        };
+        host.spec.get_or_insert_default().data_image_url = before.data_image_url;
+        if let Some(image) = self.data_image {
+            add_data_image(&mut host, image);
+        }
+        let supplied = &mut host.spec.get_or_insert_default().supplied_hardware;
+        match self.hardware_data {
+            Some(data) if self.host.is_none() => {
+                *supplied = data.spec.hardware.as_ref().map(Hardware::from);
+            }
+            None if supplied.is_none() => *supplied = before.supplied_hardware,
+            _ => {}
+        }
+        Some(host)
+    }
+
     pub async fn send(
         self,
         server: &Server,
@@ -56,31 +83,12 @@ impl<'a> HostParts<'a> {
         validate_only: bool,
     ) -> Result<Outcome, Status> {
         let Self { host: manifest, hardware_data, data_image } = self;
-        let Key { namespace, name } = key.clone();
-        let stored = found(server.hosts().get_host(GetHostRequest { namespace, name }).await)?;
-        let stored = stored.and_then(|reply| reply.into_inner().host);
+        let stored = stored_host(server, key).await?;
         let before = stored.as_ref().and_then(|host| host.spec.clone()).unwrap_or_default();
-
-        let mut host = match (manifest, stored) {
-            (Some(manifest), _) => host_to_proto(manifest, hardware_data, Origin::Direct),
-            // Its UID and generation go along, so that a change made meanwhile is not undone.
-            (None, Some(stored)) => Host { status: None, ..stored },
-            (None, None) => return Err(Status::not_found("there is no host of this name")),
-        };
-        host.spec.get_or_insert_default().data_image_url.clone_from(&before.data_image_url);
-        if let Some(image) = data_image {
-            add_data_image(&mut host, image);
-        }
+        let mut host =
+            self.over(stored).ok_or_else(|| Status::not_found("there is no host of this name"))?;
         let spec = host.spec.get_or_insert_default();
-        let supplied = &mut spec.supplied_hardware;
-        match hardware_data {
-            Some(data) if manifest.is_none() => {
-                *supplied = data.spec.hardware.as_ref().map(Hardware::from);
-            }
-            None if supplied.is_none() => supplied.clone_from(&before.supplied_hardware),
-            _ => {}
-        }
-        let data_effect = effect_on(&before.supplied_hardware, supplied);
+        let data_effect = effect_on(&before.supplied_hardware, &spec.supplied_hardware);
         let image_effect = effect_on(&before.data_image_url, &spec.data_image_url);
 
         let request = ApplyHostRequest { host: Some(host), validate_only };
@@ -92,6 +100,12 @@ impl<'a> HostParts<'a> {
         ];
         Ok(Outcome { effect, lines: lines.into_iter().flatten().collect(), warnings: Vec::new() })
     }
+}
+
+pub async fn stored_host(server: &Server, key: &Key) -> Result<Option<Host>, Status> {
+    let Key { namespace, name } = key.clone();
+    let stored = found(server.hosts().get_host(GetHostRequest { namespace, name }).await)?;
+    Ok(stored.and_then(|reply| reply.into_inner().host))
 }
 
 fn effect_on<T: Default + PartialEq>(before: &T, after: &T) -> Effect {

@@ -20,6 +20,7 @@ pub mod get;
 pub mod history;
 pub mod import;
 pub mod logs;
+pub mod plan;
 pub mod power;
 pub mod preflight;
 pub mod probe;

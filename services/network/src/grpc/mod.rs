@@ -43,7 +43,7 @@ pub fn api(state: &Arc<State>, settings: GetSettingsResponse, stop: &Cancellatio
         .with(NodePolicyServiceServer::new(policies::PolicyApi { verbs: policies }), BOTH)
         .with(
             OperatorConfigServiceServer::new(configs::ConfigApi { verbs: configs, settings }),
-            GATEWAY,
+            BOTH,
         )
         .with(NodeServiceServer::new(nodes::NodeApi { verbs: nodes, state: state.clone() }), BOTH)
         .with(
