@@ -9,7 +9,6 @@ use rackwright_proto::hardware::v1::Disk;
 use crate::job::Job;
 use crate::{BlockDevice, Machine};
 
-pub const PAGE: usize = 4096;
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 

@@ -8,34 +8,29 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use blake3::Hash;
-use bytes::{Buf, Bytes, BytesMut};
-use http::header::{CONTENT_LENGTH, CONTENT_RANGE, RANGE};
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_RANGE};
 use http::response::Parts;
-use http::{Request, StatusCode, Uri};
-use http_body_util::{BodyExt, Empty};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
+use http::{StatusCode, Uri};
 use rackwright_proto::agent::v1::Download;
+use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::backoff::Backoff;
-use crate::disk::{PAGE, ReadAt};
+use crate::buffers::{Buffer, Buffers};
+use crate::disk::ReadAt;
 use crate::job::{Job, STOPPED};
+use crate::ranged_get;
 
 /// How long a download may go without a byte: enough for the image service to be rescheduled.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// How long a connection may be silent before another is tried.
 const SILENCE: Duration = Duration::from_secs(30);
-/// Whole pages, so that a chunk can go to a disk past the page cache.
-const CHUNK: usize = 1 << 20;
 /// Chunks that may wait for the disk.
 const QUEUED_CHUNKS: usize = 4;
-/// Used in turn, because fresh memory costs a page fault every 4 KiB. With this many, a chunk has
-/// been written and hashed by the time that its buffer comes round.
-const BUFFERS: usize = 3 * QUEUED_CHUNKS;
 
 #[derive(Clone)]
 pub struct RemoteFile {
@@ -59,8 +54,13 @@ impl RemoteFile {
     /// Starts to fetch an area, running a little ahead of the reader.
     pub fn stream(&self, area: Range<u64>) -> Stream {
         let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
-        let fetch =
-            Fetch { file: self.clone(), remaining: area, sender, buffers: Default::default() };
+        let fetch = Fetch {
+            file: self.clone(),
+            remaining: area,
+            sender,
+            buffers: Buffers::new(),
+            filling: None,
+        };
         let fetch = fetch.run().in_current_span();
         let fetch = self.job.runtime.spawn(self.job.stop.clone().run_until_cancelled_owned(fetch));
         Stream { chunks, chunk: Bytes::new(), _fetch: AbortOnDropHandle::new(fetch) }
@@ -118,8 +118,8 @@ struct Fetch {
     file: RemoteFile,
     remaining: Range<u64>,
     sender: mpsc::Sender<Result<Bytes>>,
-    /// The first is being filled.
-    buffers: [BytesMut; BUFFERS],
+    buffers: Buffers,
+    filling: Option<Buffer>,
 }
 
 enum Setback {
@@ -169,45 +169,38 @@ impl Fetch {
     }
 
     async fn attempt(&mut self) -> Result<(), Setback> {
-        let range = format!("bytes={}-{}", self.remaining.start, self.remaining.end - 1);
-        let request =
-            Request::get(&self.file.uri).header(RANGE, range).body(Empty::<Bytes>::new())?;
-        let client = Client::builder(TokioExecutor::new()).build_http();
-        let (head, mut body) = unless_silent(client.request(request)).await??.into_parts();
+        let reply = ranged_get::get(&self.file.uri, &self.remaining);
+        let (head, body) = unless_silent(reply).await??;
         if head.status.is_server_error() || head.status == StatusCode::TOO_MANY_REQUESTS {
             return Err(anyhow!("the image service answered {}", head.status).into());
         }
-        self.check_answer(&head).map_err(Setback::Refusal)?;
+        let mut body = body.take(self.check_answer(&head).map_err(Setback::Refusal)?);
         while !self.remaining.is_empty() {
-            let frame = unless_silent(body.frame()).await?.context("the reply ended early")??;
-            let Ok(mut chunk) = frame.into_data() else { continue };
-            chunk.truncate((self.remaining.end - self.remaining.start) as usize);
-            if self.pass_on(&chunk).await.is_none() {
+            let chunk = match &mut self.filling {
+                Some(chunk) => chunk,
+                None => self.filling.insert(self.buffers.take()?),
+            };
+            let mut wanted = (&mut body).take(self.remaining.end - self.remaining.start);
+            let count = unless_silent(wanted.read(chunk.room())).await??;
+            if count == 0 {
+                return Err(anyhow!("the reply ended early").into());
+            }
+            chunk.advance(count);
+            self.remaining.start += count as u64;
+            let whole =
+                self.filling.take_if(|it| it.room().is_empty() || self.remaining.is_empty());
+            if let Some(chunk) = whole
+                && self.sender.send(Ok(chunk.freeze())).await.is_err()
+            {
+                // The reader has lost interest.
                 break;
             }
         }
         Ok(())
     }
 
-    /// `None` if the reader has lost interest.
-    async fn pass_on(&mut self, mut bytes: &[u8]) -> Option<()> {
-        while !bytes.is_empty() {
-            let buffer = &mut self.buffers[0];
-            if buffer.is_empty() {
-                start_on_a_page(buffer);
-            }
-            let part = bytes.split_off(..(CHUNK - buffer.len()).min(bytes.len()))?;
-            buffer.extend_from_slice(part);
-            self.remaining.start += part.len() as u64;
-            if buffer.len() == CHUNK || self.remaining.is_empty() {
-                self.sender.send(Ok(buffer.split().freeze())).await.ok()?;
-                self.buffers.rotate_left(1);
-            }
-        }
-        Some(())
-    }
-
-    fn check_answer(&self, head: &Parts) -> Result<()> {
+    /// Returns the length of the body.
+    fn check_answer(&self, head: &Parts) -> Result<u64> {
         let header = |name| head.headers.get(name)?.to_str().ok();
         let (start, size) = match head.status {
             StatusCode::OK => (Some("0"), header(CONTENT_LENGTH)),
@@ -224,17 +217,9 @@ impl Fetch {
             Some(size) if size != self.file.size => {
                 Err(anyhow!("it has {size} bytes, not the expected {}", self.file.size))
             }
-            _ => Ok(()),
+            _ => number(header(CONTENT_LENGTH)).context("the reply does not state its length"),
         }
     }
-}
-
-/// Gives an empty buffer room for a chunk.
-fn start_on_a_page(buffer: &mut BytesMut) {
-    buffer.reserve(CHUNK + PAGE);
-    let padding = buffer.as_ptr().align_offset(PAGE);
-    buffer.resize(padding, 0);
-    buffer.advance(padding);
 }
 
 async fn unless_silent<T>(answer: impl Future<Output = T>) -> Result<T> {

@@ -4,6 +4,7 @@
 //! [`node`] is the agent on a running node.
 
 mod backoff;
+mod buffers;
 mod check_in;
 mod claim;
 mod clean;
@@ -27,6 +28,7 @@ mod machine;
 pub mod node;
 mod pools;
 mod raid;
+mod ranged_get;
 mod run;
 mod spared;
 mod table;

@@ -239,7 +239,7 @@ async fn a_disk_that_was_written_wrongly_does_not_boot() {
     let mismatched = Download { blake3: "0".repeat(64), ..good.clone() };
     for (image, fault, cause) in [
         (mismatched, Fault::None, "the image has the wrong checksum"),
-        (good.clone(), Fault::LosesWriteAt(5 * MIB), "does not read back"),
+        (good.clone(), Fault::LosesWriteAt(6 * MIB), "does not read back"),
         (good, Fault::LosesWriteAt(8127 * MIB), "does not read back"),
     ] {
         let machine = FileMachine::new(&[DISK_SIZE], 512);

@@ -65,6 +65,7 @@ fn answer(content: &Bytes, headers: &HeaderMap, script: &mut Script) -> Response
         script.starts.push(start);
         script.mishaps.pop_front()
     });
+    let mut length = None;
     let body = match mishap.flatten() {
         None => Body::from(part(start..end)),
         Some(Mishap::Answers(status)) => return status.into_response(),
@@ -75,9 +76,11 @@ fn answer(content: &Bytes, headers: &HeaderMap, script: &mut Script) -> Response
                 resume.cancelled().await;
                 rest
             });
-            Body::from_stream(stream::iter([part(start..cut)]).chain(rest).map(Ok::<_, Infallible>))
+            let parts = stream::iter([part(start..cut)]).chain(rest).map(Ok::<_, Infallible>);
+            length = Some([("content-length", (end - start).to_string())]);
+            Body::from_stream(parts)
         }
     };
     let range = [("content-range", format!("bytes {start}-{}/{size}", end - 1))];
-    (StatusCode::PARTIAL_CONTENT, range, body).into_response()
+    (StatusCode::PARTIAL_CONTENT, range, length, body).into_response()
 }

@@ -8,7 +8,9 @@ use rackwright_sparse::is_zero;
 use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_setfl};
 
 use crate::BlockDevice;
-use crate::disk::{MIB, PAGE, pieces};
+use crate::disk::{MIB, pieces};
+
+const PAGE: u64 = 4096;
 
 /// A block device, or a plain file of the disk's size.
 pub struct FileDevice {
@@ -23,7 +25,7 @@ impl FileDevice {
 
     /// Whether the disk can take these bytes straight from memory.
     fn is_aligned(&mut self, bytes: &[u8]) -> io::Result<bool> {
-        let unit = self.sector_size.max(PAGE as u64);
+        let unit = self.sector_size.max(PAGE);
         let edges = [bytes.as_ptr().addr() as u64, bytes.len() as u64, self.stream_position()?];
         Ok(edges.iter().all(|edge| edge.is_multiple_of(unit)))
     }

@@ -64,26 +64,27 @@ impl Image {
         let message = format!("writing {}", disk.name);
         let (mut body, hasher) = (self.take_body(), self.hash_head()?);
         let mut unsynced = 0;
-        for run in self.steps(SYNC_EVERY) {
-            let reached = match run {
-                Run::Hole(hole) => disk.write_zeros(hole.clone()).map(|()| hole.end)?,
-                Run::Data(data) => {
-                    let mut offset = data.start;
-                    while offset < data.end {
-                        let piece = body.take_up_to(data.end - offset)?;
-                        disk.write_at(offset, &piece)?;
-                        offset += piece.len() as u64;
-                        hasher.add(piece);
-                    }
-                    unsynced += data.end - data.start;
-                    data.end
+        for run in self.steps(self.size, SYNC_EVERY) {
+            let mut data = match run {
+                Run::Data(data) => data,
+                Run::Hole(hole) => {
+                    disk.write_zeros(hole.clone())?;
+                    self.report(&message, &percent, hole.end);
+                    continue;
                 }
             };
-            if unsynced >= SYNC_EVERY {
-                disk.sync()?;
-                unsynced = 0;
+            while !data.is_empty() {
+                let piece = body.take_up_to(data.end - data.start)?;
+                hasher.add(piece.clone());
+                disk.write_at(data.start, &piece)?;
+                data.start += piece.len() as u64;
+                unsynced += piece.len() as u64;
+                if unsynced >= SYNC_EVERY {
+                    disk.sync()?;
+                    unsynced = 0;
+                }
+                self.report(&message, &percent, data.start);
             }
-            self.report(&message, &percent, reached);
         }
         disk.sync()?;
         self.verify(hasher)
@@ -95,7 +96,7 @@ impl Image {
         let message = format!("verifying {}", disk.name);
         let wrong = format!("{} does not read back what was written", disk.name);
         let hasher = self.hash_head()?;
-        for run in self.steps(self.size) {
+        for run in self.steps(MIB, self.size) {
             let reached = match run {
                 Run::Hole(Range { start, end }) => {
                     let length = (end - start).min(BLOCK_SIZE as u64);
@@ -120,7 +121,7 @@ impl Image {
         let (mut body, hasher) = (self.take_body(), self.hash_head()?);
         let mut put = |bytes: &[u8]| output.write_all(bytes).context("cannot pass the image on");
         put(&self.head)?;
-        for run in self.steps(MIB) {
+        for run in self.steps(MIB, MIB) {
             self.job.ensure_wanted()?;
             match run {
                 Run::Hole(hole) => put(&vec![0; (hole.end - hole.start) as usize])?,
@@ -147,11 +148,11 @@ impl Image {
         self.body.take().unwrap_or_else(|| self.file.stream(self.map.stored(self.after_head())))
     }
 
-    /// All that follows the head, with data in pieces of at most 1 MiB.
-    fn steps(&self, longest_hole: u64) -> impl Iterator<Item = Run> {
+    /// All that follows the head, in pieces.
+    fn steps(&self, longest_data: u64, longest_hole: u64) -> impl Iterator<Item = Run> {
         self.map.runs(self.after_head()).flat_map(move |run| {
             let (kind, area, longest): (fn(_) -> _, _, _) = match run {
-                Run::Data(area) => (Run::Data, area, MIB),
+                Run::Data(area) => (Run::Data, area, longest_data),
                 Run::Hole(area) => (Run::Hole, area, longest_hole),
             };
             let end = area.end;
