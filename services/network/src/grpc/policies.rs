@@ -129,6 +129,10 @@ pub fn review_among(
         return objections(violations);
     }
     let nodes = state.nodes.scan(Unbounded, usize::MAX, |_| true);
+    // A rollout also serves hosts that are not nodes yet, and is not refused for its policy.
+    if nodes.is_empty() && !spec.rollout.is_empty() {
+        return Vec::new();
+    }
     let nodes: Vec<_> = nodes
         .iter()
         .map(|it| NodeFacts {
