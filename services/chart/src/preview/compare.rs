@@ -37,7 +37,7 @@ struct Prospect {
     notes: Vec<String>,
     builds: Vec<Build>,
     needs_window: bool,
-    /// The roll would do some of it, so a rollout can hold that back.
+    /// The roll would do some of it or wait for it, so it concerns a rollout.
     is_rolled: bool,
 }
 
@@ -104,6 +104,7 @@ impl Outlook {
                     let it = self.on(&node.name);
                     it.notes.push(format!("pod {} cannot pull its image", pod.name));
                     it.builds.push(build());
+                    it.is_rolled = true;
                 }
                 // A taint keeps a successor away, but leaves the pod running.
                 (Some((now, pod)), false) if is_changed && !node.is_tainted && now.is_for(node) => {

@@ -110,6 +110,14 @@ fn what_kubernetes_does_by_itself_needs_no_window_and_is_not_held() {
 }
 
 #[test]
+fn a_current_pod_that_cannot_pull_is_its_rollouts_problem() {
+    let mut now = settled().unwrap();
+    Arc::make_mut(&mut now.pods[1]).cannot_pull = true;
+    let all = forecasts(Some(now), to(driver("a", "v1", "1", &[])), &[]);
+    assert_eq!((all.len(), all["a1"].problems.len(), &*all["a1"].held_for), (1, 1, "june"));
+}
+
+#[test]
 fn a_dropped_driver_retires_in_a_window() {
     assert_eq!(lines(&forecasts(settled(), Fate::Retired, &["a0"])), ["a0 driver kmod: v1> drain"]);
 }
