@@ -37,8 +37,9 @@ fn what_happens_at_once_is_told_apart_from_what_is_held() {
 #[test]
 fn the_disruption_is_what_the_agent_would_ask_for() {
     use Disruption::{PartialDrain, Reboot, Unspecified};
-    type Case = (fn(&mut NodePolicySpec), fn(&mut World), Disruption);
-    let (more, vfio): (fn(&mut NodePolicySpec), fn(&mut NodePolicySpec)) =
+    type Edit = fn(&mut NodePolicySpec);
+    type Case = (Edit, fn(&mut World), Disruption);
+    let (more, vfio): (Edit, Edit) =
         (|it| it.num_vfs = 8, |it| (it.num_vfs, it.device_type) = (8, "vfio-pci".into()));
     let iommu = |it: &mut World| {
         let arguments = ["intel_iommu=on", "iommu=pt"].map(String::from).into();
