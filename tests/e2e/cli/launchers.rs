@@ -5,24 +5,39 @@ use std::fs;
 use rackwright_mesh::Role;
 use rackwright_proto::image::v1::ListOsImagesRequest;
 use rackwright_proto::inventory::v1::HostState;
+use rackwright_sim::Component;
 use tempfile::TempDir;
 
 use super::{assert_mentions, unmanaged, words};
-use crate::support::{Lab, Mesh, Part, Port, Process, rackwright};
+use crate::support::{Lab, Mesh, Part, Port, Process, http_client, rackwright};
+
+const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/examples/rollout.yaml");
 
 #[tokio::test]
-async fn the_demo_provisions_twelve_hosts_whatever_the_services_variables_say() {
-    let demo = rackwright(words("demo --hosts 12")).env("RACKWRIGHT_BOOT_TIMEOUT", "nonsense");
+async fn the_demo_changes_each_host_in_one_reboot_whatever_the_services_variables_say() {
+    let demo = rackwright(["demo"]).env("RACKWRIGHT_BOOT_TIMEOUT", "nonsense");
     let printed = demo.succeeds().await;
-    let rows = printed.lines().skip_while(|line| !line.starts_with("NAME")).map(words);
-    assert_eq!(rows.filter(|row| row.get(1) == Some(&"provisioned")).count(), 12);
-    assert_mentions(&printed, &["12 hosts provisioned", "12 image writes and 1 download"]);
+    assert_mentions(&printed, &["8 hosts provisioned, with 8 image writes and 1 download"]);
+    let (_, counted) = printed.split_once("What the simulator counted").unwrap();
+    let rows: Vec<_> = counted.lines().filter(|it| it.starts_with("host-")).map(words).collect();
+    assert_eq!(rows.len(), 8, "{printed}");
+    for row in rows {
+        assert_eq!(row[2..], ["1", "1", "2.1.0", "set", "8"], "{printed}");
+    }
 }
 
 #[tokio::test]
-async fn the_commands_that_a_kept_demo_suggests_work() {
+async fn the_link_and_the_commands_that_a_kept_demo_suggests_work() {
     let mut demo = rackwright(words("demo --hosts 1 --keep")).spawn();
+    let link = demo.line_after("Watch at ").await;
     let exports = demo.line_after("export ").await;
+    demo.line_after("With `approval").await;
+
+    let (url, token) = link.split_once("/#token=").unwrap();
+    let login = http_client().post(format!("{url}/api/login")).header("origin", url);
+    let login = login.json(&serde_json::json!({"token": token})).send().await.unwrap();
+    assert!(login.status().is_success(), "{login:?}");
+
     let program = format!("{} ", env!("CARGO_BIN_EXE_rackwright"));
     let log = demo.log();
     let suggested: Vec<_> =
@@ -32,10 +47,31 @@ async fn the_commands_that_a_kept_demo_suggests_work() {
         let variables = words(&exports).into_iter().filter_map(|pair| pair.split_once('='));
         let run =
             variables.fold(rackwright(words(line)), |run, (name, value)| run.env(name, value));
-        assert_mentions(&run.succeeds().await, &["host-0"]);
+        let subject = if line.contains("rollout") { "tune-up" } else { "host-0" };
+        assert_mentions(&run.succeeds().await, &[subject]);
     }
     assert!(demo.terminate().await.success());
     assert!(!fs::exists(exports.rsplit_once('=').unwrap().1).unwrap(), "its directory stays");
+}
+
+#[tokio::test]
+async fn the_example_rollout_flashes_hosts_that_have_no_nodes() {
+    rackwright(["check", "-f", EXAMPLE]).succeeds().await;
+    let (lab, mesh) = (Lab::start(2).await, Mesh::builder().start().await);
+    mesh.apply(&lab.rack.manifests()).await;
+    mesh.cli(words("wait hosts --all --for=state=available --timeout 2m")).succeeds().await;
+
+    let example = fs::read_to_string(EXAMPLE).unwrap();
+    let example = example.replace("http://127.0.0.1:8000", &lab.rack.url());
+    let plan = mesh.cli(words("plan -f -")).stdin(example.clone()).succeeds().await;
+    assert_mentions(&plan, &["host-0", "2.1.0", "SysProfile"]);
+    mesh.apply(&example).await;
+    mesh.cli(words("wait rollout tune-up --for=state=completed --timeout 2m")).succeeds().await;
+    for host in lab.rack.hosts() {
+        assert_eq!(host.firmware_version(Component::Bios), "2.1.0");
+        assert_eq!(host.bios_setting("SysProfile"), "Performance");
+        assert_eq!(host.counts().flashes, 1);
+    }
 }
 
 #[tokio::test]
