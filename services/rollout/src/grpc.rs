@@ -119,3 +119,27 @@ impl Kind for Rollouts {
 
     const FINALIZED: bool = true;
 }
+
+#[cfg(test)]
+mod tests {
+    use rackwright_proto::firmware::v1::Update;
+
+    use super::*;
+
+    #[test]
+    fn secrets_are_hidden_from_readers() {
+        let (url, checksum) = ("https://ada:pw@127.0.0.1/bios?token=1".into(), "ab12".into());
+        let model = ModelFirmware {
+            updates: vec![Update { url, checksum, ..Update::default() }],
+            bios_settings: [("ChapSecret".into(), "pw".into()), ("Turbo".into(), "on".into())]
+                .into(),
+            ..ModelFirmware::default()
+        };
+        let mut record = RolloutRecord::default();
+        record.spec.firmware.push(model);
+        let shown = Rollouts.view(&record, Reader::Anyone).spec.unwrap().firmware.remove(0);
+        assert_eq!(Vec::from_iter(shown.bios_settings.into_values()), ["(hidden)", "on"]);
+        let Update { url, checksum, .. } = &shown.updates[0];
+        assert_eq!([url, checksum], ["https://127.0.0.1/bios", "ab12"]);
+    }
+}

@@ -9,6 +9,7 @@ use rackwright_proto::rollout::v1::{HostPhase, Order, Rollout, RolloutSpec};
 use rackwright_store::Proto;
 use tonic::Result;
 
+use crate::pace::Pace;
 use crate::record::RolloutRecord;
 
 const ORDERS_REMEMBERED: usize = 64;
@@ -92,6 +93,10 @@ fn go_on(record: &mut RolloutRecord, retry: bool) {
     record.status.set_order(Order::Unspecified);
     record.status.order_reason.clear();
     record.status.end_time = None;
+    // Whoever waits for the outcome must not be shown the phase that the order has just ended.
+    let phase = Pace::of(&record.spec).phase(record.status.wave);
+    record.status.set_phase(phase);
+    record.status.message = "resuming".into();
     for member in record.hosts.values_mut() {
         match member.phase() {
             HostPhase::Failed if retry => {

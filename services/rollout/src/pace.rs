@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rackwright_proto::rollout::v1::RolloutSpec;
+use rackwright_proto::rollout::v1::{Phase, RolloutSpec};
 use rackwright_proto::{Selector, WireDuration};
 use rackwright_rules::Amount;
 
@@ -41,6 +41,11 @@ impl Pace {
             Amount::Count(count) => count,
             Amount::Percent(percent) => percent * selected / 100,
         }
+    }
+
+    /// Of a rollout that is under way in this wave, or about to begin.
+    pub fn phase(&self, wave: u32) -> Phase {
+        if self.is_canary_wave(wave.max(1)) { Phase::Canary } else { Phase::Rolling }
     }
 
     pub fn is_canary_wave(&self, wave: u32) -> bool {

@@ -173,7 +173,15 @@ impl Planner<'_> {
     }
 
     fn assign(&self, case: &mut Case<'_>, scope: &Scope) -> Vec<Call> {
-        let missing: Vec<_> = case.states().filter(|(_, state)| state.is_none()).collect();
+        use AssignmentState::{Claimed, Done};
+        // Network does at once what needs no window, and taking that back can cost a drain.
+        let is_agreed = case.job.opened
+            || case
+                .states()
+                .all(|(part, it)| part == Part::Network || matches!(it, Some(Claimed | Done)));
+        let is_due = |part| part != Part::Network || is_agreed;
+        let missing: Vec<_> =
+            case.states().filter(|(part, it)| it.is_none() && is_due(*part)).collect();
         let mut calls = Vec::new();
         for (part, _) in missing {
             let mut may_have_begun = false;

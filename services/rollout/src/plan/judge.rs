@@ -71,7 +71,7 @@ impl Case<'_> {
     fn unfinished(&self) -> String {
         let open = || self.states().filter(|(_, state)| *state != Some(AssignmentState::Done));
         let (part, _) = open()
-            .min_by_key(|(_, state)| *state == Some(AssignmentState::Claimed))
+            .min_by_key(|(_, state)| (*state == Some(AssignmentState::Claimed), state.is_none()))
             .unwrap_or((Part::Firmware, None));
         match self.trace.assignment(part).filter(|it| !it.message.is_empty()) {
             Some(it) => format!("{}: {}", part.name(), it.message),

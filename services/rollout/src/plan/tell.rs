@@ -42,10 +42,7 @@ impl Planner<'_> {
     }
 
     fn running(&self) -> Phase {
-        match self.pace.is_canary_wave(self.record.status.wave.max(1)) {
-            true => Phase::Canary,
-            false => Phase::Rolling,
-        }
+        self.pace.phase(self.record.status.wave)
     }
 
     fn progress(&self, jobs: usize) -> String {

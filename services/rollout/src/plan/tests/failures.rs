@@ -7,7 +7,9 @@ use rackwright_proto::rollout::v1::{HostPhase, Order, Phase};
 
 use super::fleet::{Flaw, Machine};
 use super::world::*;
+use crate::record::Part;
 use crate::sights::Health;
+use crate::step::Step;
 
 fn halted_by_canary(flaw: Flaw) -> World {
     let mut world = World::with(4, spec_with(|_, strategy| strategy.max_failures = "50%".into()));
@@ -43,6 +45,7 @@ fn a_warning_that_was_there_before_is_no_failure() {
 fn an_excused_canary_has_not_passed() {
     let mut world = halted_by_canary(Flaw::BadImage);
     world.steer(Order::Resume);
+    assert_eq!(world.status().phase(), Phase::Canary);
     world.complete();
     assert_eq!(world.waves(), [1, 1, 2, 2]);
     assert_eq!(world.each(Machine::counts), [(1, 1, 1); 4]);
@@ -140,6 +143,11 @@ fn a_host_that_is_refused_or_never_answered_for_is_blocked_and_untouched() {
         assert_eq!(world.each(|it| it.windows), [0, 1, 1]);
         assert!(world.status().message.starts_with("1 host cannot be changed; default/h0: "));
         assert!(world.machine("h0").is_clear());
+        let mut calls = world.steps.iter().flat_map(|step| match step {
+            Step::Call(calls, _) => &calls[..],
+            _ => &[],
+        });
+        assert!(!calls.any(|(host, call)| host.name == "h0" && call.part() == Some(Part::Network)));
 
         world.machine("h0").flaw = Flaw::None;
         world.steer(Order::Resume);

@@ -20,6 +20,9 @@ pub enum Flaw {
     BadImage,
     NeverReady,
     BmcWarns,
+    /// The preview objects.
+    LacksSetting,
+    /// The preview does not, but the service does.
     Refuses,
     Silent,
 }
@@ -102,10 +105,12 @@ impl Machine {
         }
         let disruption =
             if part == Part::Firmware { Disruption::Reboot } else { Disruption::Drain };
+        let is_lacking = part == Part::Firmware && self.flaw == Flaw::LacksSetting;
         Forecast {
             differences: vec![Difference::default()],
             disruption: disruption.into(),
             claim_owner: OWNERS[part as usize].into(),
+            problems: Vec::from_iter(is_lacking.then(|| "Turbo does not exist".into())),
             ..Forecast::default()
         }
     }

@@ -4,13 +4,15 @@ use rackwright_proto::meta::v1::Metadata;
 use rackwright_proto::rollout::v1::{Order, Phase, Rollout, RolloutSpec};
 use tonic::Code;
 
-use super::fleet::Machine;
+use super::fleet::{Flaw, Machine};
 use super::world::*;
 use crate::intent;
 
+type Edit<T> = fn(&mut T);
+
 #[test]
 fn a_rollout_with_a_problem_starts_nothing() {
-    let cases: [(fn(&mut World), &str); 4] = [
+    let cases: [(Edit<World>, &str); 4] = [
         (
             |it| it.apply(NAME, RolloutSpec { selector: "rack=9".into(), ..spec() }),
             "it selects no host",
@@ -44,7 +46,7 @@ fn a_rollout_with_a_problem_starts_nothing() {
 
 #[test]
 fn rollouts_that_contradict_start_nothing_on_the_hosts_that_they_share() {
-    let rivals: [(fn(&mut RolloutSpec), &str); 2] = [
+    let rivals: [(Edit<RolloutSpec>, &str); 2] = [
         (|it| it.firmware[0].updates[0].version = "3".into(), "version of the bios firmware"),
         (
             |it| _ = it.firmware[0].bios_settings.insert("Turbo".into(), "off".into()),
@@ -114,4 +116,16 @@ fn an_order_is_carried_out_once_and_an_abort_is_final() {
     assert_eq!(steer(Order::Unspecified, "c").unwrap_err().code(), Code::InvalidArgument);
     steer(Order::Abort, "d").unwrap();
     assert_eq!(steer(Order::Resume, "e").unwrap_err().code(), Code::FailedPrecondition);
+}
+
+#[test]
+fn a_host_that_a_service_objects_to_is_blocked_until_that_is_mended() {
+    let mut world = World::with(3, spec());
+    world.machine("h0").flaw = Flaw::LacksSetting;
+    world.until_phase(Phase::Blocked);
+    assert_eq!(world.each(|it| it.windows), [0, 1, 1]);
+    assert_eq!((world.host("h0").wave, &*world.host("h0").message), (0, "Turbo does not exist"));
+    world.machine("h0").flaw = Flaw::None;
+    world.complete();
+    assert_eq!(world.each(Machine::counts), [(1, 1, 1); 3]);
 }

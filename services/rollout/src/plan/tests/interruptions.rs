@@ -119,7 +119,7 @@ fn nothing_begins_before_the_sync_and_the_checkpoint() {
 #[test]
 fn a_store_from_an_old_backup_gives_way_to_kubernetes() {
     let mut world = World::with(3, reboot_only());
-    world.until_queued("h0");
+    world.until_in_window("h0");
     let backup = world.runs[NAME].record.clone();
     world.complete();
     world.idle();
