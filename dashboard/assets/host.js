@@ -210,7 +210,7 @@ function network({ node, activity, failure, ports }) {
           vf.driver,
           code(vf.mac),
         ]),
-      ),
+      ) || h("p", "hint", "It has none."),
     ),
   );
   const none = !ports.length && h("p", "hint", `Node ${node} has reported no SR-IOV NIC.`);
@@ -225,14 +225,14 @@ function timeline({ happenings, waits, gaps }) {
       h(
         "li",
         "",
-        h("strong", "", it.reason.replace(/(?<=[a-z])(?=[A-Z])/g, " ")),
+        h("strong", "", it.reason.replace(/(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])/g, " ")),
         h("p", "", it.message),
         h("p", "hint", dotted(it.service, it.time !== null && clock(it.time))),
       ),
     );
   return [
     ...gaps.map((gap) => notice("failed", `Incomplete: ${gap}`)),
-    ...waits.map((wait) => notice("working", `${capitalised(wait.service)}: ${wait.message}`)),
+    ...waits.map((wait) => notice("working", `${wait.message} (${wait.service})`)),
     lines.length ? h("ol", "timeline", lines) : h("p", "hint", "Nothing has happened yet."),
   ];
 }
