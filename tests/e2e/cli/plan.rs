@@ -216,7 +216,7 @@ async fn a_rollout_is_planned_in_waves_and_rounds_and_bad_ones_are_blocked() {
 }
 
 #[tokio::test]
-async fn a_policy_outside_any_rollout_gets_its_windows_too() {
+async fn a_policy_outside_any_rollout_gets_its_windows_and_a_duration_from_the_history() {
     let mesh = Mesh::builder().flags(Part::Network, ["--sriov-namespace", "nics"]).start().await;
     let object = |kind, name: &str, rest| {
         format!(
@@ -225,7 +225,7 @@ async fn a_policy_outside_any_rollout_gets_its_windows_too() {
         )
     };
     let nics = "status: {syncStatus: Succeeded, interfaces: [{name: ens1f0, vendor: '8086', \
-                pciAddress: '0000:3b:00.0', deviceID: 158b, totalvfs: 64, mtu: 1500}]}";
+                pciAddress: '0000:3b:00.0', deviceID: 158b, totalvfs: 64, numVfs: 4, mtu: 1500}]}";
     let node = |name| {
         format!("---\napiVersion: v1\nkind: Node\nmetadata: {{name: {name}}}\n")
             + &object("SriovNetworkNodeState", name, nics)
@@ -242,6 +242,14 @@ async fn a_policy_outside_any_rollout_gets_its_windows_too() {
     let hosts = json["hosts"].as_array().unwrap().iter();
     let order = hosts.map(|it| json!([it["node"], it["round"], it["rollout"]]));
     assert_eq!(Vec::from_iter(order), [json!(["w1", 1, ""]), json!(["w2", 2, ""])], "{json}");
+    assert_eq!(json["summary"]["duration"], Value::Null);
+
+    mesh.cli(words("claim w1 -- true")).succeeds().await;
+    eventually("a duration", async || {
+        let text = plan(&mesh, &policy).output().await.stdout;
+        text.contains("for 2 rounds, going by 1 recorded window").then_some(())
+    })
+    .await;
     assert_eq!(mesh.cli(words("get nodepolicies")).succeeds().await, "");
 }
 

@@ -7,9 +7,28 @@ use rackwright_proto::hardware::v1::{DiskHints, Raid};
 use rackwright_proto::inventory::v1::{Bmc, Host, HostSpec, Image, SecretReference};
 use rackwright_rules::{normal_mac, without_credentials};
 
+/// What is told of a new host. Its addresses and names would keep it from being told with others.
+const OF_A_NEW_HOST: [&str; 6] = [
+    "image.url",
+    "customDeploy.method",
+    "externallyProvisioned",
+    "rootDeviceHints",
+    "raid",
+    "automatedCleaningMode",
+];
+
 pub(super) fn differences(stored: Option<&Host>, sent: &Host) -> Vec<Difference> {
-    let [current, wanted] =
-        [stored, Some(sent)].map(|host| host.and_then(|it| it.spec.clone()).unwrap_or_default());
+    if let Some(stored) = stored {
+        return between(stored, sent);
+    }
+    let new = Difference { subject: "host".into(), current: String::new(), wanted: "new".into() };
+    let set = between(&Host::default(), sent).into_iter();
+    let told = set.filter(|it| OF_A_NEW_HOST.contains(&&*it.subject));
+    [new].into_iter().chain(told.map(|it| Difference { current: String::new(), ..it })).collect()
+}
+
+fn between(stored: &Host, sent: &Host) -> Vec<Difference> {
+    let [current, wanted] = [stored, sent].map(|host| host.spec.clone().unwrap_or_default());
     let is_new_hardware = current.supplied_hardware != wanted.supplied_hardware;
     let pairs = fields(current).into_iter().zip(fields(wanted));
     let mut found: Vec<_> = pairs
@@ -27,8 +46,8 @@ pub(super) fn differences(stored: Option<&Host>, sent: &Host) -> Vec<Difference>
         found.push(Difference { subject, current: String::new(), wanted });
     }
 
-    let [current, wanted] = [stored, Some(sent)]
-        .map(|host| host.and_then(|it| it.metadata.clone()).unwrap_or_default().labels);
+    let [current, wanted] =
+        [stored, sent].map(|host| host.metadata.clone().unwrap_or_default().labels);
     for key in BTreeSet::from_iter(current.keys().chain(wanted.keys())) {
         let [current, wanted] = [&current, &wanted].map(|it| it.get(key).cloned());
         if current != wanted {
@@ -229,6 +248,17 @@ mod tests {
     fn host(url: &str) -> Host {
         let image = Some(Image { url: url.into(), ..Image::default() });
         Host { spec: Some(HostSpec { image, ..HostSpec::default() }), ..Host::default() }
+    }
+
+    #[test]
+    fn new_hosts_with_one_image_have_equal_diffs() {
+        let [a, b] = ["02:00:00:00:00:01", "02:00:00:00:00:02"].map(|mac| {
+            let mut host = host("https://192.0.2.1/os");
+            host.spec.get_or_insert_default().boot_mac_address = mac.into();
+            differences(None, &host)
+        });
+        assert_eq!(a, b);
+        assert_eq!(Vec::from_iter(a.iter().map(|it| &*it.wanted)), ["new", "https://192.0.2.1/os"]);
     }
 
     #[test]

@@ -2,7 +2,6 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use rackwright_mesh::{Channel, status};
-use rackwright_proto::change::v1::Difference;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::{Consequence, GetHostRequest, Host, PreviewHostRequest};
 use rackwright_proto::maintenance::v1::{HostName, Target};
@@ -43,17 +42,11 @@ async fn plan(mut client: HostServiceClient<Channel>, mut sent: Host) -> Result<
         differences: differences(stored.as_ref(), &sent),
         ..HostPlan::default()
     };
-    match stored.as_ref().and_then(|it| it.metadata.as_ref()) {
-        None => {
-            let (subject, wanted) = ("host".into(), "new".into());
-            plan.differences.insert(0, Difference { subject, current: String::new(), wanted });
-        }
-        Some(stored) if stored.origin() == Origin::Kubernetes && !plan.differences.is_empty() => {
-            let note = "the manifest is taken as the whole host, though kubectl apply keeps the \
-                        fields that others have set";
-            plan.notes.push(note.into());
-        }
-        Some(_) => {}
+    let origin = stored.as_ref().and_then(|it| Some(it.metadata.as_ref()?.origin()));
+    if origin == Some(Origin::Kubernetes) && !plan.differences.is_empty() {
+        let note = "the manifest is taken as the whole host, though kubectl apply keeps the fields \
+                    that others have set";
+        plan.notes.push(note.into());
     }
 
     // A pause only puts off what the manifest asks for, so it must not hide a wipe.

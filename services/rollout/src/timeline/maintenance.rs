@@ -58,7 +58,6 @@ pub(super) async fn story(peers: &Peers, host: &Key, node: Option<&NodeName>) ->
             }
         }
         if page.next_page_token.is_empty() {
-            story.happenings.sort_by_key(|it| it.time.map(|time| (time.seconds, time.nanos)));
             return Ok(story);
         }
         request.page_token = page.next_page_token;

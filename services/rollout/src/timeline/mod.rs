@@ -103,8 +103,9 @@ fn weave(stories: impl IntoIterator<Item = (Role, Result<Story>)>) -> GetTimelin
             }
         }
     }
-    // Some services record whole seconds. Within one second, each keeps its own order.
-    timeline.happenings.sort_by_key(|it| it.time.map(|time| time.seconds));
+    // Times in whole seconds are those of work on the hardware, which follows the claims and grants.
+    let moment = |time: Timestamp| (time.seconds, time.nanos == 0, time.nanos);
+    timeline.happenings.sort_by_key(|it| it.time.map(moment));
     timeline.happenings.drain(..timeline.happenings.len().saturating_sub(MOST_HAPPENINGS));
     timeline
 }
