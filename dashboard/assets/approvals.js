@@ -85,7 +85,12 @@ function disruption({ claims }) {
  */
 function request(row, decides) {
   const claims = row.claims.map(({ owner, reason, carried }) =>
-    h("li", carried ? "carried" : "", h("strong", "", owner), " ", h("span", "", reason)),
+    h(
+      "li",
+      carried ? "carried" : "",
+      h("strong", "", owner),
+      h("span", "", reason && ` · ${reason}`),
+    ),
   );
   return h(
     "li",

@@ -43,6 +43,8 @@ export class Racks {
     };
     element.onblur = element.onpointerleave = () => this.#tell(undefined);
     element.onpointerover = (event) => this.#tell(this.#slotAt(event));
+    // Racks that come into view get their true height, which moves those below.
+    new ResizeObserver(() => this.#tell(this.#told)).observe(element);
     element.onclick = (event) => open(this.#slotAt(event));
   }
 
