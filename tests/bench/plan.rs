@@ -2,11 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, stream};
+use rackwright_mesh::{Channel, Role};
+use rackwright_proto::network::v1::node_agent_service_client::NodeAgentServiceClient;
+use rackwright_proto::network::v1::node_service_client::NodeServiceClient;
+use rackwright_proto::network::v1::{IssueNodeTokenRequest, NodeReport, ReportNodeRequest};
 use rackwright_sim::Server;
 use serde_json::Value;
 
 use crate::support::{Lab, Mesh, Part, within};
-use crate::usage;
+use crate::{network, usage};
 
 /// A debug build only shows that the benchmark works.
 const HOSTS: usize = if cfg!(debug_assertions) { 100 } else { 10_000 };
@@ -14,6 +19,7 @@ const PER_RACK: usize = 40;
 /// Hosts that are enrolled at once, so that their connections to the BMCs stay within the limit on
 /// open files.
 const BATCH: usize = 1000;
+const AT_ONCE: usize = 64;
 const RUNS: usize = 5;
 const PATIENCE: Duration = Duration::from_mins(15);
 const PAUSE: Duration = Duration::from_secs(1);
@@ -44,10 +50,13 @@ pub async fn whole_fleet() {
     mesh.apply(BUDGET).await;
     let rollout = rollout(&lab);
     let plan = |format| mesh.cli(["plan", "-f", "-", "-o", format]).stdin(&*rollout);
+    let (nodes, agents) = (mesh.channel(Role::Admin, Role::Network), mesh.node_agent_channel());
     let servers = Vec::from_iter(lab.rack.hosts().iter().enumerate());
     for batch in servers.chunks(BATCH) {
         let adopted = batch.iter().map(|(index, server)| adopted(&lab, server, index / PER_RACK));
         mesh.apply(&String::from_iter(adopted)).await;
+        let reports = batch.iter().map(|(_, server)| report_nics(&nodes, &agents, server.name()));
+        stream::iter(reports).buffer_unordered(AT_ONCE).count().await;
         let enrolled = batch[batch.len() - 1].0 + 1;
         within(PATIENCE, "every host to be read", async || {
             tokio::time::sleep(PAUSE).await;
@@ -100,17 +109,19 @@ fn adopted(lab: &Lab, server: &Server, rack: usize) -> String {
 apiVersion: v1
 kind: Node
 metadata: {{name: {name}, labels: {{rack: '{rack}', node-role.kubernetes.io/worker: ''}}}}
----
-apiVersion: sriovnetwork.openshift.io/v1
-kind: SriovNetworkNodeState
-metadata: {{name: {name}, namespace: sriov-network-operator}}
-status:
-  syncStatus: Succeeded
-  interfaces:
-    - {{name: ens1f0, pciAddress: '0000:3b:00.0', vendor: '8086', deviceID: 158b, totalvfs: 64, mtu: 1500}}
 ",
         image = lab.image_url()
     )
+}
+
+/// Does once what the node's agent would, since a rollout changes no node without one.
+async fn report_nics(nodes: &Channel, agents: &Channel, node: String) {
+    let request = IssueNodeTokenRequest { name: node.clone() };
+    let reply = NodeServiceClient::new(nodes.clone()).issue_node_token(request).await;
+    let token = reply.unwrap().into_inner().token;
+    let report = Some(NodeReport { interfaces: network::nics().interfaces, ..Default::default() });
+    let request = ReportNodeRequest { node, token, report };
+    NodeAgentServiceClient::new(agents.clone()).report_node(request).await.unwrap();
 }
 
 fn rollout(lab: &Lab) -> String {

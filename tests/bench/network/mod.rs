@@ -22,7 +22,7 @@ const fn sized(count: usize) -> usize {
 }
 
 /// A card with two ports.
-fn nics() -> NodeNics {
+pub fn nics() -> NodeNics {
     let port = |index| Pf {
         name: format!("ens1f{index}"),
         pci_address: format!("0000:3b:00.{index}"),
