@@ -73,7 +73,7 @@ pub fn serve<'w>(
             None => queued.push(&**claim),
         }
     }
-    let leaders = Leaders::find(world, fleet, windows);
+    let (leaders, stopped) = (Leaders::find(world, fleet, windows), stopped_rollouts(world));
     let mut queue: Vec<_> = tickets(world, queued)
         .map(|(claim, ticket)| {
             let record = &claim.record;
@@ -82,7 +82,12 @@ pub fn serve<'w>(
                 claim,
                 ticket,
                 emergency: record.inbox.emergency_until.is_some_and(|until| world.now < until),
-                eligible: eligibility(world, fleet, policies, pools, record, approved),
+                eligible: eligibility(world, fleet, policies, pools, record, approved).and_then(
+                    |unit| match stopped.contains(&record.spec.owner) {
+                        true => Err("waiting for its owner to look at a failed window".into()),
+                        false => Ok(unit),
+                    },
+                ),
                 company: Vec::new(),
             }
         })
@@ -177,6 +182,21 @@ impl Counter<'_, '_> {
         self.budgets.take(id);
         self.pools.take(id, &spec.pool_group);
     }
+}
+
+/// A failed window may free its slot before its rollout has counted the failure. The rollout's next
+/// claim must not take that slot, so it waits until the failed claim is released.
+fn stopped_rollouts(world: &World) -> HashSet<&String> {
+    let failing: HashSet<_> = (world.windows.iter())
+        .filter(|window| !window.record.status.failure.is_empty())
+        .map(|window| &window.key.name)
+        .collect();
+    let has_failed = |claim: &&ClaimRecord| {
+        claim.status.state() == ClaimState::Failed || failing.contains(&claim.status.window)
+    };
+    let owners =
+        world.claims.iter().map(|it| &it.record).filter(has_failed).map(|it| &it.spec.owner);
+    owners.filter(|owner| owner.starts_with("rollout/")).collect()
 }
 
 /// `None` for a claim that stays in the queue.

@@ -98,3 +98,18 @@ fn a_follower_that_expects_its_leader_never_goes_alone() {
     model.file("rollout", leader("n0"));
     assert_one_window(&mut model);
 }
+
+#[test]
+fn a_rollout_gets_no_further_window_until_it_has_seen_a_failure() {
+    let mut model = Model::new(2);
+    model.file("first", claim_on("n0", "rollout/june"));
+    model.file("second", claim_on("n1", "rollout/june"));
+    model.settle();
+    model.report("first", Report::Failed);
+    model.pass(MINUTE);
+    assert_eq!((model.state("first"), model.held()), (Failed, Vec::new()));
+    assert_eq!(model.message("second"), "waiting for its owner to look at a failed window");
+    model.release("first");
+    model.settle();
+    assert_eq!(model.held(), ["n1"]);
+}
