@@ -109,6 +109,8 @@ records! {
         spec: Proto<ServerSpec>,
         /// The start of the last disruption that is in the history.
         logged: Option<SystemTime>,
+        /// The end of the last disruption after which a window has restarted the host.
+        restarted_after: Option<SystemTime>,
     }
     EntryRecord in history as "entry" {
         entry: Proto<Entry>,

@@ -85,7 +85,8 @@ impl<'a> Fleet<'a> {
 
 /// When a disruption that has ended stops counting.
 pub fn counts_until(server: &ServerRecord) -> Option<SystemTime> {
-    Some(time(server.spec.disruption.as_ref()?.end_time)? + NOTICE_TIME)
+    let end = time(server.spec.disruption.as_ref()?.end_time)?;
+    Some(if server.restarted_after == Some(end) { end } else { end + NOTICE_TIME })
 }
 
 /// The one node of each server, if it has exactly one.

@@ -1,6 +1,6 @@
 //! The statuses of policies, limits and pools, and the history of what users did directly.
 
-use rackwright_proto::maintenance::v1::{Action, LimitStatus, PolicyStatus};
+use rackwright_proto::maintenance::v1::{Action, LimitStatus, PolicyStatus, WindowPhase};
 use rackwright_store::Proto;
 
 use super::budgets::{repairman_amount, unavailable_under};
@@ -9,7 +9,7 @@ use super::policies::Policies;
 use super::pools::Pools;
 use super::{Change, World};
 use crate::history;
-use crate::records::{LimitRecord, PolicyRecord, ServerRecord, time};
+use crate::records::{LimitRecord, PolicyRecord, ServerRecord, host_key, time};
 
 pub const NODES_LISTED: usize = 100;
 
@@ -24,6 +24,7 @@ pub fn update(
     }
     let statuses =
         of_policies(fleet, policies).chain(of_limits(world, fleet)).chain(pools.statuses());
+    let statuses = statuses.chain(overtaken_disruptions(world));
     statuses.map(|change| vec![change]).chain(disruptions(world, fleet)).collect()
 }
 
@@ -85,6 +86,26 @@ fn of_limits(world: &World, fleet: &Fleet<'_>) -> impl Iterator<Item = Change> {
         let status = Some(Proto(status));
         (status != limit.record.status).then(|| {
             Change::Limit(limit.revision, LimitRecord { status, ..limit.record.clone() }.into())
+        })
+    })
+}
+
+/// Once a window has restarted a host, that window finds out when the node is back. What a user did
+/// before it no longer counts.
+fn overtaken_disruptions(world: &World) -> impl Iterator<Item = Change> {
+    world.windows.iter().filter_map(|window| {
+        let status = &window.record.status;
+        if status.phase() != WindowPhase::Verifying || status.reboots == 0 {
+            return None;
+        }
+        let host = host_key(&window.record.target().host?);
+        let server = &world.servers[world.servers.binary_search_by(|it| it.key.cmp(&host)).ok()?];
+        let disruption = server.record.spec.disruption.as_ref()?;
+        let end = time(disruption.end_time)?;
+        let is_news = server.record.restarted_after != Some(end);
+        (is_news && end <= time(status.phase_time)?).then(|| {
+            let record = ServerRecord { restarted_after: Some(end), ..server.record.clone() };
+            Change::Server(server.revision, record.into())
         })
     })
 }

@@ -134,7 +134,10 @@ impl Model {
             put(&mut model.nodes, record);
             let spec =
                 Proto(ServerSpec { host_uid: format!("uid-{host}"), ..ServerSpec::default() });
-            put(&mut model.servers, ServerRecord { metadata: metadata(&host), spec, logged: None });
+            put(
+                &mut model.servers,
+                ServerRecord { metadata: metadata(&host), spec, ..Default::default() },
+            );
             model.machines.insert(node, Machine { has_pods: true, ..Machine::default() });
         }
         model

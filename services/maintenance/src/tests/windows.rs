@@ -327,3 +327,24 @@ fn a_node_that_goes_with_its_released_claim_fails_nothing() {
     let last = model.history.last().unwrap();
     assert_eq!((last.action(), last.reason.as_str()), (Action::Closed, "completed"));
 }
+
+#[test]
+fn a_users_reboot_counts_on_only_if_it_came_after_the_windows_own() {
+    let mut model = Model::new(1);
+    let reboot = |model: &mut Model| {
+        let now = Some(model.now.into());
+        model.server("h0").disruption =
+            Some(Disruption { reason: "rebooted".into(), start_time: now, end_time: now });
+        model.settle();
+    };
+    let is_up = |model: &Model| crate::schedule::units(&model.world(), &[])[0].up;
+    reboot(&mut model);
+    assert!(!is_up(&model));
+    model.file("a", rebooting("a", Timing::AfterReboot));
+    model.settle();
+    model.pass(MINUTE / 2);
+    assert_eq!((model.state("a"), counts(&model), is_up(&model)), (Verifying, [1, 1, 1], true));
+    model.pass(MINUTE / 2);
+    reboot(&mut model);
+    assert!(!is_up(&model));
+}
