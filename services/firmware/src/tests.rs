@@ -256,8 +256,13 @@ async fn watchers_learn_each_generations_status_and_no_secret() {
     let service = Service::start(vec![read("a", "1", "On")]).await;
     let secrets = [("AdminPassword", "hunter2"), ("IscsiSecret", "hunter3")];
     let secrets = secrets.map(|(name, value)| (name.into(), value.into()));
-    let stored = service.apply("gone", spec("uid", secrets.into())).await.unwrap();
-    assert!(stored.spec.unwrap().settings.values().eq(["", "(hidden)"]));
+    let mut secretive = spec("uid", secrets.into());
+    secretive.updates[0].url = "http://me:hunter4@127.0.0.1/bios?key=hunter5".into();
+    secretive.updates[0].checksum = "http://me:hunter4@127.0.0.1/sums".into();
+    let stored = service.apply("gone", secretive).await.unwrap().spec.unwrap();
+    assert!(stored.settings.values().eq(["", "(hidden)"]));
+    let Update { url, checksum, .. } = &stored.updates[0];
+    assert_eq!([url, checksum], ["http://127.0.0.1/bios", "http://127.0.0.1/sums"]);
     let status = service.watch_for("gone", "there is no such host").await;
     assert_eq!(status.state(), AssignmentState::Refused);
 

@@ -15,10 +15,8 @@ impl Draft<'_> {
             let known =
                 self.record.components.iter_mut().find(|it| it.component == flash.update.component);
             if let Some(component) = known {
-                if !flash.assigned {
-                    component.last_version_flashed = component.current_version.clone();
-                    component.update_time = Some(now.into());
-                }
+                component.last_version_flashed = component.current_version.clone();
+                component.update_time = Some(now.into());
                 let before = flash.order.as_ref().map_or("", |order| &order.version_before);
                 self.record.achieved.push(format!(
                     "{} went from {before} to {}",

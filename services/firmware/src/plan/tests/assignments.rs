@@ -61,7 +61,10 @@ fn it_needs_no_policy_shares_one_reboot_and_never_shows_as_the_hosts_own() {
         let shown = &world.record.shown;
         assert!(shown.log.updates.is_empty() && !shown.log.flashing && shown.drift.is_empty());
         assert!(!shown.settings.change_detected && !shown.updates.change_detected);
-        assert!(shown.log.components.iter().all(|it| it.update_time.is_none()));
+        // A time without a version would mark one of the host's own flashes as under way.
+        for it in &shown.log.components {
+            assert_eq!(it.update_time.is_none(), it.last_version_flashed.is_empty());
+        }
         false
     });
     reaches(&mut world, Done);
@@ -73,6 +76,9 @@ fn it_needs_no_policy_shares_one_reboot_and_never_shows_as_the_hosts_own() {
     world.run(HOUR);
     assert_eq!((world.machine.settings["Turbo"].as_str(), world.machine.boots), ("Off", 1));
     assert!(world.record.flashes.is_empty() && world.claim.is_none() && !world.answer().hold);
+    for it in &world.record.shown.log.components {
+        assert!(it.last_version_flashed == "2" && it.update_time.is_some(), "{it:?}");
+    }
 }
 
 #[test]
