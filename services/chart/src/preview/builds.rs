@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{FutureExt, StreamExt, stream};
+use serde_json::Value;
 
-use crate::desired::{Desired, ObjectId};
+use crate::desired::{Desired, ObjectId, Wanted};
 use crate::images::{Driver, Images, Unreadable};
 use crate::preflight::{image_of, objection, prebuilt_drivers};
 
@@ -21,7 +22,7 @@ pub enum Doubt {
     Note(String),
 }
 
-/// Leaves out those that are sound, and those that a BuildConfig would make.
+/// Leaves out those that are sound, and those that are paired with a BuildConfig.
 pub async fn check(
     images: &Images,
     desired: &Desired,
@@ -35,12 +36,38 @@ pub async fn check(
         let Some((image, pod)) = driver.and_then(|it| image_of(it)) else { continue };
         let check = async move {
             let doubt = doubt(image, images.driver(image, &pod).await, &build.1)?;
-            Some((build, doubt))
+            let note = |maker: &Wanted| {
+                Doubt::Note(format!("{image} is not ready, and {} may build it", maker.id))
+            };
+            let maker = desired.objects().find(|it| may_build(it, image, can_build));
+            Some((build, maker.map_or(doubt, |it| note(it))))
         };
         checks.push(check.boxed());
     }
     let doubts: Vec<_> = stream::iter(checks).buffer_unordered(IMAGES_AT_ONCE).collect().await;
     doubts.into_iter().flatten().collect()
+}
+
+/// Whether it runs to an end, and names the image other than as one to start from.
+fn may_build(object: &Wanted, image: &str, can_build: bool) -> bool {
+    // An image stream's tag has no registry, and a builder may reach one by another name.
+    let name = image.rsplit_once('/').map_or(image, |(_, name)| name);
+    let (kind, spec) = (&object.id.kind, &object.body["spec"]);
+    match (kind.group(), kind.kind.as_str()) {
+        ("build.openshift.io", "BuildConfig") => can_build && mentions(&spec["output"], name),
+        ("batch", "Job") | ("", "Pod") => mentions(spec, name),
+        _ => false,
+    }
+}
+
+fn mentions(value: &Value, name: &str) -> bool {
+    let is_break = |it: char| !(it.is_ascii_alphanumeric() || "._-:@".contains(it));
+    match value {
+        Value::String(text) => text.split(is_break).any(|word| word == name),
+        Value::Array(items) => items.iter().any(|it| mentions(it, name)),
+        Value::Object(map) => map.iter().any(|(key, it)| key != "image" && mentions(it, name)),
+        _ => false,
+    }
 }
 
 pub fn doubt(image: &str, found: Result<Driver, Unreadable>, kernel: &str) -> Option<Doubt> {

@@ -3,12 +3,12 @@ use std::sync::Arc;
 
 use kube::api::DynamicObject;
 use rackwright_proto::change::v1::{Disruption, Forecast};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::builds::{Doubt, doubt};
+use super::builds::{Doubt, check, doubt};
 use super::compare::{Fate, Shift, compare};
 use crate::cluster::{NodeSight, PodSight};
-use crate::desired::{Kind, ObjectId};
+use crate::desired::{Desired, Kind, Lane, ObjectId, Stage, Wanted};
 use crate::images::PodAccess;
 use crate::images::tests::world::{World, layer, toolkit_layer};
 use crate::roll::{Driver, Nodes};
@@ -138,4 +138,54 @@ async fn only_a_registrys_answer_proves_that_there_is_no_build() {
     assert!(matches!(judge(&sources).await, Some(Doubt::Note(_))));
     world.served.lock().login = Some("robot:right");
     assert!(matches!(judge(&good).await, Some(Doubt::Note(it)) if it.contains("denied")));
+}
+
+fn wanted(kind: Kind, vendor: Option<&str>, spec: Value) -> Arc<Wanted> {
+    Arc::new(Wanted {
+        is_driver: kind == id().kind,
+        id: ObjectId { kind, ..id() },
+        body: json!({"spec": spec}),
+        vendor: vendor.map(Into::into),
+        digest: String::new(),
+        variant: String::new(),
+        is_hook: false,
+        is_bundled_crd: false,
+        is_awaited: false,
+        wait_timeout: None,
+        log_pattern: None,
+    })
+}
+
+#[tokio::test]
+async fn an_image_that_the_chart_builds_need_not_exist_yet() {
+    let world = World::new().await;
+    let (images, image) = (world.images(), format!("{}/kmod:v2", world.host));
+    let running = |container: Value| json!({"template": {"spec": {"containers": [container]}}});
+    let driver = wanted(id().kind, Some("acme"), running(json!({"image": image})));
+    let config = |vendor, tag: &str| {
+        let kind = Kind::new("build.openshift.io/v1", "BuildConfig");
+        wanted(kind, vendor, json!({"output": {"to": {"name": tag}}}))
+    };
+    let job = |container| wanted(Kind::new("batch/v1", "Job"), None, running(container));
+    let cases = [
+        (config(Some("acme"), "kmod:v2"), true, "sound"),
+        (config(Some("acme"), "kmod:v2"), false, "problem"),
+        (config(None, "kmod:v2"), true, "note"),
+        (config(None, "base:v2"), true, "problem"),
+        (job(json!({"args": [format!("--destination={image}")]})), false, "note"),
+        (job(json!({"args": [format!("--destination={image}.1")]})), false, "problem"),
+        (job(json!({"image": image})), false, "problem"),
+    ];
+    for (other, can_build, expected) in cases {
+        let lanes = vec![Lane { variant: "".into(), objects: vec![other.clone(), driver.clone()] }];
+        let stages = vec![Stage { template: String::new(), lanes }];
+        let desired = Desired { stages, ..Desired::default() };
+        let doubts = check(&images, &desired, can_build, [(id(), "6".into())].into()).await;
+        let verdict = match doubts.values().next() {
+            None => "sound",
+            Some(Doubt::Note(_)) => "note",
+            Some(Doubt::Problem(_)) => "problem",
+        };
+        assert_eq!(verdict, expected, "{} gives {doubts:?}", other.body);
+    }
 }
