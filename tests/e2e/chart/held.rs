@@ -10,7 +10,10 @@ use rackwright_proto::chart::v1::assignment_service_client::AssignmentServiceCli
 use rackwright_proto::chart::v1::preview_service_client::PreviewServiceClient;
 use rackwright_proto::chart::v1::release_service_client::ReleaseServiceClient;
 use rackwright_proto::chart::v1::*;
-use rackwright_proto::maintenance::v1::ListClaimsRequest;
+use rackwright_proto::maintenance::v1::{
+    ApplyClaimRequest, Claim, ClaimSpec, ListClaimsRequest, NodeName, Report, ReportClaimRequest,
+    Target, Timing,
+};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::json;
 use tonic::Code;
@@ -87,6 +90,34 @@ async fn assign(site: &Site, node: &str, digest: &str, outcome: AssignmentState)
     .await;
 }
 
+/// Plays the rollout, without whose claim the chart's gets no window.
+async fn release_node(site: &Site, node: &str, digest: &str) {
+    assign(site, node, digest, AssignmentState::Claimed).await;
+    let is_waiting = |it: &ReleaseStatus| {
+        it.roll.as_ref().is_some_and(|it| it.message.contains("the claims of rollout/june"))
+    };
+    site.release(NAME, "a claim that waits for the rollout's", is_waiting).await;
+
+    let target = Some(NodeName { name: node.into(), ..NodeName::default() });
+    let spec = ClaimSpec {
+        owner: "rollout/june".into(),
+        target: Some(Target { node: target, host: None }),
+        timing: Timing::AfterReboot.into(),
+        expected_owners: vec![format!("chart/{NAME}")],
+        ..ClaimSpec::default()
+    };
+    let (name, report) = (rackwright_proto::claim_name(&spec), Report::Verified.into());
+    let claim = Some(Claim { spec: Some(spec), ..Claim::default() });
+    let request = ApplyClaimRequest { claim, validate_only: false };
+    site.mesh.claims().apply_claim(request).await.unwrap();
+    assign(site, node, digest, AssignmentState::Done).await;
+    let request = ReportClaimRequest { name, report, ..Default::default() };
+    eventually("the rollout's turn", async || {
+        site.mesh.claims().report_claim(request.clone()).await.ok()
+    })
+    .await;
+}
+
 async fn digest_while_holding(site: &Site, nodes: u32) -> String {
     let is_met = |it: &ReleaseStatus| {
         !it.digest.is_empty() && it.roll.as_ref().is_some_and(|roll| roll.held_nodes == nodes)
@@ -142,7 +173,7 @@ async fn drivers_are_previewed_held_and_released_node_by_node() {
     let claims = site.mesh.claims().list_claims(ListClaimsRequest::default()).await.unwrap();
     assert_eq!(claims.into_inner().claims, []);
 
-    assign(&site, "first", &digest, AssignmentState::Done).await;
+    release_node(&site, "first", &digest).await;
     assert_eq!(tags_on(&site, "first").await, ["v2"; 2]);
     assert_eq!(site.api.get("ConfigMap held/plugin").await["data"]["value"], "v1");
 
@@ -153,7 +184,7 @@ async fn drivers_are_previewed_held_and_released_node_by_node() {
     assert_eq!(digest_while_holding(&site, 1).await, digest);
     assert_eq!(tags_on(&site, "second").await, ["v1"; 2]);
 
-    assign(&site, "second", &digest, AssignmentState::Done).await;
+    release_node(&site, "second", &digest).await;
     assert_eq!(tags_on(&site, "second").await, ["v2"; 2]);
     site.api.until_field("ConfigMap held/plugin", "/data/value", "v2").await;
     site.ready(NAME).await;

@@ -286,7 +286,10 @@ impl<'a> Draft<'a> {
     }
 
     fn claim_for(&self, site: &Site<'_>) -> ClaimSpec {
+        // If maintenance loses its store, this claim may be back before the rollout's.
+        let leader = self.scene.hold.map(|hold| format!("rollout/{}", hold.rollout));
         ClaimSpec {
+            expected_owners: leader.into_iter().collect(),
             reason: bounded(site.reason()),
             timing: Timing::AfterReboot.into(),
             lease: LEASE_IN_THE_QUEUE.try_into().ok(),

@@ -149,7 +149,10 @@ impl Draft<'_> {
             },
         };
         let why = self.node.current_report().map_or("", |report| &report.message);
+        // If maintenance loses its store, this claim may be back before the rollout's.
+        let leader = self.facts.assignment.map(|it| format!("rollout/{}", it.spec.rollout));
         Some(ClaimSpec {
+            expected_owners: leader.into_iter().collect(),
             reason: bounded(format!("SR-IOV: {why}")),
             drain: Some(drain),
             reboot: need == Need::Reboot,

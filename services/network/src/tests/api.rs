@@ -60,9 +60,7 @@ async fn first<T, U>(mut watch: tonic::Streaming<T>, pick: impl Fn(T) -> Option<
 }
 
 impl Service {
-    /// An empty store is sent a policy that is halfway: the node w4 has yet to get its eight
-    /// virtual functions, and w8 has them.
-    async fn restored() -> Self {
+    async fn empty() -> Self {
         let (tasks, directory) = (Tasks::default(), TempDir::new().unwrap());
         let matches = Options::augment_args(clap::Command::new("test")).get_matches_from(["test"]);
         let context = Context {
@@ -74,10 +72,15 @@ impl Service {
         let maintenance = serve(Api::default(), Role::Maintenance, &tasks).await;
         let api = crate::start(Options::from_arg_matches(&matches).unwrap(), context, maintenance);
         let channel = serve(api.await.unwrap(), Role::Network, &tasks).await;
+        Self { channel, tasks, _directory: directory }
+    }
 
-        let request =
-            ApplyNodePolicyRequest { node_policy: Some(held_policy(8)), validate_only: false };
-        NodePolicyServiceClient::new(channel.clone()).apply_node_policy(request).await.unwrap();
+    /// An empty store is sent a policy that is halfway: the node w4 has yet to get its eight
+    /// virtual functions, and w8 has them.
+    async fn restored() -> Self {
+        let service = Self::empty().await;
+        let channel = &service.channel;
+        service.apply(held_policy(8)).await.unwrap();
         for count in [4, 8] {
             let mut world = World::new([policy("a", 0, "ens1f0", count)]);
             world.plan();
@@ -98,7 +101,13 @@ impl Service {
             .report_sync(ReportSyncRequest { store_id, signing_keys: Vec::new() })
             .await
             .unwrap();
-        Self { channel, tasks, _directory: directory }
+        service
+    }
+
+    async fn apply(&self, policy: NodePolicy) -> Result<()> {
+        let mut policies = NodePolicyServiceClient::new(self.channel.clone());
+        let request = ApplyNodePolicyRequest { node_policy: Some(policy), validate_only: false };
+        policies.apply_node_policy(request).await.map(drop)
     }
 
     /// Waits until one node is held.
@@ -174,4 +183,30 @@ async fn a_preview_applies_the_admission_rules_and_stores_nothing() {
         ["policy a: spec.num_vfs: ens1f0 of node w4 can have 64 virtual functions at most"]
     );
     service.stop().await;
+}
+
+#[tokio::test]
+async fn a_policy_may_select_no_node_only_if_it_is_held_and_there_are_none() {
+    let direct = |edit: fn(&mut NodePolicySpec)| {
+        let mut spec = policy("b", 0, "ens1f1", 4).spec.0;
+        (spec.rollout, spec.node_selector) = ("r".into(), [("fast".into(), "yes".into())].into());
+        edit(&mut spec);
+        let (namespace, name) = (DEFAULT_NAMESPACE.into(), "b".into());
+        let metadata = Some(Metadata { namespace, name, ..Metadata::default() });
+        NodePolicy { metadata, spec: Some(spec), status: None }
+    };
+    let refusal = async |service: &Service, policy: NodePolicy| {
+        service.apply(policy).await.unwrap_err().message().to_owned()
+    };
+    let empty = Service::empty().await;
+    assert!(refusal(&empty, direct(|it| it.rollout.clear())).await.contains("selects no node"));
+    let misnamed = direct(|it| it.resource_name = "a b".into());
+    assert!(refusal(&empty, misnamed).await.contains("resource_name"));
+    assert_eq!(empty.preview(direct(|_| {})).await.problems, [""; 0]);
+    empty.apply(direct(|_| {})).await.unwrap();
+    empty.stop().await;
+
+    let with_nodes = Service::restored().await;
+    assert!(refusal(&with_nodes, direct(|_| {})).await.contains("selects no node"));
+    with_nodes.stop().await;
 }

@@ -171,6 +171,29 @@ fn a_released_node_is_changed_after_anothers_reboot_and_keeps_that_until_the_nex
 }
 
 #[test]
+fn a_claim_expects_the_rollouts_for_as_long_as_there_is_an_assignment() {
+    let expected = |steps: Vec<Step>| match &steps[..] {
+        [Step::FileClaim(spec)] => spec.expected_owners.clone(),
+        steps => panic!("no claim: {steps:?}"),
+    };
+    let mut lost = World::claiming(Progress::NeedsDrain);
+    (lost.claim, lost.now) = (Known::Absent, lost.now + MINUTE);
+    assert_eq!(expected(lost.plan()), ["rollout/r"]);
+
+    // What the agent still needs once the assignment is gone waits for no rollout.
+    let mut queued = World::claiming(Progress::NeedsDrain);
+    queued.assignment = None;
+    queued.plan();
+    assert_eq!(expected(queued.report(Progress::NeedsDrain)), [""; 0]);
+
+    // A claim in a window cannot change.
+    let mut open = World::claiming(Progress::NeedsDrain);
+    open.turn(ClaimState::Verifying, 0);
+    (open.assignment, open.now) = (None, open.now + 5 * MINUTE);
+    assert_eq!(expected(open.plan()), ["rollout/r"]);
+}
+
+#[test]
 fn a_need_for_a_reboot_is_passed_on() {
     assert_eq!(World::claiming(Progress::NeedsReboot).status().disruption(), Disruption::Reboot);
 }

@@ -59,6 +59,20 @@ fn only_the_released_node_is_replaced_and_once_whatever_goes_wrong() {
 }
 
 #[test]
+fn a_claim_expects_the_rollouts_until_the_hold_ends_but_never_changes_in_its_window() {
+    for is_closed in [true, false] {
+        let mut world = held(rolling_to(BAD));
+        world.is_closed = is_closed;
+        world.permit("n0", true);
+        world.run_until(|it| it.claims.get("n0").is_some_and(|it| it.is_queued() == is_closed));
+        assert_eq!(world.claims["n0"].spec.expected_owners, ["rollout/june"]);
+        world.hold = None;
+        world.run(3);
+        assert_eq!(world.claims["n0"].spec.expected_owners.is_empty(), is_closed);
+    }
+}
+
+#[test]
 fn a_released_node_retires_its_driver() {
     let mut world = held(renamed("b"));
     world.permit("n0", true);
