@@ -36,7 +36,7 @@ const HOST_PHASES = {
 
 const ORDERS = {
   pause: "No further window opens. Those that are open run to their end.",
-  resume: "It goes on. Hosts that have failed are left as they are, and no longer count.",
+  resume: "It goes on, and tries blocked hosts again. Failed ones are left, and no longer count.",
   retry: "It goes on, and tries the hosts that have failed again.",
   abort: "It ends for good, once its open windows have closed. Changed hosts stay changed.",
 };
@@ -187,10 +187,12 @@ function bar(tally) {
  * @param {RolloutRow} row
  * @returns {(keyof typeof ORDERS)[]}
  */
-function ordersFor(row) {
+export function ordersFor(row) {
   if (!isUnderWay(row)) return [];
   if (row.phase === "halted") return ["retry", "resume", "abort"];
-  return [row.phase === "paused" ? "resume" : "pause", "abort"];
+  if (row.phase === "paused") return ["resume", "abort"];
+  // A host whose window was denied stays blocked until then.
+  return row.counts.blocked ? ["resume", "pause", "abort"] : ["pause", "abort"];
 }
 
 /**

@@ -135,6 +135,10 @@ async fn an_admin_watches_hosts_decides_on_windows_and_steers_a_rollout() {
         browser.sees(".rollout header .badge", phase).await;
     }
 
+    let with_a_blocked_host = "return import('./rollouts.js')
+        .then((page) => page.ordersFor({phase: arguments[0], counts: {blocked: 1}}).join())";
+    assert_eq!(browser.run(with_a_blocked_host, "rolling").await, "resume,pause,abort");
+
     browser.tab_to("#logout").await;
     browser.press(ENTER).await;
     browser.sees("#token:focus", "").await;

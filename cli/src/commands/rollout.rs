@@ -20,15 +20,10 @@ pub enum Rollout {
     Status(Status),
     /// Open no further window; those that are open run to their end
     Pause(Steer),
-    /// Lift a pause or a halt; the hosts that have failed no longer count
-    Resume {
-        /// Try the hosts that have failed again
-        #[arg(long, env = "RACKWRIGHT_RETRY_FAILED", value_parser = BoolishValueParser::new())]
-        retry_failed: bool,
-
-        #[command(flatten)]
-        steer: Steer,
-    },
+    /// Lift a pause or a halt, and try blocked hosts again; those that have failed no longer count
+    Resume(Steer),
+    /// Resume, and try the hosts that have failed again
+    Retry(Steer),
     /// End a rollout for good, once its open windows have closed
     Abort(Steer),
 }
@@ -38,9 +33,8 @@ impl Rollout {
         match self {
             Self::Status(status) => status.run().await,
             Self::Pause(steer) => steer.give(Order::Pause, "paused").await,
-            Self::Resume { retry_failed, steer } => {
-                steer.give(if retry_failed { Order::Retry } else { Order::Resume }, "resumed").await
-            }
+            Self::Resume(steer) => steer.give(Order::Resume, "resumed").await,
+            Self::Retry(steer) => steer.give(Order::Retry, "resumed").await,
             Self::Abort(steer) => steer.give(Order::Abort, "aborted").await,
         }
     }
@@ -163,7 +157,9 @@ async fn follow(server: &Server, key: &Key) -> Result<()> {
         shown = lines;
         match rollout.status.as_ref().filter(|_| rollout.is_current()).map(|it| it.phase()) {
             Some(Phase::Completed) => return Ok(()),
-            Some(Phase::Halted) => bail!("{name} has halted; `rackwright rollout resume` goes on"),
+            Some(Phase::Halted) => {
+                bail!("{name} has halted; `rackwright rollout retry` or `resume` goes on")
+            }
             Some(Phase::Aborted) => bail!("{name} was aborted"),
             _ => {}
         }

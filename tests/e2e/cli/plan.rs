@@ -6,7 +6,7 @@ use rackwright_proto::inventory::v1::{
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use serde_json::{Value, json};
 
-use super::{assert_mentions, provisioned, unmanaged, words};
+use super::{assert_mentions, available, provisioned, unmanaged, words};
 use crate::support::{Lab, Mesh, Part, Run, eventually, rackwright};
 
 const SECRET: &str = "---
@@ -213,6 +213,21 @@ async fn a_rollout_is_planned_in_waves_and_rounds_and_bad_ones_are_blocked() {
     assert_eq!(mesh.cli(words("get rollouts")).succeeds().await, "");
     assert_eq!(mesh.cli(words("get claims")).succeeds().await, "");
     assert!(lab.rack.hosts().iter().all(|server| server.counts().bios_patches == 0));
+}
+
+#[tokio::test]
+async fn available_hosts_restart_in_waves_without_windows() {
+    let (_lab, mesh) = available(2).await;
+    let good = rollout("firmware: [{model: RW-1000, biosSettings: {SysProfile: Performance}}]");
+    let text = eventually("both hosts to be read", async || {
+        Some(plan(&mesh, &good).output().await.stdout).filter(|it| it.contains("2 hosts to change"))
+    })
+    .await;
+    let text = words(&text).join(" ");
+    assert_mentions(&text, &["0 drains, 2 reboots", "- spring 1 host-", "- spring 2 host-"]);
+
+    let misspelt = plan(&mesh, &good.replace("RW-1000", "RW-9")).exits_with(3).await.stdout;
+    assert!(!misspelt.contains("as wanted"), "{misspelt}");
 }
 
 #[tokio::test]

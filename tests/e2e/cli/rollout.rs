@@ -28,7 +28,7 @@ async fn a_rollout_is_applied_shown_steered_and_deleted() {
 
     run("rollout pause spring --reason=lunch --actor=ann").await;
     assert_mentions(&run("rollout status spring").await, &["pause", "lunch", "ann"]);
-    run("rollout resume spring --retry-failed").await;
+    run("rollout retry spring").await;
     assert!(!run("rollout status spring").await.contains("lunch"));
     run("rollout abort spring").await;
     assert_mentions(&mesh.cli(words("rollout status spring -w")).fails().await, &["was aborted"]);

@@ -145,7 +145,8 @@ fn difference(Difference { subject, current, wanted }: &Difference) -> String {
 
 /// A row for each round, or for each wave where the rounds are too many to read.
 fn order(hosts: &[HostPlan]) -> Lines {
-    let scheduled = || hosts.iter().filter(|it| it.round > 0);
+    let needs_no_window = |it: &HostPlan| it.wave > 0 && it.obstacles.is_empty();
+    let scheduled = || hosts.iter().filter(|it| it.round > 0 || needs_no_window(it));
     let mut rows = group(scheduled().map(|it| ((&it.rollout, it.wave, it.round), it)));
     if rows.len() > MOST_ENTRIES {
         rows = group(scheduled().map(|it| ((&it.rollout, it.wave, 0), it)));
@@ -154,10 +155,10 @@ fn order(hosts: &[HostPlan]) -> Lines {
         return Vec::new();
     }
     let cells = rows.iter().map(|((rollout, wave, _), hosts)| {
-        let rounds = hosts.iter().map(|it| it.round);
+        let rounds = hosts.iter().map(|it| it.round).filter(|round| *round > 0);
         let rounds = match (rounds.clone().min(), rounds.max()) {
             (Some(first), Some(last)) if first < last => format!("{first}-{last}"),
-            (first, _) => first.unwrap_or_default().to_string(),
+            (first, _) => first.map_or("-".into(), |it| it.to_string()),
         };
         let wave = if rollout.is_empty() { "-".into() } else { format!("{rollout} {wave}") };
         vec![rounds, wave, names(hosts), commonest_limit(hosts)]

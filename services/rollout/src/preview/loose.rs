@@ -161,7 +161,10 @@ impl Loose {
         }
         for (Key { namespace, name }, forecast) in self.firmware {
             let entry = entries.of(Target { host: Some(HostName { namespace, name }), node: None });
-            // A host's own intents never open a window.
+            // A host's own intents never open a window. One that is installed has a passive claim
+            // and waits for a reboot, and any other is restarted at once.
+            entry.plan.reboots |=
+                forecast.disruption() == Disruption::Reboot && forecast.claim_owner.is_empty();
             entry.tell(forecast);
         }
         let sriov_drain = |disruption| sriov_drain(disruption, &self.network.resource_prefix);

@@ -23,8 +23,11 @@ use futures::stream::{self, BoxStream, StreamExt};
 use prost::Message;
 use rackwright_mesh::{Api, status};
 use rackwright_proto::MAX_MESSAGE_BYTES;
+use rackwright_proto::network::v1::NodePolicySpec;
 use rackwright_proto::rollout::v1::plan_service_server::{PlanService, PlanServiceServer};
 use rackwright_proto::rollout::v1::*;
+use rackwright_rules::sriov::with_defaults;
+use rackwright_store::Known;
 use tonic::{Code, Request, Response, Result, Status, Streaming};
 
 use self::draft::Draft;
@@ -49,7 +52,13 @@ impl PlanService for PlanApi {
         &self,
         request: Request<Streaming<PreviewPlanRequest>>,
     ) -> Result<Response<Self::PreviewPlanStream>> {
-        let changes = receive(request.into_inner()).await?;
+        let mut changes = receive(request.into_inner()).await?;
+        for policy in &mut changes.node_policies {
+            let stored = policy.metadata.as_ref().map(|it| self.0.policy(&it.name));
+            if let (Some(sent), Some(Known::Present(stored))) = (&mut policy.spec, stored) {
+                spell_as_stored(sent, &stored.spec);
+            }
+        }
         let draft = draft(&self.0, &changes).await.map_err(as_our_own)?;
         let replies = tokio::task::spawn_blocking(|| in_replies(draft.finish())).await;
         let replies = replies.map_err(|error| Status::internal(error.to_string()))?;
@@ -67,6 +76,13 @@ async fn receive(mut messages: Streaming<PreviewPlanRequest>) -> Result<StandIns
         }
     }
     StandIns::decode(&*bytes).map_err(|error| Status::internal(error.to_string()))
+}
+
+/// A default that a manifest leaves out is no change, and must not begin its rollout again.
+fn spell_as_stored(sent: &mut NodePolicySpec, stored: &NodePolicySpec) {
+    if with_defaults(sent.clone()) == with_defaults(stored.clone()) {
+        sent.clone_from(stored);
+    }
 }
 
 async fn draft(state: &State, changes: &StandIns) -> Result<Draft> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
+use rackwright_proto::change::v1::Disruption;
 use rackwright_proto::maintenance::v1::DrainMode;
 use rackwright_proto::rollout::v1::{HostPlan, Rollout};
 use rackwright_store::Key;
@@ -54,7 +55,11 @@ impl Planned {
             draft.entries.extend(prospects.map(|prospect| entry(&name, wave, prospect)));
         }
         for mut prospect in survey.hosts.into_values() {
-            if prospect.would_change() && !survey.problems.is_empty() {
+            if !survey.problems.is_empty() && prospect.problems.is_empty() {
+                // With a misspelt model or policy, no difference is no sign that it is as wanted.
+                if !prospect.differs() {
+                    continue;
+                }
                 prospect.problems.push(format!("rollout {name} is blocked as a whole"));
             }
             draft.entries.push(entry(&name, 0, prospect));
@@ -67,13 +72,15 @@ impl Planned {
 
 fn entry(rollout: &str, wave: u32, prospect: Prospect) -> Entry {
     let window = prospect.window(rollout);
+    // An available host restarts without a window.
+    let reboots = prospect.would_change() && prospect.disruption == Disruption::Reboot;
     let plan = HostPlan {
         target: Some(prospect.target),
         differences: prospect.differences,
         drains: window.as_ref().is_some_and(|it| {
             it.drain.as_ref().is_none_or(|drain| drain.mode() != DrainMode::Skip)
         }),
-        reboots: window.as_ref().is_some_and(|it| it.reboot),
+        reboots,
         rollout: rollout.into(),
         wave,
         problems: prospect.problems,

@@ -64,6 +64,25 @@ fn the_changes_of_a_host_and_its_node_share_one_window_with_the_widest_drain() {
 }
 
 #[test]
+fn own_firmware_restarts_a_host_that_has_no_claim_to_wait_with() {
+    let firmware = vec![(Key::new("", "h1"), forecast("", Disruption::Reboot))];
+    let (summary, _) = drafted(Loose { firmware, ..Loose::default() }).finish();
+    assert_eq!((summary.changed, summary.reboots, summary.drains), (1, 1, 0));
+}
+
+#[test]
+fn a_policy_that_only_leaves_out_defaults_is_the_stored_one() {
+    let written = NodePolicySpec { resource_name: "fast".into(), ..NodePolicySpec::default() };
+    let stored = with_defaults(written.clone());
+    assert_ne!(written, stored);
+    let edited = NodePolicySpec { resource_name: "faster".into(), ..written.clone() };
+    for (mut sent, expected) in [(written, &stored), (edited.clone(), &edited)] {
+        spell_as_stored(&mut sent, &stored);
+        assert_eq!(&sent, expected);
+    }
+}
+
+#[test]
 fn what_is_held_or_has_a_problem_gets_no_window() {
     let drain = || forecast("network", Disruption::Drain);
     let draft = drafted(Loose {

@@ -6,6 +6,7 @@ mod maintenance;
 mod node;
 mod rollouts;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -103,11 +104,24 @@ fn weave(stories: impl IntoIterator<Item = (Role, Result<Story>)>) -> GetTimelin
             }
         }
     }
-    // Times in whole seconds are those of work on the hardware, which follows the claims and grants.
-    let moment = |time: Timestamp| (time.seconds, time.nanos == 0, time.nanos);
-    timeline.happenings.sort_by_key(|it| it.time.map(moment));
+    sort(&mut timeline.happenings);
     timeline.happenings.drain(..timeline.happenings.len().saturating_sub(MOST_HAPPENINGS));
     timeline
+}
+
+/// Times in whole seconds are those of work on the hardware. Within its second, that follows the
+/// claims and grants, and comes before the end of its window or rollout.
+fn sort(happenings: &mut [Happening]) {
+    let ends = happenings.iter().filter(|it| ["Closed", "RolloutEnded"].contains(&&*it.reason));
+    let ends = BTreeSet::from_iter(ends.filter_map(|it| it.time).map(|it| (it.seconds, it.nanos)));
+    let moment = |Timestamp { seconds, nanos }| match nanos {
+        0 => {
+            let end = ends.range((seconds, 1)..(seconds, i32::MAX)).next();
+            (seconds, end.map_or(i32::MAX, |(_, nanos)| nanos - 1))
+        }
+        _ => (seconds, nanos),
+    };
+    happenings.sort_by_key(|it| it.time.map(moment));
 }
 
 /// What one service tells.
@@ -183,6 +197,14 @@ mod tests {
         let tellers = Vec::from_iter(timeline.happenings.iter().map(|it| &*it.service));
         assert_eq!(tellers, ["inventory", "maintenance", "inventory"]);
         assert_eq!(timeline.gaps, ["chart: connection refused"]);
+    }
+
+    #[test]
+    fn work_on_the_hardware_comes_between_the_grant_and_the_close_of_its_second() {
+        let mut happenings = [("PowerOn", 0), ("Verified", 0), ("Closed", 900), ("Granted", 100)]
+            .map(|(reason, nanos)| line(Some(Timestamp { seconds: 1, nanos }), reason, "".into()));
+        sort(&mut happenings);
+        assert_eq!(happenings.map(|it| it.reason), ["Granted", "PowerOn", "Verified", "Closed"]);
     }
 
     #[test]
