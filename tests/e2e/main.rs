@@ -17,6 +17,7 @@ mod operations;
 mod other_bmcs;
 mod provisioning;
 mod qemu;
+mod rollout;
 mod sriov;
 mod sriov_operator;
 mod support;

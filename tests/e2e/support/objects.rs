@@ -23,7 +23,7 @@ const VERSIONS: &[(&str, &[&str])] = &[
     ("storage.k8s.io/v1", &["CSIDriver"]),
     ("apiextensions.k8s.io/v1", &["CustomResourceDefinition"]),
     ("flowcontrol.apiserver.k8s.io/v1", &["FlowSchema"]),
-    ("rackwright.io/v1alpha1", &["MaintenancePolicy"]),
+    ("rackwright.io/v1alpha1", &["MaintenancePolicy", "Rollout"]),
     ("sro.openshift.io/v1beta1", &["SpecialResource", "SpecialResourceModule"]),
     ("sro.openshift.io/v1beta1", &["PreflightValidation"]),
     ("build.openshift.io/v1", &["BuildConfig", "Build"]),
