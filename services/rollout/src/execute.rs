@@ -1,7 +1,9 @@
 //! Makes the calls that a plan asks for, and decides nothing.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
 use rackwright_claims::on_host;
 use rackwright_mesh::status;
@@ -22,6 +24,8 @@ use crate::wish::Wish;
 
 /// Writes that wait together share one sync to disk in the service that takes them.
 const AT_ONCE: usize = 64;
+/// How long a step may spend on calls one by one. The rest go side by side.
+const ONE_BY_ONE: Duration = Duration::from_secs(2);
 const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
 const ECHO_POLL: Duration = Duration::from_millis(5);
 
@@ -42,9 +46,10 @@ pub struct Executor<'a> {
 impl Executor<'_> {
     /// Returns once the replicas show what was written, so that no plan goes by what came before.
     pub async fn call_all(&self, calls: &[(Key, Call)]) -> Vec<Option<Failure>> {
-        let calling: Vec<_> =
-            calls.iter().map(|(host, call)| self.call(host, call).boxed()).collect();
-        let replies: Vec<_> = stream::iter(calling).buffered(AT_ONCE).collect().await;
+        let calling: Vec<_> = (calls.iter())
+            .map(|(host, call)| (self.takes_place(host, call), self.call(host, call).boxed()))
+            .collect();
+        let replies = in_order(calling).await;
         let mut failures: Vec<_> = replies.into_iter().map(|it| it.err().map(failure)).collect();
 
         let mut unseen: Vec<_> = (0..calls.len()).filter(|it| failures[*it].is_none()).collect();
@@ -61,6 +66,13 @@ impl Executor<'_> {
             failures[index] = Some(Failure { message, refused: false });
         }
         failures
+    }
+
+    /// Maintenance serves the oldest claim first, of those that have no hold.
+    fn takes_place(&self, host: &Key, call: &Call) -> bool {
+        let Call::File(spec) = call else { return false };
+        spec.hold.is_empty()
+            || self.state.claims.get(&on_host(&self.record.owner(), host)) == Known::Absent
     }
 
     async fn call(&self, host: &Key, call: &Call) -> Result<()> {
@@ -151,6 +163,26 @@ impl Executor<'_> {
     }
 }
 
+/// Of the calls that are marked, each ends before the next begins.
+async fn in_order(calls: Vec<(bool, BoxFuture<'_, Result<()>>)>) -> Vec<Result<()>> {
+    let (mut marked, mut others) = (VecDeque::new(), Vec::new());
+    for (index, (is_marked, call)) in calls.into_iter().enumerate() {
+        let call = async move { (index, call.await) }.boxed();
+        if is_marked { marked.push_back(call) } else { others.push(call) }
+    }
+    let mut replies: Vec<_> = stream::iter(others).buffered(AT_ONCE).collect().await;
+    let deadline = Instant::now() + ONE_BY_ONE;
+    while let Some(call) = marked.pop_front() {
+        replies.push(call.await);
+        if Instant::now() >= deadline {
+            break;
+        }
+    }
+    replies.extend(stream::iter(marked).buffered(AT_ONCE).collect::<Vec<_>>().await);
+    replies.sort_by_key(|(index, _)| *index);
+    replies.into_iter().map(|(_, reply)| reply).collect()
+}
+
 fn unless_gone(reply: Result<()>) -> Result<()> {
     reply.or_else(|error| if error.code() == Code::NotFound { Ok(()) } else { Err(error) })
 }
@@ -162,4 +194,26 @@ fn failure(error: Status) -> Failure {
         FailedPrecondition | InvalidArgument | PermissionDenied | Unimplemented
     );
     Failure { message: status::describe(&error), refused }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_marked_call_ends_before_the_next_begins_and_replies_keep_their_order() {
+        let (ended, began) = (&std::sync::Mutex::new(Vec::new()), Instant::now());
+        let call = |number: usize| async move {
+            for _ in number..4 {
+                tokio::task::yield_now().await;
+            }
+            ended.lock().unwrap().push(number);
+            Err(Status::unknown(number.to_string()))
+        };
+        let replies = in_order((0..4).map(|it| (it != 2, call(it).boxed())).collect()).await;
+        let replies = replies.iter().map(|it| it.as_ref().unwrap_err().message());
+        assert_eq!(Vec::from_iter(replies), ["0", "1", "2", "3"]);
+        // A machine that has stalled may rightly have given up the order.
+        assert!(*ended.lock().unwrap() == [2, 0, 1, 3] || began.elapsed() >= ONE_BY_ONE);
+    }
 }

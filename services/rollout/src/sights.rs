@@ -153,7 +153,7 @@ impl From<NodePolicy> for HeldSight<NodePolicySpec> {
             rollout: spec.rollout.clone(),
             spec: spec.into(),
             digest: if is_current && status.error.is_empty() { status.digest } else { "".into() },
-            trouble: status.error,
+            trouble: if is_current { status.error } else { String::new() },
         }
     }
 }
@@ -164,7 +164,7 @@ impl From<Release> for HeldSight<ReleaseSpec> {
         let is_current =
             status.observed_generation == release.metadata.unwrap_or_default().generation;
         let digest = if is_current { status.digest } else { String::new() };
-        let trouble = if digest.is_empty() { status.message } else { String::new() };
+        let trouble = if is_current && digest.is_empty() { status.message } else { String::new() };
         Self { rollout: spec.rollout.clone(), spec: spec.into(), digest, trouble }
     }
 }

@@ -20,7 +20,7 @@ pub enum Step {
     Survey,
     /// Asks maintenance which of these hosts are up, and which nodes they have.
     ReadUnits(Vec<Key>),
-    /// At most one for each claim or assignment, in any order.
+    /// At most one for each claim or assignment. Claims join the queue in this order.
     Call(Vec<(Key, Call)>, Versions),
 }
 

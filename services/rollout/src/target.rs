@@ -19,6 +19,8 @@ pub struct Versions {
     pub problems: Vec<String>,
     /// Likewise, where a service cannot be asked.
     pub unknown: Option<String>,
+    /// Likewise, where a service has yet to read what was just applied.
+    pub unread: Option<String>,
 }
 
 impl Versions {
@@ -50,9 +52,12 @@ impl Versions {
             }
             Known::Absent => format!("{kind} {name} does not exist"),
             Known::Present(it) if it.rollout != rollout => not_held(kind, name, rollout),
+            Known::Present(it) if it.digest.is_empty() && it.trouble.is_empty() => {
+                self.unread = Some(format!("waiting for {kind} {name} to be read"));
+                return None;
+            }
             Known::Present(it) if it.digest.is_empty() => {
-                let cause = if it.trouble.is_empty() { "it is being read" } else { &it.trouble };
-                format!("{kind} {name} is not ready: {cause}")
+                format!("{kind} {name} is not ready: {}", it.trouble)
             }
             Known::Present(it) => return Some(Held { name: name.into(), digest: it.digest }),
         };
@@ -61,7 +66,7 @@ impl Versions {
     }
 
     pub fn are_whole(&self) -> bool {
-        self.problems.is_empty() && self.unknown.is_none()
+        self.problems.is_empty() && self.unknown.is_none() && self.unread.is_none()
     }
 }
 

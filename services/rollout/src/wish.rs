@@ -5,7 +5,10 @@ use rackwright_proto::firmware::v1::AssignmentSpec;
 use rackwright_proto::rollout::v1::{ModelFirmware, RolloutSpec};
 use rackwright_store::Key;
 
+use crate::record::{Part, Scope};
 use crate::sights::{HostSight, ModelSight};
+
+const LONGEST_DESCRIPTION: usize = 250;
 
 pub struct Wish<'a> {
     pub name: &'a str,
@@ -48,6 +51,32 @@ impl<'a> Wish<'a> {
             firmware.updates.clone_from(&entry.updates);
         }
         firmware
+    }
+
+    /// What it brings to a host, for whoever is to approve that. Values may be secret, and are not
+    /// quoted.
+    pub fn describe(&self, scope: &Scope) -> String {
+        let (mut changes, mut settings) = (Vec::new(), Vec::new());
+        if scope.parts.contains(&Part::Firmware) {
+            let firmware = self.firmware(scope.model);
+            let updates = firmware.updates.iter();
+            changes.extend(updates.map(|it| format!("{} firmware {}", it.component, it.version)));
+            settings.extend(firmware.settings.into_keys());
+            settings.sort();
+        }
+        if scope.parts.contains(&Part::Network) {
+            changes.extend(self.spec.sriov_policies.iter().map(|it| format!("SR-IOV policy {it}")));
+        }
+        if scope.parts.contains(&Part::Chart) {
+            changes.extend(self.spec.charts.iter().map(|it| format!("chart {it}")));
+        }
+        changes.extend(self.spec.reboot.then(|| "a reboot".into()));
+        // Last, since there may be too many to show.
+        if !settings.is_empty() {
+            changes.push(format!("BIOS settings {}", settings.join(", ")));
+        }
+        let text = format!("rollout {}: {}", self.name, changes.join("; "));
+        rackwright_mesh::status::cut(text, LONGEST_DESCRIPTION)
     }
 
     /// Names the first of `others` that wants something else of the host. Values may be secret, and

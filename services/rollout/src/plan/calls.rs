@@ -11,15 +11,18 @@ use rackwright_store::Key;
 
 use super::judge::Case;
 use super::{Planner, Stop};
-use crate::record::{Ending, Part, Scope, Turn};
+use crate::record::{Ending, Part, Scope, Turn, Wait};
 use crate::step::{Call, Step};
 use crate::survey::drain;
+use crate::wish::Wish;
 
 /// Short enough that a failure is noticed between two steps.
 const CALLS_PER_STEP: usize = 512;
 /// Long, since a claim that expires lets loose those that it keeps waiting.
 const LEASE: WireDuration = WireDuration { seconds: 24 * 3600, nanos: 0 };
 const RENEW_EVERY: Duration = Duration::from_hours(1);
+/// How long a host whose services have yet to answer keeps those behind it waiting.
+const KEEP_PLACE: Duration = Duration::from_secs(15);
 
 impl Planner<'_> {
     /// Also tells whether every claim that has no window is known to be held.
@@ -29,13 +32,17 @@ impl Planner<'_> {
         let is_held = !hosts.iter().any(is_loose);
         // A window that closes frees a slot, which a claim that is not held yet would take.
         let may_close = stop.is_none() || is_held;
+        let awaited = self.first_awaited_place();
 
         let mut calls = Vec::new();
         for key in &hosts {
             let Some(mut case) = self.open(key) else { continue };
             let mut wanted = match case.job.ending {
                 Some(ending) => self.clear_up(&mut case, ending, may_close),
-                None => self.advance(&mut case, stop),
+                None => {
+                    let is_next = awaited.is_none_or(|place| case.member.place <= Some(place));
+                    self.advance(&mut case, stop, is_next)
+                }
             };
             if wanted.iter().all(|call| call.part().is_some()) {
                 wanted.extend(self.renewal(&case));
@@ -62,6 +69,21 @@ impl Planner<'_> {
         ((!calls.is_empty()).then(|| Step::Call(calls, self.facts.versions.clone())), is_held)
     }
 
+    /// A claim that lost its hold before those ahead of it would take their slot, and the rounds
+    /// would not be those of the plan.
+    fn first_awaited_place(&mut self) -> Option<u32> {
+        let awaited = self.record.hosts.values().filter_map(|member| {
+            let job = member.job.as_ref().filter(|job| job.ending.is_none())?;
+            let (wait, since) = job.waiting?;
+            let until = since + KEEP_PLACE;
+            (wait == Wait::Answers && job.scope.as_ref()?.installed && self.facts.now < until)
+                .then_some((member.place?, until))
+        });
+        let (place, until) = awaited.min()?;
+        self.wake = self.wake.min(until);
+        Some(place)
+    }
+
     /// After a call that failed, what the claim seems to be proves nothing.
     fn may_open(&self, host: &Key, claim: &ClaimSight) -> bool {
         claim.is_queued() && (claim.spec.hold.is_empty() || self.is_unsure(host))
@@ -72,7 +94,7 @@ impl Planner<'_> {
         last.is_some_and(|last| matches!(last.call, Call::File(_)) && last.failure.is_some())
     }
 
-    fn advance(&self, case: &mut Case<'_>, stop: Option<&Stop>) -> Vec<Call> {
+    fn advance(&self, case: &mut Case<'_>, stop: Option<&Stop>, is_next: bool) -> Vec<Call> {
         let may_act = case.job.turn == Turn::Taken
             && self.record.is_recorded(case.job.checkpoint)
             && self.unreachable(&case.job).is_none();
@@ -95,7 +117,7 @@ impl Planner<'_> {
         }
         let mut calls = Vec::new();
         if claim.is_queued() {
-            let wanted = self.queued_claim(case, claim, scope.as_ref(), stop);
+            let wanted = self.queued_claim(case, claim, scope.as_ref(), stop, is_next);
             if wanted != *claim.spec || self.is_unsure(case.key) {
                 return vec![Call::File(wanted.into())];
             }
@@ -113,7 +135,7 @@ impl Planner<'_> {
             _ => vec![part.name().to_owned()],
         });
         ClaimSpec {
-            reason: format!("rollout {}", self.record.name()),
+            reason: Wish::new(self.record.name(), &self.record.spec).describe(scope),
             drain: drain(scope),
             timing: Timing::AfterReboot.into(),
             lease: Some(LEASE),
@@ -130,6 +152,7 @@ impl Planner<'_> {
         claim: &ClaimSight,
         scope: Option<&Scope>,
         stop: Option<&Stop>,
+        is_next: bool,
     ) -> ClaimSpec {
         let held = ClaimSpec { hold: self.hold(stop), ..ClaimSpec::clone(&claim.spec) };
         let Some(scope) = scope.filter(|_| !case.job.opened) else { return held };
@@ -141,7 +164,7 @@ impl Planner<'_> {
             let others: Vec<_> = others.filter(|it| !first.expected_owners.contains(it)).collect();
             first.expected_owners.extend(others);
             first
-        } else if stop.is_some() {
+        } else if stop.is_some() || !is_next && !claim.spec.hold.is_empty() {
             held
         } else if case.has(AssignmentState::Working) {
             // Either the window has just opened, or a change that needs none is being made.
@@ -163,7 +186,7 @@ impl Planner<'_> {
 
     fn hold(&self, stop: Option<&Stop>) -> String {
         let state = match stop.map(|stop| stop.phase) {
-            None => "is not ready for this host's window",
+            None | Some(Phase::Canary | Phase::Rolling) => "is not ready for this host's window",
             Some(Phase::Aborted) => "is aborted",
             Some(Phase::Halted) => "is halted",
             Some(Phase::Paused) => "is paused",

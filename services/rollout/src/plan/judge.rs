@@ -271,7 +271,7 @@ impl<'a> Planner<'a> {
         } else {
             let queued =
                 case.trace.claim.filter(|it| it.spec.hold.is_empty() && !it.message.is_empty());
-            Verdict::Waits(queued.map_or("waiting for a window".into(), |it| it.message.clone()))
+            Verdict::Waits(queued.map_or("waiting for a window", |it| lasting(&it.message)).into())
         }
     }
 
@@ -369,9 +369,12 @@ impl<'a> Planner<'a> {
             && self.lost_assignments(case).is_empty()
     }
 
-    /// Whether the services have taken back the claims that the rollout's own keeps waiting.
+    /// Whether the services have taken back the claims that the rollout's own keeps waiting, as it
+    /// does even once it is denied or has failed.
     pub(super) fn are_claims_withdrawn(&mut self, case: &mut Case<'_>) -> bool {
-        let Some(claim) = case.trace.claim.filter(|claim| claim.is_queued()) else { return true };
+        let Some(claim) = case.trace.claim.filter(|it| it.state != ClaimState::Done) else {
+            return true;
+        };
         let node = case.job.scope.as_ref().and_then(|scope| scope.node.as_deref());
         // Firmware's is passive, and opens no window.
         let mut owners =
@@ -396,6 +399,12 @@ impl<'a> Planner<'a> {
         self.record.hosts.insert(key.clone(), member);
         self.record.epoch += 1;
     }
+}
+
+/// Maintenance adds who uses a limit as it sends a claim, and does not send it again when that changes.
+fn lasting(message: &str) -> &str {
+    let usage = message.rsplit_once(": ").filter(|(_, usage)| usage.contains(" in use"));
+    usage.map_or(message, |(limit, _)| limit)
 }
 
 /// A claim or an assignment that has come to a bad end.

@@ -186,8 +186,10 @@ impl<'a> Planner<'a> {
             (Phase::Halted, cause)
         } else if record.is_paused() {
             (Phase::Paused, ordered("paused", !record.spec.paused))
+        } else if let Some(cause) = versions.problems.first().or(versions.unknown.as_ref()) {
+            (Phase::Blocked, cause.clone())
         } else {
-            (Phase::Blocked, versions.problems.first().or(versions.unknown.as_ref())?.clone())
+            (self.pace.phase(record.status.wave), versions.unread.clone()?)
         };
         Some(Stop { phase, cause })
     }

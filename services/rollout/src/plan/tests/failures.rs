@@ -1,5 +1,7 @@
 //! The health gate, the soak, the threshold, and the orders that follow a halt.
 
+use std::time::Duration;
+
 use rackwright_claims::{ClaimSight, on_node};
 use rackwright_proto::inventory::v1::ErrorType;
 use rackwright_proto::maintenance::v1::ClaimState;
@@ -169,4 +171,23 @@ fn a_denied_claim_blocks_its_host_and_an_expired_one_is_filed_again() {
     world.idle();
     assert_eq!(world.host("h0").phase(), HostPhase::Blocked);
     assert_eq!(world.each(|it| it.windows), [0, 1, 1]);
+}
+
+#[test]
+fn a_claim_that_is_given_up_keeps_the_others_waiting_but_not_for_ever() {
+    for is_denied in [false, true] {
+        let mut world = World::with(1, spec());
+        (world.machine("h0").flaw, world.windows_per_rack) = (Flaw::KeepsClaim, 0);
+        world.until_queued("h0");
+        if is_denied {
+            let claim = world.machine("h0").claims.get_mut("rollout/spring").unwrap();
+            claim.state = ClaimState::Denied;
+        } else {
+            world.steer(Order::Abort);
+        }
+        let began = world.now;
+        world.until(|world| !world.machines[&key("h0")].claims.contains_key("rollout/spring"));
+        assert!(world.now >= began + Duration::from_mins(1));
+        world.until_phase(if is_denied { Phase::Blocked } else { Phase::Aborted });
+    }
 }

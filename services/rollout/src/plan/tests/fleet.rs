@@ -25,6 +25,8 @@ pub enum Flaw {
     /// The preview does not, but the service does.
     Refuses,
     Silent,
+    /// Network needs its claim for some other change too.
+    KeepsClaim,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -145,13 +147,14 @@ impl Machine {
                 (assignment.sight.state, assignment.sight.reboot) = (state, part == Part::Firmware);
                 assignment.sight.claim_owners = vec![owner.into()];
             }
+            let is_kept = self.flaw == Flaw::KeepsClaim && part == Part::Network;
             if state == Some(Claimed) && !self.claims.contains_key(owner) {
                 let spec = match part {
                     Part::Firmware => ClaimSpec { passive: true, ..on_host(owner, key) },
                     _ => on_node(owner, &key.name),
                 };
                 self.file(&spec).unwrap();
-            } else if state != Some(Claimed) && self.window.is_none() {
+            } else if state != Some(Claimed) && self.window.is_none() && !is_kept {
                 self.claims.remove(owner);
             }
         }
@@ -210,7 +213,8 @@ impl Machine {
                     // Only a claim that has ended by itself may leave the others alone for a moment.
                     let has_ended = self.claims.values().any(|it| !it.is_queued());
                     let assigned = self.assignments.iter().any(Option::is_some);
-                    let is_loose = queued.iter().any(|it| !it.spec.passive);
+                    let is_loose =
+                        self.flaw != Flaw::KeepsClaim && queued.iter().any(|it| !it.spec.passive);
                     return assert!(!is_loose || has_ended || assigned, "a claim was left behind");
                 };
                 let expected = &leader.spec.expected_owners;

@@ -1,9 +1,11 @@
 //! Rollouts in which nothing goes wrong.
 
+use std::time::Duration;
+
 use rackwright_proto::inventory::v1::HostState;
 use rackwright_proto::rollout::v1::{HostPhase, Order, Phase};
 
-use super::fleet::Machine;
+use super::fleet::{Flaw, Machine};
 use super::world::*;
 use crate::record::Part;
 use crate::step::Step;
@@ -120,4 +122,46 @@ fn ten_thousand_hosts_take_few_steps_and_saves() {
     assert!(world.saves < 30 && world.steps.len() < 30, "{} {}", world.saves, world.steps.len());
     let size = |step: &Step| if let Step::Call(calls, _) = step { calls.len() } else { 0 };
     assert_eq!(world.steps.iter().map(size).max(), Some(512));
+}
+
+#[test]
+fn a_slow_host_keeps_its_place_and_a_stuck_one_loses_it() {
+    for (silence, windows) in [(4, [1, 1, 0]), (60, [0, 1, 1])] {
+        let mut world = World::with(3, spec_with(|_, strategy| strategy.canaries = Some(0)));
+        world.machine("h0").flaw = Flaw::Silent;
+        world.until(|world| world.status().wave == 1);
+        let end = world.now + Duration::from_secs(silence);
+        world.until(|world| world.now >= end);
+        world.machine("h0").flaw = Flaw::None;
+        world.until(|world| world.machines.values().filter(|it| it.windows > 0).count() >= 2);
+        assert_eq!(world.each(|it| it.windows), windows);
+        world.complete();
+    }
+}
+
+#[test]
+fn a_policy_that_is_being_read_delays_it_and_does_not_block_it() {
+    let mut world = World::with(1, spec());
+    world.unread = Some("being read".into());
+    world.idle();
+    let status = world.status();
+    assert_eq!((status.phase(), &*status.message, status.wave), (Phase::Canary, "being read", 0));
+    world.unread = None;
+    world.complete();
+}
+
+#[test]
+fn a_queued_claim_tells_what_changes_and_its_host_what_it_waits_for() {
+    let spec = spec_with(|spec, _| spec.bios_settings = [("Pin".into(), "1234".into())].into());
+    let mut world = World::with(1, spec);
+    world.windows_per_rack = 0;
+    world.until_queued("h0");
+    let claim = world.machine("h0").claims.get_mut("rollout/spring").unwrap();
+    assert_eq!(
+        claim.spec.reason,
+        "rollout spring: bios firmware 2; SR-IOV policy vfs; chart gpu; BIOS settings Pin"
+    );
+    claim.message = "waiting for budget racks: 1 of 1 in use (h7)".into();
+    world.idle();
+    assert_eq!(world.host("h0").message, "waiting for budget racks");
 }

@@ -54,6 +54,7 @@ pub struct World {
     pub runs: BTreeMap<String, Run>,
     /// Of the policy and the chart. Unset if they do not exist.
     pub digest: Option<String>,
+    pub unread: Option<String>,
     pub away: Vec<Part>,
     pub windows_per_rack: usize,
     pub synced: bool,
@@ -118,6 +119,7 @@ impl World {
             machines: (0..hosts).map(machine).collect(),
             runs: BTreeMap::new(),
             digest: Some("2".into()),
+            unread: None,
             away: Vec::new(),
             windows_per_rack: 1,
             synced: true,
@@ -340,6 +342,7 @@ impl World {
                 .filter(|it| held(it).is_none())
                 .map(|it| format!("{it} does not exist"))
                 .collect(),
+            unread: self.unread.clone(),
             unknown: away.map(|it| format!("the {} service cannot be reached", it.name())),
         }
     }
