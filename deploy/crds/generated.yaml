@@ -3896,20 +3896,22 @@ spec:
               troubles:
                 description: The causes for the first hundred hosts that have failed or are blocked.
                 items:
-                  description: Why a host has failed or is blocked.
+                  description: Hosts of one namespace that have failed or are blocked for the same cause.
                   properties:
                     message:
                       description: The cause.
                       type: string
-                    name:
-                      description: Its name.
-                      type: string
+                    names:
+                      description: Their names.
+                      items:
+                        type: string
+                      type: array
                     namespace:
-                      description: Its namespace.
+                      description: Their namespace.
                       type: string
                   required:
                   - message
-                  - name
+                  - names
                   - namespace
                   type: object
                 type: array

@@ -72,3 +72,12 @@ fn each_failure_and_each_turn_is_told_once() {
     assert_eq!(told, [("HostFailed", "metal/b: bad image", true), ("Halted", "", true)]);
     assert_eq!(tidings(&recorded(&after), &after), []);
 }
+
+#[test]
+fn a_cause_that_hosts_share_is_written_once() {
+    let last = status(Phase::Halted, 4, &["a", "b"]);
+    let written = json!(recorded(&last));
+    let shared = json!([{ "namespace": "metal", "names": ["a", "b"], "message": "bad image" }]);
+    assert_eq!(written["troubles"], shared);
+    assert_eq!(sent(json!({ "reboot": true }), written).status, Some(last));
+}

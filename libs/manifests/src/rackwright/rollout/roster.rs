@@ -34,14 +34,14 @@ pub struct HostGroup {
     pub names: Vec<String>,
 }
 
-/// Why a host has failed or is blocked.
+/// Hosts of one namespace that have failed or are blocked for the same cause.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct HostTrouble {
-    /// Its namespace.
+    /// Their namespace.
     pub namespace: String,
-    /// Its name.
-    pub name: String,
+    /// Their names.
+    pub names: Vec<String>,
     /// The cause.
     pub message: String,
 }
@@ -66,18 +66,24 @@ pub(super) fn groups(hosts: &[HostProgress]) -> Vec<HostGroup> {
 pub(super) fn troubles(hosts: &[HostProgress]) -> Vec<HostTrouble> {
     let those = |phase| hosts.iter().filter(move |host| host.phase() == phase);
     let troubled = those(HostPhase::Failed).chain(those(HostPhase::Blocked));
-    let trouble = |host: &HostProgress| HostTrouble {
-        namespace: host.namespace.clone(),
-        name: host.name.clone(),
-        message: super::status::clip(&host.message),
-    };
-    troubled.take(MOST_TROUBLES).map(trouble).collect()
+    let mut troubles = Vec::<HostTrouble>::new();
+    for host in troubled.take(MOST_TROUBLES) {
+        let (namespace, message) = (host.namespace.clone(), super::status::clip(&host.message));
+        match troubles.iter_mut().find(|it| it.namespace == namespace && it.message == message) {
+            Some(trouble) => trouble.names.push(host.name.clone()),
+            None => {
+                troubles.push(HostTrouble { namespace, names: vec![host.name.clone()], message })
+            }
+        }
+    }
+    troubles
 }
 
 /// A phase from a newer version counts as failed, so that nothing is done to the host again.
 pub(super) fn hosts(groups: &[HostGroup], troubles: &[HostTrouble]) -> Vec<HostProgress> {
-    let messages: HashMap<_, _> =
-        troubles.iter().map(|it| ((&it.namespace, &it.name), &*it.message)).collect();
+    let messages: HashMap<_, _> = (troubles.iter())
+        .flat_map(|it| it.names.iter().map(move |name| ((&it.namespace, name), &*it.message)))
+        .collect();
     let mut hosts = Vec::new();
     for group in groups {
         hosts.extend(group.names.iter().map(|name| HostProgress {
