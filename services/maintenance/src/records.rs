@@ -183,6 +183,10 @@ impl ClaimRecord {
         )
     }
 
+    pub fn is_a_rollouts(&self) -> bool {
+        self.spec.owner.starts_with("rollout/")
+    }
+
     pub fn is_queued(&self) -> bool {
         matches!(self.status.state(), ClaimState::Unspecified | ClaimState::Queued)
     }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use rackwright_mesh::status;
 use rackwright_proto::DEFAULT_NAMESPACE;
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_proto::rollout::v1::{HostPhase, Order, Rollout, RolloutSpec};
+use rackwright_proto::rollout::v1::{HostPhase, Order, Phase, Rollout, RolloutSpec};
 use rackwright_store::Proto;
 use tonic::Result;
 
@@ -74,6 +74,9 @@ pub fn steer(record: &mut RolloutRecord, order: Order, id: &str, reason: &str) -
         Order::Resume | Order::Retry if record.spec.paused => {
             return Err(status::unmet("spec.paused", "the rollout's spec pauses it; change that"));
         }
+        Order::Abort if record.status.phase() == Phase::Completed => {
+            return Err(status::unmet("order", "the rollout has completed"));
+        }
         Order::Pause | Order::Abort => {
             record.status.set_order(order);
             record.status.order_reason = reason.into();
@@ -107,5 +110,18 @@ fn go_on(record: &mut RolloutRecord, retry: bool) {
             HostPhase::Blocked => member.progress.wave = 0,
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_has_completed_cannot_be_aborted() {
+        let mut record = RolloutRecord::default();
+        record.status.set_phase(Phase::Completed);
+        let refusal = steer(&mut record, Order::Abort, "1", "").unwrap_err();
+        assert!(refusal.message().contains("has completed") && !record.is_aborted());
     }
 }

@@ -1,7 +1,7 @@
 //! Claims that expect others, and get one window with them.
 //!
 //! A claim *follows* one on the same unit that expects its owner. It is then served only together
-//! with that *leader*. Of two that expect each other, the older leads.
+//! with that *leader*. Of two that expect each other, a rollout's leads, or else the older.
 
 use std::collections::{HashMap, HashSet};
 
@@ -39,14 +39,16 @@ impl<'a> Leaders<'a> {
             }
         }
         for (unit, mut claims) in by_unit {
-            claims
-                .sort_by_key(|it| it.record.metadata.create_time.map(|it| (it.seconds, it.nanos)));
-            for (age, claim) in claims.iter().enumerate() {
+            claims.sort_by_key(|it| {
+                let created = it.record.metadata.create_time.map(|it| (it.seconds, it.nanos));
+                (!it.record.is_a_rollouts(), created)
+            });
+            for (rank, claim) in claims.iter().enumerate() {
                 let spec = &claim.record.spec;
-                let leader = claims.iter().enumerate().find(|(other_age, other)| {
+                let leader = claims.iter().enumerate().find(|(other_rank, other)| {
                     let is_mutual = follows(&other.record.spec, spec);
                     follows(spec, &other.record.spec)
-                        && (!is_mutual || *other_age < age)
+                        && (!is_mutual || *other_rank < rank)
                         && other.record.status.state() != ClaimState::Done
                         && !windows.speaks_for(&other.key)
                 });

@@ -194,9 +194,8 @@ fn stopped_rollouts(world: &World) -> HashSet<&String> {
     let has_failed = |claim: &&ClaimRecord| {
         claim.status.state() == ClaimState::Failed || failing.contains(&claim.status.window)
     };
-    let owners =
-        world.claims.iter().map(|it| &it.record).filter(has_failed).map(|it| &it.spec.owner);
-    owners.filter(|owner| owner.starts_with("rollout/")).collect()
+    let claims = world.claims.iter().map(|it| &it.record).filter(|it| it.is_a_rollouts());
+    claims.filter(has_failed).map(|it| &it.spec.owner).collect()
 }
 
 /// `None` for a claim that stays in the queue.

@@ -113,3 +113,18 @@ fn a_rollout_gets_no_further_window_until_it_has_seen_a_failure() {
     model.settle();
     assert_eq!(model.held(), ["n1"]);
 }
+
+#[test]
+fn a_rollout_leads_an_older_claim_that_expects_it() {
+    let mut model = Model::new(1);
+    model.policy("careful", PolicySpec { manual_approval: true, ..PolicySpec::default() });
+    for (owner, other) in [("network", "rollout/june"), ("rollout/june", "network")] {
+        model.file(
+            owner,
+            ClaimSpec { expected_owners: vec![other.into()], ..claim_on("n0", owner) },
+        );
+    }
+    model.settle();
+    assert_eq!(model.message("network"), "waiting for the window of rollout/june");
+    assert_eq!(model.message("rollout/june"), "waiting for approval, as policy careful asks");
+}
