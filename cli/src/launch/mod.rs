@@ -3,20 +3,22 @@
 pub mod dashboard;
 pub mod demo;
 pub mod pki;
+mod replica;
 pub mod serve;
 pub mod sim;
+mod standby;
+mod storage;
 pub mod up;
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use rackwright_mesh::telemetry::{Telemetry, TelemetryOptions};
-use rackwright_mesh::{Context, Role, Security, Tasks, metrics};
+use rackwright_mesh::{Security, Starting, Tasks, metrics};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
-use crate::data_dir::{DataDir, DataDirOption};
+use self::storage::{Storage, StoreOptions};
 use crate::output;
 
 /// What every long-running process takes.
@@ -35,16 +37,28 @@ struct ProcessOptions {
 impl ProcessOptions {
     /// Runs what `start` spawns until a signal comes or a task fails.
     async fn run(&self, part: &str, start: impl AsyncFnOnce(&Tasks) -> Result<()>) -> Result<()> {
+        self.run_after_ready(part, async |tasks| start(tasks).await.map(|()| None)).await
+    }
+
+    /// What `start` returns is done once the process counts as ready.
+    async fn run_after_ready<'a>(
+        &self,
+        part: &str,
+        start: impl AsyncFnOnce(&Tasks) -> Result<Option<Starting<'a, ()>>>,
+    ) -> Result<()> {
         let telemetry = Telemetry::start(part, &self.telemetry)?;
         let outcome = supervise(async |tasks| {
-            start(tasks).await?;
+            let later = start(tasks).await?;
             let address = metrics::serve(self.metrics_listen, tasks).await?;
             output::print(format!("metrics: http://{address}/metrics"))?;
+            if let Some(later) = later {
+                later.await?;
+            }
             std::future::pending().await
         })
         .await;
         telemetry.finish().await;
-        outcome.map(|_: Option<()>| ())
+        outcome.map(|_: Option<()>| ()).map_err(replica::start_afresh_if_lapsed)
     }
 }
 
@@ -64,49 +78,6 @@ fn raise_descriptor_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::debug!(%error, "the limit on open files stays as it is");
-    }
-}
-
-#[derive(clap::Args)]
-struct StoreOptions {
-    #[command(flatten)]
-    data_dir: DataDirOption,
-
-    /// The key that seals the stores, made if it is missing [default: store.key in the data
-    /// directory]
-    #[arg(long, env = "RACKWRIGHT_STORE_KEY_FILE", value_name = "FILE")]
-    store_key_file: Option<PathBuf>,
-}
-
-impl StoreOptions {
-    fn resolve(&self) -> Result<Storage> {
-        let data_dir = self.data_dir.resolve()?;
-        let key_file = self.store_key_file.clone().unwrap_or_else(|| data_dir.store_key());
-        Ok(Storage { data_dir, key_file })
-    }
-}
-
-struct Storage {
-    data_dir: DataDir,
-    key_file: PathBuf,
-}
-
-impl Storage {
-    fn within(directory: &Path) -> Self {
-        let data_dir = DataDir(directory.into());
-        Self { key_file: data_dir.store_key(), data_dir }
-    }
-
-    fn context(&self, service: Role, security: Security, tasks: &Tasks) -> Result<Context> {
-        let data_dir = self.data_dir.of(service);
-        std::fs::create_dir_all(&data_dir)
-            .with_context(|| format!("cannot create {}", data_dir.display()))?;
-        Ok(Context {
-            data_dir,
-            store_key_file: self.key_file.clone(),
-            security,
-            tasks: tasks.clone(),
-        })
     }
 }
 

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
+use futures::future::try_join_all;
 use rackwright_cluster::Home;
 use rackwright_firmware::Peers;
 use rackwright_gateway::Services;
-use rackwright_mesh::{Api, Context, Role, SecurityOptions, Tasks, connect};
+use rackwright_mesh::{Api, Role, SecurityOptions, Starting, Tasks, connect};
+use rackwright_store::Context;
 
-use super::{ProcessOptions, StoreOptions, announce, bind, socket_address};
+use super::replica::{self, GRPC};
+use super::{ProcessOptions, StoreOptions, announce, bind, socket_address, standby};
 use crate::client::DEFAULT_SERVER;
 use crate::data_dir::DataDirOption;
 
@@ -171,16 +174,17 @@ impl Serve {
                         connect(&maintenance_server, Role::Maintenance, &context.security)?;
                     rackwright_inventory::start(*options, context, image, maintenance).await
                 };
-                service.run(Role::Inventory, DEFAULT_SERVER, start).await
+                service.run(Role::Inventory, DEFAULT_SERVER, &[], start).await
             }
             Self::Image { options, service } => {
+                let others = [("image", options.image_listen)];
                 let start = async |context| rackwright_image::start(*options, context).await;
-                service.run(Role::Image, DEFAULT_IMAGE_SERVER, start).await
+                service.run(Role::Image, DEFAULT_IMAGE_SERVER, &others, start).await
             }
             Self::Maintenance { home, mut options, service } => {
                 options.home = home.resolve()?;
                 let start = async |context| rackwright_maintenance::start(*options, context).await;
-                service.run(Role::Maintenance, DEFAULT_MAINTENANCE_SERVER, start).await
+                service.run(Role::Maintenance, DEFAULT_MAINTENANCE_SERVER, &[], start).await
             }
             Self::Firmware {
                 inventory_server,
@@ -198,15 +202,16 @@ impl Serve {
                     };
                     rackwright_firmware::start(options, context, peers).await
                 };
-                service.run(Role::Firmware, DEFAULT_FIRMWARE_SERVER, start).await
+                service.run(Role::Firmware, DEFAULT_FIRMWARE_SERVER, &[], start).await
             }
             Self::Network { maintenance_server, options, service } => {
+                let others = [("node agent", options.node_agent_listen)];
                 let start = async |context: Context| {
                     let maintenance =
                         connect(&maintenance_server, Role::Maintenance, &context.security)?;
                     rackwright_network::start(*options, context, maintenance).await
                 };
-                service.run(Role::Network, DEFAULT_NETWORK_SERVER, start).await
+                service.run(Role::Network, DEFAULT_NETWORK_SERVER, &others, start).await
             }
             Self::Chart { maintenance_server, home, mut options, service } => {
                 options.home = home.resolve()?;
@@ -215,7 +220,7 @@ impl Serve {
                         connect(&maintenance_server, Role::Maintenance, &context.security)?;
                     rackwright_chart::start(*options, context, maintenance).await
                 };
-                service.run(Role::Chart, DEFAULT_CHART_SERVER, start).await
+                service.run(Role::Chart, DEFAULT_CHART_SERVER, &[], start).await
             }
             Self::Machine { maintenance_server, options, service } => {
                 let start = async |context: Context| {
@@ -223,7 +228,7 @@ impl Serve {
                         connect(&maintenance_server, Role::Maintenance, &context.security)?;
                     rackwright_machine::start(options, context, maintenance).await
                 };
-                service.run(Role::Machine, DEFAULT_MACHINE_SERVER, start).await
+                service.run(Role::Machine, DEFAULT_MACHINE_SERVER, &[], start).await
             }
             Self::Rollout {
                 inventory_server,
@@ -245,7 +250,7 @@ impl Serve {
                     };
                     rackwright_rollout::start(options, context, peers).await
                 };
-                service.run(Role::Rollout, DEFAULT_ROLLOUT_SERVER, start).await
+                service.run(Role::Rollout, DEFAULT_ROLLOUT_SERVER, &[], start).await
             }
         }
     }
@@ -290,23 +295,53 @@ pub struct Service {
 }
 
 impl Service {
+    /// `others` are the listeners that the service opens itself, and that a standby relays.
     async fn run(
         self,
         role: Role,
         default_listen: &str,
+        others: &[(&'static str, SocketAddr)],
         start: impl AsyncFnOnce(Context) -> Result<Api>,
     ) -> Result<()> {
+        let storage = &self.store.resolve()?;
         let start = async |tasks: &Tasks| {
-            let storage = self.store.resolve()?;
             let security = self.security.load(&storage.data_dir.identity(role))?;
             let listen = self.listen.map_or_else(|| default_listen.parse(), Ok)?;
             let listener = bind(listen, self.security.insecure).await?;
             let address = listener.local_addr()?;
-            let api = start(storage.context(role, security.clone(), tasks)?).await?;
-            api.serve(listener, &security, tasks).await?;
-            announce(address, &security)
+            let listeners = others.iter().copied().chain([(GRPC, address)]).collect();
+            let leases = storage.join(role, &listeners, tasks).await?;
+            let waiting = leases.clone().filter(|leases| !replica::may_work(role, leases));
+            let (serving, tasks) = (security.clone(), tasks.clone());
+            let serve = async move |listener| {
+                let context = storage.context(role, leases, serving.clone(), &tasks).await?;
+                let store = context.store.clone();
+                store.guard(start(context).await?).serve(listener, &serving, &tasks).await
+            };
+            let Some(leases) = waiting else {
+                serve(listener).await?;
+                return announce(address, &security).map(|()| None);
+            };
+            let others =
+                try_join_all(others.iter().map(async |(name, address)| {
+                    anyhow::Ok((*name, bind(*address, false).await?))
+                }));
+            let others = others.await?;
+            announce(address, &security)?;
+            tracing::info!("standing by");
+            let later: Starting<'_, ()> = Box::pin(async move {
+                let relayed =
+                    others.iter().map(|(name, it)| (*name, it)).chain([(GRPC, &listener)]);
+                standby::relay(&leases, &relayed.collect::<Vec<_>>()).await;
+                drop(others);
+                tracing::info!("taking the lead");
+                serve(listener).await
+            });
+            Ok(Some(later))
         };
-        self.process.run(role.name(), start).await
+        let outcome = self.process.run_after_ready(role.name(), start).await;
+        storage.leave().await;
+        outcome
     }
 }
 

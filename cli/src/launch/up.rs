@@ -1,5 +1,6 @@
 //! `rackwright up`: every service in one process.
 
+use std::cell::RefCell;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::Result;
@@ -8,9 +9,10 @@ use rackwright_cluster::Home;
 use rackwright_dashboard::Dashboard;
 use rackwright_firmware::Peers;
 use rackwright_mesh::pki::Authority;
-use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
+use rackwright_mesh::{Api, Channel, Role, Security, Tasks, connect};
 use tempfile::TempDir;
 
+use super::replica::GRPC;
 use super::{ProcessOptions, Storage, StoreOptions, announce, bind, dashboard, socket_address};
 use crate::client::DEFAULT_SERVER;
 
@@ -50,11 +52,11 @@ impl Up {
         self.services.chart.home = home;
         // The services would go on with the work in a store that they were given.
         let scratch = self.gateway.observe.then(TempDir::new).transpose()?;
+        let storage = match &scratch {
+            Some(directory) => Storage::within(directory.path()),
+            None => self.store.resolve()?,
+        };
         let start = async |tasks: &Tasks| {
-            let storage = match &scratch {
-                Some(directory) => Storage::within(directory.path()),
-                None => self.store.resolve()?,
-            };
             let site = Dashboard::bind(self.dashboard, &storage.data_dir.dashboard()).await?;
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
             if self.gateway.kubeconfig.is_some() {
@@ -73,7 +75,9 @@ impl Up {
             announce(mesh.address, &mesh.identity(Role::Admin)?)?;
             dashboard::start(site, mesh.dashboard_peers()?, tasks)
         };
-        self.process.run("up", start).await
+        let outcome = self.process.run("up", start).await;
+        storage.leave().await;
+        outcome
     }
 }
 
@@ -124,31 +128,46 @@ impl Services {
             }
         }
         let mesh = Mesh { address: listener.local_addr()?, authority };
-        let context = |service| storage.context(service, mesh.identity(service)?, tasks);
+        let stores = RefCell::new(Vec::new());
+        // The leads are taken in one order, so of two such processes the second waits at the first.
+        let context = async |service| {
+            let listeners = [(GRPC, mesh.dialable_address())].into();
+            let leases = storage.join(service, &listeners, tasks).await?;
+            let context = storage.context(service, leases, mesh.identity(service)?, tasks).await?;
+            stores.borrow_mut().push(context.store.clone());
+            anyhow::Ok(context)
+        };
 
-        let image = rackwright_image::start(self.image, context(Role::Image)?).await?;
+        let image = rackwright_image::start(self.image, context(Role::Image).await?).await?;
         let images = mesh.connect(Role::Inventory, Role::Image)?;
         let windows = mesh.connect(Role::Inventory, Role::Maintenance)?;
-        let inventory =
-            rackwright_inventory::start(self.inventory, context(Role::Inventory)?, images, windows)
-                .await?;
+        let inventory = rackwright_inventory::start(
+            self.inventory,
+            context(Role::Inventory).await?,
+            images,
+            windows,
+        )
+        .await?;
         let maintenance =
-            rackwright_maintenance::start(self.maintenance, context(Role::Maintenance)?).await?;
+            rackwright_maintenance::start(self.maintenance, context(Role::Maintenance).await?)
+                .await?;
         let peers = Peers {
             inventory: mesh.connect(Role::Firmware, Role::Inventory)?,
             image: mesh.connect(Role::Firmware, Role::Image)?,
             maintenance: mesh.connect(Role::Firmware, Role::Maintenance)?,
         };
         let firmware =
-            rackwright_firmware::start(self.firmware, context(Role::Firmware)?, peers).await?;
+            rackwright_firmware::start(self.firmware, context(Role::Firmware).await?, peers)
+                .await?;
         let claims = mesh.connect(Role::Network, Role::Maintenance)?;
         let network =
-            rackwright_network::start(self.network, context(Role::Network)?, claims).await?;
+            rackwright_network::start(self.network, context(Role::Network).await?, claims).await?;
         let claims = mesh.connect(Role::Chart, Role::Maintenance)?;
-        let chart = rackwright_chart::start(self.chart, context(Role::Chart)?, claims).await?;
+        let chart =
+            rackwright_chart::start(self.chart, context(Role::Chart).await?, claims).await?;
         let claims = mesh.connect(Role::Machine, Role::Maintenance)?;
         let machine =
-            rackwright_machine::start(self.machine, context(Role::Machine)?, claims).await?;
+            rackwright_machine::start(self.machine, context(Role::Machine).await?, claims).await?;
         let peers = rackwright_rollout::Peers {
             inventory: mesh.connect(Role::Rollout, Role::Inventory)?,
             firmware: mesh.connect(Role::Rollout, Role::Firmware)?,
@@ -157,17 +176,10 @@ impl Services {
             maintenance: mesh.connect(Role::Rollout, Role::Maintenance)?,
         };
         let rollout =
-            rackwright_rollout::start(self.rollout, context(Role::Rollout)?, peers).await?;
-        image
-            .merge(inventory)
-            .merge(maintenance)
-            .merge(firmware)
-            .merge(network)
-            .merge(chart)
-            .merge(machine)
-            .merge(rollout)
-            .serve(listener, &front, tasks)
-            .await?;
+            rackwright_rollout::start(self.rollout, context(Role::Rollout).await?, peers).await?;
+        let apis = [image, inventory, maintenance, firmware, network, chart, machine, rollout];
+        let guarded = stores.take().into_iter().zip(apis).map(|(store, api)| store.guard(api));
+        guarded.fold(Api::default(), Api::merge).serve(listener, &front, tasks).await?;
         Ok(mesh)
     }
 }
@@ -197,12 +209,16 @@ impl Mesh {
     }
 
     fn connect(&self, caller: Role, service: Role) -> Result<Channel> {
+        connect(&self.dialable_address().to_string(), service, &self.identity(caller)?)
+    }
+
+    fn dialable_address(&self) -> SocketAddr {
         let mut address = self.address;
         match address {
             _ if !address.ip().is_unspecified() => {}
             SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         }
-        connect(&address.to_string(), service, &self.identity(caller)?)
+        address
     }
 }

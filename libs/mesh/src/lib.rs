@@ -1,7 +1,7 @@
 //! What every service needs to serve and call gRPC: TLS, telemetry and shutdown.
 //!
-//! A service is given a [`Context`], starts its background work on the context's [`Tasks`], and
-//! returns an [`Api`]. Its launcher serves that on a port of its own, or merged with others.
+//! A service starts its background work on the [`Tasks`] that it is given, and returns an [`Api`].
+//! Its launcher serves that on a port of its own, or merged with others.
 
 mod access;
 mod client;
@@ -21,7 +21,6 @@ pub mod telemetry;
 mod tests;
 mod trace;
 
-use std::path::PathBuf;
 use std::pin::Pin;
 
 pub use access::Caller;
@@ -37,15 +36,3 @@ pub use trace::TraceParent;
 /// The start of a part. An `async fn` is compiled in the crate that awaits it, with all that it
 /// spawns. The box keeps each part's code in its own crate, under that crate's optimisation level.
 pub type Starting<'a, T> = Pin<Box<dyn Future<Output = anyhow::Result<T>> + 'a>>;
-
-/// What a launcher hands to a service.
-#[derive(Clone)]
-pub struct Context {
-    /// A directory that only this service uses.
-    pub data_dir: PathBuf,
-    /// The key that seals the service's records. Made on first start if it is missing.
-    pub store_key_file: PathBuf,
-    /// The service's own identity.
-    pub security: Security,
-    pub tasks: Tasks,
-}

@@ -9,6 +9,7 @@ use anyhow::Result;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
+use futures::future::BoxFuture;
 use prometheus::HistogramVec;
 use tokio::net::TcpListener;
 use tonic::server::NamedService;
@@ -69,7 +70,11 @@ type Rules = BTreeMap<&'static str, Access>;
 pub struct Api {
     mounts: Vec<Box<dyn FnOnce(Routes) -> Routes + Send>>,
     rules: Rules,
+    /// By service.
+    checks: BTreeMap<&'static str, Arc<Check>>,
 }
+
+type Check = dyn Fn() -> BoxFuture<'static, Result<(), Status>> + Send + Sync;
 
 impl Api {
     /// Adds a service for admins and `callers`. Viewers may Get, List, Watch and Preview.
@@ -83,7 +88,18 @@ impl Api {
         self.mount(service, Access::Open)
     }
 
+    /// Has each call to the services added so far wait for `check`, and fail with it.
+    pub fn after(
+        mut self,
+        check: impl Fn() -> BoxFuture<'static, Result<(), Status>> + Send + Sync + 'static,
+    ) -> Self {
+        let check: Arc<Check> = Arc::new(check);
+        self.checks.extend(self.rules.keys().map(|name| (*name, check.clone())));
+        self
+    }
+
     pub fn merge(mut self, other: Self) -> Self {
+        self.checks.extend(other.checks);
         self.mounts.extend(other.mounts);
         self.rules.extend(other.rules);
         self
@@ -114,10 +130,11 @@ impl Api {
         for name in self.rules.keys() {
             health.set_service_status(name, ServingStatus::Serving).await;
         }
-        let Self { mounts, rules } = self.with_open(health_service).with_reflection();
+        let Self { mounts, rules, checks } = self.with_open(health_service).with_reflection();
         let routes = mounts.into_iter().fold(Routes::default(), |routes, mount| mount(routes));
         let routes = routes
             .into_axum_router()
+            .layer(middleware::from_fn_with_state(Arc::new(checks), await_check))
             .layer(middleware::from_fn_with_state(Arc::new(rules), intercept));
 
         let stop = tasks.stop_token();
@@ -136,6 +153,20 @@ impl Api {
         let (current, older) = reflection::servers(self.rules.keys().copied().collect());
         self.with_open(current).with_open(older)
     }
+}
+
+async fn await_check(
+    State(checks): State<Arc<BTreeMap<&'static str, Arc<Check>>>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let service = request.uri().path().split('/').nth(1).unwrap_or_default();
+    if let Some(check) = checks.get(service)
+        && let Err(refusal) = check().await
+    {
+        return refusal.into_http();
+    }
+    next.run(request).await
 }
 
 async fn intercept(State(rules): State<Arc<Rules>>, mut request: Request, next: Next) -> Response {

@@ -29,8 +29,17 @@ pub(crate) struct Head {
     pub last_removal: Revision,
 }
 
-/// `None` for a row that is removed.
-type Writes<'a> = BTreeMap<RowId<'a>, Option<(Revision, &'a [u8])>>;
+/// A row as it is read.
+pub(crate) struct Row {
+    pub kind: String,
+    pub key: Key,
+    pub revision: Revision,
+    /// `None` if it was removed.
+    pub sealed: Option<Vec<u8>>,
+}
+
+/// A row that is removed has no bytes.
+type Writes<'a> = BTreeMap<RowId<'a>, (Revision, Option<&'a [u8]>)>;
 
 pub(crate) struct Batch<'a> {
     pub head: Head,
@@ -51,7 +60,7 @@ impl<'a> Batch<'a> {
         for change in changes {
             let id = change.id();
             let current = match own.get(&id).or(self.writes.get(&id)) {
-                Some(written) => written.map(|(revision, _)| revision),
+                Some((revision, sealed)) => sealed.map(|_| *revision),
                 None => self.stored.get(&id).copied(),
             };
             if current != change.expected || current.is_none() && change.sealed.is_none() {
@@ -61,7 +70,7 @@ impl<'a> Batch<'a> {
             if change.sealed.is_none() {
                 head.last_removal = head.revision;
             }
-            own.insert(id, change.sealed.as_deref().map(|sealed| (head.revision, sealed)));
+            own.insert(id, (head.revision, change.sealed.as_deref()));
         }
         self.writes.extend(own);
         let before = std::mem::replace(&mut self.head, head);
@@ -93,7 +102,10 @@ mod tests {
         let mut batch = Batch::new(head, [(old, Revision(3))].into());
         let firsts: Vec<_> = transactions.iter().map(|changes| batch.add(changes)).collect();
         assert_eq!(firsts, [Some(Revision(8)), None, Some(Revision(9)), None, None]);
-        assert_eq!(batch.writes, [(new, Some((Revision(9), &[3][..]))), (old, None)].into());
+        assert_eq!(
+            batch.writes,
+            [(new, (Revision(9), Some(&[3][..]))), (old, (Revision(10), None))].into()
+        );
         assert_eq!([batch.head.revision, batch.head.last_removal], [Revision(10); 2]);
     }
 }

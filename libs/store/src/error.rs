@@ -8,7 +8,7 @@ use tonic::Status;
 
 use crate::Key;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("the record was changed by somebody else")]
     Conflict,
@@ -17,7 +17,7 @@ pub enum Error {
     #[error("another process is using the store in {}", .0.display())]
     InUse(PathBuf),
     #[error("cannot use {}: {cause}", path.display())]
-    File { path: PathBuf, cause: io::Error },
+    File { path: PathBuf, cause: Arc<io::Error> },
     #[error("the store key must be 64 hex digits")]
     MalformedKey,
     #[error("{kind} {key} cannot be decrypted: the store key is not the one it was written with")]
@@ -28,6 +28,20 @@ pub enum Error {
     NoRandomness,
     #[error("the database failed: {0}")]
     Database(Arc<sqlx::Error>),
+    #[error("the database URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")]
+    MalformedUrl,
+    #[error("cannot use the database at {place}: {cause}")]
+    Unreachable { place: String, cause: Arc<sqlx::Error> },
+    #[error(
+        "the store is from a newer release: it has schema version {found}, and this one knows {known}"
+    )]
+    Newer { found: i64, known: usize },
+    #[error("the store was restored or replaced while it was in use")]
+    Replaced,
+    #[error("this replica has no lease")]
+    NoLease,
+    #[error("this replica has lost its lease: {0}")]
+    LeaseLost(String),
     #[error("the store is closed")]
     Closed,
 }
@@ -43,7 +57,9 @@ impl From<Error> for Status {
         match error {
             Error::Conflict => Self::aborted(error.to_string()),
             Error::Expired => Self::out_of_range(error.to_string()),
-            Error::Database(_) | Error::Closed => Self::unavailable(error.to_string()),
+            Error::Database(_) | Error::Closed | Error::NoLease | Error::Replaced => {
+                Self::unavailable(error.to_string())
+            }
             _ => Self::internal(error.to_string()),
         }
     }

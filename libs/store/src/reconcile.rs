@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::{Backoff, Collection, Error, Key, Record, Resource, Revision, Stored};
+use crate::{Backoff, Collection, Error, Key, Record, Resource, Revision, Share, Stored};
 
 const SAVE_BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
@@ -54,6 +54,11 @@ pub trait Controller: Send + Sync + 'static {
         step: &Self::Step,
         memory: &mut Self::Memory,
     ) -> impl Future<Output = Self::Outcome> + Send;
+
+    /// Which replica works on the record. One that loses the share drops its step and its memory.
+    fn share(&self, _record: &Self::Record) -> Share {
+        Share::lead()
+    }
 
     /// Names a step in traces and metrics.
     fn name(step: &Self::Step) -> &'static str;
@@ -142,7 +147,15 @@ pub async fn run<C: Controller>(
             }
         }
     };
-    stop.run_until_cancelled(dispatch).await;
+    let follow_shares = async {
+        let Some(leases) = shared.records.store().leases() else { return };
+        let wake_all = |_: &_| {
+            shared.waker.wake_all();
+            false
+        };
+        leases.until(wake_all).await;
+    };
+    stop.run_until_cancelled(futures::future::join(dispatch, follow_shares)).await;
     workers.shutdown().await;
 }
 
@@ -175,6 +188,9 @@ struct Worker<C: Controller> {
 impl<C: Controller> Worker<C> {
     async fn run(self) {
         while let Some(uid) = self.current_uid_or_leave() {
+            if !Box::pin(self.await_share()).await {
+                continue;
+            }
             let mut memory = C::Memory::default();
             // One record's trouble must not stop the others.
             if AssertUnwindSafe(self.reconcile(&uid, &mut memory)).catch_unwind().await.is_err() {
@@ -196,15 +212,37 @@ impl<C: Controller> Worker<C> {
         uid
     }
 
+    fn has_share(&self, record: &C::Record) -> bool {
+        let leases = self.shared.records.store().leases();
+        leases.is_none_or(|leases| leases.holds(&self.shared.controller.share(record)))
+    }
+
+    /// Returns whether the record is this replica's, and memory has all that its last one saved.
+    async fn await_share(&self) -> bool {
+        let Some(stored) = self.shared.records.get(&self.key) else { return false };
+        if !self.has_share(&stored.record) {
+            drop(stored);
+            self.woken.notified().await;
+            return false;
+        }
+        let is_current = self.shared.records.store().refresh().await.is_ok();
+        if !is_current {
+            tokio::time::sleep(SAVE_BACKOFF.first).await;
+        }
+        is_current
+    }
+
     async fn reconcile(&self, uid: &str, memory: &mut C::Memory) {
         let mut outcome = None;
         let mut cause = TraceParent::default();
         let mut seen = Revision::default();
         let mut failed_saves = 0;
-        while let Some(stored) =
-            self.shared.records.get(&self.key).filter(|it| it.record.metadata().uid == uid)
+        let is_ours = |record: &C::Record| record.metadata().uid == uid && self.has_share(record);
+        while let Some(stored) = self.shared.records.get(&self.key).filter(|it| is_ours(&it.record))
         {
             if stored.revision != seen {
+                // A save whose reply was lost may be what changed it, and has taken in the outcome.
+                outcome.take_if(|_| failed_saves > 0);
                 (seen, cause) = (stored.revision, stored.cause.clone());
             }
             let plan = self.shared.controller.plan(
@@ -276,18 +314,16 @@ impl<C: Controller> Worker<C> {
             self.shared.records.get(&self.key).filter(|current| current.revision == revision)?;
         }
         let _slot = slot;
+        self.has_share(record).then_some(())?;
 
         let span =
             tracing::info_span!(parent: None, "step", otel.name = C::name(step), key = %self.key);
         cause.adopt(&span);
         let _timer = STEPS.with_label_values(&[C::Record::KIND, C::name(step)]).start_timer();
         let obsolete = async {
-            while self
-                .shared
-                .records
-                .get(&self.key)
-                .is_some_and(|now| !C::is_obsolete(step, record, &now.record))
-            {
+            while self.shared.records.get(&self.key).is_some_and(|now| {
+                self.has_share(&now.record) && !C::is_obsolete(step, record, &now.record)
+            }) {
                 self.woken.notified().await;
             }
         };

@@ -27,7 +27,7 @@ impl StoreKey {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let make = || Self::generate_text().map(String::into_bytes).map_err(io::Error::other);
         let text = files::read_or_create(path, make)
-            .map_err(|cause| Error::File { path: path.to_owned(), cause })?;
+            .map_err(|cause| Error::File { path: path.to_owned(), cause: cause.into() })?;
         let bytes = hex::decode(text.trim_ascii()).map_err(|_| Error::MalformedKey)?;
         UnboundKey::new(&AES_256_GCM, &bytes)
             .map(LessSafeKey::new)

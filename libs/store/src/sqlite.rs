@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
 
-use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{Connection, QueryBuilder, SqlStr, SqliteConnection};
+use sqlx::{Connection, QueryBuilder, SqliteConnection};
 
-use crate::batch::{Batch, Head, RowChange, RowId};
-use crate::{Error, Key, Revision};
+use crate::batch::{Batch, Head, Row, RowChange, RowId};
+use crate::{Error, Key, Revision, schema};
 
-/// Applied in order, and never edited once released.
-const MIGRATIONS: [(&str, &str); 1] = [("records", include_str!("../migrations/0001_records.sql"))];
 /// Well within SQLite's limit on parameters.
 const ROWS_PER_STATEMENT: usize = 256;
 /// Longer statements are not kept prepared, since each length would hold memory of its own.
@@ -37,19 +34,7 @@ impl Sqlite {
             .synchronous(SqliteSynchronous::Full);
         let mut connection = SqliteConnection::connect_with(&options).await?;
 
-        let migrations = (1..).zip(MIGRATIONS).map(|(number, (name, sql))| {
-            Migration::new(
-                number,
-                name.into(),
-                MigrationType::Simple,
-                SqlStr::from_static(sql),
-                false,
-            )
-        });
-        Migrator::with_migrations(migrations.collect())
-            .run_direct(None, &mut connection, false)
-            .await
-            .map_err(sqlx::Error::from)?;
+        schema::migrate(&schema::SQLITE, &mut connection).await?;
 
         let (id, revision, last_removal) =
             sqlx::query_as("SELECT id, revision, last_removal FROM store")
@@ -59,14 +44,17 @@ impl Sqlite {
         Ok(Self { connection, id, head, _exclusive: exclusive })
     }
 
-    pub async fn load(&mut self, kind: &str) -> Result<Vec<(Key, Revision, Vec<u8>)>, Error> {
+    pub async fn load(&mut self, kind: &str) -> Result<Vec<Row>, Error> {
         let rows: Vec<(String, String, u64, Vec<u8>)> =
             sqlx::query_as("SELECT namespace, name, revision, sealed FROM records WHERE kind = $1")
                 .bind(kind)
                 .fetch_all(&mut self.connection)
                 .await?;
-        let row = |(namespace, name, revision, sealed)| {
-            (Key { namespace, name }, Revision(revision), sealed)
+        let row = |(namespace, name, revision, sealed)| Row {
+            kind: kind.into(),
+            key: Key { namespace, name },
+            revision: Revision(revision),
+            sealed: Some(sealed),
         };
         Ok(rows.into_iter().map(row).collect())
     }
@@ -112,8 +100,8 @@ async fn revisions<'a>(
 
 async fn write(connection: &mut SqliteConnection, batch: &Batch<'_>) -> sqlx::Result<()> {
     let mut kept = Vec::new();
-    for ((kind, key), row) in &batch.writes {
-        if let Some((revision, sealed)) = row {
+    for ((kind, key), (revision, sealed)) in &batch.writes {
+        if let Some(sealed) = sealed {
             kept.push((*kind, *key, revision.0.cast_signed(), *sealed));
             continue;
         }
@@ -148,7 +136,8 @@ async fn write(connection: &mut SqliteConnection, batch: &Batch<'_>) -> sqlx::Re
 }
 
 fn lock(directory: &Path) -> Result<File, Error> {
-    let failed = |cause| Error::File { path: directory.to_owned(), cause };
+    let failed =
+        |cause: std::io::Error| Error::File { path: directory.to_owned(), cause: cause.into() };
     fs::create_dir_all(directory).map_err(failed)?;
     let file = File::create(directory.join("store.lock")).map_err(failed)?;
     match file.try_lock() {

@@ -1,30 +1,32 @@
-//! A service's database, and the one task that writes to it.
+//! A service's records, in SQLite for one process or in PostgreSQL for replicas.
 
-use std::any::Any;
-use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use rackwright_mesh::TraceParent;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use rackwright_mesh::Api;
+use tokio::sync::{Mutex, Notify, mpsc, oneshot};
+use tokio::time::{sleep, timeout};
 
 use crate::batch::RowChange;
-use crate::mirror::Mirror;
+use crate::postgres::{self, Postgres};
 use crate::sqlite::Sqlite;
-use crate::{Collection, Error, Record, Revision, StoreKey, Stored};
+use crate::writer::{BATCH, Backend, Publish, Transaction, Writer};
+use crate::{Collection, Error, Leases, Record, Revision, Share, StoreKey};
 
-/// Transactions that wait at the same time share one sync, up to this many.
-const BATCH: usize = 256;
+/// Notifications can be lost, and a write whose reply was lost has to be found.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const TIDY_EVERY: Duration = Duration::from_mins(10);
 
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
 struct Shared {
     id: String,
-    key: StoreKey,
-    database: Arc<Mutex<Sqlite>>,
+    key: Arc<StoreKey>,
+    leases: Option<Leases>,
+    writer: Arc<Mutex<Writer>>,
     queue: mpsc::Sender<Transaction>,
-    mirrors: Mutex<HashMap<&'static str, Arc<dyn Any + Send + Sync>>>,
 }
 
 /// One change for [`Store::commit`], made by a [`Collection`].
@@ -33,24 +35,28 @@ pub struct Write {
     pub(crate) publish: Publish,
 }
 
-type Publish = Box<dyn FnOnce(Revision) + Send>;
-
-struct Transaction {
-    rows: Vec<RowChange>,
-    publishers: Vec<Publish>,
-    reply: oneshot::Sender<Result<Revision, Error>>,
-}
-
 impl Store {
     /// Opens or creates the store in `directory`, which one process may use at a time.
     pub async fn open(directory: &Path, key_file: &Path) -> Result<Self, Error> {
-        let database = Sqlite::open(directory).await?;
-        let key = StoreKey::open(key_file)?;
-        let id = database.id.clone();
-        let database = Arc::new(Mutex::new(database));
-        let (queue, waiting) = mpsc::channel(BATCH);
-        tokio::spawn(write_batches(database.clone(), waiting));
-        Ok(Self(Arc::new(Shared { id, key, database, queue, mirrors: Mutex::default() })))
+        let sqlite = Sqlite::open(directory).await?;
+        Ok(Self::start(sqlite.id.clone(), Backend::Sqlite(sqlite), StoreKey::open(key_file)?, None))
+    }
+
+    /// Opens or creates the store that the replicas of a service share. Unless they divide its
+    /// work, only the one with the lead may.
+    pub async fn open_shared(leases: &Leases, key: StoreKey) -> Result<Self, Error> {
+        let postgres = Postgres::open(leases).await?;
+        let (id, backend) = (postgres.id.clone(), Backend::Postgres(postgres, leases.clone()));
+        let store = Self::start(id, backend, key, Some(leases.clone()));
+        tokio::spawn(follow(Arc::downgrade(&store.0), leases.clone()));
+        Ok(store)
+    }
+
+    fn start(id: String, backend: Backend, key: StoreKey, leases: Option<Leases>) -> Self {
+        let (key, (queue, waiting)) = (Arc::new(key), mpsc::channel(BATCH));
+        let writer = Arc::new(Mutex::new(Writer::new(backend, key.clone())));
+        tokio::spawn(Writer::run(writer.clone(), waiting));
+        Self(Arc::new(Shared { id, key, leases, writer, queue }))
     }
 
     /// Differs between a store and the one that replaces it after a loss.
@@ -58,32 +64,50 @@ impl Store {
         &self.0.id
     }
 
+    /// `None` for a store that one process has to itself.
+    pub fn leases(&self) -> Option<&Leases> {
+        self.0.leases.as_ref()
+    }
+
+    /// Whether this process may act on the share at this moment.
+    pub fn holds(&self, share: &Share) -> bool {
+        self.leases().is_none_or(|leases| leases.holds(share))
+    }
+
     /// The records of one kind, loaded on first use.
     pub async fn collection<T: Record>(&self) -> Result<Collection<T>, Error> {
-        let mut mirrors = self.0.mirrors.lock().await;
-        if let Some(Ok(mirror)) = mirrors.get(T::KIND).cloned().map(Arc::downcast) {
-            return Ok(Collection::new(self.clone(), mirror));
-        }
-        let mut database = self.0.database.lock().await;
-        let rows = database.load(T::KIND).await?.into_iter().map(|(key, revision, mut sealed)| {
-            let record = self.0.key.unseal(&key, &mut sealed)?;
-            Ok(Stored { key, revision, record, cause: TraceParent::default() })
-        });
-        let mirror = Arc::new(Mirror::<T>::new(rows.collect::<Result<_, Error>>()?, database.head));
-        mirrors.insert(T::KIND, mirror.clone());
-        Ok(Collection::new(self.clone(), mirror))
+        Ok(Collection::new(self.clone(), self.0.writer.lock().await.mirror().await?))
     }
 
     /// Makes all of the writes durable, or none, and returns the revision of the first.
     pub async fn commit(&self, writes: impl IntoIterator<Item = Write>) -> Result<Revision, Error> {
         let (rows, publishers) = writes.into_iter().map(|write| (write.row, write.publish)).unzip();
         let (reply, outcome) = oneshot::channel();
-        self.0
-            .queue
-            .send(Transaction { rows, publishers, reply })
-            .await
-            .map_err(|_| Error::Closed)?;
+        let transaction = Transaction { rows, publishers, reply };
+        self.0.queue.send(transaction).await.map_err(|_| Error::Closed)?;
         outcome.await.map_err(|_| Error::Closed)?
+    }
+
+    /// Brings memory up to date with all that any replica had written when it was called.
+    pub async fn refresh(&self) -> Result<(), Error> {
+        if self.leases().is_some() { self.commit([]).await.map(drop) } else { Ok(()) }
+    }
+
+    /// Has each call see every write that was acknowledged before it, or else fail. From stale
+    /// memory, an Apply could be taken for one that changes nothing.
+    pub fn guard(&self, api: Api) -> Api {
+        let Some(leases) = self.leases().cloned() else { return api };
+        let store = self.clone();
+        api.after(move || {
+            let (store, leases) = (store.clone(), leases.clone());
+            Box::pin(async move {
+                match leases.is_divided() {
+                    true => Ok(store.refresh().await?),
+                    false if leases.holds(&Share::lead()) => Ok(()),
+                    false => Err(Error::NoLease.into()),
+                }
+            })
+        })
     }
 
     pub(crate) fn key(&self) -> &StoreKey {
@@ -91,23 +115,36 @@ impl Store {
     }
 }
 
-/// A task of its own, so that a caller who gives up cannot leave memory behind the disk.
-async fn write_batches(database: Arc<Mutex<Sqlite>>, mut waiting: mpsc::Receiver<Transaction>) {
-    let mut batch = Vec::new();
-    while waiting.recv_many(&mut batch, BATCH).await > 0 {
-        let rows: Vec<_> = batch.iter().map(|transaction| transaction.rows.as_slice()).collect();
-        let outcomes = database.lock().await.commit(&rows).await.map_err(Arc::new);
-        for (index, transaction) in batch.drain(..).enumerate() {
-            let outcome = match &outcomes {
-                Ok(revisions) => revisions[index].ok_or(Error::Conflict),
-                Err(error) => Err(Error::Database(error.clone())),
-            };
-            if let Ok(first) = outcome {
-                for (revision, publish) in (first.0..).zip(transaction.publishers) {
-                    publish(Revision(revision));
-                }
-            }
-            let _ = transaction.reply.send(outcome);
+/// Takes in what others write, until the store is dropped.
+async fn follow(store: Weak<Shared>, leases: Leases) {
+    let written = Notify::new();
+    let refreshing = async {
+        while let Some(store) = store.upgrade().map(Store) {
+            // The leases tell of a database that is away.
+            let _ = store.refresh().await;
+            drop(store);
+            let _ = timeout(LOOK_EVERY, written.notified()).await;
         }
+    };
+    let listening = async {
+        loop {
+            if leases.is_divided() {
+                let _ = postgres::listen(&leases, || written.notify_one()).await;
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    };
+    let tidying = async {
+        loop {
+            sleep(TIDY_EVERY).await;
+            if let Err(error) = postgres::forget_old_removals(&leases).await {
+                tracing::warn!(%error, "cannot remove the traces of removed records");
+            }
+        }
+    };
+    tokio::select! {
+        () = refreshing => {}
+        _ = listening => {}
+        _ = tidying => {}
     }
 }

@@ -37,9 +37,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Channel, Context, Starting};
+use rackwright_mesh::{Api, Channel, Starting};
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Key, Store};
+use rackwright_store::{Collection, Context, Key};
 use tokio::sync::{Notify, watch};
 
 pub use options::Options;
@@ -91,8 +91,7 @@ pub fn start(options: Options, context: Context, maintenance: Channel) -> Starti
 }
 
 async fn launch(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
-    let Context { data_dir, store_key_file, tasks, .. } = context;
-    let store = Store::open(&data_dir, &store_key_file).await?;
+    let Context { store, tasks, .. } = context;
     let stirred = Arc::new(Notify::new());
     let mut tools = None;
     if let Some(client) = options.home.clone().connect().await? {

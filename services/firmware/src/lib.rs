@@ -30,9 +30,9 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use rackwright_claims::Claims;
-use rackwright_mesh::{Api, Context, Starting};
+use rackwright_mesh::{Api, Starting};
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Replica, Store};
+use rackwright_store::{Collection, Context, Replica, Store};
 use tokio::sync::Notify;
 
 pub use options::Options;
@@ -89,8 +89,7 @@ pub fn start(options: Options, context: Context, peers: Peers) -> Starting<'stat
 }
 
 async fn launch(options: Options, context: Context, peers: Peers) -> Result<Api> {
-    let Context { data_dir, store_key_file, tasks, .. } = context;
-    let store = Store::open(&data_dir, &store_key_file).await?;
+    let Context { store, tasks, .. } = context;
     let state = State::open(&store, &peers).await?;
 
     let controller = FirmwareController {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
 use futures::TryStreamExt;
-use rackwright_mesh::{Api, Channel, Context, Role, Security, Tasks};
+use rackwright_mesh::{Api, Channel, Role, Security, Tasks};
 use rackwright_proto::change::v1::{AssignmentState, AssignmentStatus};
 use rackwright_proto::firmware::v1::assignment_service_client::AssignmentServiceClient;
 use rackwright_proto::firmware::v1::preview_service_client::PreviewServiceClient;
@@ -15,7 +15,7 @@ use rackwright_proto::inventory::v1::host_service_server::{HostService, HostServ
 use rackwright_proto::inventory::v1::{self as inventory, Host, HostSpec, HostState, HostStatus};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::api::{Kind, Reader, Verbs, View};
-use rackwright_store::{Collection, Edit, Error, Key, Proto, Record, Resource, Store};
+use rackwright_store::{Collection, Context, Edit, Error, Key, Proto, Record, Resource, Store};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
@@ -182,22 +182,13 @@ impl Service {
         let store = Store::open(&data_dir, &key_file).await.unwrap();
         put(&store, records).await;
         put(&store, [schema("schema-1", "Turbo"), schema("schema-2", "Eco")]).await;
-        drop(store);
 
         let security = Security::Plaintext;
-        let context = Context { data_dir, store_key_file: key_file, security, tasks };
+        let context = Context { data_dir, store, security, tasks };
         let peers = Peers { inventory: peer.clone(), image: peer.clone(), maintenance: peer };
         let defaults = Options::augment_args(clap::Command::new("")).mut_args(|it| it.env(None));
         let options = Options::from_arg_matches(&defaults.get_matches_from([""])).unwrap();
-        // The store that was dropped holds its lock for a moment.
-        let api = loop {
-            match crate::start(options, context.clone(), peers.clone()).await {
-                Err(error) if matches!(error.downcast_ref(), Some(Error::InUse(_))) => {
-                    tokio::task::yield_now().await
-                }
-                started => break started.unwrap(),
-            }
-        };
+        let api = crate::start(options, context.clone(), peers).await.unwrap();
         Self { channel: serve(api, Role::Firmware, &context.tasks).await, _directory: directory }
     }
 

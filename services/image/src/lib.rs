@@ -22,10 +22,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use rackwright_mesh::{Api, Context, Starting, Tasks};
+use rackwright_mesh::{Api, Starting, Tasks};
 use rackwright_store::api::Verbs;
 use rackwright_store::reconcile::{self, Controller, Waker};
-use rackwright_store::{Collection, Store};
+use rackwright_store::{Collection, Context};
 
 pub use options::Options;
 
@@ -48,9 +48,8 @@ async fn launch(options: Options, context: Context) -> Result<Api> {
 }
 
 async fn start_with(options: Options, context: Context, timing: Timing) -> Result<Api> {
-    let Context { data_dir, store_key_file, tasks, .. } = context;
+    let Context { data_dir, store, tasks, .. } = context;
     // First, because its lock also guards the rest of the directory.
-    let store = Store::open(&data_dir, &store_key_file).await?;
     let (media, drives, images) =
         (store.collection().await?, store.collection().await?, store.collection().await?);
 

@@ -35,7 +35,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use rackwright_bmc::Connector;
-use rackwright_mesh::{Api, Channel, Context, Role, Starting};
+use rackwright_mesh::{Api, Channel, Role, Starting};
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::agent::v1::agent_service_server::AgentServiceServer;
 use rackwright_proto::inventory::v1::bmc_service_server::BmcServiceServer;
@@ -44,7 +44,7 @@ use rackwright_proto::inventory::v1::operator_service_server::OperatorServiceSer
 use rackwright_proto::inventory::v1::secret_service_server::SecretServiceServer;
 use rackwright_proto::inventory::v1::subscription_service_server::SubscriptionServiceServer;
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Store};
+use rackwright_store::{Collection, Context};
 
 pub use options::{Options, Timing};
 pub use rotation::is_passing_reason;
@@ -87,8 +87,7 @@ async fn launch(
     image: Channel,
     maintenance: Channel,
 ) -> Result<Api> {
-    let Context { data_dir, store_key_file, security, tasks } = context;
-    let store = Store::open(&data_dir, &store_key_file).await?;
+    let Context { data_dir, store, security, tasks } = context;
     let (hosts, waker) = (store.collection().await?, Waker::default());
     let state = Arc::new(State {
         events: Events::open(hosts.clone(), waker.clone()).await?,

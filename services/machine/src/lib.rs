@@ -25,10 +25,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Channel, Context, Starting};
+use rackwright_mesh::{Api, Channel, Starting};
 use rackwright_proto::machine::v1::Phase;
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Key, Record, Store};
+use rackwright_store::{Collection, Context, Key, Record};
 
 pub use options::Options;
 
@@ -70,8 +70,7 @@ pub fn start(options: Options, context: Context, maintenance: Channel) -> Starti
 }
 
 async fn launch(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
-    let Context { data_dir, store_key_file, tasks, .. } = context;
-    let store = Store::open(&data_dir, &store_key_file).await?;
+    let Context { store, tasks, .. } = context;
     let (logins, vms) = (store.collection().await?, store.collection().await?);
     let state = Arc::new(State {
         agents: Agents::new(options.clone(), Collection::clone(&logins)),

@@ -23,8 +23,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Context, Starting};
-use rackwright_store::Store;
+use rackwright_mesh::{Api, Starting};
+use rackwright_store::Context;
 use rackwright_store::reconcile::{self, Waker};
 
 pub use options::Options;
@@ -42,8 +42,8 @@ pub fn start(options: Options, context: Context) -> Starting<'static, Api> {
 }
 
 async fn launch(options: Options, context: Context) -> Result<Api> {
-    let Context { data_dir, store_key_file, tasks, .. } = context;
-    let records = Records::open(&Store::open(&data_dir, &store_key_file).await?).await?;
+    let Context { store, tasks, .. } = context;
+    let records = Records::open(&store).await?;
     let clusters = Clusters::start(options.home.clone(), &records, &tasks).await?;
 
     let controller = WindowController {

@@ -31,10 +31,10 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use parking_lot::RwLock;
-use rackwright_mesh::{Api, Channel, Context, Starting};
+use rackwright_mesh::{Api, Channel, Starting};
 use rackwright_proto::network::v1::{GetSettingsResponse, SigningKey};
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Store};
+use rackwright_store::{Collection, Context};
 use tokio::sync::watch;
 
 pub use options::Options;
@@ -73,8 +73,7 @@ pub fn start(options: Options, context: Context, maintenance: Channel) -> Starti
 }
 
 async fn launch(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
-    let Context { data_dir, store_key_file, security, tasks } = context;
-    let store = Store::open(&data_dir, &store_key_file).await?;
+    let Context { data_dir, store, security, tasks } = context;
     let (policies, configs) = (store.collection().await?, store.collection().await?);
     let state = Arc::new(State {
         rulebook: watch::Sender::new(Rulebook::read(&options, &policies, &configs, false).into()),

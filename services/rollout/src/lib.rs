@@ -32,11 +32,11 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use rackwright_claims::Claims;
-use rackwright_mesh::{Api, Context, Starting};
+use rackwright_mesh::{Api, Starting};
 use rackwright_proto::chart::v1::ReleaseSpec;
 use rackwright_proto::network::v1::NodePolicySpec;
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Known, Replica, Store};
+use rackwright_store::{Collection, Context, Known, Replica};
 use tokio::sync::Notify;
 
 pub use options::Options;
@@ -92,8 +92,7 @@ pub fn start(options: Options, context: Context, peers: Peers) -> Starting<'stat
 }
 
 async fn launch(options: Options, context: Context, peers: Peers) -> Result<Api> {
-    let Context { data_dir, store_key_file, tasks, .. } = context;
-    let store = Store::open(&data_dir, &store_key_file).await?;
+    let Context { store, tasks, .. } = context;
     let state = Arc::new(State {
         rollouts: store.collection().await?,
         claims: Claims::new(peers.maintenance.clone()),

@@ -1,5 +1,8 @@
 mod reconcile;
 mod records;
+mod replicas;
+#[allow(dead_code)]
+mod server;
 mod verbs;
 
 use std::path::Path;

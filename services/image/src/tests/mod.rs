@@ -16,9 +16,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use rackwright_mesh::{Channel, Context, Role, Security, Tasks};
+use rackwright_mesh::{Channel, Role, Security, Tasks};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Backoff;
+use rackwright_store::Context;
 use reqwest::{Client, Response};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
@@ -64,21 +65,13 @@ impl Service {
 
     async fn start_in(directory: TempDir, options: Options, timing: Timing) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let (context, handle) = (context(directory.path()), runtime.handle().clone());
+        let (path, handle) = (directory.path().to_owned(), runtime.handle().clone());
         let process = Process(Some(runtime));
         let wanted = options.clone();
         let serve = async move {
-            // The store of a killed service stays locked until its last task has been dropped.
-            let api = eventually(|| {
-                let started = crate::start_with(wanted.clone(), context.clone(), timing);
-                async move {
-                    match started.await {
-                        Err(error) if error.to_string().contains("another process") => None,
-                        started => Some(started.unwrap()),
-                    }
-                }
-            });
-            let (api, listener) = (api.await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+            let context = context(&path).await;
+            let api = crate::start_with(wanted, context.clone(), timing).await.unwrap();
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let address = listener.local_addr().unwrap();
             api.serve(listener, &context.security, &context.tasks).await.unwrap();
             address
@@ -106,13 +99,16 @@ impl Service {
     }
 }
 
-fn context(directory: &Path) -> Context {
-    Context {
-        data_dir: directory.to_owned(),
-        store_key_file: directory.join("store.key"),
-        security: Security::Plaintext,
-        tasks: Tasks::default(),
-    }
+async fn context(directory: &Path) -> Context {
+    // The store of a killed service stays locked until its last task has been dropped.
+    let store = eventually(|| async {
+        match rackwright_store::Store::open(directory, &directory.join("store.key")).await {
+            Err(rackwright_store::Error::InUse(_)) => None,
+            opened => Some(opened.unwrap()),
+        }
+    });
+    let (data_dir, store) = (directory.to_owned(), store.await);
+    Context { data_dir, store, security: Security::Plaintext, tasks: Tasks::default() }
 }
 
 /// On an address that nothing else takes ports from, so that a restart finds its port free.

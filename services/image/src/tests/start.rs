@@ -16,7 +16,7 @@ fn parse(arguments: &str) -> Result<Options, clap::Error> {
 
 async fn refusal(options: Options) -> String {
     let directory = TempDir::new().unwrap();
-    format!("{:#}", crate::start(options, context(directory.path())).await.err().unwrap())
+    format!("{:#}", crate::start(options, context(directory.path()).await).await.err().unwrap())
 }
 
 #[test]

@@ -6,12 +6,13 @@ use std::thread;
 use std::time::Duration;
 
 use clap::Parser;
-use rackwright_mesh::{Channel, Context, Role, Security, Tasks, connect};
+use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
 use rackwright_proto::inventory::v1::*;
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_sim::{Rack, RackOptions, Server};
+use rackwright_store::Context;
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
@@ -168,16 +169,14 @@ impl Rig {
 
 async fn serve(options: Options, directory: &Path, api: SocketAddr, peers: SocketAddr) {
     let (security, tasks) = (Security::Plaintext, Tasks::default());
-    let context = Context {
-        data_dir: directory.join("data"),
-        store_key_file: directory.join("store.key"),
-        security: security.clone(),
-        tasks: tasks.clone(),
-    };
+    let data_dir = directory.join("data");
     // The thread of a killed service's database lets go of it a moment later.
-    let services = eventually("the store to open", async || {
-        let started =
-            crate::start(options.clone(), context.clone(), channel_to(peers), channel_to(peers));
+    let services = eventually("the service to start", async || {
+        let store =
+            rackwright_store::Store::open(&data_dir, &directory.join("store.key")).await.ok()?;
+        let (data_dir, security, tasks) = (data_dir.clone(), security.clone(), tasks.clone());
+        let context = Context { data_dir, store, security, tasks };
+        let started = crate::start(options.clone(), context, channel_to(peers), channel_to(peers));
         started.await.inspect_err(|error| eprintln!("{error:#}")).ok()
     });
     let services = services.await;

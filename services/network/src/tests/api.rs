@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
 use futures::TryStreamExt;
-use rackwright_mesh::{Api, Channel, Context, Role, Security, Tasks, connect};
+use rackwright_mesh::{Api, Channel, Role, Security, Tasks, connect};
 use rackwright_proto::change::v1::{AssignmentState, Held};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::network::v1::assignment_service_client::AssignmentServiceClient;
@@ -14,6 +14,7 @@ use rackwright_proto::network::v1::operator_config_service_client::OperatorConfi
 use rackwright_proto::network::v1::preview_service_client::PreviewServiceClient;
 use rackwright_proto::network::v1::*;
 use rackwright_rules::sriov::{DEFAULT_NAMESPACE, default_node_selector};
+use rackwright_store::Context;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tonic::{Code, Result};
@@ -65,7 +66,9 @@ impl Service {
         let matches = Options::augment_args(clap::Command::new("test")).get_matches_from(["test"]);
         let context = Context {
             data_dir: directory.path().into(),
-            store_key_file: directory.path().join("key"),
+            store: rackwright_store::Store::open(directory.path(), &directory.path().join("key"))
+                .await
+                .unwrap(),
             security: Security::Plaintext,
             tasks: tasks.clone(),
         };
