@@ -6,6 +6,9 @@ spec:
   # One process at a time may have the store open.
   replicas: 1
   strategy: {type: Recreate}
+  # A site's replicas have a Deployment of their own.
+  selector:
+    matchExpressions: [{key: rackwright.io/site, operator: DoesNotExist}]
   template:
     spec:
       serviceAccountName: firmware

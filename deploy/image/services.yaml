@@ -8,7 +8,7 @@ spec:
     - {name: metrics, port: 9090, targetPort: metrics}
 ---
 # BMCs, agents and inventory download from this. Its address goes into RACKWRIGHT_IMAGE_URL in
-# ../settings.env.
+# ../settings/settings.env.
 apiVersion: v1
 kind: Service
 metadata:

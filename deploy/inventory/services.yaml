@@ -8,7 +8,7 @@ spec:
     - {name: metrics, port: 9090, targetPort: metrics}
 ---
 # Agents dial this, and BMCs with their events. Its address goes into RACKWRIGHT_AGENT_URL and
-# RACKWRIGHT_EVENT_URL in ../settings.env.
+# RACKWRIGHT_EVENT_URL in ../settings/settings.env.
 apiVersion: v1
 kind: Service
 metadata:

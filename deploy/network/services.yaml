@@ -7,7 +7,7 @@ spec:
     - {name: grpc, port: 7700, targetPort: grpc}
     - {name: metrics, port: 9090, targetPort: metrics}
 ---
-# Node agents dial this, by RACKWRIGHT_NODE_AGENT_URL in ../settings.env.
+# Node agents dial this, by RACKWRIGHT_NODE_AGENT_URL in ../settings/settings.env.
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,0 +1,17 @@
+# What is your own in an installation. It comes last, so that it reaches what other components add.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+components: [../common]
+
+configMapGenerator:
+  - name: settings
+    envs: [settings.env]
+
+# What deploy/Dockerfile builds.
+images:
+  - name: rackwright
+    newName: rackwright
+    newTag: 0.1.0
+
+transformers: [images.yaml, placement.yaml]
