@@ -1,12 +1,10 @@
-# docker build -f deploy/Dockerfile -t rackwright:0.1.0 .
+# The container image. scripts/release builds it from finished binaries; by itself, it compiles them:
 #
-# --target slim                   leaves the boot image out
-# --build-arg ARCHITECTURES=...   "x86_64 aarch64" adds the boot image for arm64 hosts
-# --build-context boot-image=DIR  takes one that scripts/build-boot-image made
-# --build-context binary=DIR      takes DIR/rackwright and DIR/rackwright-agent instead of compiling them
-# --build-context helm=DIR        takes DIR/helm instead of downloading it
-ARG BUILD_IMAGE=rust:1.95-bookworm
-ARG RUNTIME_IMAGE=debian:bookworm-slim
+#   docker build -f deploy/Dockerfile -t rackwright:0.1.0 .
+#
+# docs/releases.md lists the arguments, and the stages that a --build-context can replace.
+ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
+ARG RUNTIME_IMAGE=docker.io/library/debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS toolchain
 WORKDIR /src
@@ -34,9 +32,11 @@ RUN --mount=type=cache,id=rackwright-boot-image,target=/cache \
       scripts/build-boot-image --architecture "$architecture" /out || exit; \
     done
 
-FROM toolchain AS fetch-helm
+FROM ${RUNTIME_IMAGE} AS fetch-helm
 ARG HELM_VERSION=4.2.0
 ARG HELM_SHA256=97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096
+USER 0
+WORKDIR /src
 ADD https://get.helm.sh/helm-v${HELM_VERSION}-linux-amd64.tar.gz helm.tar.gz
 RUN echo "$HELM_SHA256  helm.tar.gz" | sha256sum --check && tar -xzf helm.tar.gz --no-same-owner
 
@@ -50,21 +50,22 @@ FROM scratch AS boot-image
 COPY --from=build-boot-image /out/ /
 
 FROM ${RUNTIME_IMAGE} AS slim
-# For the node agent, which sets and resets Mellanox firmware with them, and for converting OS images.
-RUN apt-get update && apt-get install -y --no-install-recommends mstflint pciutils qemu-utils \
-    && rm -rf /var/lib/apt/lists/*
-# For BMCs, image sources and chart repositories with public certificates.
-COPY --from=toolchain /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+# Public certificates for BMCs, images and charts; dnsmasq for network boot; mstflint and pciutils
+# for the node agent; qemu-img to convert OS images. Make it empty for a base that has them.
+ARG PACKAGES="ca-certificates dnsmasq-base mstflint pciutils qemu-utils"
+USER 0
+RUN [ -z "$PACKAGES" ] || { apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $PACKAGES \
+    && apt-get clean && rm -rf /var/lib/apt/lists/*; }
 COPY --from=helm /helm /usr/local/bin/
 COPY --from=binary /rackwright /rackwright-agent /usr/local/bin/
+ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+LABEL org.opencontainers.image.title=Rackwright org.opencontainers.image.licenses=Apache-2.0
 USER 65532:65532
+# Here, so that a base with the wrong libraries fails the build and not the first pod.
+RUN rackwright --version && rackwright-agent --version && helm version --short && qemu-img --version
 ENTRYPOINT ["/usr/local/bin/rackwright"]
 
 FROM slim
-# For deploy/dnsmasq, which serves the boot image's iPXE.
-USER 0
-RUN apt-get update && apt-get install -y --no-install-recommends dnsmasq-base \
-    && rm -rf /var/lib/apt/lists/*
-USER 65532:65532
 COPY --from=boot-image / /usr/share/rackwright/boot-image/
 ENV RACKWRIGHT_BOOT_IMAGE=/usr/share/rackwright/boot-image

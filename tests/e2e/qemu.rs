@@ -92,7 +92,7 @@ async fn start_mesh() -> (Mesh, Vec<Forward>) {
     (mesh, forwards)
 }
 
-fn boot_image() -> PathBuf {
+pub fn boot_image() -> PathBuf {
     let directory = env::var_os("RACKWRIGHT_TEST_BOOT_IMAGE").expect(
         "RACKWRIGHT_TEST_BOOT_IMAGE must name what scripts/build-boot-image wrote; \
          scripts/test builds it and sets the variable",
