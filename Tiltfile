@@ -4,7 +4,7 @@ tilt up              builds the image, and deploys it to the current cluster
 tilt up -- --local   runs each part as a process, with an API server of its own
 """
 
-# Each part has a folder of its name in deploy/, and a certificate of its name.
+# Each part has a folder of its name in deploy/.
 #   listeners: its options that take an address to listen on, besides --metrics-listen
 #   calls: the services that it dials, each through the option --NAME-server
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "machine": {"command": "serve machine", "listeners": ["listen"], "calls": ["maintenance"]},
     "rollout": {"command": "serve rollout", "listeners": ["listen"], "calls": ["inventory", "firmware", "network", "chart", "maintenance"]},
     "gateway": {"command": "gateway", "listeners": ["webhook-listen"], "calls": ["inventory", "maintenance", "firmware", "network", "chart", "machine", "rollout"]},
+    "dashboard": {"command": "dashboard", "listeners": ["dashboard-listen"], "calls": ["inventory", "maintenance", "firmware", "network", "rollout"]},
 }
 SOURCES = ["Cargo.lock", "Cargo.toml", "agent", "cli", "dashboard", "gateway", "libs", "proto", "services"]
 
@@ -43,6 +44,7 @@ def deploy_to_cluster():
     k8s_resource("bootstrap", labels = "setup")
     for name in PARTS:
         k8s_resource(name, resource_deps = ["bootstrap"], labels = "mesh")
+    k8s_resource("dashboard", port_forwards = "7709:7709")
     k8s_resource("inventory", port_forwards = "7700:7700")
     k8s_resource("maintenance", port_forwards = "7702:7700")
     k8s_resource("firmware", port_forwards = "7703:7700")
@@ -190,6 +192,7 @@ def run_locally(settings):
     print("  export KUBECONFIG=" + shlex.quote(state + "/apiserver/kubeconfig"))
     print("  export RACKWRIGHT_DATA_DIR=" + shlex.quote(state))
     print("  export RACKWRIGHT_SERVER=" + loopback(ports["inventory", "listen"]))
+    print("  open http://%s, with a token from %s/dashboard" % (loopback(ports["dashboard", "dashboard-listen"]), state))
     print("  kubectl get baremetalhosts")
     print("  %s get hosts" % rackwright)
     print("  %s get claims --server %s" % (rackwright, loopback(ports["maintenance", "listen"])))

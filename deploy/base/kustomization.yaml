@@ -8,10 +8,12 @@ resources:
   - ../admission
   - ../bootstrap
   - ../chart
+  - ../dashboard
   - ../firmware
   - ../gateway
   - ../image
   - ../inventory
+  - ../isolation
   - ../machine
   - ../maintenance
   - ../network

@@ -39,7 +39,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 2Gi}
           volumeMounts:
             - {name: data, mountPath: /var/lib/rackwright}
@@ -49,9 +49,14 @@ spec:
       volumes:
         - name: data
           persistentVolumeClaim: {claimName: chart}
-        # Charts are unpacked here for helm.
+        # Charts are unpacked here for helm. An emptyDir would stop every drain that may not delete local data.
         - name: tmp
-          emptyDir: {sizeLimit: 2Gi}
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: {storage: 2Gi}
         - name: tls
           secret: {secretName: rackwright-tls-chart, defaultMode: 0440}
         - name: store-key

@@ -1,6 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [account.yaml, deployment.yaml, services.yaml, volume.yaml]
+resources: [account.yaml, deployment.yaml, policy.yaml, services.yaml, volume.yaml]
 labels:
   - pairs:
       app.kubernetes.io/name: chart

@@ -10,6 +10,7 @@ resources:
   - ../crds
   - ../bootstrap
   - ../gateway
+  - ../isolation
   - ../machine
   - ../maintenance
 

@@ -11,3 +11,6 @@ patches:
   - path: pod.yaml
     target:
       kind: Deployment|Job
+  - path: scheduled-pod.yaml
+    target:
+      kind: CronJob

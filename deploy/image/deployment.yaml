@@ -39,7 +39,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 1Gi}
           volumeMounts:
             - {name: data, mountPath: /var/lib/rackwright}

@@ -2,16 +2,15 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
-components: [../common]
+components: [../common, registry]
 
 configMapGenerator:
   - name: settings
     envs: [settings.env]
 
-# What deploy/Dockerfile builds.
+# What deploy/Dockerfile builds, in RACKWRIGHT_IMAGE_REGISTRY or in none.
 images:
-  - name: rackwright
-    newName: rackwright
+  - name: (.*/)?rackwright
     newTag: 0.1.0
 
 transformers: [images.yaml, placement.yaml]

@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: rackwright
-resources: [deployment.yaml, services.yaml]
+resources: [deployment.yaml, policy.yaml, services.yaml]
 components: [../common]
 labels:
   - pairs:

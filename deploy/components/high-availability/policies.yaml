@@ -8,7 +8,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: chart}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: chart}
@@ -22,7 +22,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: firmware}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: firmware}
@@ -36,7 +36,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: image}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: image}
@@ -50,7 +50,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: inventory}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: inventory}
@@ -64,7 +64,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: machine}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: machine}
@@ -78,7 +78,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: maintenance}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: maintenance}
@@ -92,7 +92,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: network}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: network}
@@ -106,7 +106,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: rollout}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: 7700}]
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: rollout}

@@ -1,0 +1,15 @@
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: machine
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: machine}
+  ingress:
+    - ports: [{port: 7700}]
+      from:
+        - podSelector:
+            matchExpressions:
+              - key: app.kubernetes.io/name
+                operator: In
+                values: [gateway]
