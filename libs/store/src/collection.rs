@@ -103,6 +103,7 @@ impl<T: Record> Collection<T> {
         mut decide: impl FnMut(Option<&T>) -> Result<Edit<T>, E>,
     ) -> Result<Option<Arc<Stored<T>>>, E> {
         loop {
+            self.store.settle().await?;
             let current = self.get(key);
             let record = current.as_ref().map(|stored| &stored.record);
             let revision = current.as_ref().map(|stored| stored.revision);

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
-use crate::{Database, Error, Share};
+use crate::{Database, Error, LiveReplica, Share, StoreKey};
 
 /// In one lease's time.
 const RENEWALS: u32 = 10;
@@ -55,6 +55,7 @@ struct Shared {
     division: Division,
     duration: Duration,
     card: parking_lot::Mutex<Card>,
+    keys: parking_lot::Mutex<Vec<String>>,
     valid_until: parking_lot::Mutex<Instant>,
     standing: watch::Sender<Standing>,
 }
@@ -85,12 +86,17 @@ impl Leases {
             division,
             duration,
             card: card.into(),
+            keys: Default::default(),
             valid_until: Instant::now().into(),
             standing: watch::Sender::default(),
         }));
         let old = "DELETE FROM rackwright_leases WHERE expires < now() - interval '1 day'";
-        crate::database::in_time(sqlx::query(old).execute(&leases.0.database.0)).await?;
-        crate::database::in_time(leases.renew()).await?;
+        leases.0.database.fetch(sqlx::query_as::<_, ()>(old)).await?;
+        // A first renewal can be so slow that it has run out when it ends.
+        while !leases.is_live() {
+            leases.0.standing.send_replace(Standing::default());
+            leases.renew().await?;
+        }
         Ok(leases)
     }
 
@@ -126,9 +132,10 @@ impl Leases {
     /// Lets the others take over at once. Only for a replica whose work has stopped.
     pub async fn leave(&self) {
         self.give_up(&"the replica is stopping");
-        let leaving =
-            sqlx::query("DELETE FROM rackwright_leases WHERE service = $1 AND holder = $2");
-        let leaving = leaving.bind(self.0.service).bind(&self.0.id).execute(&self.0.database.0);
+        let leaving = sqlx::query_as::<_, ()>(
+            "DELETE FROM rackwright_leases WHERE service = $1 AND holder = $2",
+        );
+        let leaving = self.0.database.fetch(leaving.bind(self.0.service).bind(&self.0.id));
         // If this fails, they run out.
         let _ = timeout(self.0.duration / 2, leaving).await;
     }
@@ -166,6 +173,10 @@ impl Leases {
         Instant::now() < *self.0.valid_until.lock() && self.0.standing.borrow().lost.is_none()
     }
 
+    pub(crate) fn tell_keys(&self, key: &StoreKey) {
+        *self.0.keys.lock() = key.fingerprints();
+    }
+
     pub(crate) fn give_up(&self, cause: &dyn ToString) {
         self.0.standing.send_modify(|it| _ = it.lost.get_or_insert_with(|| cause.to_string()));
     }
@@ -195,13 +206,13 @@ impl Leases {
         format!("{MEMBER}{}", self.0.id)
     }
 
-    async fn renew(&self) -> sqlx::Result<()> {
-        let (pool, began) = (&self.0.database.0, Instant::now());
+    pub(crate) async fn renew(&self) -> sqlx::Result<()> {
+        let (database, began) = (&self.0.database, Instant::now());
         let reading = sqlx::query_as(
             "SELECT name, holder, card FROM rackwright_leases WHERE service = $1 AND expires > now()",
         );
         let live: Vec<(String, String, Vec<u8>)> =
-            reading.bind(self.0.service).fetch_all(pool).await?;
+            database.fetch(reading.bind(self.0.service)).await?;
         let (card, mut next) = (self.0.card.lock().clone(), Standing::default());
         for (name, holder, card) in live {
             if name.starts_with(MEMBER) {
@@ -215,18 +226,22 @@ impl Leases {
         // A share that is no longer wanted is left to run out, by when the steps on it are over.
         let mut names: Vec<_> = self.wanted(&card.site, &next).map(|share| share.0).collect();
         names.push(self.own_lease());
-        let taking = sqlx::query_scalar(
+        // A renewal that was given up on can end after a later one, and must not shorten the lease.
+        let taking = sqlx::query_as(
             "INSERT INTO rackwright_leases AS old
              SELECT $1, name, $2, $3, now() + $4 FROM unnest($5::text[]) AS name ORDER BY name
              ON CONFLICT (service, name) DO UPDATE
-             SET holder = excluded.holder, card = excluded.card, expires = excluded.expires
+             SET holder = excluded.holder, card = excluded.card,
+                 expires = greatest(old.expires, excluded.expires)
              WHERE old.holder = excluded.holder OR old.expires <= now()
              RETURNING name",
         );
+        let card = LiveReplica { card, keys: self.0.keys.lock().clone() };
         let card = rmp_serde::to_vec_named(&card).map_err(|it| sqlx::Error::Encode(it.into()))?;
         let taking = taking.bind(self.0.service).bind(&self.0.id).bind(card).bind(self.0.duration);
-        let taken: Vec<String> = taking.bind(names).fetch_all(pool).await?;
-        next.held = taken.into_iter().filter(|name| !name.starts_with(MEMBER)).map(Share).collect();
+        let taken: Vec<(String,)> = database.fetch(taking.bind(names)).await?;
+        let taken = taken.into_iter().map(|(name,)| name);
+        next.held = taken.filter(|name| !name.starts_with(MEMBER)).map(Share).collect();
         next.holders.extend(next.held.iter().map(|share| (share.0.clone(), self.0.id.clone())));
 
         let standing = self.0.standing.borrow().clone();

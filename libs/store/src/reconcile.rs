@@ -241,8 +241,11 @@ impl<C: Controller> Worker<C> {
         while let Some(stored) = self.shared.records.get(&self.key).filter(|it| is_ours(&it.record))
         {
             if stored.revision != seen {
-                // A save whose reply was lost may be what changed it, and has taken in the outcome.
-                outcome.take_if(|_| failed_saves > 0);
+                // A save whose reply was lost may be what changed it, and have taken in the outcome,
+                // or it may not. So begin as after a crash, with nothing remembered.
+                if failed_saves > 0 && outcome.is_some() {
+                    return;
+                }
                 (seen, cause) = (stored.revision, stored.cause.clone());
             }
             let plan = self.shared.controller.plan(
@@ -259,6 +262,9 @@ impl<C: Controller> Worker<C> {
                     tracing::error!(kind = C::Record::KIND, key = %self.key, %error, "cannot save");
                     failed_saves += 1;
                     tokio::time::sleep(SAVE_BACKOFF.pause(failed_saves, u16::MAX)).await;
+                    if self.shared.records.store().settle().await.is_err() {
+                        return;
+                    }
                     continue;
                 }
             }

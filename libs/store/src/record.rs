@@ -19,6 +19,10 @@ pub trait Record: Serialize + DeserializeOwned + Clone + PartialEq + Send + Sync
     fn terms(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// Applied to a record that came out of a backup, each time it is loaded, until it is written
+    /// again. What it says is still to be done may have been done since.
+    fn distrust(&mut self) {}
 }
 
 /// A record that the API serves.

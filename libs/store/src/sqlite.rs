@@ -3,45 +3,48 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
+use std::time::Duration;
 
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{Connection, QueryBuilder, SqliteConnection};
 
 use crate::batch::{Batch, Head, Row, RowChange, RowId};
-use crate::{Error, Key, Revision, schema};
+use crate::{Error, Key, Revision, admin, schema};
 
+pub(crate) const FILE: &str = "store.sqlite";
+/// Resealing writes through a connection of its own.
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 /// Well within SQLite's limit on parameters.
 const ROWS_PER_STATEMENT: usize = 256;
 /// Longer statements are not kept prepared, since each length would hold memory of its own.
 const MOST_ROWS_PREPARED: usize = 4;
 
 pub(crate) struct Sqlite {
-    connection: SqliteConnection,
+    pub connection: SqliteConnection,
     pub id: String,
     pub head: Head,
+    /// Records before this revision came out of a backup.
+    pub restored: Revision,
     /// Reads are served from memory, so a second process would act on stale records.
     _exclusive: File,
 }
 
 impl Sqlite {
-    pub async fn open(directory: &Path) -> Result<Self, Error> {
+    pub async fn open(directory: &Path, key_file: &Path) -> Result<Self, Error> {
         let exclusive = lock(directory)?;
-        let options = SqliteConnectOptions::new()
-            .filename(directory.join("store.sqlite"))
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            // An intent must survive a power cut if its effect does.
-            .synchronous(SqliteSynchronous::Full);
-        let mut connection = SqliteConnection::connect_with(&options).await?;
-
-        schema::migrate(&schema::SQLITE, &mut connection).await?;
+        admin::directory::check(directory, key_file).await?;
+        let mut connection = connect(directory).await?;
+        schema::migrate_sqlite(&mut connection).await?;
 
         let (id, revision, last_removal) =
             sqlx::query_as("SELECT id, revision, last_removal FROM store")
                 .fetch_one(&mut connection)
                 .await?;
         let head = Head { revision: Revision(revision), last_removal: Revision(last_removal) };
-        Ok(Self { connection, id, head, _exclusive: exclusive })
+        let restored =
+            sqlx::query_scalar("SELECT coalesce(max(revision), 0) FROM records WHERE kind = $1");
+        let restored = restored.bind(admin::RESTORATION).fetch_one(&mut connection).await?;
+        Ok(Self { connection, id, head, restored: Revision(restored), _exclusive: exclusive })
     }
 
     pub async fn load(&mut self, kind: &str) -> Result<Vec<Row>, Error> {
@@ -65,12 +68,26 @@ impl Sqlite {
         &mut self,
         transactions: &[&[RowChange]],
     ) -> sqlx::Result<Vec<Option<Revision>>> {
-        let mut transaction = self.connection.begin().await?;
+        // Not a transaction of sqlx's, which loses count of them when SQLite rolls one back by
+        // itself, as it does on a full disk.
+        let outcomes = self.try_commit(transactions).await;
+        if outcomes.is_err() {
+            let _ = sqlx::query("ROLLBACK").execute(&mut self.connection).await;
+        }
+        outcomes
+    }
+
+    async fn try_commit(
+        &mut self,
+        transactions: &[&[RowChange]],
+    ) -> sqlx::Result<Vec<Option<Revision>>> {
+        let connection = &mut self.connection;
+        sqlx::query("BEGIN IMMEDIATE").execute(&mut *connection).await?;
         let ids: Vec<_> = transactions.iter().copied().flatten().map(RowChange::id).collect();
-        let mut batch = Batch::new(self.head, revisions(&mut transaction, &ids).await?);
+        let mut batch = Batch::new(self.head, revisions(connection, &ids).await?);
         let outcomes = transactions.iter().map(|changes| batch.add(changes)).collect();
-        write(&mut transaction, &batch).await?;
-        transaction.commit().await?;
+        write(connection, &batch).await?;
+        sqlx::query("COMMIT").execute(connection).await?;
         self.head = batch.head;
         Ok(outcomes)
     }
@@ -135,9 +152,19 @@ async fn write(connection: &mut SqliteConnection, batch: &Batch<'_>) -> sqlx::Re
     Ok(())
 }
 
-fn lock(directory: &Path) -> Result<File, Error> {
-    let failed =
-        |cause: std::io::Error| Error::File { path: directory.to_owned(), cause: cause.into() };
+pub(crate) async fn connect(directory: &Path) -> sqlx::Result<SqliteConnection> {
+    let options = SqliteConnectOptions::new()
+        .filename(directory.join(FILE))
+        .create_if_missing(true)
+        .busy_timeout(LOCK_PATIENCE)
+        .journal_mode(SqliteJournalMode::Wal)
+        // An intent must survive a power cut if its effect does.
+        .synchronous(SqliteSynchronous::Full);
+    SqliteConnection::connect_with(&options).await
+}
+
+pub(crate) fn lock(directory: &Path) -> Result<File, Error> {
+    let failed = &Error::file(directory);
     fs::create_dir_all(directory).map_err(failed)?;
     let file = File::create(directory.join("store.lock")).map_err(failed)?;
     match file.try_lock() {

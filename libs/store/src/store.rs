@@ -1,6 +1,7 @@
 //! A service's records, in SQLite for one process or in PostgreSQL for replicas.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use rackwright_mesh::Api;
 use tokio::sync::{Mutex, Notify, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
+use crate::admin::reseal::Place;
 use crate::batch::RowChange;
 use crate::postgres::{self, Postgres};
 use crate::sqlite::Sqlite;
@@ -23,7 +25,8 @@ pub struct Store(Arc<Shared>);
 
 struct Shared {
     id: String,
-    key: Arc<StoreKey>,
+    key: StoreKey,
+    is_in_doubt: Arc<AtomicBool>,
     leases: Option<Leases>,
     writer: Arc<Mutex<Writer>>,
     queue: mpsc::Sender<Transaction>,
@@ -38,25 +41,43 @@ pub struct Write {
 impl Store {
     /// Opens or creates the store in `directory`, which one process may use at a time.
     pub async fn open(directory: &Path, key_file: &Path) -> Result<Self, Error> {
-        let sqlite = Sqlite::open(directory).await?;
-        Ok(Self::start(sqlite.id.clone(), Backend::Sqlite(sqlite), StoreKey::open(key_file)?, None))
+        let sqlite = Sqlite::open(directory, key_file).await?;
+        let (id, key) = (sqlite.id.clone(), StoreKey::open(key_file)?);
+        let store = Self::start(id, Backend::Sqlite(sqlite), key, None);
+        store.follow_key_file(Place::Directory(directory.into()));
+        Ok(store)
     }
 
     /// Opens or creates the store that the replicas of a service share. Unless they divide its
     /// work, only the one with the lead may.
     pub async fn open_shared(leases: &Leases, key: StoreKey) -> Result<Self, Error> {
+        leases.tell_keys(&key);
         let postgres = Postgres::open(leases).await?;
         let (id, backend) = (postgres.id.clone(), Backend::Postgres(postgres, leases.clone()));
         let store = Self::start(id, backend, key, Some(leases.clone()));
         tokio::spawn(follow(Arc::downgrade(&store.0), leases.clone()));
+        store.follow_key_file(Place::Database(leases.database().clone(), leases.service().into()));
         Ok(store)
     }
 
-    fn start(id: String, backend: Backend, key: StoreKey, leases: Option<Leases>) -> Self {
-        let (key, (queue, waiting)) = (Arc::new(key), mpsc::channel(BATCH));
-        let writer = Arc::new(Mutex::new(Writer::new(backend, key.clone())));
+    pub(crate) fn start(
+        id: String,
+        backend: Backend,
+        key: StoreKey,
+        leases: Option<Leases>,
+    ) -> Self {
+        let (writer, (queue, waiting)) = (Writer::new(backend, key.clone()), mpsc::channel(BATCH));
+        let (is_in_doubt, writer) = (writer.is_in_doubt.clone(), Arc::new(Mutex::new(writer)));
         tokio::spawn(Writer::run(writer.clone(), waiting));
-        Self(Arc::new(Shared { id, key, leases, writer, queue }))
+        Self(Arc::new(Shared { id, key, is_in_doubt, leases, writer, queue }))
+    }
+
+    fn follow_key_file(&self, place: Place) {
+        let (store, leases) = (Arc::downgrade(&self.0), self.0.leases.clone());
+        let is_open = move || {
+            store.upgrade().is_some_and(|it| it.leases.as_ref().is_none_or(Leases::is_live))
+        };
+        tokio::spawn(place.follow(self.0.key.clone(), leases, is_open));
     }
 
     /// Differs between a store and the one that replaces it after a loss.
@@ -93,6 +114,11 @@ impl Store {
         if self.leases().is_some() { self.commit([]).await.map(drop) } else { Ok(()) }
     }
 
+    /// Finds out what became of a write that got no answer, if there was one.
+    pub(crate) async fn settle(&self) -> Result<(), Error> {
+        if self.0.is_in_doubt.load(Ordering::SeqCst) { self.refresh().await } else { Ok(()) }
+    }
+
     /// Has each call see every write that was acknowledged before it, or else fail. From stale
     /// memory, an Apply could be taken for one that changes nothing.
     pub fn guard(&self, api: Api) -> Api {
@@ -103,7 +129,7 @@ impl Store {
             Box::pin(async move {
                 match leases.is_divided() {
                     true => Ok(store.refresh().await?),
-                    false if leases.holds(&Share::lead()) => Ok(()),
+                    false if leases.holds(&Share::lead()) => Ok(store.settle().await?),
                     false => Err(Error::NoLease.into()),
                 }
             })

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use prometheus::IntCounterVec;
@@ -37,7 +38,9 @@ pub enum Backend {
 
 pub struct Writer {
     backend: Backend,
-    key: Arc<StoreKey>,
+    key: StoreKey,
+    /// Memory may lack a write of this writer's own.
+    pub is_in_doubt: Arc<AtomicBool>,
     mirrors: HashMap<&'static str, Arc<dyn AnyMirror>>,
 }
 
@@ -55,8 +58,8 @@ impl<T: Record> AnyMirror for Mirror<T> {
 }
 
 impl Writer {
-    pub fn new(backend: Backend, key: Arc<StoreKey>) -> Self {
-        Self { backend, key, mirrors: HashMap::new() }
+    pub fn new(backend: Backend, key: StoreKey) -> Self {
+        Self { backend, key, is_in_doubt: Arc::default(), mirrors: HashMap::new() }
     }
 
     /// Loads it on first use.
@@ -65,17 +68,19 @@ impl Writer {
         if let Some(Ok(mirror)) = known.map(Arc::downcast) {
             return Ok(mirror);
         }
-        let (rows, head) = match &mut self.backend {
-            Backend::Sqlite(sqlite) => (sqlite.load(T::KIND).await?, sqlite.head),
+        let (rows, head, restored) = match &mut self.backend {
+            Backend::Sqlite(sqlite) => (sqlite.load(T::KIND).await?, sqlite.head, sqlite.restored),
             Backend::Postgres(postgres, _) => {
                 let (news, rows) = postgres.catch_up(Some(T::KIND)).await?;
-                let head = postgres.head;
+                let (head, restored) = (postgres.head, postgres.restored);
                 self.take_in(news)?;
-                (rows, head)
+                (rows, head, restored)
             }
         };
         let records = rows.into_iter().filter_map(|row| unseal(&self.key, row).transpose());
-        let mirror = Arc::new(Mirror::new(records.collect::<Result<_, _>>()?, head));
+        let mut records: Vec<Stored<T>> = records.collect::<Result<_, _>>()?;
+        records.iter_mut().filter(|it| it.revision < restored).for_each(|it| it.record.distrust());
+        let mirror = Arc::new(Mirror::new(records, head));
         self.mirrors.insert(T::KIND, mirror.clone());
         Ok(mirror)
     }
@@ -87,6 +92,9 @@ impl Writer {
             let rows: Vec<_> = batch.iter().map(|it| it.rows.as_slice()).collect();
             let mut writer = writer.lock().await;
             let outcomes = writer.commit(&rows).await;
+            if let Backend::Postgres(postgres, _) = &writer.backend {
+                writer.is_in_doubt.store(postgres.is_in_doubt, Ordering::SeqCst);
+            }
             errors.inc_by(outcomes.is_err().into());
             for (index, transaction) in batch.drain(..).enumerate() {
                 let outcome = match &outcomes {
@@ -110,7 +118,7 @@ impl Writer {
                 Backend::Postgres(_, leases) if !leases.is_live() => return Err(Error::NoLease),
                 Backend::Postgres(postgres, leases) => (postgres, !leases.is_divided()),
             };
-            let is_refresh = rows.iter().any(|rows| rows.is_empty());
+            let is_refresh = postgres.is_in_doubt || rows.iter().any(|rows| rows.is_empty());
             if !is_refresh && let Some(outcomes) = postgres.commit(rows).await? {
                 return Ok(outcomes);
             }
@@ -145,7 +153,7 @@ impl Writer {
 }
 
 fn unseal<T: Record>(key: &StoreKey, row: Row) -> Result<Option<Stored<T>>, Error> {
-    let Some(mut sealed) = row.sealed else { return Ok(None) };
-    let record = key.unseal(&row.key, &mut sealed)?;
+    let Some(sealed) = row.sealed else { return Ok(None) };
+    let record = key.unseal(&row.key, &sealed)?;
     Ok(Some(Stored { key: row.key, revision: row.revision, record, cause: Default::default() }))
 }

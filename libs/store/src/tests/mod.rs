@@ -1,15 +1,22 @@
+mod faults;
+mod ground;
+mod keys;
 mod reconcile;
 mod records;
+mod relay;
 mod replicas;
 #[allow(dead_code)]
 mod server;
+#[allow(dead_code)]
+mod shared_server;
+mod transfers;
 mod verbs;
-
-use std::path::Path;
 
 use rackwright_proto::meta::v1::Metadata;
 use serde::{Deserialize, Serialize};
 
+use self::ground::*;
+use self::server::PostgresServer;
 use crate::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +31,10 @@ impl Record for Note {
 
     fn terms(&self) -> Vec<String> {
         self.text.split_whitespace().map(String::from).collect()
+    }
+
+    fn distrust(&mut self) {
+        self.text = self.text.replace("pending", "doubted");
     }
 }
 
@@ -45,27 +56,25 @@ fn note(text: &str) -> Note {
     Note { text: text.into(), ..Note::default() }
 }
 
-/// Waits out the moment in which a dropped store still holds its lock.
-async fn open_with(directory: &Path, key_file: &str) -> Result<Collection<Note>, Error> {
-    loop {
-        match Store::open(directory, &directory.join(key_file)).await {
-            Err(Error::InUse(_)) => tokio::task::yield_now().await,
-            store => return store?.collection().await,
-        }
-    }
+fn leases(notes: &Collection<Note>) -> &Leases {
+    notes.store().leases().unwrap()
 }
 
-async fn open(directory: &Path) -> Collection<Note> {
-    open_with(directory, "key").await.unwrap()
+fn texts(notes: &Collection<Note>) -> Vec<String> {
+    notes.snapshot().0.iter().map(|it| format!("{}={}", it.key.name, it.record.text)).collect()
+}
+
+async fn create(notes: &Collection<Note>, name: &str) -> Result<Revision, Error> {
+    notes.store().commit([notes.put(key(name), None, note(""))?]).await
+}
+
+async fn try_set(notes: &Collection<Note>, name: &str, text: &str) -> Result<Revision, Error> {
+    let stored = notes.update::<Error>(&key(name), |_| Ok(Edit::Put(note(text)))).await?;
+    Ok(stored.unwrap().revision)
 }
 
 async fn set(notes: &Collection<Note>, name: &str, text: &str) -> Revision {
-    notes
-        .update::<Error>(&key(name), |_| Ok(Edit::Put(note(text))))
-        .await
-        .unwrap()
-        .unwrap()
-        .revision
+    try_set(notes, name, text).await.unwrap()
 }
 
 async fn remove(notes: &Collection<Note>, name: &str) {

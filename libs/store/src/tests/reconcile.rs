@@ -6,6 +6,12 @@ use tokio_util::sync::CancellationToken;
 use super::*;
 use crate::reconcile::{self, Controller, Next, Plan, Waker};
 
+on_both_backends!(
+    the_intent_is_saved_first_and_an_outcome_survives_an_edit,
+    an_obsolete_step_is_abandoned,
+    steps_are_bounded_and_a_panic_stays_with_its_record,
+);
+
 /// Takes each note through `done` 1 (intent) and 2 (finished), with a step that the test completes.
 struct Doer(mpsc::UnboundedSender<(String, oneshot::Sender<()>)>);
 
@@ -40,10 +46,10 @@ impl Controller for Doer {
 }
 
 async fn start(
+    ground: &Ground,
     most_steps: usize,
-) -> (Collection<Note>, mpsc::UnboundedReceiver<(String, oneshot::Sender<()>)>, tempfile::TempDir) {
-    let directory = tempfile::tempdir().unwrap();
-    let notes = open(directory.path()).await;
+) -> (Collection<Note>, mpsc::UnboundedReceiver<(String, oneshot::Sender<()>)>) {
+    let notes = ground.open().await;
     let (started, steps) = mpsc::unbounded_channel();
     tokio::spawn(reconcile::run(
         Doer(started),
@@ -52,7 +58,7 @@ async fn start(
         most_steps,
         CancellationToken::new(),
     ));
-    (notes, steps, directory)
+    (notes, steps)
 }
 
 async fn until_finished(notes: &Collection<Note>, name: &str) -> Note {
@@ -63,9 +69,8 @@ async fn until_finished(notes: &Collection<Note>, name: &str) -> Note {
     notes.get(&key(name)).unwrap().record.clone()
 }
 
-#[tokio::test]
-async fn the_intent_is_saved_first_and_an_outcome_survives_an_edit() {
-    let (notes, mut steps, _directory) = start(1).await;
+async fn the_intent_is_saved_first_and_an_outcome_survives_an_edit(ground: Ground) {
+    let (notes, mut steps) = start(&ground, 1).await;
     set(&notes, "a", "first").await;
     let (_, finish) = steps.recv().await.unwrap();
     assert_eq!(notes.get(&key("a")).unwrap().record.done, 1);
@@ -76,9 +81,8 @@ async fn the_intent_is_saved_first_and_an_outcome_survives_an_edit() {
     assert!(steps.try_recv().is_err(), "the step ran once");
 }
 
-#[tokio::test]
-async fn an_obsolete_step_is_abandoned() {
-    let (notes, mut steps, _directory) = start(1).await;
+async fn an_obsolete_step_is_abandoned(ground: Ground) {
+    let (notes, mut steps) = start(&ground, 1).await;
     set(&notes, "a", "first").await;
     let (_, mut first) = steps.recv().await.unwrap();
     set(&notes, "a", "instead").await;
@@ -86,9 +90,8 @@ async fn an_obsolete_step_is_abandoned() {
     assert_eq!(steps.recv().await.unwrap().0, "instead");
 }
 
-#[tokio::test]
-async fn steps_are_bounded_and_a_panic_stays_with_its_record() {
-    let (notes, mut steps, _directory) = start(2).await;
+async fn steps_are_bounded_and_a_panic_stays_with_its_record(ground: Ground) {
+    let (notes, mut steps) = start(&ground, 2).await;
     for (name, text) in [("p", "poison"), ("a", "a"), ("b", "b"), ("c", "c")] {
         set(&notes, name, text).await;
     }
@@ -100,4 +103,22 @@ async fn steps_are_bounded_and_a_panic_stays_with_its_record() {
     assert!(steps.try_recv().is_err());
     first.1.send(()).unwrap();
     assert_eq!(steps.recv().await.unwrap().0, "c");
+}
+
+#[tokio::test]
+async fn a_step_is_not_repeated_because_the_reply_to_its_save_was_lost() {
+    let (_ground, relay, notes) = faults::behind_relay(Division::None).await;
+    let (started, mut steps) = mpsc::unbounded_channel();
+    let stop = CancellationToken::new();
+    tokio::spawn(reconcile::run(Doer(started), notes.clone(), Waker::default(), 1, stop));
+    set(&notes, "marked", "once").await;
+    let (_, finish) = steps.recv().await.unwrap();
+    let caught = relay.catch(faults::THE_WRITE);
+    finish.send(()).unwrap();
+    caught.await.unwrap().deliver().await;
+    until_finished(&notes, "marked").await;
+
+    // There is one slot, so a repeated step would come first.
+    set(&notes, "next", "next").await;
+    assert_eq!(steps.recv().await.unwrap().0, "next");
 }

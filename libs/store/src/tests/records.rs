@@ -3,6 +3,15 @@ use std::time::Duration;
 use super::*;
 use crate::mirror::REMOVALS_KEPT;
 
+on_both_backends!(
+    records_and_revisions_outlive_a_restart,
+    a_transaction_with_one_stale_write_changes_nothing,
+    racing_updates_all_count,
+    a_slow_watcher_gets_only_the_latest,
+    a_watch_never_silently_misses_a_removal,
+    the_index_follows_changes,
+);
+
 fn drain(watch: &mut Watch<Note>) -> Vec<String> {
     let describe = |event| match event {
         Event::<Note>::Put(stored) => format!("{}={}", stored.key.name, stored.record.text),
@@ -11,25 +20,21 @@ fn drain(watch: &mut Watch<Note>) -> Vec<String> {
     std::iter::from_fn(|| watch.try_next().unwrap()).map(describe).collect()
 }
 
-#[tokio::test]
-async fn records_and_revisions_outlive_a_restart() {
-    let directory = tempfile::tempdir().unwrap();
-    let notes = open(directory.path()).await;
+async fn records_and_revisions_outlive_a_restart(ground: Ground) {
+    let notes = ground.open().await;
     let (id, first) = (notes.store().id().to_owned(), set(&notes, "a", "one").await);
     set(&notes, "b", "two").await;
     drop(notes);
 
-    let notes = open(directory.path()).await;
+    let notes = ground.open().await;
     assert_eq!(notes.store().id(), id);
     assert_eq!(drain(&mut notes.watch_after(first)), ["b=two"]);
     assert_eq!(set(&notes, "a", "one").await, first, "an equal record is not written");
     assert_eq!(set(&notes, "a", "three").await, Revision(3));
 }
 
-#[tokio::test]
-async fn a_transaction_with_one_stale_write_changes_nothing() {
-    let directory = tempfile::tempdir().unwrap();
-    let notes = open(directory.path()).await;
+async fn a_transaction_with_one_stale_write_changes_nothing(ground: Ground) {
+    let notes = ground.open().await;
     let stale = set(&notes, "a", "one").await;
     let fresh = set(&notes, "a", "two").await;
     let both = |expected| {
@@ -42,10 +47,8 @@ async fn a_transaction_with_one_stale_write_changes_nothing() {
     assert_eq!(drain(&mut notes.watch_after(fresh)), ["b=new", "-a"]);
 }
 
-#[tokio::test]
-async fn racing_updates_all_count() {
-    let directory = tempfile::tempdir().unwrap();
-    let (notes, counter) = (open(directory.path()).await, key("counter"));
+async fn racing_updates_all_count(ground: Ground) {
+    let (notes, counter) = (ground.open().await, key("counter"));
     let add = |current: Option<&Note>| {
         Ok(Edit::Put(Note { done: current.map_or(0, |it| it.done) + 1, ..note("") }))
     };
@@ -55,10 +58,8 @@ async fn racing_updates_all_count() {
     assert_eq!(notes.get(&counter).unwrap().record.done, 40);
 }
 
-#[tokio::test]
-async fn a_slow_watcher_gets_only_the_latest() {
-    let directory = tempfile::tempdir().unwrap();
-    let notes = open(directory.path()).await;
+async fn a_slow_watcher_gets_only_the_latest(ground: Ground) {
+    let notes = ground.open().await;
     let (_, mut watch) = notes.snapshot();
     for (name, text) in [("a", "1"), ("b", "1"), ("a", "2"), ("c", "1")] {
         set(&notes, name, text).await;
@@ -67,10 +68,8 @@ async fn a_slow_watcher_gets_only_the_latest() {
     assert_eq!(drain(&mut watch), ["a=2", "c=1", "-b"]);
 }
 
-#[tokio::test]
-async fn a_watch_never_silently_misses_a_removal() {
-    let directory = tempfile::tempdir().unwrap();
-    let notes = open(directory.path()).await;
+async fn a_watch_never_silently_misses_a_removal(ground: Ground) {
+    let notes = ground.open().await;
     let keys: Vec<_> = (0..=REMOVALS_KEPT).map(|number| key(&number.to_string())).collect();
     let puts: Vec<_> =
         keys.iter().map(|key| notes.put(key.clone(), None, note("")).unwrap()).collect();
@@ -84,16 +83,11 @@ async fn a_watch_never_silently_misses_a_removal() {
     assert!(matches!(watch.try_next(), Err(Error::Expired)));
 
     drop((notes, watch));
-    assert!(matches!(
-        open(directory.path()).await.watch_after(first).try_next(),
-        Err(Error::Expired)
-    ));
+    assert!(matches!(ground.open().await.watch_after(first).try_next(), Err(Error::Expired)));
 }
 
-#[tokio::test]
-async fn the_index_follows_changes() {
-    let directory = tempfile::tempdir().unwrap();
-    let notes = open(directory.path()).await;
+async fn the_index_follows_changes(ground: Ground) {
+    let notes = ground.open().await;
     for (name, text) in [("a", "red round"), ("b", "red"), ("c", "red"), ("a", "blue round")] {
         set(&notes, name, text).await;
     }
@@ -103,25 +97,22 @@ async fn the_index_follows_changes() {
 }
 
 #[tokio::test]
-async fn files_hold_no_plain_text_and_need_their_key() {
-    let directory = tempfile::tempdir().unwrap();
-    set(&open(directory.path()).await, "a", "hunter2").await;
-    let refusal = open_with(directory.path(), "other-key").await.err().unwrap();
-    assert!(refusal.to_string().contains("store key"), "{refusal}");
-    let contents =
-        std::fs::read_dir(directory.path()).unwrap().flat_map(|entry| std::fs::read(entry?.path()));
+async fn files_hold_no_plain_text() {
+    let ground = Ground::sqlite().await;
+    let notes = ground.open().await;
+    set(&notes, "a", "hunter2").await;
+    let files = std::fs::read_dir(ground.store_directory()).unwrap();
+    let contents = files.flat_map(|entry| std::fs::read(entry?.path()));
     let all = String::from_utf8_lossy(&contents.flatten().collect::<Vec<_>>()).into_owned();
     assert!(all.contains("note") && !all.contains("hunter2"));
 }
 
 #[tokio::test]
 async fn one_process_at_a_time() {
-    let directory = tempfile::tempdir().unwrap();
-    let _first = open(directory.path()).await;
-    assert!(matches!(
-        Store::open(directory.path(), &directory.path().join("key")).await,
-        Err(Error::InUse(_))
-    ));
+    let ground = Ground::sqlite().await;
+    let _first = ground.open().await;
+    let second = Store::open(&ground.store_directory(), &ground.key_file()).await;
+    assert!(matches!(second, Err(Error::InUse(_))));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -53,7 +53,8 @@ impl PostgresServer {
         self.stop();
         let port = self.address().port().to_string();
         let mut postgres = self.program("postgres");
-        postgres.args(["-h", "127.0.0.1", "-p", &port, "-k", "", "-c", "shared_buffers=16MB"]);
+        postgres.args(["-h", "127.0.0.1", "-p", &port, "-c", "shared_buffers=16MB"]);
+        postgres.arg("-k").arg(self.directory());
         self.child = Some(postgres.spawn().unwrap());
         let mut probe = tokio::process::Command::new("pg_isready");
         probe.args(["--quiet", "--dbname", &self.url()]);
@@ -63,6 +64,11 @@ impl PostgresServer {
             }
         };
         tokio::time::timeout(DEADLINE, ready).await.unwrap_or_else(|_| panic!("{}", self.log()));
+    }
+
+    /// Holds its Unix socket, and its files in `data`.
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
     }
 
     pub fn log(&self) -> String {

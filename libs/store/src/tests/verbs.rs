@@ -13,6 +13,13 @@ use tonic::{Code, Status};
 use super::*;
 use crate::api::{Filter, Kind, Notice, NoticeStream, Reader, Verbs, View};
 
+on_both_backends!(
+    apply_is_idempotent_and_counts_generations,
+    only_the_origin_changes_a_record_and_never_backwards,
+    pages_follow_the_selector_and_fit_in_a_message,
+    a_watch_tells_what_enters_and_leaves_its_selection_and_resumes,
+);
+
 struct Notes;
 
 impl View for Notes {
@@ -40,9 +47,8 @@ impl Kind for Notes {
     }
 }
 
-async fn verbs() -> (Verbs<Notes>, tempfile::TempDir) {
-    let directory = tempfile::tempdir().unwrap();
-    (Verbs::new(Notes, open(directory.path()).await, CancellationToken::new()), directory)
+async fn verbs(ground: &Ground) -> Verbs<Notes> {
+    Verbs::new(Notes, ground.open().await, CancellationToken::new())
 }
 
 fn named(name: &str, rack: &str) -> Metadata {
@@ -78,9 +84,8 @@ async fn apply(
     Ok((effect, stored.metadata.unwrap().generation))
 }
 
-#[tokio::test]
-async fn apply_is_idempotent_and_counts_generations() {
-    let (verbs, _directory) = verbs().await;
+async fn apply_is_idempotent_and_counts_generations(ground: Ground) {
+    let verbs = verbs(&ground).await;
     assert_eq!(
         verbs.apply(Caller::Local, message(named("a", "1"), "x"), true).await.unwrap().1,
         Effect::Created
@@ -97,9 +102,8 @@ async fn apply_is_idempotent_and_counts_generations() {
     assert_eq!(apply(&verbs, named("../a", ""), "y").await, Err(Code::InvalidArgument));
 }
 
-#[tokio::test]
-async fn only_the_origin_changes_a_record_and_never_backwards() {
-    let (verbs, _directory) = verbs().await;
+async fn only_the_origin_changes_a_record_and_never_backwards(ground: Ground) {
+    let verbs = verbs(&ground).await;
     let as_admin = verbs
         .apply(Caller::Certified(Role::Admin), message(from_cluster("u1", 5, 100), "x"), false)
         .await;
@@ -120,9 +124,8 @@ async fn only_the_origin_changes_a_record_and_never_backwards() {
     assert_eq!(delete("u2", Origin::Kubernetes).await, Ok(true));
 }
 
-#[tokio::test]
-async fn pages_follow_the_selector_and_fit_in_a_message() {
-    let (verbs, _directory) = verbs().await;
+async fn pages_follow_the_selector_and_fit_in_a_message(ground: Ground) {
+    let verbs = verbs(&ground).await;
     for (name, rack) in [("a", "1"), ("b", "2"), ("c", "1"), ("d", "3")] {
         apply(&verbs, named(name, rack), &"x".repeat(1 << 20)).await.unwrap();
     }
@@ -168,9 +171,8 @@ async fn take(stream: &mut NoticeStream<Notice<Secret>>, count: usize) -> (Strin
     (notices.iter().map(describe).collect(), notices.last().unwrap().cursor.clone())
 }
 
-#[tokio::test]
-async fn a_watch_tells_what_enters_and_leaves_its_selection_and_resumes() {
-    let (verbs, _directory) = verbs().await;
+async fn a_watch_tells_what_enters_and_leaves_its_selection_and_resumes(ground: Ground) {
+    let verbs = verbs(&ground).await;
     let watch = |after| verbs.watch(Filter::new("", "", "rack=1").unwrap(), after, |notice| notice);
     let put = async |name, rack| apply(&verbs, named(name, rack), "").await.unwrap();
     put("a", "1").await;
