@@ -20,6 +20,7 @@ mod events;
 mod feed;
 mod firmware;
 mod guard;
+mod ignored;
 mod leader;
 mod ledger;
 mod machine;
@@ -47,6 +48,7 @@ use futures::{FutureExt, StreamExt};
 use rackwright_mesh::{Channel, Starting, Tasks};
 
 pub use bootstrap::{BootstrapOptions, bootstrap};
+pub use ignored::Ignored;
 
 use cluster::Cluster;
 use custody::HostScope;
@@ -95,13 +97,8 @@ pub struct Options {
     #[arg(long, env = "RACKWRIGHT_RESYNC_INTERVAL", value_name = "DURATION", default_value = "10m", value_parser = period)]
     pub resync_interval: Duration,
 
-    /// Neither read nor write HostFirmwareSettings and the other firmware kinds
-    #[arg(long, env = "RACKWRIGHT_IGNORE_FIRMWARE_OBJECTS")]
-    pub ignore_firmware_objects: bool,
-
-    /// Neither read nor write Rollouts
-    #[arg(long, env = "RACKWRIGHT_IGNORE_ROLLOUTS", value_parser = BoolishValueParser::new())]
-    pub ignore_rollouts: bool,
+    #[command(flatten)]
+    ignored: Ignored,
 
     #[command(flatten)]
     webhook: webhook::Options,
@@ -139,6 +136,7 @@ pub fn start(options: Options, services: Services, tasks: &Tasks) -> Starting<'_
 }
 
 async fn launch(options: Options, services: Services, tasks: &Tasks) -> Result<()> {
+    let options = Options { sriov: options.sriov.redirected(), ..options };
     let (client, api_server) = cluster::connect(options.kubeconfig.as_deref()).await?;
     let named = |namespace: Option<String>| namespace.filter(|name| !name.is_empty());
     let lease_namespace =
@@ -151,7 +149,7 @@ async fn launch(options: Options, services: Services, tasks: &Tasks) -> Result<(
     };
     let cluster = Cluster { client, namespace, host_selector };
     if options.observe {
-        let with_firmware = !options.ignore_firmware_objects;
+        let with_firmware = !options.ignored.firmware_objects;
         let observing = metal3::observe::run(cluster, services.inventory, settings, with_firmware);
         tasks.spawn_until_stopped("the observer", async { match Box::pin(observing).await {} });
         return Ok(());
@@ -167,27 +165,32 @@ async fn launch(options: Options, services: Services, tasks: &Tasks) -> Result<(
                 cluster.clone(),
                 services.firmware.clone(),
                 settings.scope.clone(),
-                options.ignore_firmware_objects,
+                options.ignored.firmware_objects,
             );
+            let (ignored, resync) = (options.ignored, options.resync_interval);
+            let mut parts = vec![maintenance::run(&cluster, &services, resync, ignored).boxed()];
+            if !ignored.hosts {
+                parts.push(firmware::run(&courier, resync).boxed());
+                parts.push(metal3::run(&cluster, &services, &courier, &settings).boxed());
+                parts.push(webhook::metal3::register(&endpoint).boxed());
+            }
+            if !ignored.sriov {
+                let network = &services.network;
+                parts
+                    .push(sriov::deploy::run(&cluster, network, &options.sriov, &endpoint).boxed());
+                parts.push(sriov::run(&cluster, network, resync).boxed());
+            }
+            if !ignored.charts {
+                parts.push(chart::run(&cluster, &services.chart, resync).boxed());
+            }
+            if !ignored.machines {
+                parts.push(machine::run(&cluster, &services.machine, resync).boxed());
+                parts.push(webhook::register_conversion(&endpoint).boxed());
+            }
+            if !ignored.rollouts {
+                parts.push(rollout::run(&cluster, &services.rollout, resync).boxed());
+            }
             // Each is polled only when it was woken itself.
-            let parts = [
-                firmware::run(&courier, options.resync_interval).boxed(),
-                metal3::run(&cluster, &services, &courier, &settings).boxed(),
-                maintenance::run(&cluster, &services, options.resync_interval).boxed(),
-                sriov::deploy::run(&cluster, &services.network, &options.sriov, &endpoint).boxed(),
-                sriov::run(&cluster, &services.network, options.resync_interval).boxed(),
-                webhook::register_conversion(&endpoint).boxed(),
-                webhook::metal3::register(&endpoint).boxed(),
-                chart::run(&cluster, &services.chart, options.resync_interval).boxed(),
-                machine::run(&cluster, &services.machine, options.resync_interval).boxed(),
-                rollout::run(
-                    &cluster,
-                    &services.rollout,
-                    options.resync_interval,
-                    options.ignore_rollouts,
-                )
-                .boxed(),
-            ];
             FuturesUnordered::from_iter(parts).select_next_some().await
         };
         election.lead(&stop, work).await;

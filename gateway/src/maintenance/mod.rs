@@ -44,13 +44,20 @@ use crate::error::Result;
 use crate::events::Outbox;
 use crate::feed::Feed;
 use crate::guard::Guard;
+use crate::ignored::Ignored;
 use crate::metrics::{Raised, SYNCED};
-use crate::queue::{Next, Queue};
+use crate::queue::{Next, Queue, Reconciler};
 use crate::session::{self, Unsent};
 use claims::{Filed, Requester};
 
-pub async fn run(cluster: &Cluster, services: &Services, resync_interval: Duration) -> Infallible {
-    session::repeat("maintenance", || Session::run(cluster, services, resync_interval)).await
+pub async fn run(
+    cluster: &Cluster,
+    services: &Services,
+    resync_interval: Duration,
+    ignored: Ignored,
+) -> Infallible {
+    session::repeat("maintenance", || Session::run(cluster, services, resync_interval, ignored))
+        .await
 }
 
 /// The objects of one kind, and the work on them.
@@ -58,11 +65,31 @@ struct Lane<K> {
     cache: Cache<K>,
     queue: Queue,
     unsent: Unsent,
+    /// Nothing is read or sent, and what the service holds of the kind stays as it is.
+    is_ignored: bool,
 }
 
 impl<K> Default for Lane<K> {
     fn default() -> Self {
-        Self { cache: Cache::default(), queue: Queue::default(), unsent: Unsent::default() }
+        Self::ignored_if(false)
+    }
+}
+
+impl<K> Lane<K> {
+    fn ignored_if(is_ignored: bool) -> Self {
+        Self {
+            cache: Cache::default(),
+            queue: Queue::default(),
+            unsent: Unsent::default(),
+            is_ignored,
+        }
+    }
+
+    async fn run(&self, reconciler: impl Reconciler) -> Infallible {
+        if self.is_ignored {
+            return std::future::pending().await;
+        }
+        self.queue.run(reconciler).await
     }
 }
 
@@ -73,6 +100,9 @@ impl<K: Cached> Lane<K> {
     }
 
     async fn send(&self, keys: impl IntoIterator<Item = Key>) {
+        if self.is_ignored {
+            return;
+        }
         self.unsent.fill(&self.queue, keys);
         let complain = |key: &Key| {
             tracing::warn!("nothing new is approved until {} {key} can be sent", K::kind(&()));
@@ -81,7 +111,14 @@ impl<K: Cached> Lane<K> {
     }
 
     async fn watch(&self, cluster: &Cluster) {
-        let changed = |object: &K| self.queue.wake(object.key());
+        self.watch_with(cluster, |object| self.queue.wake(object.key())).await;
+    }
+
+    async fn watch_with(&self, cluster: &Cluster, changed: impl Fn(&K)) {
+        if self.is_ignored {
+            self.cache.leave_empty();
+            return std::future::pending().await;
+        }
         self.cache.watch_if_installed(cluster.served(), changed).await;
     }
 }
@@ -149,7 +186,12 @@ struct Session {
 impl Session {
     /// Ends well when a CRD comes or goes. Every kind is then listed anew, since a request must not
     /// be sent ahead of a limit whose CRD came with its own.
-    async fn run(cluster: &Cluster, services: &Services, resync_interval: Duration) -> Result<()> {
+    async fn run(
+        cluster: &Cluster,
+        services: &Services,
+        resync_interval: Duration,
+        ignored: Ignored,
+    ) -> Result<()> {
         let service = &services.maintenance;
         let synced = SYNCED.with_label_values(&["maintenance"]);
         let (outbox, publish) = Outbox::new(cluster.clone());
@@ -162,14 +204,14 @@ impl Session {
             synced: AtomicBool::new(false),
             mirrors: Lane::default(),
             policy_objects: Lane::default(),
-            limit_objects: Lane::default(),
-            pool_objects: Lane::default(),
+            limit_objects: Lane::ignored_if(ignored.repairman),
+            pool_objects: Lane::ignored_if(ignored.sriov),
             kubeconfigs: Lane::default(),
-            requests: Lane::default(),
-            node_maintenances: Lane::default(),
-            selectors: Lane::default(),
+            requests: Lane::ignored_if(ignored.repairman),
+            node_maintenances: Lane::ignored_if(ignored.node_maintenances),
+            selectors: Lane::ignored_if(ignored.repairman),
             nodes: Cache::default(),
-            drains: sriov::Drains::default(),
+            drains: sriov::Drains::ignored_if(ignored.sriov),
             removals: removals::Removals::default(),
             pools: Feed::default(),
             windows: Feed::default(),
@@ -247,8 +289,8 @@ impl Session {
         tokio::select! {
             failed = send => failed,
             never = self.policy_objects.queue.run(rules::Policies(self.clone())) => match never {},
-            never = self.limit_objects.queue.run(rules::Limits(self.clone())) => match never {},
-            never = self.pool_objects.queue.run(sriov::Pools(self.clone())) => match never {},
+            never = self.limit_objects.run(rules::Limits(self.clone())) => match never {},
+            never = self.pool_objects.run(sriov::Pools(self.clone())) => match never {},
             never = self.kubeconfigs.queue.run(clusters::Clusters(self.clone())) => match never {},
         }
     }
@@ -279,12 +321,12 @@ impl Session {
         };
         let selectors = async {
             tokio::join!(self.selectors.cache.ready(), self.nodes.ready());
-            self.selectors.queue.run(selectors::Selectors(self.clone())).await
+            self.selectors.run(selectors::Selectors(self.clone())).await
         };
         tokio::select! {
             failed = send => failed,
-            never = self.requests.queue.run(requests::Requests::new(self.clone())) => match never {},
-            never = self.node_maintenances.queue.run(nvidia::NodeMaintenances(self.clone())) => match never {},
+            never = self.requests.run(requests::Requests::new(self.clone())) => match never {},
+            never = self.node_maintenances.run(nvidia::NodeMaintenances(self.clone())) => match never {},
             never = self.removals.queue.run(removals::Machines(self.clone())) => match never {},
             () = Box::pin(self.serve_drains()) => Ok(()),
             never = selectors => match never {},
@@ -352,7 +394,7 @@ impl Session {
             () = self.pool_objects.watch(cluster) => {}
             () = self.node_maintenances.watch(cluster) => {}
             () = self.selectors.watch(cluster) => {}
-            () = self.requests.cache.watch_if_installed(cluster.served(), request_changed) => {}
+            () = self.requests.watch_with(cluster, request_changed) => {}
             never = self.kubeconfigs.cache.watch_labelled(cluster.served(), clusters::LABEL, secret_changed) => match never {},
             never = session::apart(Box::pin(self.removals.watch(cluster))) => match never {},
             never = self.nodes.watch(cluster.served(), node_changed) => match never {},

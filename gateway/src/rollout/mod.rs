@@ -26,15 +26,7 @@ use crate::metrics::{Raised, SYNCED};
 use crate::queue::Queue;
 use crate::session::{self, Unsent, apart};
 
-pub async fn run(
-    cluster: &Cluster,
-    service: &Channel,
-    resync_interval: Duration,
-    ignored: bool,
-) -> Infallible {
-    if ignored {
-        return pending().await;
-    }
+pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
     if cluster.namespace.is_some() {
         tracing::info!("Rollouts are off: they are in no namespace, and only one is watched");
         return pending().await;

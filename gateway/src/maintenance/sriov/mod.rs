@@ -67,6 +67,10 @@ pub struct Drains {
 }
 
 impl Drains {
+    pub fn ignored_if(is_ignored: bool) -> Self {
+        Self { states: Lane::ignored_if(is_ignored), ..Self::default() }
+    }
+
     pub fn wake(&self, node: Key) {
         self.states.queue.wake(node);
     }
@@ -84,6 +88,10 @@ impl Session {
     /// Ends when the CRD comes or goes, or the settings change.
     pub(super) async fn serve_drains(self: &Arc<Self>) {
         let drains = &self.drains;
+        if drains.states.is_ignored {
+            drains.settle();
+            return std::future::pending().await;
+        }
         let settings = settings(&self.network, || drains.settle()).await;
         let changed = async {
             loop {
