@@ -39,7 +39,8 @@ impl Bmc {
                 Link::Redfish(connector.system(address, credentials, trust))
             }
             Protocol::Ipmi { port, privilege } => {
-                Link::Ipmi(Controller::new(address.host(), *port, privilege, credentials))
+                let fence = connector.fence.clone();
+                Link::Ipmi(Controller::new(address.host(), *port, privilege, credentials, fence))
             }
         })
     }

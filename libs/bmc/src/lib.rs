@@ -12,6 +12,7 @@
 mod address;
 mod bmc;
 mod error;
+mod fence;
 pub mod ipmi;
 mod redfish;
 mod settings;
@@ -21,6 +22,7 @@ mod tests;
 pub use address::{Address, AddressError, BootMethod, Protocol, RedfishAddress};
 pub use bmc::Bmc;
 pub use error::{Error, ErrorKind};
+pub use fence::Fence;
 pub use redfish::boot::{BootMode, BootSource, Persistence};
 pub use redfish::connector::Connector;
 pub use redfish::events::{EventSubscription, Subscribed};

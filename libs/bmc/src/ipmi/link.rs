@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::net::{UdpSocket, lookup_host};
 use tokio::time::timeout;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Fence};
 
 /// How long each copy of a question is waited for.
 pub type Patience = &'static [Duration];
@@ -59,7 +59,21 @@ impl Link {
         question: impl Fn() -> Vec<u8>,
         answer: impl Fn(&[u8]) -> Option<T>,
     ) -> Result<T, Error> {
-        for wait in patience {
+        self.ask_behind(None, patience, question, answer).await
+    }
+
+    /// The same, asking `fence` before each copy.
+    pub async fn ask_behind<T>(
+        &self,
+        fence: Option<&Fence>,
+        patience: Patience,
+        question: impl Fn() -> Vec<u8>,
+        answer: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<T, Error> {
+        for (sent, wait) in patience.iter().enumerate() {
+            fence
+                .map_or(Ok(()), Fence::check)
+                .map_err(|error| error.with_unknown_outcome(sent > 0))?;
             self.tell(&question()).await?;
             if let Ok(heard) = timeout(*wait, self.listen(&answer)).await {
                 return heard

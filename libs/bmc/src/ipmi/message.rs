@@ -24,6 +24,11 @@ impl Command {
     pub const SESSION_INFO: Self = Self(APPLICATION, 0x3d);
     pub const SET_PASSWORD: Self = Self(APPLICATION, 0x47);
     pub const LOG_ENTRY: Self = Self(STORAGE, 0x43);
+
+    pub fn is_write(self) -> bool {
+        [Self::CHASSIS_CONTROL, Self::SET_BOOT_OPTION, Self::COLD_RESET, Self::SET_PASSWORD]
+            .contains(&self)
+    }
 }
 
 /// Completion codes.

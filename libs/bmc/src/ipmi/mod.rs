@@ -21,21 +21,28 @@ use tokio::sync::Mutex;
 use self::cipher::Suite;
 use self::link::Link;
 use self::session::{Login, Session};
-use crate::{Credentials, Error};
+use crate::{Credentials, Error, Fence};
 
 pub(crate) struct Controller {
     host: String,
     port: u16,
     privilege: String,
     credentials: Credentials,
+    fence: Fence,
     /// The suite that last worked. Its lock keeps one command in flight.
     suite: Mutex<Option<Suite>>,
 }
 
 impl Controller {
-    pub fn new(host: &str, port: u16, privilege: &str, credentials: Credentials) -> Self {
+    pub fn new(
+        host: &str,
+        port: u16,
+        privilege: &str,
+        credentials: Credentials,
+        fence: Fence,
+    ) -> Self {
         let (host, privilege) = (host.into(), privilege.into());
-        Self { host, port, privilege, credentials, suite: Mutex::default() }
+        Self { host, port, privilege, credentials, fence, suite: Mutex::default() }
     }
 
     async fn in_session<T, Work>(&self, work: impl FnOnce(Arc<Session>) -> Work) -> Result<T, Error>
@@ -45,7 +52,8 @@ impl Controller {
         let login = Login::new(&self.credentials, &self.privilege)?;
         let mut suite = self.suite.lock().await;
         let link = Link::connect(&self.host, self.port).await?;
-        let session = Arc::new(Session::open(link, &login, suite.take()).await?);
+        let session =
+            Arc::new(Session::open(link, &login, suite.take(), self.fence.clone()).await?);
         *suite = Some(session.suite());
         let outcome = match session.raise_privilege(&login).await {
             Ok(()) => work(session.clone()).await,

@@ -9,7 +9,7 @@ use super::cipher::{Exchange, Keys, Suite, proves, random};
 use super::link::{BRIEFLY, Link, Patience, REPEATEDLY};
 use super::message::{Command, Message, code};
 use super::packet::{self, Kind, Packet, field, word};
-use crate::{Credentials, Error, ErrorKind};
+use crate::{Credentials, Error, ErrorKind, Fence};
 
 pub const LONGEST_PASSWORD: usize = 20;
 const LONGEST_NAME: usize = 16;
@@ -48,6 +48,7 @@ impl<'a> Login<'a> {
 
 pub struct Session {
     link: Link,
+    fence: Fence,
     keys: Keys,
     console_id: u32,
     bmc_id: u32,
@@ -56,10 +57,16 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(link: Link, login: &Login<'_>, known: Option<Suite>) -> Result<Self, Error> {
+    pub async fn open(
+        link: Link,
+        login: &Login<'_>,
+        known: Option<Suite>,
+        fence: Fence,
+    ) -> Result<Self, Error> {
         let exchange = log_in(&link, login, known).await.map_err(Error::preliminary)?;
         Ok(Self {
             link,
+            fence,
             keys: exchange.keys(login.password.expose_secret().as_bytes()),
             console_id: exchange.console_id,
             bmc_id: exchange.bmc_id,
@@ -135,7 +142,8 @@ impl Session {
             })?;
             Reply::to(&request, &packet.payload)
         };
-        self.link.ask(patience, question, answer).await
+        let fence = command.is_write().then_some(&self.fence);
+        self.link.ask_behind(fence, patience, question, answer).await
     }
 }
 

@@ -14,7 +14,7 @@ use super::cipher::{Exchange, Suite};
 use super::event_log::describe;
 use super::management::read_uuid;
 use super::packet::{Kind, Packet};
-use crate::{BootMode, BootSource, Credentials, ErrorKind, Persistence, Power, Reset};
+use crate::{BootMode, BootSource, Credentials, ErrorKind, Fence, Persistence, Power, Reset};
 
 const CHASSIS: &str = r#"#!/bin/sh
 case $1 in get) echo "$2:$(cat "state/$2")" ;; set) echo "$3" >"state/$2"; echo "$2 $3" >>state/log ;; esac
@@ -80,7 +80,7 @@ impl OpenIpmi {
 
 fn client(port: u16, user: &str, password: &str) -> Controller {
     let credentials = Credentials { username: user.into(), password: password.into() };
-    Controller::new("127.0.0.1", port, "ADMINISTRATOR", credentials)
+    Controller::new("127.0.0.1", port, "ADMINISTRATOR", credentials, Fence::default())
 }
 
 #[tokio::test]
@@ -90,6 +90,11 @@ async fn power_and_boot_device_work_against_ipmi_sim() {
     assert_eq!(bmc.read().await.unwrap().power, Power::Off);
     assert_eq!(*bmc.suite.lock().await, Some(Suite::Sha1));
     bmc.reset(Reset::HardOff).await.unwrap();
+    let fenced =
+        Controller { fence: Fence::new(|| false), ..client(sim.port, "admin", "password") };
+    assert_eq!(fenced.read().await.unwrap().power, Power::Off);
+    assert_eq!(fenced.reset(Reset::On).await.unwrap_err().kind(), ErrorKind::Busy);
+    fenced.set_boot(&BootSource::Pxe, Persistence::Once, BootMode::Uefi).await.unwrap_err();
     assert_eq!(sim.orders(), [""; 0]);
 
     for source in [BootSource::Pxe, BootSource::Cd, BootSource::Disk] {

@@ -1,5 +1,6 @@
 //! Requests on behalf of one account: queued, authenticated and, if they only read, retried.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -16,6 +17,7 @@ use super::retry::Retries;
 use super::session::{Session, is_unauthorized};
 use super::transport::{Peer, Reply, Request, Transport};
 use crate::error::{Error, ErrorKind};
+use crate::fence::Fence;
 use crate::settings::{Credentials, Settings, Trust};
 
 /// What all accounts of a connector have in common.
@@ -24,7 +26,14 @@ pub struct Shared {
     pub holds: Holds,
 }
 
+/// Systems that are fenced differently each have their own, over one [`Standing`].
 pub struct Account {
+    standing: Arc<Standing>,
+    fence: Fence,
+}
+
+/// An account's session and queue.
+pub struct Standing {
     pub(super) shared: Arc<Shared>,
     pub(super) endpoint: String,
     pub(super) credentials: Credentials,
@@ -40,6 +49,14 @@ pub struct Account {
     outage: Mutex<Option<(Instant, Error)>>,
 }
 
+impl Deref for Account {
+    type Target = Standing;
+
+    fn deref(&self) -> &Standing {
+        &self.standing
+    }
+}
+
 impl Account {
     pub fn new(
         shared: Arc<Shared>,
@@ -47,7 +64,7 @@ impl Account {
         credentials: Credentials,
         trust: Trust,
     ) -> Self {
-        Self {
+        let standing = Standing {
             channel: shared.transport.channels.of(trust),
             shared,
             endpoint: endpoint.to_owned(),
@@ -59,7 +76,15 @@ impl Account {
             origin: Url::parse(endpoint),
             last_accepted: Mutex::default(),
             outage: Mutex::default(),
+        };
+        Self { standing: Arc::new(standing), fence: Fence::default() }
+    }
+
+    pub fn fenced(self: &Arc<Self>, fence: &Fence) -> Arc<Self> {
+        if !fence.is_set() {
+            return self.clone();
         }
+        Arc::new(Self { standing: self.standing.clone(), fence: fence.clone() })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -147,17 +172,17 @@ impl Account {
 
     async fn authenticated(self: &Arc<Self>, request: &Request<'_>) -> Result<Reply, Error> {
         let mut session = self.open_session(None).await?;
-        let mut result = self.exchange(Some(&session.authorization), request).await;
+        let mut result = self.exchange_in(&session, request).await;
         let worked_before = session.is_basic() && self.last_accepted().is_some();
         if is_unauthorized(&result)
             && (worked_before || session.quirks.has(Quirk::SpuriousUnauthorized))
         {
             tokio::time::sleep(self.settings().retry_pause).await;
-            result = self.exchange(Some(&session.authorization), request).await;
+            result = self.exchange_in(&session, request).await;
         }
         if is_unauthorized(&result) && !session.is_basic() {
             session = self.open_session(Some(&session)).await?;
-            result = self.exchange(Some(&session.authorization), request).await;
+            result = self.exchange_in(&session, request).await;
         }
         match result {
             Err(error) if error.status() == Some(401) && session.is_basic() => {
@@ -183,6 +208,12 @@ impl Account {
         }
     }
 
+    async fn exchange_in(&self, session: &Session, request: &Request<'_>) -> Result<Reply, Error> {
+        let peer = Peer { fence: Some(&self.fence), ..self.peer(Some(&session.authorization))? };
+        self.shared.transport.exchange(&peer, request).await
+    }
+
+    /// For logging in and out, which no fence stops.
     pub(super) async fn exchange(
         &self,
         authorization: Option<&(HeaderName, HeaderValue)>,
@@ -200,6 +231,7 @@ impl Account {
             channel: &self.channel,
             authorization,
             password: self.password(),
+            fence: None,
         })
     }
 

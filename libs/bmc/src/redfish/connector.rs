@@ -13,6 +13,7 @@ use super::system::System;
 use super::transport::Transport;
 use crate::address::RedfishAddress;
 use crate::error::Error;
+use crate::fence::Fence;
 use crate::settings::{Credentials, Settings, Trust};
 
 /// Enough to finish quickly, few enough to leave the process its file descriptors.
@@ -23,6 +24,7 @@ const CONCURRENT_LOGOUTS: usize = 512;
 pub struct Connector {
     shared: Arc<Shared>,
     accounts: Arc<Mutex<HashMap<(LoginId, Trust), Entry>>>,
+    pub(crate) fence: Fence,
 }
 
 struct Entry {
@@ -34,7 +36,12 @@ impl Connector {
     /// Fails only if the extra certificates cannot be read.
     pub fn new(settings: Settings) -> Result<Self, Error> {
         let shared = Shared { transport: Transport::new(settings)?, holds: Holds::default() };
-        Ok(Self { shared: Arc::new(shared), accounts: Arc::default() })
+        Ok(Self { shared: Arc::new(shared), accounts: Arc::default(), fence: Fence::default() })
+    }
+
+    /// A clone whose systems write only while `fence` lets them.
+    pub fn fenced(&self, fence: Fence) -> Self {
+        Self { fence, ..self.clone() }
     }
 
     /// A handle on the system at `address`. Nothing is sent until it is used.
@@ -50,7 +57,8 @@ impl Connector {
             .entry(account.key())
             .or_insert_with(|| Entry { account: Arc::new(account), users: 0 });
         entry.users += 1;
-        let lease = Lease { connector: self.clone(), account: entry.account.clone(), held: true };
+        let account = entry.account.fenced(&self.fence);
+        let lease = Lease { connector: self.clone(), account, held: true };
         System::new(lease, address.system_path.as_deref())
     }
 

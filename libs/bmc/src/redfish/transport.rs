@@ -16,6 +16,7 @@ use super::fault::Fault;
 use super::upload::{Sending, Upload};
 use super::{metrics, network_error, tls};
 use crate::error::{Error, ErrorKind, one_line};
+use crate::fence::Fence;
 use crate::settings::Settings;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -110,6 +111,7 @@ pub struct Peer<'a> {
     pub channel: &'a Channel,
     pub authorization: Option<&'a (HeaderName, HeaderValue)>,
     pub password: &'a str,
+    pub fence: Option<&'a Fence>,
 }
 
 pub struct Transport {
@@ -136,6 +138,7 @@ impl Transport {
                 }
                 None => None,
             };
+            peer.fence.filter(|_| request.is_write()).map_or(Ok(()), Fence::check)?;
             let reply = round_trip(client, &url, peer, request, sending, identity).await?;
             match (reply.status.as_u16(), reply.header("location")) {
                 _ if reply.status.is_success() => return Ok(reply),

@@ -6,6 +6,7 @@ mod boot;
 mod data_image;
 mod events;
 mod fake;
+mod fence;
 mod firmware;
 mod inventory;
 mod media;
