@@ -122,6 +122,7 @@ pub async fn publish_statuses(state: Arc<State>) {
         let all = state.assignments.scan(Unbounded, usize::MAX, |_| true);
         let outdated: Vec<_> = all
             .into_iter()
+            .filter(|it| state.has_host(&it.key))
             .filter(|it| *it.record.status != status_of(&state, &it.key, &it.record))
             .map(|it| publish(state.clone(), it.key.clone()))
             .collect();

@@ -1,11 +1,10 @@
 //! Joins the plan and the executor to the reconcile loop.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-use rackwright_store::Key;
-use rackwright_store::reconcile::{Controller, Plan};
+use rackwright_store::reconcile::{Controller, Next, Plan};
+use rackwright_store::{Key, Revision, Share};
 
 use crate::execute::Executor;
 use crate::peers::{Peers, claim_for};
@@ -13,7 +12,7 @@ use crate::plan::{self, Facts};
 use crate::record::{FirmwareRecord, Flash};
 use crate::schema::{self, Edition};
 use crate::step::{Memory, Outcome, Step};
-use crate::{Options, State, metrics};
+use crate::{Options, State, metrics, shares};
 
 pub struct FirmwareController {
     pub state: Arc<State>,
@@ -22,22 +21,59 @@ pub struct FirmwareController {
     pub started: SystemTime,
 }
 
+/// One process's time with one host.
+pub struct Tenure {
+    since: SystemTime,
+    memory: Memory,
+}
+
+impl Default for Tenure {
+    fn default() -> Self {
+        Self { since: SystemTime::now(), memory: Memory::default() }
+    }
+}
+
+/// The revisions of all that can be wanted of a host. Only replicas need them.
+type Wishes = Option<[Option<Revision>; 4]>;
+
+impl FirmwareController {
+    fn wishes(&self, host: &Key) -> Wishes {
+        let state = &self.state;
+        state.store().leases().map(|_| {
+            [
+                state.bios_intents.get(host).map(|it| it.revision),
+                state.update_intents.get(host).map(|it| it.revision),
+                state.policies.get(host).map(|it| it.revision),
+                state.assignments.get(host).map(|it| it.revision),
+            ]
+        })
+    }
+
+    /// A host's question can overtake an intent that was applied before it, at another replica.
+    async fn has_missed_a_wish(&self, host: &Key, planned_from: &Wishes) -> bool {
+        self.state.store().catch_up().await;
+        self.wishes(host) != *planned_from
+    }
+}
+
 impl Controller for FirmwareController {
     type Record = FirmwareRecord;
-    type Step = Step;
-    type Outcome = Outcome;
-    type Memory = Memory;
+    type Step = (Step, Wishes);
+    /// `None` if the step was not begun.
+    type Outcome = Option<Outcome>;
+    type Memory = Tenure;
 
     fn plan(
         &self,
         record: &FirmwareRecord,
-        memory: &Memory,
-        outcome: Option<&Outcome>,
+        Tenure { since, memory }: &Tenure,
+        outcome: Option<&Option<Outcome>>,
         now: SystemTime,
-    ) -> Plan<FirmwareRecord, Step> {
-        let (state, key) = (&self.state, record.key());
+    ) -> Plan<FirmwareRecord, Self::Step> {
+        let (state, key, outcome) = (&self.state, record.key(), outcome.and_then(Option::as_ref));
         // The host comes first: an intent that was applied before it asked is then sure to be seen.
-        let (host, synced) = (state.hosts.get(&key), state.synced.load(Ordering::Acquire));
+        let (host, synced) = (state.hosts.get(&key), state.synced.is_set());
+        let wishes = self.wishes(&key);
         let (settings, updates) = (state.bios_intents.get(&key), state.update_intents.get(&key));
         // The reading that this plan takes in may have brought another schema.
         let bios = outcome.and_then(Outcome::server).or(record.server.as_ref());
@@ -56,7 +92,7 @@ impl Controller for FirmwareController {
         });
         let facts = Facts {
             now,
-            started: self.started,
+            started: if state.store().leases().is_some() { *since } else { self.started },
             random: uuid::Uuid::new_v4(),
             options: self.options,
             synced,
@@ -71,10 +107,27 @@ impl Controller for FirmwareController {
             assignment,
             memory,
         };
-        plan::plan(record, &facts, outcome)
+        let Plan { record, next } = plan::plan(record, &facts, outcome);
+        let next = match next {
+            Next::Do(step) => Next::Do((step, wishes)),
+            Next::Wait(until) => Next::Wait(until),
+            Next::Rest(until) => Next::Rest(until),
+            Next::Remove => Next::Remove,
+        };
+        Plan { record, next }
     }
 
-    async fn execute(&self, record: &FirmwareRecord, step: &Step, memory: &mut Memory) -> Outcome {
+    async fn execute(
+        &self,
+        record: &FirmwareRecord,
+        (step, wishes): &Self::Step,
+        tenure: &mut Tenure,
+    ) -> Option<Outcome> {
+        if matches!(step, Step::AnswerGate(_))
+            && self.has_missed_a_wish(&record.key(), wishes).await
+        {
+            return None;
+        }
         let began = SystemTime::now();
         let executor = Executor {
             claims: &self.state.claims,
@@ -83,11 +136,15 @@ impl Controller for FirmwareController {
             record,
         };
         let outcome = Outcome { step: step.clone(), result: executor.execute(step).await };
-        memory.note(&outcome, began, SystemTime::now());
-        outcome
+        tenure.memory.note(&outcome, began, SystemTime::now());
+        Some(outcome)
     }
 
-    fn name(step: &Step) -> &'static str {
+    fn share(&self, record: &FirmwareRecord) -> Share {
+        shares::share_of(self.state.store(), &record.metadata)
+    }
+
+    fn name((step, _): &Self::Step) -> &'static str {
         step.name()
     }
 

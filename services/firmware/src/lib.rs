@@ -20,19 +20,19 @@ mod plan;
 mod preview;
 mod record;
 mod schema;
+mod shares;
 mod step;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use anyhow::Result;
 use rackwright_claims::Claims;
 use rackwright_mesh::{Api, Starting};
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Context, Replica, Store};
+use rackwright_store::{Collection, Context, Replica, Store, Synced};
 use tokio::sync::Notify;
 
 pub use options::Options;
@@ -60,8 +60,8 @@ struct State {
     /// For the assignments of hosts that no plan looks after.
     hosts_changed: Notify,
     claims: Claims<Firmware>,
-    /// Whether the gateway has sent every intent since the process started.
-    synced: AtomicBool,
+    /// Whether the gateway has sent every intent.
+    synced: Synced,
     waker: Waker,
 }
 
@@ -77,7 +77,7 @@ impl State {
             hosts: Replica::default(),
             hosts_changed: Notify::new(),
             claims: Claims::new(peers.maintenance.clone()),
-            synced: AtomicBool::default(),
+            synced: Synced::default(),
             waker: Waker::default(),
         }))
     }
@@ -115,5 +115,9 @@ async fn launch(options: Options, context: Context, peers: Peers) -> Result<Api>
     );
     tasks.spawn_until_stopped("the schema sweep", schema::sweep(state.clone()));
     tasks.spawn_until_stopped("the firmware count", metrics::count(state.firmware.clone()));
+    let learner = state.clone();
+    tasks.spawn_until_stopped("the wait for the gateway", async move {
+        learner.synced.learn(&store, &learner.waker).await;
+    });
     Ok(grpc::api(&state, options, &tasks.stop_token()))
 }

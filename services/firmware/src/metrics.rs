@@ -10,6 +10,7 @@ use rackwright_mesh::metrics;
 use rackwright_store::{Collection, Key};
 
 use crate::record::{FirmwareRecord, Stage};
+use crate::shares;
 
 const COUNT_AT_MOST_EVERY: Duration = Duration::from_secs(1);
 
@@ -45,10 +46,13 @@ pub fn note_stage(stage: Stage) {
     }
 }
 
+/// Each replica counts its own hosts.
 pub async fn count(firmware: Collection<FirmwareRecord>) {
     let (mut changes, mut drifted) = (firmware.changes(), HashSet::<Key>::new());
     loop {
-        let hosts = firmware.scan(Unbounded, usize::MAX, |_| true);
+        let hosts = firmware.scan(Unbounded, usize::MAX, |it| {
+            shares::is_ours(firmware.store(), &it.record.metadata)
+        });
         let count = |condition, holds: fn(&FirmwareRecord) -> bool| {
             let count = hosts.iter().filter(|host| holds(&host.record)).count();
             HOSTS.with_label_values(&[condition]).set(count as i64);
@@ -72,7 +76,8 @@ pub async fn count(firmware: Collection<FirmwareRecord>) {
             let _ = DRIFT.remove_label_values(&[namespace, name]);
         }
         tokio::time::sleep(COUNT_AT_MOST_EVERY).await;
-        if changes.changed().await.is_err() {
+        // Shares move without any record changing.
+        if firmware.store().leases().is_none() && changes.changed().await.is_err() {
             return;
         }
     }

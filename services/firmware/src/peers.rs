@@ -143,14 +143,36 @@ pub async fn follow_hosts(state: Arc<State>, inventory: Channel) {
         };
         keys.into_iter().for_each(|key| _ = sender.unbounded_send(key));
     };
+    let take_up = |key: Key| _ = sender.unbounded_send(key);
+    let taking_shares = state.store().follow_shares(|| {
+        state.hosts_changed.notify_one();
+        state.hosts.keys().into_iter().for_each(take_up);
+    });
+    // A record that another site has just let go may be behind the host already.
+    let taking_records = async {
+        while state.store().leases().is_some() {
+            let (_, mut changes) = state.firmware.snapshot();
+            state.hosts.keys().into_iter().for_each(take_up);
+            while let Ok(change) = changes.next().await {
+                take_up(change.key().clone());
+            }
+        }
+    };
     let recording =
         changed.for_each_concurrent(AT_ONCE, |key| follow_host(state.clone(), key)).boxed();
-    tokio::join!(state.hosts.follow("the hosts", open, unwrap, tell), recording);
+    tokio::join!(
+        state.hosts.follow("the hosts", open, unwrap, tell),
+        taking_shares,
+        taking_records,
+        recording
+    );
 }
 
 async fn follow_host(state: Arc<State>, key: Key) {
     let decide = |record: Option<&FirmwareRecord>| {
         Ok::<_, Error>(match state.hosts.get(&key) {
+            // Another replica may have seen more of the host.
+            _ if !state.has_host(&key) => Edit::Keep,
             Known::Absent => Edit::Remove,
             Known::Present(host) if host.has_bmc || record.is_some() => {
                 let same = record.filter(|record| record.metadata.uid == host.metadata.uid);

@@ -10,7 +10,7 @@ use rackwright_proto::firmware::v1::{AssignmentSpec, BiosSchema};
 use rackwright_proto::hardware::v1::{AttributeType, BiosAttribute, BiosReading, FirmwareReading};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_rules::names_a_password;
-use rackwright_store::{Collection, Edit, Error, Key, Proto, Record, Store, Stored};
+use rackwright_store::{Collection, Edit, Error, Key, Proto, Record, Share, Store, Stored};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -219,6 +219,9 @@ pub async fn sweep(state: Arc<State>) {
     }
     loop {
         tokio::time::sleep(SWEEP_EVERY).await;
+        if !state.store().holds(&Share::lead()) {
+            continue;
+        }
         let Schemas { records, registries, .. } = &state.schemas;
         if let Err(error) =
             tokio::try_join!(remove_unused(records, &state), remove_unused(registries, &state))

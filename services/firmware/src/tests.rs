@@ -1,5 +1,10 @@
 //! Assignments and previews over gRPC, beside an inventory that only lists hosts.
 
+#[allow(dead_code, reason = "it also serves the tests of other crates")]
+#[path = "../../../libs/store/src/tests/server.rs"]
+mod postgres;
+mod replicas;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -168,27 +173,36 @@ async fn serve(api: Api, role: Role, tasks: &Tasks) -> Channel {
     rackwright_mesh::connect(&address, role, &Security::Plaintext).unwrap()
 }
 
+async fn inventory_of(
+    directory: &TempDir,
+    hosts: impl IntoIterator<Item = Proto<Metadata>>,
+) -> Channel {
+    let (key_file, tasks) = (directory.path().join("store.key"), Tasks::default());
+    let store = Store::open(&directory.path().join("inventory"), &key_file).await.unwrap();
+    let listed = hosts.into_iter().map(|metadata| Listed { metadata });
+    let verbs = Verbs::new(Hosts, put(&store, listed).await, tasks.stop_token());
+    let api = Api::default().with(HostServiceServer::new(Inventory { verbs }));
+    serve(api, Role::Inventory, &tasks).await
+}
+
 impl Service {
     async fn start(records: Vec<FirmwareRecord>) -> Self {
-        let (directory, tasks) = (TempDir::new().unwrap(), Tasks::default());
+        let directory = TempDir::new().unwrap();
+        let peer = inventory_of(&directory, records.iter().map(|it| it.metadata.clone())).await;
         let key_file = directory.path().join("store.key");
-        let hosts = Store::open(&directory.path().join("inventory"), &key_file).await.unwrap();
-        let listed = records.iter().map(|it| Listed { metadata: it.metadata.clone() });
-        let verbs = Verbs::new(Hosts, put(&hosts, listed).await, tasks.stop_token());
-        let api = Api::default().with(HostServiceServer::new(Inventory { verbs }), &[]);
-        let peer = serve(api, Role::Inventory, &tasks).await;
-
-        let data_dir = directory.path().join("firmware");
-        let store = Store::open(&data_dir, &key_file).await.unwrap();
+        let store = Store::open(&directory.path().join("firmware"), &key_file).await.unwrap();
         put(&store, records).await;
         put(&store, [schema("schema-1", "Turbo"), schema("schema-2", "Eco")]).await;
+        Self::start_on(store, peer, directory).await
+    }
 
-        let security = Security::Plaintext;
-        let context = Context { data_dir, store, security, tasks };
+    async fn start_on(store: Store, peer: Channel, directory: TempDir) -> Self {
+        let (data_dir, tasks) = (directory.path().join("firmware"), Tasks::default());
+        let context = Context { data_dir, store, security: Security::Plaintext, tasks };
         let peers = Peers { inventory: peer.clone(), image: peer.clone(), maintenance: peer };
         let defaults = Options::augment_args(clap::Command::new("")).mut_args(|it| it.env(None));
         let options = Options::from_arg_matches(&defaults.get_matches_from([""])).unwrap();
-        let api = crate::start(options, context.clone(), peers).await.unwrap();
+        let api = context.store.guard(crate::start(options, context.clone(), peers).await.unwrap());
         Self { channel: serve(api, Role::Firmware, &context.tasks).await, _directory: directory }
     }
 

@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use rackwright_store::Key;
-use rackwright_store::reconcile::{Controller, Plan};
+use rackwright_store::reconcile::{Controller, Next, Plan};
+use rackwright_store::{Key, Share};
 
 use crate::execute::{Executor, Memory};
 use crate::plan::{self, Facts};
@@ -20,8 +20,22 @@ pub struct HostController {
     executor: Executor,
     timing: Timing,
     deploy_limit: Option<NonZeroU32>,
-    turns: Turns,
+    /// Among replicas the lead keeps them.
+    turns: Option<Turns>,
     started: SystemTime,
+}
+
+/// One process's time with one host.
+pub struct Tenure {
+    since: SystemTime,
+    knows_rival: bool,
+    memory: Memory,
+}
+
+impl Default for Tenure {
+    fn default() -> Self {
+        Self { since: SystemTime::now(), knows_rival: false, memory: Memory::default() }
+    }
 }
 
 impl HostController {
@@ -29,7 +43,7 @@ impl HostController {
         let (hosts, _) = state.hosts.snapshot();
         let turns = hosts.iter().map(|host| (host.key.clone(), host.record.turn()));
         Self {
-            turns: Turns::new(options.provisioning_limit, turns),
+            turns: state.leases().is_none().then(|| Turns::new(options.provisioning_limit, turns)),
             state,
             executor,
             timing: options.timing,
@@ -39,34 +53,53 @@ impl HostController {
     }
 
     fn note_turn(&self, host: &Key, turn: Turn) {
-        self.turns.note(host, turn).iter().for_each(|next| self.state.waker.wake(next));
+        let next = self.turns.iter().flat_map(|turns| turns.note(host, turn));
+        next.for_each(|next| self.state.waker.wake(&next));
+    }
+
+    /// The plan may not have known of a claim to the machine that another replica has just saved.
+    async fn has_new_rival(&self, host: &HostRecord, step: &Step, tenure: &mut Tenure) -> bool {
+        let only_reads = matches!(
+            step,
+            Step::Bmc(BmcStep::Read | BmcStep::ReadInventory | BmcStep::ReadSystemUuid)
+        );
+        if self.state.leases().is_none() || only_reads || !matches!(step, Step::Bmc(_)) {
+            return false;
+        }
+        self.state.hosts.store().catch_up().await;
+        let has_rival = rivals::find(&self.state.hosts, host).is_some();
+        !std::mem::replace(&mut tenure.knows_rival, has_rival) && has_rival
     }
 }
 
 impl Controller for HostController {
     type Record = HostRecord;
     type Step = Step;
-    type Outcome = Outcome;
-    type Memory = Memory;
+    /// `None` if the step was not begun.
+    type Outcome = Option<Outcome>;
+    type Memory = Tenure;
 
     fn plan(
         &self,
         host: &HostRecord,
-        memory: &Memory,
-        outcome: Option<&Outcome>,
+        Tenure { since, memory, .. }: &Tenure,
+        outcome: Option<&Option<Outcome>>,
         now: SystemTime,
     ) -> Plan<HostRecord, Step> {
-        let key = host.key();
+        let (key, outcome) = (host.key(), outcome.and_then(Option::as_ref));
         metrics::note_reconcile(&key, matches!(outcome, Some(Outcome::Failed(_))));
         let facts = Facts {
             now,
-            started: self.started,
+            started: if self.state.leases().is_some() { *since } else { self.started },
             random: uuid::Uuid::new_v4(),
             timing: self.timing,
             deploy_limit: self.deploy_limit,
-            has_turn: self.turns.is_granted(&key),
+            has_turn: self
+                .turns
+                .as_ref()
+                .map_or_else(|| host.has_saved_turn(), |turns| turns.is_granted(&key)),
             keepers: self.state.keepers.clone(),
-            synced: self.state.heard.is_current(&key),
+            synced: self.state.heard.is_current(host),
             secrets: Secrets::of(host, &self.state.secrets),
             rival: rivals::find(&self.state.hosts, host),
             connected: memory.is_connected(),
@@ -80,11 +113,34 @@ impl Controller for HostController {
             order: self.state.orders.of(&key),
             call: self.state.agents.last_call(&key),
         };
-        plan::plan(host, &facts, outcome)
+        let mut plan = plan::plan(host, &facts, outcome);
+        // A grant is for one wait. A host that has left the queue lines up again.
+        plan.record.inbox.turn_granted &= plan.record.turn() == host.turn();
+        // Only between steps, and not while an image may be on its way to the BMC.
+        if matches!(plan.next, Next::Wait(_) | Next::Rest(_))
+            && plan.record.inbox.former_site.is_some()
+            && plan.record.held_for().is_none()
+        {
+            plan.record.move_to_labelled_site();
+        }
+        plan
     }
 
-    async fn execute(&self, host: &HostRecord, step: &Step, memory: &mut Memory) -> Outcome {
-        self.executor.execute(host, &Secrets::of(host, &self.state.secrets), step, memory).await
+    async fn execute(
+        &self,
+        host: &HostRecord,
+        step: &Step,
+        tenure: &mut Tenure,
+    ) -> Option<Outcome> {
+        if self.has_new_rival(host, step, tenure).await {
+            return None;
+        }
+        let secrets = Secrets::of(host, &self.state.secrets);
+        Some(self.executor.execute(host, &secrets, step, &mut tenure.memory).await)
+    }
+
+    fn share(&self, host: &HostRecord) -> Share {
+        host.share()
     }
 
     fn name(step: &Step) -> &'static str {
@@ -123,7 +179,7 @@ impl Controller for HostController {
         }
     }
 
-    async fn retire(&self, host: &Key, mut memory: Memory) {
+    async fn retire(&self, host: &Key, Tenure { mut memory, .. }: Tenure) {
         self.state.agents.forget(host);
         metrics::forget_host(host);
         // After a panic the record is still there, and keeps its place and its offer.

@@ -1,10 +1,11 @@
 //! Doing one step.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use prost::Message;
 use rackwright_bmc::{Address, Bmc, Connector, Credentials, ErrorKind, Trust};
-use rackwright_mesh::{Channel, status};
+use rackwright_mesh::{Channel, Security, status};
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::image::v1::boot_medium_service_client::BootMediumServiceClient;
 use rackwright_proto::image::v1::config_drive_service_client::ConfigDriveServiceClient;
@@ -16,15 +17,18 @@ use ring::digest::{SHA256, digest};
 use secrecy::ExposeSecret;
 use tonic::{Code, Status};
 
+use crate::State;
 use crate::record::HostRecord;
 use crate::secrets::Secrets;
 use crate::step::{BmcStep, Fault, FaultKind, ImageStep, Outcome, Sight, Step};
 
 pub struct Executor {
+    pub state: Arc<State>,
     pub connector: Connector,
     pub image: Channel,
     /// The part of a boot config that is the same for every host.
     pub boot_config: BootConfig,
+    pub security: Security,
 }
 
 /// What is kept of a host between steps, and lost with the process.
@@ -179,7 +183,12 @@ impl Executor {
             tokio::spawn(outdated.bmc.close());
         }
         let connection = slot.get_or_insert_with(|| Connection {
-            bmc: Bmc::new(&self.connector, &address, credentials.clone(), trust.clone()),
+            bmc: Bmc::new(
+                &self.state.connector_for(&self.connector, &host.key()),
+                &address,
+                credentials.clone(),
+                trust.clone(),
+            ),
             address,
             credentials,
             trust,
@@ -246,6 +255,7 @@ impl Executor {
                     token: token.clone(),
                     issue_time: Some((*issued).into()),
                     network_data: network_data.clone(),
+                    ca_pem: self.security.ca_pem(),
                     ..self.boot_config.clone()
                 });
                 publish(media, named(&name), BootMediumSpec { config, ..*spec.clone() }).await?

@@ -6,7 +6,8 @@
 //! execute  does one step against a BMC or the image service, and decides nothing
 //! ```
 //!
-//! `rotation`, `subscriptions` and `events` each have a plan and a loop of their own.
+//! `rotation`, `subscriptions` and `events` each have a plan and a loop of their own. Among replicas,
+//! `shares` says whose a host is, and `lead` does what is not divided.
 
 mod agent_logs;
 mod agents;
@@ -15,15 +16,18 @@ mod events;
 mod execute;
 mod grpc;
 mod heard;
+mod lead;
 mod maintenance;
 mod metrics;
 mod options;
 mod plan;
 mod reach;
 mod record;
+mod restored;
 mod rivals;
 mod rotation;
 mod secrets;
+mod shares;
 mod step;
 mod subscriptions;
 #[cfg(test)]
@@ -95,7 +99,7 @@ async fn launch(
         secrets: store.collection().await?,
         agents: Agents::default(),
         waker,
-        heard: Arc::default(),
+        heard: Arc::new(Heard::open(&store).await?),
         orders: Orders::default(),
         keepers: options.gates.iter().filter_map(|gate| gate.keeper()).collect(),
     });
@@ -105,12 +109,16 @@ async fn launch(
     let address = listener.local_addr()?;
     let boot_config = BootConfig {
         inventory_url: options.agent_url(address, security.scheme())?,
-        ca_pem: security.identity().map(|identity| identity.ca_pem.clone()).unwrap_or_default(),
         server_name: Role::Inventory.server_name(),
         ..BootConfig::default()
     };
-    let agents = AgentServiceServer::new(grpc::AgentApi::new(state.clone(), tasks.stop_token()));
-    Api::default().with_open(agents).serve(listener, &security, &tasks).await?;
+    let peers = grpc::Peers::new(state.clone(), security.clone());
+    let agents = grpc::AgentApi::new(state.clone(), peers.clone(), tasks.stop_token());
+    let agents = AgentServiceServer::new(agents);
+    store
+        .guard(Api::default().with_open(agents.clone()))
+        .serve(listener, &security, &tasks)
+        .await?;
     tracing::info!(%address, url = boot_config.inventory_url, "listening for agents");
 
     let mut bmc = rackwright_bmc::Settings::default();
@@ -125,13 +133,24 @@ async fn launch(
     let records = store.collection().await?;
     let arrivals = subscriptions::start(records.clone(), backoff, &state, &connector, &tasks);
     let subscriptions = grpc::SubscriptionApi::new(records, arrivals, tasks.stop_token());
-    let operator = grpc::OperatorApi { state: state.clone(), connector: connector.clone() };
+    let operator = grpc::OperatorApi {
+        state: state.clone(),
+        connector: connector.clone(),
+        peers: peers.clone(),
+    };
     let bmcs = grpc::BmcApi {
         state: state.clone(),
         connector: connector.clone(),
         couriers: Default::default(),
+        peers,
     };
-    let executor = Executor { connector: connector.clone(), image, boot_config };
+    let executor = Executor {
+        state: state.clone(),
+        connector: connector.clone(),
+        image,
+        boot_config,
+        security,
+    };
     let controller = HostController::new(state.clone(), executor, &options);
     let (hosts, waker) = (state.hosts.clone(), state.waker.clone());
     let reconciling =
@@ -149,16 +168,28 @@ async fn launch(
     tasks.spawn_until_stopped("the secret watch", secrets::wake_their_hosts(state.clone()));
     tasks.spawn_until_stopped("the host count", metrics::count_hosts(state.hosts.clone()));
 
-    Ok(Api::default()
-        .with(BmcServiceServer::new(bmcs), &[Role::Firmware])
-        .with(OperatorServiceServer::new(operator), &[])
-        .with(SubscriptionServiceServer::new(subscriptions), &[Role::Gateway])
-        .with(
-            SecretServiceServer::new(grpc::SecretApi::new(&state, tasks.stop_token())),
-            &[Role::Gateway],
-        )
-        .with(
-            HostServiceServer::new(grpc::HostApi::new(state, options.timing, tasks.stop_token())),
-            &[Role::Gateway, Role::Firmware, Role::Rollout],
-        ))
+    let mut api = Api::default();
+    if let Some(leases) = store.leases() {
+        leases.tell(|card| {
+            _ = card.addresses.insert(heard::AGENT_LISTENER.into(), address.to_string())
+        });
+        let leading = lead::run(state.clone(), leases.clone(), options.provisioning_limit);
+        tasks.spawn_until_stopped("the lead's work", leading);
+        let state = state.clone();
+        tasks.spawn_until_stopped("the wait for the gateway", async move {
+            state.heard.synced.learn(state.hosts.store(), &state.waker).await;
+        });
+        // For the check-ins that other replicas pass on.
+        api = api.with(agents);
+    }
+    Ok(api
+        .with(BmcServiceServer::new(bmcs))
+        .with(OperatorServiceServer::new(operator))
+        .with(SubscriptionServiceServer::new(subscriptions))
+        .with(SecretServiceServer::new(grpc::SecretApi::new(&state, tasks.stop_token())))
+        .with(HostServiceServer::new(grpc::HostApi::new(
+            state,
+            options.timing,
+            tasks.stop_token(),
+        ))))
 }

@@ -1,7 +1,7 @@
 //! The link to the maintenance service: hosts and what users did to them go there, reboots come back.
 //!
 //! No host waits for any of this. What is true is kept in the hosts' records, and sent again
-//! whenever the link is made anew.
+//! whenever the link is made anew. Each replica follows the orders, and the lead tells of all hosts.
 
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
@@ -18,11 +18,11 @@ use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::{Backoff, Key};
 use tonic::{Code, Status};
 
-use crate::State;
 use crate::record::{HostRecord, RebootStage};
+use crate::{State, lead};
 
 const RECONNECT: Backoff =
-    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };
+    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(1) };
 const RESYNC: Duration = Duration::from_mins(5);
 const AT_ONCE: usize = 32;
 /// Marks the hosts that an empty store may simply not have been sent yet.
@@ -98,6 +98,7 @@ async fn follow_orders(state: &State, mut client: Client) -> Result<Infallible, 
 }
 
 async fn tell_of_hosts(state: &State, client: Client) -> Result<Infallible, Status> {
+    lead::await_lead(state).await;
     loop {
         let mut told = known_servers(client.clone()).await?;
         let (hosts, mut changes) = state.hosts.snapshot();
@@ -235,6 +236,7 @@ fn reboot_obstacle(host: &HostRecord) -> Option<String> {
         ErrorType::Unspecified | ErrorType::Provisioning | ErrorType::Servicing
     );
     let flag = flags.into_iter().find(|(set, _)| *set).map(|(_, text)| text.into());
-    flag.or_else(|| host.disruption_cause())
+    flag.or_else(|| host.lack_of_replica())
+        .or_else(|| host.disruption_cause())
         .or_else(|| bmc_trouble.then(|| host.status.error_message.clone()))
 }

@@ -98,7 +98,7 @@ impl State {
             Err(Obstacle::Paused)
         } else if host.spec.detach.is_some() {
             Err(Obstacle::Detached)
-        } else if host.is_from_kubernetes() && !self.heard.is_current(&host.key()) {
+        } else if host.is_from_kubernetes() && !self.heard.is_current(host) {
             Err(Obstacle::Unsent)
         } else {
             Ok(())

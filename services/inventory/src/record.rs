@@ -48,6 +48,21 @@ pub struct Inbox {
     /// The ID of the last update for which the BMC was restarted.
     pub bmc_restarted_for: String,
     pub bmc_resets: crate::grpc::BmcResets,
+    /// The era in which the gateway last sent the host. Only replicas write this and what follows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heard_in: Option<String>,
+    /// The site that still has the host, though its label names another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub former_site: Option<String>,
+    /// The lead has found its site without a replica.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unserved: bool,
+    /// The lead has granted the turn that it wants.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub turn_granted: bool,
+    /// The IDs of the updates before [`Self::update`], which a replica that was paused may yet send.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_updates: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -377,6 +392,15 @@ impl HostRecord {
         self.work.job.as_ref().map_or(Turn::Unneeded, |job| job.turn)
     }
 
+    /// Whether the record alone shows that it has a turn, as it does among replicas.
+    pub fn has_saved_turn(&self) -> bool {
+        match self.turn() {
+            Turn::Unneeded => false,
+            Turn::Wanted { .. } => self.inbox.turn_granted,
+            Turn::Held => true,
+        }
+    }
+
     /// What the agent should be doing.
     pub fn task(&self) -> Option<&Task> {
         self.work.job.as_ref()?.task.as_deref()
@@ -419,6 +443,10 @@ impl Checkpoint {
 
 impl Record for HostRecord {
     const KIND: &'static str = "host";
+
+    fn distrust(&mut self) {
+        crate::restored::distrust(self);
+    }
 
     fn terms(&self) -> Vec<String> {
         secrets::used_by(self)

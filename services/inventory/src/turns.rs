@@ -1,7 +1,8 @@
 //! Who may use the provisioning network, under `--provisioning-limit`.
 //!
 //! A host saves that it wants a turn, is granted one here, and saves that it holds it before it
-//! boots anything. So the records alone say who holds one after a restart.
+//! boots anything. So the records alone say who holds one after a restart. Among replicas the lead
+//! keeps this queue, and saves each grant in the host's record.
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;

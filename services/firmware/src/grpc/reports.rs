@@ -1,7 +1,6 @@
 //! `FirmwareReportService`, `BiosReportService` and `BiosSchemaService`.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use rackwright_mesh::{Caller, Role, status};
 use rackwright_proto::firmware::v1::bios_report_service_server::BiosReportService;
@@ -34,9 +33,7 @@ resource_service! {
         if request.get_ref().store_id != self.state.firmware.store().id() {
             return Err(status::unmet("store_id", "the intents were sent to another store"));
         }
-        if !self.state.synced.swap(true, Ordering::AcqRel) {
-            self.state.waker.wake_all();
-        }
+        self.state.synced.report(self.state.store(), &self.state.waker).await;
         Ok(Response::new(ReportSyncResponse {}))
     }
 }
@@ -64,6 +61,10 @@ impl View for FirmwareReports {
             failure: record.failure().unwrap_or_default(),
             update_time: shown.log_time.map(Into::into),
         }
+    }
+
+    fn conceal(report: &mut FirmwareReport) {
+        report.log.iter_mut().for_each(|log| super::secrets::hide_credentials(&mut log.updates));
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 use rackwright_bmc::{self as bmc, Bmc, Connector, EventSubscription};
 use rackwright_proto::inventory::v1::ErrorType;
 use rackwright_store::reconcile::{Controller, Plan};
-use rackwright_store::{Backoff, Edit, Key, Stored};
+use rackwright_store::{Backoff, Edit, Key, Share, Stored};
+use tokio::sync::Notify;
 
 use super::feed::{Failure, Feed, Via};
 use super::plan::{self, Audience, Facts, Outcome, Sight, Step};
@@ -15,7 +16,7 @@ use super::source::Source;
 use crate::reach::{BmcId, Login, Obstacle};
 use crate::record::HostRecord;
 use crate::secrets::Secrets;
-use crate::{State, Timing};
+use crate::{State, Timing, shares};
 
 /// Tells whoever reads a BMC's subscriptions whose this one is.
 const CONTEXT: &str = "rackwright";
@@ -41,6 +42,30 @@ pub struct Memory {
 
 impl FeedController {
     pub async fn follow_hosts(self) {
+        tokio::join!(self.follow_changes(), self.follow_shares());
+    }
+
+    /// A host that comes to this replica may have no feed yet.
+    async fn follow_shares(&self) {
+        if self.state.leases().is_none() {
+            return;
+        }
+        let moved = Notify::new();
+        let providing = async {
+            loop {
+                moved.notified().await;
+                for host in self.state.hosts.snapshot().0 {
+                    self.provide_feed(&host.record).await;
+                }
+            }
+        };
+        tokio::select! {
+            () = self.state.hosts.store().follow_shares(|| moved.notify_one()) => {}
+            _ = providing => {}
+        }
+    }
+
+    async fn follow_changes(&self) {
         let events = &self.state.events;
         loop {
             let (hosts, mut changes) = self.state.hosts.snapshot();
@@ -104,7 +129,11 @@ impl FeedController {
     }
 
     async fn provide_feed(&self, host: &HostRecord) {
-        if self.prefix.is_none() || !host.may_call_bmc() || host.is_deleted() {
+        if self.prefix.is_none()
+            || !host.may_call_bmc()
+            || host.is_deleted()
+            || !shares::is_ours(&self.state.hosts, host)
+        {
             return;
         }
         let events = &self.state.events;
@@ -149,7 +178,8 @@ impl FeedController {
         {
             memory.login = Some(Box::new(login));
         }
-        let bmc = memory.login.as_ref().ok_or("its secret is gone")?.open(&self.connector);
+        let connector = self.state.connector_within(&self.connector, || self.share(feed));
+        let bmc = memory.login.as_ref().ok_or("its secret is gone")?.open(&connector);
         let done = on_bmc(&bmc, step, &mut memory.sight).await;
         bmc.close().await;
         done.map_err(|error| error.to_string().replace(&feed.token, "***"))
@@ -221,6 +251,19 @@ impl Controller for FeedController {
             self.state.events.note_check(feed.source());
         }
         outcome.unwrap_or_else(Outcome::Failed)
+    }
+
+    /// That of the host through which it reaches the BMC, which only the feed's own plan changes.
+    fn share(&self, feed: &Feed) -> Share {
+        let share = |host: &Arc<Stored<HostRecord>>| host.record.share();
+        match &feed.via {
+            Some(via) => {
+                self.state.hosts.get(&via.key()).as_ref().map_or_else(|| via.share(), share)
+            }
+            None => {
+                self.state.events.hosts_of(&feed.source()).first().map_or_else(Share::lead, share)
+            }
+        }
     }
 
     fn name(step: &Step) -> &'static str {

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use rackwright_proto::inventory::v1::Bmc;
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::{Key, Proto, Record};
+use rackwright_store::{Key, Proto, Record, Share};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -31,6 +31,9 @@ pub struct Feed {
     pub failed: Option<Failure>,
     /// The subscription is being removed.
     pub leaving: bool,
+    /// Counts the events that replicas have passed on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relayed: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +48,8 @@ pub struct Failure {
 pub struct Via {
     metadata: Proto<Metadata>,
     bmc: Proto<Bmc>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    site: String,
 }
 
 impl Feed {
@@ -74,7 +79,17 @@ impl Via {
         Self {
             metadata: Proto(Metadata { namespace, name, origin, ..Metadata::default() }),
             bmc: Proto(host.spec.bmc.clone().unwrap_or_default()),
+            site: host.site().into(),
         }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::of(&self.metadata)
+    }
+
+    /// The host's, when it was last seen.
+    pub fn share(&self) -> Share {
+        Share::of(&self.site, &self.key())
     }
 
     pub fn host(&self) -> HostRecord {

@@ -9,6 +9,7 @@ mod listener;
 mod options;
 mod plan;
 mod prompts;
+mod relay;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -51,6 +52,9 @@ pub async fn start(
         timing,
         started: std::time::SystemTime::now(),
     };
+    if state.leases().is_some() {
+        tasks.spawn_until_stopped("the relayed events", state.events.clone().follow_relayed());
+    }
     // First, or a feed would take its hosts to be gone.
     controller.place_all(&state.hosts.snapshot().0);
     tasks.spawn_until_stopped("the hosts' feeds", controller.clone().follow_hosts());

@@ -121,9 +121,18 @@ impl Events {
             tokio::spawn(async move {
                 tokio::time::sleep(wait.max(GATHERING)).await;
                 events.lines.lock().entry(source.clone()).and_modify(|line| line.is_due = false);
-                events.prompt(&source);
+                match events.feeds.store().leases() {
+                    Some(_) => events.relay(&source).await,
+                    None => events.prompt(&source),
+                }
             });
         }
+    }
+
+    pub(super) fn note_relayed(&self, source: &Source) {
+        self.lines.lock().entry(source.clone()).or_default().heard = true;
+        self.feed_waker.wake(&Feed::key_of(source));
+        self.prompt(source);
     }
 
     pub(super) fn prompt(&self, source: &Source) {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use rackwright_mesh::status;
-use rackwright_proto::inventory::v1::{Host, HostState, HostStatus};
+use rackwright_proto::inventory::v1::{Activity, Host, HostState, HostStatus, Step};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_rules::{Rule, Violation};
+use rackwright_rules::{Rule, Violation, without_credentials};
 use rackwright_store::api::{Kind, Reader, View};
 use rackwright_store::reconcile::Waker;
 use rackwright_store::{Key, Proto};
@@ -26,11 +26,27 @@ impl View for Hosts {
     type Message = Host;
 
     fn view(&self, host: &HostRecord, _: Reader) -> Host {
-        Host {
-            metadata: None,
-            spec: Some(host.spec.0.clone()),
-            status: Some(host.status.0.clone()),
+        let mut status = host.status.0.clone();
+        if let Some(message) = host.lack_of_replica() {
+            status.warnings.push(message.clone());
+            status.activity =
+                Some(Activity { step: Step::Waiting.into(), message, ..Activity::default() });
         }
+        Host { metadata: None, spec: Some(host.spec.0.clone()), status: Some(status) }
+    }
+
+    fn conceal(Host { metadata, spec, status }: &mut Host) {
+        let (Some(metadata), Some(spec), Some(status)) = (metadata, spec, status) else { return };
+        // Metal3's status annotation has the image's URL, for one.
+        metadata
+            .annotations
+            .retain(|_, value| !value.contains("://") || without_credentials(value) == *value);
+        let images = [&mut spec.image, &mut status.image].into_iter().flatten();
+        let urls = (images.flat_map(|image| [&mut image.url, &mut image.checksum]))
+            .chain([&mut spec.data_image_url])
+            .chain(status.data_image.as_mut().map(|it| &mut it.attached_url))
+            .chain(spec.bmc.as_mut().map(|it| &mut it.address).filter(|it| it.contains('@')));
+        urls.for_each(|url| *url = without_credentials(url));
     }
 }
 
@@ -49,6 +65,10 @@ impl Kind for Hosts {
         let mut host =
             HostRecord { metadata: Proto(metadata), ..current.cloned().unwrap_or_default() };
 
+        if let Some(era) = self.heard.era() {
+            host.inbox.heard_in = host.is_from_kubernetes().then_some(era);
+            current.iter().for_each(|current| host.stay_with(current));
+        }
         if host.is_from_kubernetes() {
             // Refusing would not undo the object. The plan reports it, and guards its own invariants.
             host.inbox.violations = violations.iter().map(ToString::to_string).collect();

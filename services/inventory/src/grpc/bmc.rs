@@ -5,12 +5,14 @@ use std::sync::Arc;
 use rackwright_bmc::{self as bmc, Connector, ErrorKind, RedfishAddress, System};
 use rackwright_mesh::status;
 use rackwright_proto::hardware::v1::FirmwareReading;
+use rackwright_proto::inventory::v1::bmc_service_client::BmcServiceClient;
 use rackwright_proto::inventory::v1::bmc_service_server::BmcService;
 use rackwright_proto::inventory::v1::*;
 use rackwright_store::{Edit, Key};
 use tonic::{Request, Response, Result, Status};
 
 use super::delivery::Couriers;
+use super::forward::{Peers, forward};
 use crate::State;
 use crate::reach::BmcId;
 use crate::record::HostRecord;
@@ -21,6 +23,7 @@ pub struct BmcApi {
     pub state: Arc<State>,
     pub connector: Connector,
     pub couriers: Couriers,
+    pub peers: Peers,
 }
 
 #[tonic::async_trait]
@@ -29,6 +32,11 @@ impl BmcService for BmcApi {
         &self,
         request: Request<ReadFirmwareRequest>,
     ) -> Result<Response<ReadFirmwareResponse>> {
+        forward!(
+            self.peers,
+            &named(request.get_ref().host.as_ref())?,
+            BmcServiceClient::read_firmware(request)
+        );
         let ReadFirmwareRequest { host, with_pending } = request.into_inner();
         let host = self.host(&required(host)?)?;
         // No settings and no updates, which lets the host pass the gate whatever is wanted of it.
@@ -44,6 +52,11 @@ impl BmcService for BmcApi {
         &self,
         request: Request<ReadBiosRegistryRequest>,
     ) -> Result<Response<ReadBiosRegistryResponse>> {
+        forward!(
+            self.peers,
+            &named(request.get_ref().host.as_ref())?,
+            BmcServiceClient::read_bios_registry(request)
+        );
         let system = self.system(&self.host(&required(request.into_inner().host)?)?)?;
         let attributes = system.bios_registry().await.map_err(bmc_failure)?;
         Ok(Response::new(ReadBiosRegistryResponse { attributes }))
@@ -53,6 +66,11 @@ impl BmcService for BmcApi {
         &self,
         request: Request<StageBiosRequest>,
     ) -> Result<Response<StageBiosResponse>> {
+        forward!(
+            self.peers,
+            &named(request.get_ref().host.as_ref())?,
+            BmcServiceClient::stage_bios(request)
+        );
         let StageBiosRequest { host, changes } = request.into_inner();
         let host = self.host(&required(host)?)?;
         self.require_hold(&host)?;
@@ -64,6 +82,11 @@ impl BmcService for BmcApi {
         &self,
         request: Request<StartUpdateRequest>,
     ) -> Result<Response<StartUpdateResponse>> {
+        forward!(
+            self.peers,
+            &named(request.get_ref().host.as_ref())?,
+            BmcServiceClient::start_update(request)
+        );
         self.deliver(request.into_inner()).await.map(Response::new)
     }
 
@@ -71,6 +94,11 @@ impl BmcService for BmcApi {
         &self,
         request: Request<ReadUpdateTaskRequest>,
     ) -> Result<Response<ReadUpdateTaskResponse>> {
+        forward!(
+            self.peers,
+            &named(request.get_ref().host.as_ref())?,
+            BmcServiceClient::read_update_task(request)
+        );
         let ReadUpdateTaskRequest { host, task } = request.into_inner();
         let system = self.system(&self.host(&required(host)?)?)?;
         let task = system.update_task(&task).await.map_err(bmc_failure)?;
@@ -81,6 +109,11 @@ impl BmcService for BmcApi {
         &self,
         request: Request<RestartBmcRequest>,
     ) -> Result<Response<RestartBmcResponse>> {
+        forward!(
+            self.peers,
+            &named(request.get_ref().host.as_ref())?,
+            BmcServiceClient::restart_bmc(request)
+        );
         let RestartBmcRequest { host, order_id } = request.into_inner();
         let target = required(host)?;
         let system = self.system(&self.host(&target)?)?;
@@ -141,11 +174,15 @@ impl BmcApi {
         };
         let address = RedfishAddress { endpoint, system_path: Some(path) };
         let trust = secrets.trust(host).map_err(Status::aborted)?;
-        Ok(self.connector.system(&address, access.credentials, trust))
+        Ok(self.state.connector_for(&self.connector, &host.key()).system(
+            &address,
+            access.credentials,
+            trust,
+        ))
     }
 
     pub(super) fn require_hold(&self, host: &HostRecord) -> Result<()> {
-        let is_current = !host.is_from_kubernetes() || self.state.heard.is_current(&host.key());
+        let is_current = !host.is_from_kubernetes() || self.state.heard.is_current(host);
         match host.user_order() {
             Some(order) => Err(Status::aborted(format!("nothing is written while {order}"))),
             None if is_current && host.held_for().is_some() => Ok(()),
@@ -158,7 +195,11 @@ fn is_ipmi(host: &HostRecord) -> bool {
     BmcId::of(host).is_some_and(|bmc| bmc.is_ipmi())
 }
 
-pub(super) fn required(target: Option<BmcTarget>) -> Result<BmcTarget> {
+fn named(target: Option<&BmcTarget>) -> Result<Key> {
+    required(target).map(key_of)
+}
+
+pub(super) fn required<T>(target: Option<T>) -> Result<T> {
     target.ok_or_else(|| status::invalid("host", "is required"))
 }
 

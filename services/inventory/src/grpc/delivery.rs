@@ -14,10 +14,11 @@ use rackwright_proto::inventory::v1::{
     BmcTarget, Delivery, StartUpdateRequest, StartUpdateResponse,
 };
 use rackwright_store::{Key, Proto};
-use tonic::{Result, Status};
+use tonic::{Code, Result, Status};
 use tracing::Instrument;
 
 use super::bmc::{BmcApi, bmc_failure, key_of, required};
+use super::hosts::remember;
 use crate::record::{HostRecord, UpdateOrder};
 
 /// A pull is accepted well within this. An upload may take many minutes more.
@@ -85,14 +86,15 @@ impl BmcApi {
                 let message = "inventory lost its store, and with it the order".into();
                 return Ok(StartUpdateResponse { message, ..reply(Delivery::Unknown) });
             }
+            None if host.inbox.earlier_updates.contains(&id) => {
+                let message = "a later order has replaced this one".into();
+                return Ok(StartUpdateResponse { message, ..reply(Delivery::Unknown) });
+            }
             None => {
-                let Some(image) = image else { return Ok(reply(Delivery::Postponed)) };
-                let (system, mut order) = match self.record_order(target, &host, id).await {
+                let Some(image) = image else { return self.postpone(target, id, "").await };
+                let (system, mut order) = match self.record_order(target, &host, id.clone()).await {
                     Ok(recorded) => recorded,
-                    Err(obstacle) => {
-                        let message = obstacle.message().into();
-                        return Ok(StartUpdateResponse { message, ..reply(Delivery::Postponed) });
-                    }
+                    Err(obstacle) => return self.postpone(target, id, obstacle.message()).await,
                 };
                 let image = FirmwareImage { url: image.url, size_bytes: image.size_bytes };
                 *order.result = result_of(system.start_update(&component, &image).await);
@@ -103,7 +105,13 @@ impl BmcApi {
             order.tasks_before.clear();
         }
         self.edit(target, |host| {
-            host.inbox.update = Some(order.clone());
+            // The replica that sent the image knows better than one that took the host meanwhile.
+            let is_open = |it: &&mut UpdateOrder| {
+                it.id == order.id && it.result.delivery() == Delivery::Unknown
+            };
+            if let Some(saved) = host.inbox.update.as_mut().filter(is_open) {
+                saved.clone_from(&order);
+            }
             Ok(())
         })
         .await?;
@@ -122,10 +130,41 @@ impl BmcApi {
         let result = Proto(StartUpdateResponse { message, ..reply(Delivery::Unknown) });
         let order = UpdateOrder { id, tasks_before, result };
         let record = |host: &mut HostRecord| {
-            self.require_hold(host).map(|()| host.inbox.update = Some(order.clone()))
+            self.require_hold(host).and_then(|()| self.take_order(host, &order))
         };
         self.edit(target, record).await?;
         Ok((system, order))
+    }
+
+    /// The caller will make a new order. Among replicas this one must never be sent after that.
+    async fn postpone(
+        &self,
+        target: &BmcTarget,
+        id: String,
+        cause: &str,
+    ) -> Result<StartUpdateResponse> {
+        let result = StartUpdateResponse { message: cause.into(), ..reply(Delivery::Postponed) };
+        if self.state.leases().is_none() {
+            return Ok(result);
+        }
+        let order = UpdateOrder { id, tasks_before: Vec::new(), result: Proto(result) };
+        match self.edit(target, |host| self.take_order(host, &order)).await {
+            Err(taken) if taken.code() == Code::AlreadyExists => Ok(reply(Delivery::UnderWay)),
+            saved => saved.map(|()| order.result.0),
+        }
+    }
+
+    fn take_order(&self, host: &mut HostRecord, order: &UpdateOrder) -> Result<()> {
+        let inbox = &mut host.inbox;
+        let mut known = inbox.update.iter().map(|it| &it.id).chain(&inbox.earlier_updates);
+        if known.any(|id| *id == order.id) {
+            return Err(Status::already_exists("another replica has taken the order"));
+        }
+        let replaced = inbox.update.replace(order.clone());
+        if let Some(replaced) = replaced.filter(|_| self.state.leases().is_some()) {
+            remember(&mut inbox.earlier_updates, replaced.id);
+        }
+        Ok(())
     }
 }
 

@@ -108,9 +108,7 @@ resource_service! {
         if request.get_ref().store_id != self.state.hosts.store().id() {
             return Err(status::unmet("store_id", "the hosts were sent to another store"));
         }
-        if self.state.heard.note_sync() {
-            self.state.waker.wake_all();
-        }
+        self.state.heard.synced.report(self.state.hosts.store(), &self.state.waker).await;
         Ok(Response::new(ReportSyncResponse {}))
     }
 }

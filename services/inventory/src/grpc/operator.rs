@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use rackwright_bmc::Connector;
 use rackwright_mesh::status;
 use rackwright_proto::hardware::v1::LogEntry;
+use rackwright_proto::inventory::v1::operator_service_client::OperatorServiceClient;
 use rackwright_proto::inventory::v1::operator_service_server::OperatorService;
 use rackwright_proto::inventory::v1::*;
 use rackwright_rules::password;
@@ -15,6 +16,7 @@ use tonic::{Request, Response, Result, Status};
 use tracing::Instrument;
 
 use super::bmc::bmc_failure;
+use super::forward::{Peers, forward};
 use super::hosts::{check_order_id, remember};
 use crate::reach::{BmcId, Login, Obstacle};
 use crate::record::HostRecord;
@@ -30,6 +32,7 @@ const BMC_LOG_PATIENCE: Duration = Duration::from_secs(90);
 pub struct OperatorApi {
     pub state: Arc<State>,
     pub connector: Connector,
+    pub peers: Peers,
 }
 
 /// The latest restarts of a host's BMC that users ordered. Each is saved before it is sent.
@@ -78,6 +81,8 @@ impl OperatorService for OperatorApi {
         &self,
         request: Request<ResetBmcRequest>,
     ) -> Result<Response<ResetBmcResponse>> {
+        let key = Key::new(&request.get_ref().namespace, &request.get_ref().name);
+        forward!(self.peers, &key, OperatorServiceClient::reset_bmc(request));
         // In a task of its own, so that a caller who dies leaves no order saved and unsent.
         let reset = tokio::spawn(self.clone().reset(request.into_inner()).in_current_span());
         reset.await.map_err(|error| Status::internal(error.to_string()))??;
@@ -88,8 +93,9 @@ impl OperatorService for OperatorApi {
         &self,
         request: Request<GetHostLogsRequest>,
     ) -> Result<Response<GetHostLogsResponse>> {
-        let GetHostLogsRequest { namespace, name, limit, agent_only } = request.into_inner();
-        let key = Key::new(&namespace, &name);
+        let key = Key::new(&request.get_ref().namespace, &request.get_ref().name);
+        forward!(self.peers, &key, OperatorServiceClient::get_host_logs(request));
+        let GetHostLogsRequest { limit, agent_only, .. } = request.into_inner();
         let host = self.host(&key)?;
         let limit = if limit == 0 { USUAL_LINES } else { MOST_LINES.min(limit as usize) };
         let mut logs = GetHostLogsResponse::default();
@@ -141,7 +147,8 @@ impl OperatorApi {
         let Some(login) = login else { return Ok(()) };
 
         tracing::info!(host = %key, "restarting the BMC");
-        let Err(error) = login.open(&self.connector).restart_bmc().await else { return Ok(()) };
+        let connector = self.state.connector_for(&self.connector, &key);
+        let Err(error) = login.open(&connector).restart_bmc().await else { return Ok(()) };
         if !error.outcome_unknown() {
             let withdraw = |host: Option<&HostRecord>| {
                 let Some(mut host) = host.cloned() else { return Ok(Edit::Keep) };

@@ -49,6 +49,14 @@ impl View for Subscriptions {
         let (spec, status) = (record.spec.0.clone(), record.status.0.clone());
         Subscription { metadata: None, spec: Some(spec), status: Some(status) }
     }
+
+    /// A receiver may take the context as proof of who sent an event.
+    fn conceal(subscription: &mut Subscription) {
+        if let Some(spec) = &mut subscription.spec {
+            spec.destination = rackwright_rules::without_credentials(&spec.destination);
+            spec.context.clear();
+        }
+    }
 }
 
 impl Kind for Subscriptions {
@@ -77,6 +85,7 @@ impl Kind for Subscriptions {
             None => record.spec = Proto(sent.spec.clone().unwrap_or_default()),
         }
         if record.is_from_kubernetes() {
+            record.heard_in = self.0.heard.era();
             // Refusing would not undo the object, and would keep its deletion from us.
             record.violations = violations.iter().map(ToString::to_string).collect();
         } else if !violations.is_empty() {

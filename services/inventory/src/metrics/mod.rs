@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use prometheus::{IntCounterVec, IntGaugeVec};
 use rackwright_mesh::metrics;
-use rackwright_store::Collection;
+use rackwright_store::{Collection, Share};
 
 pub use metal3::{forget_host, note_change, note_reconcile};
 
 use crate::record::HostRecord;
+use crate::shares;
 
 const COUNT_EVERY: Duration = Duration::from_secs(5);
 
@@ -38,13 +39,21 @@ static HOSTS: LazyLock<IntGaugeVec> = LazyLock::new(|| {
     metrics::gauge("rackwright_hosts", "Hosts in each state.", &["state", "status"])
 });
 
+pub static UNSERVED: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    metrics::gauge("rackwright_unserved_hosts", "Hosts whose site has no replica.", &["site"])
+});
+
+/// Each host is counted by one replica: its owner, or else the lead.
 pub async fn count_hosts(hosts: Collection<HostRecord>) {
     metal3::register();
     let mut counts = HashMap::<_, i64>::new();
     loop {
         // Combinations that have emptied stay, as zero.
         counts.values_mut().for_each(|count| *count = 0);
-        for host in hosts.scan(Unbounded, usize::MAX, |_| true) {
+        let leads = hosts.store().holds(&Share::lead());
+        let is_counted =
+            |host: &HostRecord| leads && host.inbox.unserved || shares::is_ours(&hosts, host);
+        for host in hosts.scan(Unbounded, usize::MAX, |it| is_counted(&it.record)) {
             *counts
                 .entry((host.record.status.state(), host.record.status.operational_status()))
                 .or_default() += 1;

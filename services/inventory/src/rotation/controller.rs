@@ -1,6 +1,7 @@
 //! Gathers the facts of a rotation, and makes its calls.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::Unbounded;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +9,7 @@ use rackwright_bmc::{self as bmc, Connector, ErrorKind, Settings};
 use rackwright_mesh::Tasks;
 use rackwright_rules::password::USERNAME;
 use rackwright_store::reconcile::{self, Controller, Plan, Waker};
-use rackwright_store::{Backoff, Key, Stored};
+use rackwright_store::{Backoff, Key, Share, Stored};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tracing::Instrument;
@@ -58,8 +59,26 @@ pub fn start(
     };
     // A step that waited for a slot could be dropped, and would then look like a lost reply.
     let (secrets, slots) = (state.secrets.clone(), Semaphore::MAX_PERMITS);
-    let looping = reconcile::run(controller, secrets, Waker::default(), slots, tasks.stop_token());
+    let waker = Waker::default();
+    if state.leases().is_some() {
+        tasks.spawn_until_stopped(
+            "the rotations' hosts",
+            follow_hosts(state.clone(), waker.clone()),
+        );
+    }
+    let looping = reconcile::run(controller, secrets, waker, slots, tasks.stop_token());
     tasks.spawn_until_stopped("the rotation loop", looping);
+}
+
+/// A change of its hosts may bring a rotation to this replica.
+async fn follow_hosts(state: Arc<State>, waker: Waker) {
+    let mut changes = state.hosts.changes();
+    while changes.changed().await.is_ok() {
+        let rotating =
+            state.secrets.scan(Unbounded, usize::MAX, |it| it.record.rotation.change().is_some());
+        rotating.iter().for_each(|secret| waker.wake(&secret.key));
+        tokio::time::sleep(LONGEST_WAIT).await;
+    }
 }
 
 impl RotationController {
@@ -116,21 +135,26 @@ impl RotationController {
         }
     }
 
-    fn open(&self, change: &Change, call: &Call) -> Result<bmc::Bmc, String> {
+    fn open(&self, change: &Change, call: &Call, changer: &Connector) -> Result<bmc::Bmc, String> {
         let host = self.state.hosts.get(&call.via);
         let host = host.filter(|host| BmcId::of(&host.record).is_none_or(|bmc| bmc == call.bmc));
         let host = &host.ok_or("the host has changed")?.record;
         let mut login = Login::unproven(host, &Secrets::of(host, &self.state.secrets))?;
         login.credentials.password = change.text(call.password).into();
         if call.change_to.is_some() {
-            return Ok(login.open(&self.changer));
+            return Ok(login.open(changer));
         }
         let connector = self.prover.get_or_init(|| Connector::new(self.settings.clone()));
         Ok(login.open(connector.as_ref().map_err(ToString::to_string)?))
     }
 
-    fn call(&self, change: &Change, call: Call) -> impl Future<Output = Answer> + use<> {
-        let opened = self.open(change, &call);
+    fn call(
+        &self,
+        change: &Change,
+        call: Call,
+        changer: &Connector,
+    ) -> impl Future<Output = Answer> + use<> {
+        let opened = self.open(change, &call, changer);
         let new = call.change_to.map(|password| change.text(password).to_owned());
         async move {
             let bmc = match opened {
@@ -188,9 +212,10 @@ impl Controller for RotationController {
         memory: &mut Memory,
     ) -> Vec<Answer> {
         let Some(change) = secret.rotation.change() else { return Vec::new() };
+        let changer = self.state.connector_within(&self.changer, || self.share(secret));
         for call in calls {
             memory.busy.insert(call.bmc.clone());
-            memory.calls.spawn(self.call(change, call.clone()).in_current_span());
+            memory.calls.spawn(self.call(change, call.clone(), &changer).in_current_span());
         }
         let first = tokio::time::timeout(LONGEST_WAIT, memory.calls.join_next()).await;
         let rest = std::iter::from_fn(|| memory.calls.try_join_next());
@@ -199,6 +224,19 @@ impl Controller for RotationController {
         let is_idle = memory.calls.is_empty();
         memory.busy.retain(|bmc| !is_idle && answers.iter().all(|it| it.call.bmc != *bmc));
         answers
+    }
+
+    /// At the site of the first host whose BMC lacks the new password, so a rotation goes from site to site.
+    fn share(&self, secret: &SecretRecord) -> Share {
+        let Some(change) = secret.rotation.change() else { return Share::lead() };
+        let lacks_it = |host: &HostRecord| {
+            Some(change.text(change.in_use(BmcId::of(host).as_ref()))) != secret.target_password()
+        };
+        let hosts = login_hosts(&self.state, secret);
+        let next = hosts.iter().find(|host| lacks_it(&host.record)).or(hosts.first());
+        next.map_or_else(Share::lead, |host| {
+            Share::of(host.record.site(), &Key::of(&secret.metadata))
+        })
     }
 
     fn name(_: &Vec<Call>) -> &'static str {

@@ -8,7 +8,7 @@ use hyper::header::{HeaderName, HeaderValue};
 use rackwright_bmc::{self as bmc, Bmc, Connector, ErrorKind, EventSubscription};
 use rackwright_mesh::Tasks;
 use rackwright_store::reconcile::{self, Controller, Plan};
-use rackwright_store::{Backoff, Collection, Key, Record, Stored};
+use rackwright_store::{Backoff, Collection, Key, Record, Share, Stored};
 use secrecy::SecretString;
 
 use super::plan::{self, Facts, Outcome, Step};
@@ -36,7 +36,8 @@ pub fn start(
     connector: &Connector,
     tasks: &Tasks,
 ) -> Arc<Arrivals> {
-    let (arrivals, connector) = (Arc::<Arrivals>::default(), connector.clone());
+    let (heard, waker, applied) = (state.heard.clone(), Default::default(), Default::default());
+    let (arrivals, connector) = (Arc::new(Arrivals { heard, waker, applied }), connector.clone());
     let controller = SubscriptionController {
         state: state.clone(),
         records: records.clone(),
@@ -123,7 +124,7 @@ impl SubscriptionController {
         let spec = &subscription.spec;
         let (destination, context) = (spec.destination.clone(), spec.context.clone());
         let login = self.state.login(&host.record).map_err(|obstacle| obstacle.to_string())?;
-        let bmc = login.open(&self.connector);
+        let bmc = login.open(&self.state.connector_for(&self.connector, &host.key));
         let done = on_bmc(&bmc, step, &EventSubscription { destination, context, headers }).await;
         bmc.close().await;
         match done {
@@ -157,9 +158,7 @@ impl Controller for SubscriptionController {
         outcome: Option<&Outcome>,
         now: SystemTime,
     ) -> Plan<SubscriptionRecord, Step> {
-        let synced = !subscription.is_from_kubernetes()
-            || self.state.heard.is_synced()
-                && self.arrivals.applied.lock().contains(&Key::of(&subscription.metadata));
+        let synced = !subscription.is_from_kubernetes() || self.arrivals.is_current(subscription);
         let stored = self.host(subscription);
         let host = stored.as_ref().map(|host| &host.record);
         let access: Option<Result<(), Obstacle>> = host.map(|it| self.state.login(it).map(drop));
@@ -188,6 +187,10 @@ impl Controller for SubscriptionController {
         (): &mut (),
     ) -> Outcome {
         self.step(subscription, step).await.unwrap_or_else(Outcome::Failed)
+    }
+
+    fn share(&self, subscription: &SubscriptionRecord) -> Share {
+        self.host(subscription).map_or_else(Share::lead, |host| host.record.share())
     }
 
     fn name(step: &Step) -> &'static str {

@@ -6,6 +6,7 @@ mod plan;
 mod tests;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use controller::start;
 
+use crate::heard::Heard;
 use crate::secrets;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +32,9 @@ pub struct SubscriptionRecord {
     /// Saved before the BMC is asked, which may then have it without our knowing its ID.
     pub attempted: bool,
     pub failure: Option<Failure>,
+    /// Among replicas, the era in which the gateway last sent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heard_in: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -42,8 +47,8 @@ pub struct Failure {
 }
 
 /// What the gRPC side tells the loop.
-#[derive(Default)]
 pub struct Arrivals {
+    pub heard: Arc<Heard>,
     waker: Waker,
     /// Applied since this process started. The others may come from a stale backup.
     applied: Mutex<HashSet<Key>>,
@@ -51,9 +56,17 @@ pub struct Arrivals {
 
 impl Arrivals {
     pub fn note(&self, key: &Key) {
-        if self.applied.lock().insert(key.clone()) {
+        if self.heard.era().is_none() && self.applied.lock().insert(key.clone()) {
             self.waker.wake(key);
         }
+    }
+
+    fn is_current(&self, subscription: &SubscriptionRecord) -> bool {
+        self.heard.is_synced()
+            && match self.heard.era() {
+                Some(era) => subscription.heard_in == Some(era),
+                None => self.applied.lock().contains(&Key::of(&subscription.metadata)),
+            }
     }
 }
 

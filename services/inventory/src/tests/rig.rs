@@ -1,18 +1,19 @@
 //! An inventory that can be killed, with no image or maintenance service behind it.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use clap::Parser;
+use futures::future::OptionFuture;
 use rackwright_mesh::{Channel, Role, Security, Tasks, connect};
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
 use rackwright_proto::inventory::v1::*;
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_sim::{Rack, RackOptions, Server};
-use rackwright_store::Context;
+use rackwright_store::{Card, Context, Database, Division, Leases, Store, StoreKey};
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
@@ -20,6 +21,8 @@ use tokio::sync::oneshot;
 use crate::Options;
 
 pub const DEADLINE: Duration = Duration::from_secs(120);
+/// Long enough for a loaded machine. The tests end a lease by leaving.
+const LEASE: Duration = Duration::from_secs(20);
 
 pub struct Rig {
     /// Its own, since all tests of the process share one set of metrics.
@@ -31,6 +34,30 @@ pub struct Rig {
     api: Port,
     /// Stands for the other services. Nothing listens there, unless a test does.
     pub peers: Port,
+    membership: Option<Membership>,
+    shared: Option<Store>,
+}
+
+/// What makes it a replica.
+#[derive(Clone)]
+pub struct Membership {
+    pub database_url: String,
+    pub key_file: PathBuf,
+    pub site: String,
+    pub peers: SocketAddr,
+}
+
+impl Membership {
+    async fn join(&self, api: SocketAddr) -> Store {
+        let addresses = [("grpc".into(), api.to_string())].into();
+        let card = Card { site: self.site.clone(), addresses, ..Card::default() };
+        let database = Database::connect(&self.database_url).await.unwrap();
+        let leases =
+            Leases::join(database, "inventory", Division::ByHost, LEASE, card).await.unwrap();
+        let kept = leases.clone();
+        tokio::spawn(async move { kept.keep().await });
+        Store::open_shared(&leases, StoreKey::open(&self.key_file).unwrap()).await.unwrap()
+    }
 }
 
 /// Bound and not listening, which keeps others off it and lets its owner listen.
@@ -58,9 +85,13 @@ struct CommandLine {
 
 impl Rig {
     pub async fn start(flags: &str) -> Self {
+        Self::start_as(None, flags).await
+    }
+
+    pub async fn start_as(membership: Option<Membership>, flags: &str) -> Self {
         let (api, peers) = (Port::reserve(), Port::reserve());
-        let line =
-            format!("inventory --gates none --first-backoff 100ms --longest-backoff 1s {flags}");
+        let gates = if flags.contains("--gates") { "" } else { "--gates none" };
+        let line = format!("inventory {gates} --first-backoff 100ms --longest-backoff 1s {flags}");
         let mut rig = Self {
             namespace: uuid::Uuid::new_v4().simple().to_string(),
             channel: channel_to(api.address()),
@@ -69,6 +100,8 @@ impl Rig {
             directory: TempDir::new().unwrap(),
             api,
             peers,
+            membership,
+            shared: None,
         };
         rig.revive().await;
         rig
@@ -91,17 +124,29 @@ impl Rig {
         let options = CommandLine::parse_from(&self.arguments).options;
         let (directory, api, peers) =
             (self.directory.path().to_owned(), self.api.address(), self.peers.address());
+        let membership = self.membership.clone();
+        let peers = membership.as_ref().map_or(peers, |it| it.peers);
         let ((alive, killed), (ready, started)) = (oneshot::channel(), oneshot::channel());
         let thread = thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             runtime.unwrap().block_on(async {
-                serve(options, &directory, api, peers).await;
-                ready.send(()).unwrap();
+                let shared = OptionFuture::from(membership.as_ref().map(|it| it.join(api))).await;
+                serve(options, shared.clone(), &directory, api, peers).await;
+                assert!(ready.send(shared).is_ok());
                 _ = killed.await;
             });
         });
-        started.await.unwrap();
+        self.shared = started.await.unwrap();
         (self.running, self.channel) = (Some((alive, thread)), channel_to(api));
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.api.address()
+    }
+
+    /// A replica's.
+    pub fn store(&self) -> &Store {
+        self.shared.as_ref().unwrap()
     }
 
     pub fn named(&self, name: &str) -> Option<Metadata> {
@@ -167,17 +212,26 @@ impl Rig {
     }
 }
 
-async fn serve(options: Options, directory: &Path, api: SocketAddr, peers: SocketAddr) {
+async fn serve(
+    options: Options,
+    shared: Option<Store>,
+    directory: &Path,
+    api: SocketAddr,
+    peers: SocketAddr,
+) {
     let (security, tasks) = (Security::Plaintext, Tasks::default());
     let data_dir = directory.join("data");
     // The thread of a killed service's database lets go of it a moment later.
     let services = eventually("the service to start", async || {
-        let store =
-            rackwright_store::Store::open(&data_dir, &directory.join("store.key")).await.ok()?;
+        std::fs::create_dir_all(&data_dir).unwrap();
+        let store = match shared.clone() {
+            Some(store) => store,
+            None => Store::open(&data_dir, &directory.join("store.key")).await.ok()?,
+        };
         let (data_dir, security, tasks) = (data_dir.clone(), security.clone(), tasks.clone());
-        let context = Context { data_dir, store, security, tasks };
+        let context = Context { data_dir, store: store.clone(), security, tasks };
         let started = crate::start(options.clone(), context, channel_to(peers), channel_to(peers));
-        started.await.inspect_err(|error| eprintln!("{error:#}")).ok()
+        started.await.inspect_err(|error| eprintln!("{error:#}")).ok().map(|api| store.guard(api))
     });
     let services = services.await;
     services.serve(TcpListener::bind(api).await.unwrap(), &security, &tasks).await.unwrap();
