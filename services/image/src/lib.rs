@@ -27,6 +27,7 @@ use rackwright_store::api::Verbs;
 use rackwright_store::reconcile::{self, Controller, Waker};
 use rackwright_store::{Collection, Context};
 
+pub use medium::check_boot_image;
 pub use options::Options;
 
 use config_drive::Drives;
@@ -66,6 +67,9 @@ async fn start_with(options: Options, context: Context, timing: Timing) -> Resul
     let cache = Cache::open(&cache_dir, options.image_cache_size, images.clone())
         .map(Arc::new)
         .with_context(|| format!("cannot open the image cache in {}", cache_dir.display()))?;
+    if store.leases().is_some() {
+        os_image::fetch_missing(&images, &cache).await?;
+    }
     let downloader = Arc::new(Downloader::new(cache.clone(), timing)?);
 
     let stop = tasks.stop_token();

@@ -32,7 +32,7 @@ use crate::config_drive::Drive;
 use crate::link::{BaseUrl, Linked};
 use crate::medium::{BootImages, CONFIG_PATH, Medium, ipxe};
 use crate::metrics;
-use crate::os_image::{Cache, Image};
+use crate::os_image::{Cache, Image, await_fetch};
 use content::Content;
 use range::Wanted;
 
@@ -116,7 +116,12 @@ impl Server {
     async fn open_image(&self, token: &str, path: &str) -> Result<Content, StatusCode> {
         let image = find(&self.images, Some(token))?;
         let blob = image.record.serving(path, SystemTime::now()).ok_or(StatusCode::NOT_FOUND)?;
-        match self.cache.read(blob) {
+        let mut file = self.cache.read(blob);
+        if matches!(file, Ok(None)) && self.images.store().leases().is_some() {
+            await_fetch(&self.images, &image.key).await;
+            file = self.cache.read(blob);
+        }
+        match file {
             Ok(Some(file)) => Ok(Content::on_disk(file, blob.size)),
             Ok(None) => {
                 // Agents wait out a 503, by when the image may be back.

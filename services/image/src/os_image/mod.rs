@@ -24,6 +24,7 @@ mod plan;
 mod record;
 mod sniff;
 mod source;
+mod takeover;
 mod web;
 
 use std::time::Duration;
@@ -35,6 +36,7 @@ pub use download::Downloader;
 pub use execute::Fetcher;
 pub use kind::Images;
 pub use record::Image;
+pub use takeover::{await_fetch, fetch_missing};
 
 #[derive(Clone, Copy)]
 pub struct Timing {

@@ -7,9 +7,13 @@ mod formats;
 mod images;
 mod media;
 mod network_boot;
+#[allow(dead_code, reason = "it also serves the tests of other crates")]
+#[path = "../../../../libs/store/src/tests/server.rs"]
+mod postgres;
 mod registry;
 mod source;
 mod start;
+mod takeover;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,8 +22,7 @@ use std::time::Duration;
 
 use rackwright_mesh::{Channel, Role, Security, Tasks};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::Backoff;
-use rackwright_store::Context;
+use rackwright_store::{Backoff, Context, Store};
 use reqwest::{Client, Response};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
@@ -64,12 +67,22 @@ impl Service {
     }
 
     async fn start_in(directory: TempDir, options: Options, timing: Timing) -> Self {
+        Self::start_on(None, directory, options, timing).await
+    }
+
+    async fn start_on(
+        shared: Option<Store>,
+        directory: TempDir,
+        options: Options,
+        timing: Timing,
+    ) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let (path, handle) = (directory.path().to_owned(), runtime.handle().clone());
         let process = Process(Some(runtime));
         let wanted = options.clone();
         let serve = async move {
-            let context = context(&path).await;
+            let mut context = context(&path).await;
+            context.store = shared.unwrap_or(context.store);
             let api = crate::start_with(wanted, context.clone(), timing).await.unwrap();
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let address = listener.local_addr().unwrap();
@@ -102,7 +115,7 @@ impl Service {
 async fn context(directory: &Path) -> Context {
     // The store of a killed service stays locked until its last task has been dropped.
     let store = eventually(|| async {
-        match rackwright_store::Store::open(directory, &directory.join("store.key")).await {
+        match Store::open(directory, &directory.join("store.key")).await {
             Err(rackwright_store::Error::InUse(_)) => None,
             opened => Some(opened.unwrap()),
         }
