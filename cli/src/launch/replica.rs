@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Error, Result, ensure};
 use clap::builder::BoolishValueParser;
 use rackwright_mesh::{Role, Tasks, parse_duration};
-use rackwright_store::{self as store, Card, Database, Division, Leases, Share};
+use rackwright_store::{self as store, Card, Database, Division, Leases, Share, StoreKey};
 
 /// The name of the listener that every service has.
 pub const GRPC: &str = "grpc";
@@ -50,6 +50,7 @@ impl ReplicaOptions {
         &self,
         service: Role,
         listeners: &BTreeMap<&str, SocketAddr>,
+        key: &StoreKey,
         tasks: &Tasks,
     ) -> Result<Leases> {
         let (shortest, longest) = (Duration::from_secs(1), Duration::from_mins(10));
@@ -65,8 +66,8 @@ impl ReplicaOptions {
             synced: false,
         };
         let attempt = async || {
-            let database =
-                Database::connect(self.database_url.as_deref().unwrap_or_default()).await?;
+            let url = self.database_url.as_deref().unwrap_or_default();
+            let database = Database::connect_for(url, service.name(), key).await?;
             Leases::join(
                 database,
                 service.name(),

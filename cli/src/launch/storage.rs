@@ -53,6 +53,14 @@ impl Storage {
         Self { key_file: data_dir.store_key(), data_dir, replica: None, joined: RefCell::default() }
     }
 
+    /// Fails before one service writes if another would refuse its store.
+    pub async fn check_all(&self) -> Result<()> {
+        if self.replica.is_none() {
+            rackwright_store::check_key(&self.data_dir.0, &self.key_file).await?;
+        }
+        Ok(())
+    }
+
     /// Becomes a replica of the service, if there is a database.
     pub async fn join(
         &self,
@@ -61,7 +69,8 @@ impl Storage {
         tasks: &Tasks,
     ) -> Result<Option<Leases>> {
         let Some(options) = &self.replica else { return Ok(None) };
-        let leases = options.join(service, listeners, tasks).await?;
+        let key = StoreKey::read(&self.key_file)?;
+        let leases = options.join(service, listeners, &key, tasks).await?;
         self.joined.borrow_mut().push(leases.clone());
         Ok(Some(leases))
     }
@@ -81,7 +90,7 @@ impl Storage {
             None => Store::open(&data_dir, &self.key_file).await?,
             Some(leases) => {
                 leases.until(|leases| replica::may_work(service, leases)).await;
-                Store::open_shared(&leases, StoreKey::open(&self.key_file)?).await?
+                Store::open_shared(&leases, StoreKey::read(&self.key_file)?).await?
             }
         };
         Ok(Context { data_dir, store, security, tasks: tasks.clone() })
