@@ -15,6 +15,10 @@ use tokio::sync::watch;
 use crate::error::{Error, Result};
 use crate::queue::Queue;
 
+/// For the first failures in a row, which may be a failover that the gateway should not prolong.
+const EAGER: Backoff =
+    Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(1) };
+const EAGER_FAILURES: u32 = 10;
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(10) };
 /// How often to log what holds up a sync.
@@ -29,12 +33,13 @@ where
     loop {
         let started = Instant::now();
         let Err(error) = apart(session()).await else { continue };
-        failures = if started.elapsed() > 6 * BACKOFF.longest { 1 } else { failures + 1 };
+        failures = if started.elapsed() > BACKOFF.longest { 1 } else { failures + 1 };
         // A service that is switched off would otherwise fill the log.
         if std::mem::replace(&mut logged, error.to_string()) != logged || failures == 1 {
             tracing::warn!(%error, "waiting for {service}");
         }
-        tokio::time::sleep(BACKOFF.pause(failures, fastrand::u16(..))).await;
+        let backoff = if failures <= EAGER_FAILURES { EAGER } else { BACKOFF };
+        tokio::time::sleep(backoff.pause(failures, fastrand::u16(..))).await;
     }
 }
 

@@ -1,54 +1,59 @@
-//! Calling gRPC, with deadlines, retries and trace context.
+//! Calling gRPC, with deadlines, retries, failover and trace context.
 
-use std::net::IpAddr;
+use std::fmt;
+use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Result;
 use futures::future::BoxFuture;
-use http::{HeaderValue, Request, Response, Uri};
+use http::{HeaderValue, Request, Response};
 use http_body_util::{BodyExt, Full};
+use tokio::time::{sleep, timeout};
 use tonic::body::Body;
-use tonic::transport::{self, Endpoint};
-use tonic::{Code, Status};
+use tonic::{Code, Status, transport};
 use tower::{Service, ServiceExt};
 use tracing::Instrument;
 
+use crate::addresses::{Addresses, system_lookup};
+use crate::balance::Balancer;
+use crate::dial::Dialer;
 use crate::{Role, Security, TraceParent};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const KEEPALIVE: Duration = Duration::from_secs(20);
 /// For calls that set none. Watches have no deadline.
 const DEFAULT_DEADLINE: HeaderValue = HeaderValue::from_static("30S");
 /// Long enough to ride out a restart of the server.
 const RETRY_PAUSES_MS: [u64; 4] = [50, 200, 500, 1000];
+/// Long enough for a standby to take the lead. No call is repeated later than this for want of a
+/// connection.
+const TAKEOVER: Duration = Duration::from_secs(8);
+const TAKEOVER_PAUSE_MS: u64 = 400;
 
-/// A connection to a service, for any generated client. It connects on first use, and again after a loss.
+/// The way to a service, for any generated client. It connects on first use, and again after a loss.
 ///
-/// Every method of the API is safe to repeat, so a call that finds the server unavailable is sent again.
-#[derive(Clone, Debug)]
-pub struct Channel(transport::Channel);
+/// Every method of the API is safe to repeat, so a call that finds the server unavailable is sent
+/// again, to another replica if there is one.
+#[derive(Clone)]
+pub struct Channel(Arc<Balancer>);
 
-/// Prepares calls to `service` at `address`, which is `HOST:PORT`.
+/// Prepares calls to `service` at `address`: `HOST:PORT`, or several with commas between them.
 pub fn connect(address: &str, service: Role, security: &Security) -> Result<Channel> {
-    let uri = format!("{}://{address}", security.scheme())
-        .parse::<Uri>()
-        .ok()
-        .filter(|uri| uri.port().is_some() && uri.path() == "/")
-        .with_context(|| format!("the server address {address:?} is not HOST:PORT"))?;
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    let loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    Channel::new(Addresses::parse(address, system_lookup())?, service, security)
+}
 
-    let mut endpoint =
-        Endpoint::from(uri).connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(KEEPALIVE);
-    match security.identity() {
-        Some(identity) => endpoint = endpoint.tls_config(identity.as_client_of(service))?,
-        None => ensure!(
-            loopback,
-            "--insecure reaches loopback only, and {address} is not a loopback address"
-        ),
+impl Channel {
+    pub(crate) fn new(addresses: Addresses, service: Role, security: &Security) -> Result<Self> {
+        if matches!(security, Security::Plaintext) {
+            addresses.require_loopback()?;
+        }
+        Ok(Self(Balancer::new(Dialer { addresses, service, security: security.clone() })))
     }
-    Ok(Channel(endpoint.connect_lazy()))
+}
+
+impl fmt::Debug for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Channel").finish_non_exhaustive()
+    }
 }
 
 impl Service<Request<Body>> for Channel {
@@ -72,33 +77,75 @@ impl Service<Request<Body>> for Channel {
     }
 }
 
-async fn send(
-    channel: transport::Channel,
-    request: Request<Body>,
-) -> Result<Response<Body>, Status> {
+async fn send(balancer: Arc<Balancer>, request: Request<Body>) -> Result<Response<Body>, Status> {
     let (mut head, body) = request.into_parts();
     TraceParent::current().write_to(&mut head.headers);
-    if !head.uri.path().contains("/Watch") {
+    let is_watch = head.uri.path().contains("/Watch");
+    if !is_watch {
         head.headers.entry("grpc-timeout").or_insert(DEFAULT_DEADLINE);
     }
+    let deadline = head.headers.get("grpc-timeout").and_then(duration_in).unwrap_or(Duration::MAX);
     // No method waits for a reply before its request is whole, so the body can be kept and repeated.
     let message = body.collect().await?.to_bytes();
 
-    let mut pauses = RETRY_PAUSES_MS.into_iter();
+    let (mut pauses, mut declined) = (RETRY_PAUSES_MS.into_iter(), Vec::new());
+    let mut unreachable_since = None;
     loop {
-        let attempt = Request::from_parts(head.clone(), Body::new(Full::new(message.clone())));
-        let reply = channel.clone().oneshot(attempt).await.map_err(transport_status);
-        let code = match &reply {
-            Ok(response) => Status::from_header_map(response.headers()).map(|status| status.code()),
-            Err(status) => Some(status.code()),
+        let asked = Instant::now();
+        let link = match timeout(deadline, balancer.link(&declined)).await.map_err(|_| late())? {
+            Ok(link) => link,
+            Err(failure) => {
+                let waited = unreachable_since.get_or_insert(asked).elapsed();
+                let pause = if failure.hung_up { Some(TAKEOVER_PAUSE_MS) } else { pauses.next() };
+                match pause.filter(|_| waited < TAKEOVER.min(deadline)) {
+                    Some(pause) => rest(pause).await,
+                    None => return Err(Status::unavailable(failure.cause)),
+                }
+                continue;
+            }
         };
-        match pauses.next() {
-            Some(pause) if code == Some(Code::Unavailable) => {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(pause / 2..=pause))).await;
+        let attempt = Request::from_parts(head.clone(), Body::new(Full::new(message.clone())));
+        let reply = link.calls.clone().oneshot(attempt).await.map_err(transport_status);
+        match &reply {
+            Ok(response) if is_declined(response) => declined.push(link.address),
+            Err(status) if status.code() == Code::Unavailable => balancer.retire(&link.pulse),
+            Ok(_) if is_watch && !declined.is_empty() => {
+                // What follows from a watch goes where the watch is.
+                balancer.make_home(link);
+                return reply;
             }
             _ => return reply,
         }
+        let Some(pause) = pauses.next() else { return reply };
+        rest(pause).await;
     }
+}
+
+async fn rest(longest_ms: u64) {
+    sleep(Duration::from_millis(fastrand::u64(longest_ms / 2..=longest_ms))).await;
+}
+
+fn is_declined(response: &Response<Body>) -> bool {
+    Status::from_header_map(response.headers()).is_some_and(|it| it.code() == Code::Unavailable)
+}
+
+/// Reads a `grpc-timeout`: up to eight digits, and a letter for the unit.
+fn duration_in(header: &HeaderValue) -> Option<Duration> {
+    let (unit, digits) = header.as_bytes().split_last()?;
+    let unit = match unit {
+        b'H' => Duration::from_hours(1),
+        b'M' => Duration::from_mins(1),
+        b'S' => Duration::from_secs(1),
+        b'm' => Duration::from_millis(1),
+        b'u' => Duration::from_micros(1),
+        b'n' => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(str::from_utf8(digits).ok()?.parse().ok()?)
+}
+
+fn late() -> Status {
+    Status::deadline_exceeded("the server did not answer in time")
 }
 
 /// tonic reports a missed deadline as CANCELLED and a broken connection under several codes.
@@ -106,7 +153,7 @@ fn transport_status(error: transport::Error) -> Status {
     let status = Status::from_error(error.into());
     let cause = crate::status::describe(&status);
     if cause.contains(&tonic::TimeoutExpired(()).to_string()) {
-        Status::deadline_exceeded("the server did not answer in time")
+        late()
     } else {
         Status::unavailable(cause)
     }

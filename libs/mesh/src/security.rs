@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use tonic::transport::{self, Certificate, ClientTlsConfig, ServerTlsConfig};
 
 use crate::Role;
 use crate::pki::Identity;
+use crate::reload::{Reloading, Source};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct SecurityOptions {
@@ -22,29 +22,45 @@ pub struct SecurityOptions {
 }
 
 impl SecurityOptions {
+    /// For a client, which may have any role.
     pub fn load(&self, default_tls_dir: &Path) -> Result<Security> {
+        self.load_for(None, default_tls_dir)
+    }
+
+    /// For a part of the mesh, which needs the certificate of its own role.
+    pub fn load_as(&self, role: Role, default_tls_dir: &Path) -> Result<Security> {
+        self.load_for(Some(role), default_tls_dir)
+    }
+
+    fn load_for(&self, role: Option<Role>, default_tls_dir: &Path) -> Result<Security> {
         if self.insecure {
             return Ok(Security::Plaintext);
         }
-        Identity::load(self.tls_dir.as_deref().unwrap_or(default_tls_dir))
-            .map(Security::from)
-            .context("no TLS identity (set --tls-dir, or --insecure for plaintext on loopback)")
+        let directory = self.tls_dir.as_deref().unwrap_or(default_tls_dir);
+        let identity = Identity::load(directory)
+            .context("no TLS identity (set --tls-dir, or --insecure for plaintext on loopback)")?;
+        Reloading::start(identity, Source::Directory(directory.into(), role)).map(Security::Tls)
     }
 }
 
 #[derive(Clone)]
 pub enum Security {
     Plaintext,
-    Tls(Arc<Identity>),
+    Tls(Arc<Reloading>),
 }
 
 impl From<Identity> for Security {
     fn from(identity: Identity) -> Self {
-        Self::Tls(Arc::new(identity))
+        Self::Tls(Reloading::fixed(identity))
     }
 }
 
 impl Security {
+    /// An identity from `issue`, which is asked again whenever two thirds of its life are over.
+    pub fn issued_by(issue: impl Fn() -> Result<Identity> + Send + Sync + 'static) -> Result<Self> {
+        Reloading::start(issue()?, Source::Issuer(Box::new(issue))).map(Self::Tls)
+    }
+
     pub fn scheme(&self) -> &'static str {
         match self {
             Self::Plaintext => "http",
@@ -52,11 +68,17 @@ impl Security {
         }
     }
 
-    pub fn identity(&self) -> Option<&Identity> {
+    /// The identity of this moment. Ask again for each use.
+    pub fn identity(&self) -> Option<Arc<Identity>> {
         match self {
             Self::Plaintext => None,
-            Self::Tls(identity) => Some(identity),
+            Self::Tls(identity) => Some(identity.current()),
         }
+    }
+
+    /// The authorities of this moment, for an agent to trust. Empty for plaintext.
+    pub fn ca_pem(&self) -> String {
+        self.identity().map(|identity| identity.ca_pem.clone()).unwrap_or_default()
     }
 
     pub fn check_listener(&self, address: SocketAddr) -> Result<()> {
@@ -65,27 +87,5 @@ impl Security {
             "--insecure serves loopback only, and {address} is not a loopback address"
         );
         Ok(())
-    }
-}
-
-impl Identity {
-    fn pair(&self) -> transport::Identity {
-        transport::Identity::from_pem(&self.certificate_pem, &self.key_pem)
-    }
-
-    pub(crate) fn as_server(&self, client_certificates: bool) -> ServerTlsConfig {
-        let config = ServerTlsConfig::new().identity(self.pair());
-        if client_certificates {
-            config.client_ca_root(Certificate::from_pem(&self.ca_pem))
-        } else {
-            config
-        }
-    }
-
-    pub(crate) fn as_client_of(&self, service: Role) -> ClientTlsConfig {
-        ClientTlsConfig::new()
-            .identity(self.pair())
-            .ca_certificate(Certificate::from_pem(&self.ca_pem))
-            .domain_name(service.server_name())
     }
 }

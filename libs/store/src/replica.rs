@@ -13,8 +13,9 @@ use tonic::{Response, Status, Streaming};
 use crate::api::Notice;
 use crate::{Backoff, Key};
 
+/// Short, because it adds to the time that a failover takes.
 const RECONNECT: Backoff =
-    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };
+    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(1) };
 /// A restart of the other service is no news for the log.
 const FAILURES_BEFORE_WARNING: u32 = 5;
 
