@@ -27,11 +27,20 @@ impl DataDirOption {
 
     /// The identity that `options` name, or else that of `role` in the data directory.
     pub fn security(&self, options: &SecurityOptions, role: Role) -> Result<Security> {
-        match &options.tls_dir {
-            Some(directory) => options.load(directory),
-            None if options.insecure => Ok(Security::Plaintext),
-            None => options.load(&self.resolve()?.identity(role)),
+        options.load(&self.default_tls_dir(options, role)?)
+    }
+
+    /// The same, but no other role will do.
+    pub fn security_as(&self, options: &SecurityOptions, role: Role) -> Result<Security> {
+        options.load_as(role, &self.default_tls_dir(options, role)?)
+    }
+
+    /// Asks for a home directory only if it will be used.
+    fn default_tls_dir(&self, options: &SecurityOptions, role: Role) -> Result<PathBuf> {
+        if options.tls_dir.is_some() || options.insecure {
+            return Ok(PathBuf::new());
         }
+        Ok(self.resolve()?.identity(role))
     }
 }
 

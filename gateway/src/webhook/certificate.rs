@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use rackwright_mesh::pki::Validity;
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use serde_json::{Value, json};
 
@@ -50,6 +51,16 @@ impl Certificate {
             pem: file("tls.crt")?,
             key_pem: file("tls.key")?,
         })
+    }
+
+    /// None if it is damaged.
+    pub fn validity(&self) -> Option<Validity> {
+        Validity::of_pem(str::from_utf8(&self.pem).ok()?).ok()
+    }
+
+    /// Whether it is for `host`, and has over a third of its life left.
+    pub fn is_good_for(&self, host: &str) -> bool {
+        self.host == host && self.validity().is_some_and(|it| !it.is_due(SystemTime::now()))
     }
 
     /// A Secret that lacks its name.

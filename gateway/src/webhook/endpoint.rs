@@ -170,15 +170,18 @@ impl Endpoint {
         }
         let secret = self.cluster.within::<Secret>(&self.namespace).get_opt(SECRET).await?;
         let certificate = secret.as_ref().and_then(Certificate::of);
+        if let Some(validity) = certificate.as_ref().and_then(Certificate::validity) {
+            validity.publish("gateway", "webhook");
+        }
         *last_read = Some((Instant::now(), certificate.clone()));
         Ok(certificate)
     }
 
-    /// Only the leader may call this, because it makes the certificate if there is none.
+    /// Only the leader may call this, because it makes the certificate if none will do.
     pub async fn registration(&self) -> Result<Option<Registration>> {
         let Some(address) = self.address.clone() else { return Ok(None) };
         let (host, _alone) = (address.host(), self.registering.lock().await);
-        let certificate = match self.certificate().await?.filter(|it| it.host == host) {
+        let certificate = match self.certificate().await?.filter(|it| it.is_good_for(&host)) {
             Some(certificate) => certificate,
             None => self.share(Certificate::generate(&host)?).await?,
         };

@@ -56,7 +56,7 @@ async fn converse(stream: TcpStream, endpoint: &Endpoint, routes: Router) -> Res
 
 async fn acceptor(endpoint: &Endpoint) -> Result<TlsAcceptor> {
     let certificate = endpoint.certificate().await?.context("no webhook is registered")?;
-    let chain = vec![CertificateDer::from_pem_slice(&certificate.pem)?];
+    let chain = CertificateDer::pem_slice_iter(&certificate.pem).collect::<Result<_, _>>()?;
     let key = PrivateKeyDer::from_pem_slice(&certificate.key_pem)
         .ok()
         .context("the key is unreadable")?;

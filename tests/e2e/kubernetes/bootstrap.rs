@@ -1,17 +1,20 @@
 //! `rackwright pki bootstrap`.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
 use rackwright_mesh::Role;
+use rackwright_mesh::pki::{Authority, Validity};
 use rackwright_store::StoreKey;
 
 use super::site::{grant, new_namespace};
 use crate::support::{Cluster, eventually, rackwright};
 
 #[tokio::test]
-async fn bootstrap_makes_what_is_missing_and_changes_nothing() {
+async fn bootstrap_makes_what_is_missing_and_renews_what_is_due() {
     let cluster = Cluster::shared().await;
     let namespace = new_namespace(&cluster).await;
     grant(&cluster, &namespace, "--role=rackwright-bootstrap", "bootstrap").await;
@@ -49,6 +52,21 @@ async fn bootstrap_makes_what_is_missing_and_changes_nothing() {
         [&mut first, &mut second].map(|all| all.remove("rackwright-tls-image").unwrap());
     assert!(old["tls.key"] != new["tls.key"] && old["ca.crt"] == new["ca.crt"]);
     assert!(first == second);
+
+    let text = |file: &ByteString| String::from_utf8(file.0.clone()).unwrap();
+    let authority = Authority::from_pem(&text(&first["rackwright-ca"]["authority.pem"])).unwrap();
+    let long_ago = SystemTime::now() - Duration::from_hours(600 * 24);
+    let aged = authority.issue_at(Role::Image, long_ago).unwrap();
+    let mut secret = secrets.get("rackwright-tls-image").await.unwrap();
+    secret.data = Some(aged.files().map(|(name, it)| (name.into(), ByteString(it.into()))).into());
+    secrets.replace("rackwright-tls-image", &Default::default(), &secret).await.unwrap();
+    delete("rackwright-store-key").await;
+    second.remove("rackwright-store-key");
+    bootstrap().arg("--renew-only").succeeds().await;
+    let mut third = contents().await;
+    let renewed = text(&third.remove("rackwright-tls-image").unwrap()["tls.crt"]);
+    assert!(!Validity::of_pem(&renewed).unwrap().is_due(SystemTime::now()));
+    assert!(second == third);
 
     delete("rackwright-tls-image").await;
     delete("rackwright-ca").await;

@@ -4,7 +4,7 @@ use std::ops::Bound::Unbounded;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use rackwright_mesh::{Caller, Role, status};
+use rackwright_mesh::{Caller, Role, Security, status};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_proto::network::v1::operator_config_service_server::OperatorConfigService;
 use rackwright_proto::network::v1::*;
@@ -20,6 +20,7 @@ use crate::records::ConfigRecord;
 pub struct ConfigApi {
     pub verbs: Verbs<Configs>,
     pub settings: GetSettingsResponse,
+    pub security: Security,
 }
 
 resource_service! {
@@ -40,7 +41,7 @@ resource_service! {
     }
 
     async fn get_settings(&self, _: Request<GetSettingsRequest>) -> Result<Response<GetSettingsResponse>> {
-        Ok(Response::new(self.settings.clone()))
+        Ok(Response::new(GetSettingsResponse { ca_pem: self.security.ca_pem(), ..self.settings.clone() }))
     }
 
     async fn report_sync(&self, request: Request<ReportSyncRequest>) -> Result<Response<ReportSyncResponse>> {
