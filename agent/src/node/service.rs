@@ -18,10 +18,12 @@ use crate::backoff::Backoff;
 use crate::connection::describe;
 
 const SERVER_NAME: &str = "network.rackwright.internal";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Orders may not change for months, so only pings show that the service is gone.
-const PING_EVERY: Duration = Duration::from_secs(30);
+const PING_EVERY: Duration = Duration::from_secs(3);
+/// By then another replica has taken the lead from one that is paused or cut off.
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Service {
     pub url: Uri,
@@ -105,13 +107,15 @@ impl Service {
     fn endpoint(&self) -> Result<Endpoint> {
         let endpoint = Endpoint::from(self.url.clone())
             .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(PING_EVERY);
+            .http2_keep_alive_interval(PING_EVERY)
+            .keep_alive_timeout(PING_TIMEOUT);
         match (self.url.scheme_str(), &self.ca_file) {
             (Some("http"), _) => Ok(endpoint),
             (Some("https"), Some(file)) => {
                 let tls = ClientTlsConfig::new()
                     .ca_certificate(Certificate::from_pem(read(file)?))
-                    .domain_name(SERVER_NAME);
+                    .domain_name(SERVER_NAME)
+                    .timeout(CONNECT_TIMEOUT);
                 endpoint.tls_config(tls).with_context(|| format!("cannot use {}", file.display()))
             }
             (Some("https"), None) => bail!("an https --server needs --ca-file"),

@@ -256,7 +256,7 @@ impl Serve {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct HomeOptions {
     /// The cluster that Rackwright runs in [default: none, unless --in-cluster]
     #[arg(long, env = "RACKWRIGHT_KUBECONFIG", value_name = "FILE")]
@@ -268,7 +268,7 @@ pub struct HomeOptions {
 }
 
 impl HomeOptions {
-    fn resolve(self) -> Result<Home> {
+    pub fn resolve(self) -> Result<Home> {
         let Self { kubeconfig, in_cluster } = self;
         ensure!(kubeconfig.is_none() || !in_cluster, "give --kubeconfig or --in-cluster, not both");
         let otherwise = if in_cluster { Home::InCluster } else { Home::None };
@@ -305,7 +305,7 @@ impl Service {
     ) -> Result<()> {
         let storage = &self.store.resolve()?;
         let start = async |tasks: &Tasks| {
-            let security = self.security.load(&storage.data_dir.identity(role))?;
+            let security = self.security.load_as(role, &storage.data_dir.identity(role))?;
             let listen = self.listen.map_or_else(|| default_listen.parse(), Ok)?;
             let listener = bind(listen, self.security.insecure).await?;
             let address = listener.local_addr()?;
@@ -403,7 +403,7 @@ pub struct Gateway {
 impl Gateway {
     pub async fn run(self) -> Result<()> {
         let start = async |tasks: &Tasks| {
-            let security = self.data_dir.security(&self.security, Role::Gateway)?;
+            let security = self.data_dir.security_as(&self.security, Role::Gateway)?;
             let services = Services {
                 inventory: connect(&self.inventory_server, Role::Inventory, &security)?,
                 image: connect(&self.image_server, Role::Image, &security)?,

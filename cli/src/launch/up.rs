@@ -2,16 +2,18 @@
 
 use std::cell::RefCell;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use rackwright_cluster::Home;
 use rackwright_dashboard::Dashboard;
 use rackwright_firmware::Peers;
-use rackwright_mesh::pki::Authority;
+use rackwright_mesh::pki::{Authority, Identity};
 use rackwright_mesh::{Api, Channel, Role, Security, Tasks, connect};
 use tempfile::TempDir;
 
+use super::pki::keep_users_certified;
 use super::replica::GRPC;
 use super::{ProcessOptions, Storage, StoreOptions, announce, bind, dashboard, socket_address};
 use crate::client::DEFAULT_SERVER;
@@ -56,6 +58,7 @@ impl Up {
             Some(directory) => Storage::within(directory.path()),
             None => self.store.resolve()?,
         };
+        storage.check_all().await?;
         let start = async |tasks: &Tasks| {
             let site = Dashboard::bind(self.dashboard, &storage.data_dir.dashboard()).await?;
             let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
@@ -117,17 +120,12 @@ impl Services {
         tasks: &Tasks,
     ) -> Result<Mesh> {
         let listener = bind(listen, insecure).await?;
-        let authority =
-            (!insecure).then(|| Authority::open(&storage.data_dir.pki())).transpose()?;
-        let mut front = Security::Plaintext;
-        if let Some(authority) = &authority {
-            front = authority.issue_for_all_services()?.into();
-            // Issued at each start, which also renews them.
-            for user in [Role::Admin, Role::Viewer] {
-                authority.issue(user)?.save(&storage.data_dir.identity(user))?;
-            }
+        let pki = (!insecure).then(|| storage.data_dir.pki());
+        if let Some(directory) = &pki {
+            keep_users_certified(directory, tasks)?;
         }
-        let mesh = Mesh { address: listener.local_addr()?, authority };
+        let mesh = Mesh { address: listener.local_addr()?, pki };
+        let front = mesh.issued(Authority::issue_for_all_services)?;
         let stores = RefCell::new(Vec::new());
         // The leads are taken in one order, so of two such processes the second waits at the first.
         let context = async |service| {
@@ -187,15 +185,21 @@ impl Services {
 /// The services behind one port. Each part still calls the others there, under its own role.
 pub(super) struct Mesh {
     pub address: SocketAddr,
-    authority: Option<Authority>,
+    /// Where the authority is. None for plaintext.
+    pki: Option<PathBuf>,
 }
 
 impl Mesh {
     pub fn identity(&self, role: Role) -> Result<Security> {
-        match &self.authority {
-            Some(authority) => Ok(authority.issue(role)?.into()),
-            None => Ok(Security::Plaintext),
-        }
+        self.issued(move |authority| authority.issue(role))
+    }
+
+    fn issued(
+        &self,
+        issue: impl Fn(&Authority) -> Result<Identity> + Send + Sync + 'static,
+    ) -> Result<Security> {
+        let Some(directory) = self.pki.clone() else { return Ok(Security::Plaintext) };
+        Security::issued_by(move || issue(&Authority::open_existing(&directory)?))
     }
 
     pub fn dashboard_peers(&self) -> Result<rackwright_dashboard::Peers> {

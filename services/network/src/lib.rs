@@ -98,7 +98,7 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
         namespace: state.options.sriov_namespace.clone(),
         resource_prefix: state.options.resource_prefix.clone(),
         agent_url: state.options.agent_url(address, security.scheme())?,
-        ca_pem: security.identity().map(|identity| identity.ca_pem.clone()).unwrap_or_default(),
+        ca_pem: security.ca_pem(),
         store_id: store.id().into(),
     };
     let needs_token = security.identity().is_some();
@@ -129,5 +129,5 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
         "the network's link to maintenance",
         maintenance::follow(state.clone()),
     );
-    Ok(grpc::api(&state, settings, &tasks.stop_token()))
+    Ok(grpc::api(&state, settings, security, &tasks.stop_token()))
 }

@@ -21,7 +21,7 @@ use kube::core::PartialObjectMeta;
 use rackwright_manifests::sriov::SriovOperatorConfig;
 use rackwright_manifests::sriov::keys::{DEVICE_PLUGIN_CONFIG_MAP, OVERFLOW_ANNOTATION};
 use rackwright_mesh::Channel;
-use rackwright_proto::network::v1::{GetSettingsResponse, OperatorConfig, OperatorConfigSpec};
+use rackwright_proto::network::v1::{OperatorConfig, OperatorConfigSpec};
 use rackwright_rules::sriov::DEFAULT_NAME;
 use rackwright_store::Key;
 use tokio::sync::SetOnce;
@@ -42,7 +42,8 @@ use crate::queue::{Next, Queue, Reconciler};
 use crate::session;
 use crate::webhook::{Certificate, Endpoint, Registration};
 
-/// How soon a change to the webhook's Secret, which is not watched, is noticed.
+/// How soon a change to the webhook's Secret or the service's settings, which are not watched,
+/// is noticed.
 const RECHECK: Duration = Duration::from_secs(60);
 
 type ConfigMetadata = PartialObjectMeta<SriovOperatorConfig>;
@@ -75,7 +76,7 @@ async fn deploy(
     queue: &Queue,
     feed: &Arc<Feed<OperatorConfig>>,
 ) -> Result<()> {
-    // Settings change only with a restart of the service, which from here on ends the feed.
+    // The namespace changes only with a restart of the service, which from here on ends the feed.
     feed.ready().await;
     let settings = super::service::settings(service).await?;
     let key = Key::new(&settings.namespace, DEFAULT_NAME);
@@ -92,7 +93,7 @@ async fn deploy(
         live: Live::new(cluster.client.clone(), settings.namespace.clone()),
         in_use: SetOnce::new(),
         key: key.clone(),
-        settings,
+        service: service.clone(),
         outbox,
     });
     let wake = || queue.wake(key.clone());
@@ -117,7 +118,7 @@ struct Deployer {
     cluster: Cluster,
     options: Options,
     endpoint: Arc<Endpoint>,
-    settings: GetSettingsResponse,
+    service: Channel,
     /// Of the one config that counts.
     key: Key,
     feed: Arc<Feed<OperatorConfig>>,
@@ -187,11 +188,13 @@ impl Deployer {
         let webhook = self.registration(object, spec, &mut memory.notices).await?;
         let files = self.live.get(Kind::ConfigMap, DEVICE_PLUGIN_CONFIG_MAP);
         let annotations = files.and_then(|files| files.annotations).unwrap_or_default();
+        // Asked each time, because the authorities that agents trust may be replaced.
+        let settings = super::service::settings(&self.service).await?;
         let plan = plan::plan(&Inputs {
             uid: &metadata.uid,
             spec,
             status,
-            settings: &self.settings,
+            settings: &settings,
             options: &self.options,
             overflow: annotations.get(OVERFLOW_ANNOTATION).is_some_and(|value| value == "true"),
             injector: memory.injector.as_ref(),
