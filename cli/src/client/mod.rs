@@ -1,5 +1,6 @@
 //! Reaching the services.
 
+mod addresses;
 mod bios;
 mod follow;
 mod pursue;
@@ -47,6 +48,7 @@ use rackwright_rules::sriov;
 use tokio::sync::OnceCell;
 use tonic::{Code, Status};
 
+pub use addresses::Addresses;
 pub use bios::Bios;
 pub use follow::{Follower, Update};
 pub use pursue::{Goal, Pursuit, Seen, Targets};
@@ -65,27 +67,30 @@ pub const CONCURRENT_CALLS: usize = 64;
     "Directory with ca.crt, tls.crt and tls.key [default: pki/admin in the data directory]"
 )))]
 pub struct Connection {
-    /// Where the services listen
-    #[arg(long, env = "RACKWRIGHT_SERVER", value_name = "ADDR", default_value = DEFAULT_SERVER)]
-    server: String,
+    #[command(flatten)]
+    pub addresses: Addresses,
 
     #[command(flatten)]
-    security: SecurityOptions,
+    pub security: SecurityOptions,
 
     #[command(flatten)]
-    data_dir: DataDirOption,
+    pub data_dir: DataDirOption,
 }
 
 impl Connection {
     pub fn open(&self) -> Result<Server> {
-        Server::new(&self.server, &self.data_dir.security(&self.security, Role::Admin)?)
+        Server::at(self.addresses.clone(), &self.identity()?)
+    }
+
+    pub fn identity(&self) -> Result<Security> {
+        self.data_dir.security(&self.security, Role::Admin)
     }
 }
 
 /// Lets a script pass the same options to every client command, even one that needs no server.
 #[derive(clap::Args)]
 #[command(mut_args(|option| match option.get_help_heading() {
-    Some("Connection") => option.hide(true),
+    Some("Connection" | addresses::HEADING) => option.hide(true),
     _ => option,
 }))]
 pub struct Offline {
@@ -95,7 +100,7 @@ pub struct Offline {
 
 #[derive(Clone)]
 pub struct Server {
-    address: String,
+    addresses: Arc<Addresses>,
     plaintext: bool,
     inventory: Channel,
     image: Channel,
@@ -110,18 +115,23 @@ pub struct Server {
 
 impl Server {
     pub fn new(address: &str, security: &Security) -> Result<Self> {
+        Self::at(Addresses::all_at(address), security)
+    }
+
+    fn at(addresses: Addresses, security: &Security) -> Result<Self> {
+        let channel = |service| connect(addresses.of(service), service, security);
         Ok(Self {
-            address: address.to_owned(),
             plaintext: security.identity().is_none(),
-            inventory: connect(address, Role::Inventory, security)?,
-            image: connect(address, Role::Image, security)?,
-            maintenance: connect(address, Role::Maintenance, security)?,
-            firmware: connect(address, Role::Firmware, security)?,
-            network: connect(address, Role::Network, security)?,
-            chart: connect(address, Role::Chart, security)?,
-            machine: connect(address, Role::Machine, security)?,
-            rollout: connect(address, Role::Rollout, security)?,
+            inventory: channel(Role::Inventory)?,
+            image: channel(Role::Image)?,
+            maintenance: channel(Role::Maintenance)?,
+            firmware: channel(Role::Firmware)?,
+            network: channel(Role::Network)?,
+            chart: channel(Role::Chart)?,
+            machine: channel(Role::Machine)?,
+            rollout: channel(Role::Rollout)?,
             operator_namespace: Arc::default(),
+            addresses: Arc::new(addresses),
         })
     }
 
@@ -269,16 +279,29 @@ impl Server {
 
     /// A failed call in one line, with what to try if it never reached a service.
     pub fn explain(&self, service: Role, failure: Status) -> anyhow::Error {
-        let (address, cause) = (&self.address, status::describe(&failure));
+        let (address, cause) = (self.addresses.of(service), status::describe(&failure));
+        match self.advice(service, &failure, &self.addresses.option(service)) {
+            Some(advice) => anyhow!("cannot reach {address}: {cause}; {advice}"),
+            None => anyhow!(cause),
+        }
+    }
+
+    /// What to try about a call that never reached the service at the address of `option`.
+    pub fn advice(&self, service: Role, failure: &Status, option: &str) -> Option<String> {
+        let cause = status::describe(failure);
         let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
         let advice = match failure.code() {
             Code::Unavailable if mentions(&["tcp connect error", "dns error", "timed out"]) => {
-                "is `rackwright up` running there? --server names another address"
+                &format!("is `rackwright up` running there? {option} names another address")
             }
-            _ if lacks_service(&failure) => &format!(
-                "another service listens there; point --server at the {service} service, \
-                 which `rackwright serve {service}` runs"
+            _ if lacks_service(failure) => &format!(
+                "another service listens there; point --{service}-server at the {service} \
+                 service, which `rackwright serve {service}` runs"
             ),
+            // The service itself says so.
+            Code::Unavailable if mentions(&["database", "lease", "store", "replica"]) => {
+                return None;
+            }
             Code::Unavailable if self.plaintext => {
                 "if the server uses TLS, leave out --insecure and give its --data-dir or --tls-dir"
             }
@@ -286,9 +309,9 @@ impl Server {
                 "point --tls-dir or --data-dir at certificates from this server's authority"
             }
             Code::Unavailable => "if the server runs with --insecure, add --insecure here too",
-            _ => return anyhow!(cause),
+            _ => return None,
         };
-        anyhow!("cannot reach {address}: {cause}; {advice}")
+        Some(advice.into())
     }
 }
 
