@@ -4,6 +4,7 @@ mod apply;
 mod chart;
 mod check;
 mod delete;
+mod doctor;
 mod firmware;
 mod grpcurl;
 mod launchers;

@@ -19,7 +19,7 @@ use crate::client::Offline;
 use crate::kinds::describe_hardware;
 use crate::output::{self, Sheet, Syntax};
 
-const PASSWORD_VARIABLE: &str = "RACKWRIGHT_BMC_PASSWORD";
+pub(super) const PASSWORD_VARIABLE: &str = "RACKWRIGHT_BMC_PASSWORD";
 const LONGEST_PASSWORD: u64 = 4096;
 
 #[derive(clap::Args)]
@@ -124,7 +124,7 @@ impl Probe {
     }
 }
 
-fn first_line(path: &Path) -> io::Result<String> {
+pub(super) fn first_line(path: &Path) -> io::Result<String> {
     let source: Box<dyn Read> =
         if path.as_os_str() == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     BufReader::new(source.take(LONGEST_PASSWORD)).lines().next().unwrap_or(Ok(String::new()))

@@ -1,5 +1,7 @@
 //! The directory that scripts/build-boot-image writes.
 
+mod check;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
@@ -7,6 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 
+pub use self::check::check_boot_image;
 use super::disc::Loader;
 use super::{Architecture, INITRD_NAME, KERNEL_NAME, Platform, Template, ipxe};
 

@@ -21,7 +21,7 @@ use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::{Collection, Proto, Record, Resource, Stored};
 use serde::{Deserialize, Serialize};
 
-pub use boot_images::BootImages;
+pub use boot_images::{BootImages, check_boot_image};
 pub use disc::{Disc, INITRD_NAME, KERNEL_NAME};
 pub use kind::Media;
 pub use machine_name::MachineName;
