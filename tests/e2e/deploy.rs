@@ -1,6 +1,9 @@
 //! The manifests in `deploy/` on a real API server, and the Tiltfile.
 
+mod built;
 mod kubelet;
+mod overlays;
+mod policies;
 mod tilt;
 
 use std::fs;
@@ -10,8 +13,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use self::built::{Built, container, with_components};
 use self::kubelet::Kubelet;
-use crate::support::{Cluster, Lab, eventually, rackwright, tool};
+use crate::support::{Cluster, Lab, eventually, http_client, rackwright};
 
 const NAMESPACE: &str = "rackwright";
 const KUSTOMIZATIONS: [&str; 2] = ["deploy", "deploy/simulator"];
@@ -84,12 +88,18 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// A cluster that took every manifest with no warning, of Pod Security or anything else.
+/// With no warning, of Pod Security or anything else.
+async fn apply(cluster: &Cluster, folder: &Path) {
+    let apply = cluster.kubectl("apply --server-side -k").arg(folder);
+    assert_eq!(apply.exits_with(0).await.stderr, "", "{}", folder.display());
+}
+
+/// A bare cluster that took every manifest at the first attempt.
 async fn install() -> Arc<Cluster> {
     let cluster = Cluster::start().await;
+    assert_eq!(cluster.kubectl("get crds -o name").succeeds().await, "");
     for folder in KUSTOMIZATIONS {
-        let apply = cluster.kubectl("apply --server-side -k").arg(project(folder));
-        assert_eq!(apply.exits_with(0).await.stderr, "", "{folder}");
+        apply(&cluster, &project(folder)).await;
     }
     cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
     cluster
@@ -97,12 +107,7 @@ async fn install() -> Arc<Cluster> {
 
 /// A copy of `deploy/` in which network boot is turned on.
 pub async fn with_dnsmasq() -> TempDir {
-    let copy = TempDir::new().unwrap();
-    tool("cp", ["-RT"]).arg(project("deploy")).arg(copy.path()).succeeds().await;
-    let file = copy.path().join("kustomization.yaml");
-    fs::write(&file, fs::read_to_string(&file).unwrap().replace("#- dnsmasq", "- dnsmasq"))
-        .unwrap();
-    copy
+    with_components(&["dnsmasq"]).await
 }
 
 async fn objects(cluster: &Cluster, kinds: &str) -> Vec<Value> {
@@ -150,11 +155,12 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
         ("gateway", "delete rollouts -A"),
         ("rollout", "get secrets -n rackwright"),
         ("rollout", "list rollouts -A"),
+        ("dashboard", "get secrets -n rackwright"),
         ("network", "get secrets -n rackwright"),
         ("network", "list nodes -A"),
         ("bootstrap", "get secrets -n default"),
         ("bootstrap", "list secrets -n rackwright"),
-        ("bootstrap", "update secrets/rackwright-ca -n rackwright"),
+        ("bootstrap", "update secrets/rackwright-store-key -n rackwright"),
         ("bootstrap", "delete secrets/rackwright-store-key -n rackwright"),
         ("inventory", "get secrets -n rackwright"),
         ("inventory", "get baremetalhosts -n default"),
@@ -176,22 +182,25 @@ async fn the_installation_is_restricted_and_no_account_can_do_more_than_its_work
     }
 
     network_boot_is_off_until_turned_on(&cluster).await;
+
+    // Admission judges only what is in the namespace. This overlay has every kind of replica.
+    let replicas = project("deploy/overlays/site");
+    apply(&cluster, &replicas).await;
+    for workload in Built::of(replicas).await.workloads() {
+        assert_eq!(workload["metadata"]["namespace"], NAMESPACE);
+    }
 }
 
 /// The QEMU tests run its container's command.
 async fn network_boot_is_off_until_turned_on(cluster: &Cluster) {
     let get = async |line: &str| cluster.kubectl(line).json().await;
     let image = format!("-n {NAMESPACE} get deployment image -o json");
-    let container =
-        |workload: &Value| workload["spec"]["template"]["spec"]["containers"][0].clone();
     let is_on = |image: &Value| items(&container(image)["args"]).any(|it| it == "--network-boot");
     let daemon_sets = "get daemonsets --all-namespaces -o json";
     assert!(!is_on(&get(&image).await));
     assert_eq!(items(&get(daemon_sets).await["items"]).count(), 0);
 
-    let manifests = with_dnsmasq().await;
-    let apply = cluster.kubectl("apply --server-side -k").arg(manifests.path());
-    assert_eq!(apply.exits_with(0).await.stderr, "");
+    apply(cluster, with_dnsmasq().await.path()).await;
     let (image, dnsmasq) = (get(&image).await, &get(daemon_sets).await["items"][0]);
     assert!(is_on(&image));
     assert_eq!(container(dnsmasq)["image"], container(&image)["image"]);
@@ -217,6 +226,8 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
     let (host, state) = ("baremetalhost/host-0", ".status.provisioning.state");
     cluster.kubectl("apply -f -").stdin(lab.rack.manifests()).succeeds().await;
     wait(host, state, "available").await;
+
+    the_dashboard_shows_the_host(&cluster, &kubelet).await;
 
     kubectl("wait hardwaredata/host-0 --timeout=2m --for=create").await;
     kubectl(
@@ -260,6 +271,29 @@ async fn the_containers_take_a_host_through_its_life_under_the_shipped_roles() {
         assert!(pod.terminate().await.success(), "{}", pod.log());
         assert!(!pod.log().to_lowercase().contains("forbidden"), "{}", pod.log());
     }
+}
+
+async fn the_dashboard_shows_the_host(cluster: &Cluster, kubelet: &Kubelet<'_>) {
+    let get = cluster.kubectl(&format!("-n {NAMESPACE} get secret rackwright-dashboard -o"));
+    let token =
+        get.arg(r#"go-template={{index .data "viewer.token" | base64decode}}"#).succeeds().await;
+    let url = format!("http://{}", kubelet.forward("dashboard", "http"));
+    let login = http_client().post(format!("{url}/api/login")).header("origin", &url);
+    let login = login.header("content-type", "application/json");
+    let reply = login.body(json!({"token": token}).to_string()).send().await.unwrap();
+    let reply = reply.error_for_status().unwrap();
+    let cookie = reply.headers()["set-cookie"].clone();
+    let read = async |reply: reqwest::Response| -> Value {
+        serde_json::from_slice(&reply.bytes().await.unwrap()).unwrap()
+    };
+    let session = read(reply).await;
+    let is_shown = async || {
+        let page = http_client().get(format!("{url}/api/host?namespace=default&name=host-0"));
+        let page =
+            page.header("cookie", &cookie).header("x-session-proof", text(&session["proof"]));
+        read(page.send().await.unwrap()).await["inventory"]["known"].is_object()
+    };
+    eventually("the host's page", async || is_shown().await.then_some(())).await;
 }
 
 /// No Service leads anywhere here, so this ends by exempting every host.

@@ -23,6 +23,8 @@ pub struct Kubelet<'a> {
     workloads: Vec<Workload>,
     /// From an address inside the cluster to the loopback address that it leads to.
     routes: BTreeMap<String, String>,
+    /// What every container's command says to `--help`.
+    help: String,
 }
 
 struct Workload {
@@ -54,7 +56,13 @@ impl<'a> Kubelet<'a> {
                 }
             }
         }
-        Self { cluster, boot_image, workloads, routes }
+        let mut help = String::new();
+        for workload in &workloads {
+            let words = items(&workload.container()["args"]).map(text);
+            let command = rackwright(words.take_while(|word| !word.starts_with('-')));
+            help += &command.arg("--help").succeeds().await;
+        }
+        Self { cluster, boot_image, workloads, routes, help }
     }
 
     /// The workloads that can call the API server, by name.
@@ -63,6 +71,11 @@ impl<'a> Kubelet<'a> {
         let mut names: Vec<_> = holders.map(|it| it.name.as_str()).collect();
         names.sort_unstable();
         names
+    }
+
+    /// Where `kubectl port-forward` would lead.
+    pub fn forward(&self, workload: &str, port: &str) -> &Port {
+        self.workloads.iter().find(|it| it.name == workload).unwrap().port(&port.into())
     }
 
     pub async fn run_jobs(&self) {
@@ -106,7 +119,11 @@ impl<'a> Kubelet<'a> {
             .env("HOME", workload.root.path())
             .env("RACKWRIGHT_BOOT_IMAGE", self.boot_image);
         for (name, value) in self.variables(workload).await {
-            assert!(self.is_option(&name).await, "no container knows the variable {name}");
+            // A misspelt argument stops the program, but a misspelt variable would go unnoticed.
+            assert!(
+                self.help.contains(&format!(" {name}=")),
+                "no container knows the variable {name}"
+            );
             run = run.env(&name, place(&value));
         }
         if workload.has_token {
@@ -142,18 +159,6 @@ impl<'a> Kubelet<'a> {
             variables.push((text(&own["name"]).into(), value.into()));
         }
         variables
-    }
-
-    /// A misspelt argument stops the program, but a misspelt variable would go unnoticed.
-    async fn is_option(&self, variable: &str) -> bool {
-        for workload in &self.workloads {
-            let words = items(&workload.container()["args"]).map(text);
-            let help = rackwright(words.take_while(|word| !word.starts_with('-'))).arg("--help");
-            if help.succeeds().await.contains(&format!(" {variable}=")) {
-                return true;
-            }
-        }
-        false
     }
 
     async fn mount_volumes(&self, workload: &Workload) {
@@ -224,7 +229,7 @@ impl Workload {
 
     /// What a listen address or a path in the container is here. Anything else stays as it is.
     fn place(&self, value: &str) -> String {
-        if let Some(number) = value.strip_prefix("0.0.0.0:") {
+        if let Some(("0.0.0.0" | "127.0.0.1", number)) = value.split_once(':') {
             let port = self.ports.get(&number.parse().unwrap());
             return port
                 .unwrap_or_else(|| panic!("{value} is no port of {}", self.name))
