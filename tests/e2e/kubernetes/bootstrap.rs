@@ -36,7 +36,7 @@ async fn bootstrap_makes_what_is_missing_and_renews_what_is_due() {
 
     tokio::join!(bootstrap().succeeds(), bootstrap().succeeds());
     let mut first = contents().await;
-    assert_eq!(first.len(), Role::ALL.len() + 2);
+    assert_eq!(first.len(), Role::ALL.len() + 3);
     for role in Role::ALL {
         let trusted = &first[&format!("rackwright-tls-{role}")]["ca.crt"].0;
         assert!(first["rackwright-ca"]["authority.pem"].0.starts_with(trusted));
