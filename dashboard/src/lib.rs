@@ -10,6 +10,7 @@
 //! It stores nothing but its two login tokens.
 
 mod assets;
+mod audit;
 mod feed;
 mod guard;
 mod host;
@@ -160,6 +161,7 @@ impl Dashboard {
             .fallback(get(assets::serve))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .layer(middleware::from_fn_with_state(app.clone(), guard::check))
+            .layer(middleware::from_fn_with_state(app.clone(), audit::record))
             .with_state(app);
         tasks.spawn_until_stopped("the dashboard", listener.serve(routes));
     }

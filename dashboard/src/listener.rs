@@ -57,8 +57,8 @@ impl Listener {
                 Some(_) = connections.join_next() => {}
                 accepted = self.socket.accept(), if connections.len() < MOST_CONNECTIONS => {
                     match accepted {
-                        Ok((stream, _)) => {
-                            connections.spawn(greet(stream, self.tls_dir.clone(), routes.clone()));
+                        Ok((stream, peer)) => {
+                            connections.spawn(greet(stream, peer, self.tls_dir.clone(), routes.clone()));
                         }
                         Err(error) => {
                             tracing::warn!(%error, "cannot accept a browser's connection");
@@ -71,20 +71,23 @@ impl Listener {
     }
 }
 
-async fn greet(stream: TcpStream, tls_dir: Option<PathBuf>, routes: Router) {
-    let Some(directory) = tls_dir else { return converse(stream, routes).await };
+async fn greet(stream: TcpStream, peer: SocketAddr, tls_dir: Option<PathBuf>, routes: Router) {
+    let Some(directory) = tls_dir else { return converse(stream, peer, routes).await };
     // Read for each connection, so that a renewed certificate needs no restart.
     match acceptor(&directory) {
         Err(error) => tracing::warn!("{error:#}"),
         Ok(tls) => match tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
-            Ok(Ok(stream)) => converse(stream, routes).await,
+            Ok(Ok(stream)) => converse(stream, peer, routes).await,
             _ => tracing::debug!("a browser's TLS handshake failed"),
         },
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
-    let service = hyper::service::service_fn(move |request| routes.clone().oneshot(request));
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, peer: SocketAddr, routes: Router) {
+    let service = hyper::service::service_fn(move |mut request: http::Request<_>| {
+        request.extensions_mut().insert(peer);
+        routes.clone().oneshot(request)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)

@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use http::header::{COOKIE, SET_COOKIE};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
@@ -32,9 +32,9 @@ const LONGEST_NAME: usize = 64;
 pub struct Session {
     cookie: blake3::Hash,
     proof: blake3::Hash,
-    access: Access,
+    pub access: Access,
     /// What the person calls themselves. Nothing vouches for it.
-    name: String,
+    pub name: String,
     started: Instant,
     lifetime: Duration,
     closed: CancellationToken,
@@ -77,7 +77,7 @@ impl Sessions {
         open.push_back(session);
     }
 
-    fn find(&self, headers: &HeaderMap) -> Option<Session> {
+    pub fn find(&self, headers: &HeaderMap) -> Option<Session> {
         let proof = digest(headers.get(PROOF_HEADER)?.to_str().ok()?);
         let session = self.open.lock().iter().find(|it| it.proof == proof)?.clone();
         let has_cookie = (headers.get_all(COOKIE).iter())
@@ -145,8 +145,7 @@ pub async fn log_in(
     let secret =
         || random_secret().map_err(|it| Refusal(StatusCode::INTERNAL_SERVER_ERROR, it.to_string()));
     let (cookie, proof, lifetime) = (secret()?, secret()?, app.sessions.lifetime);
-    tracing::info!(?access, name, "somebody logged in to the dashboard");
-    app.sessions.add(Session {
+    let session = Session {
         cookie: digest(&cookie),
         proof: digest(&proof),
         access,
@@ -154,8 +153,10 @@ pub async fn log_in(
         started: Instant::now(),
         lifetime,
         closed: CancellationToken::new(),
-    });
-    Ok(([(SET_COOKIE, app.sessions.cookie(&cookie, lifetime))], Json(json!({ "proof": proof }))))
+    };
+    app.sessions.add(session.clone());
+    let cookie = [(SET_COOKIE, app.sessions.cookie(&cookie, lifetime))];
+    Ok((cookie, Extension(session), Json(json!({ "proof": proof }))))
 }
 
 pub async fn log_out(State(app): State<Arc<App>>, session: Session) -> impl IntoResponse {

@@ -13,6 +13,7 @@ pub mod up;
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context as _, Result};
+use rackwright_mesh::audit::{self, AuditOptions};
 use rackwright_mesh::telemetry::{Telemetry, TelemetryOptions};
 use rackwright_mesh::{Security, Starting, Tasks, metrics};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -32,6 +33,9 @@ struct ProcessOptions {
 
     #[command(flatten)]
     telemetry: TelemetryOptions,
+
+    #[command(flatten)]
+    audit: AuditOptions,
 }
 
 impl ProcessOptions {
@@ -46,6 +50,7 @@ impl ProcessOptions {
         part: &str,
         start: impl AsyncFnOnce(&Tasks) -> Result<Option<Starting<'a, ()>>>,
     ) -> Result<()> {
+        audit::start(&self.audit)?;
         let telemetry = Telemetry::start(part, &self.telemetry)?;
         let outcome = supervise(async |tasks| {
             let later = start(tasks).await?;

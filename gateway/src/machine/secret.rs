@@ -40,12 +40,16 @@ impl SecretValue {
 }
 
 pub async fn fetch(session: &Session, key: &Key) -> Result<Option<Secret>> {
-    // The name comes from a spec, and goes into a URL.
-    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"-.".contains(&byte);
-    if !key.name.starts_with(char::is_alphanumeric) || !key.name.bytes().all(is_name) {
+    if !is_name(&key.name) {
         return Ok(None);
     }
     Ok(session.cluster.within::<Secret>(&key.namespace).get_opt(&key.name).await?)
+}
+
+/// The name comes from a spec, and goes into a URL, where `../` would lead to another namespace.
+fn is_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-.".contains(&byte);
+    name.starts_with(char::is_alphanumeric) && name.bytes().all(is_allowed)
 }
 
 pub fn value(secret: Secret) -> Option<Vec<u8>> {
@@ -55,4 +59,17 @@ pub fn value(secret: Secret) -> Option<Vec<u8>> {
 /// Where Cluster API keeps the kubeconfig of a cluster.
 pub fn kubeconfig_of(cluster: &Key) -> Key {
     Key::new(&cluster.namespace, &format!("{}-kubeconfig", cluster.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_namespace() {
+        assert!(is_name("edge-1.bootstrap"));
+        for name in ["", "..", "a/../../../other/secrets/b", "a%2F..", "a?watch=1"] {
+            assert!(!is_name(name), "{name}");
+        }
+    }
 }

@@ -1,11 +1,11 @@
-//! Who may call what.
+//! Who is calling, and whether they may.
 
 use http::Extensions;
 use tonic::Status;
 use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use x509_parser::extensions::GeneralName;
 
-use crate::Role;
+use crate::{Role, grants};
 
 /// The caller of an RPC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,23 +52,25 @@ fn role_in(certificate: &[u8]) -> Option<Role> {
 }
 
 /// The rule of one gRPC service.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
     /// The service holds nothing private, or checks its callers itself.
     Open,
-    /// Admins and these roles may call anything; viewers may read.
-    Roles(&'static [Role]),
+    /// Each method is for the roles that [`grants`] lists.
+    Granted,
 }
 
 impl Access {
-    pub(crate) fn check(self, caller: Caller, method: &str) -> Result<(), Status> {
-        let reads = ["Get", "List", "Watch", "Preview"].iter().any(|verb| method.starts_with(verb));
+    /// `path` is `SERVICE/METHOD`.
+    pub(crate) fn check(self, caller: Caller, path: &str) -> Result<(), Status> {
         match (self, caller) {
-            (Self::Open, _) | (_, Caller::Local | Caller::Certified(Role::Admin)) => Ok(()),
-            (_, Caller::Certified(Role::Viewer)) if reads => Ok(()),
-            (Self::Roles(roles), Caller::Certified(role)) if roles.contains(&role) => Ok(()),
+            (Self::Open, _) | (_, Caller::Local) => Ok(()),
+            (_, Caller::Certified(role)) if grants::allows(role, path) => Ok(()),
             (_, Caller::Certified(role)) => {
-                Err(Status::permission_denied(format!("the {role} role may not call {method}")))
+                let method = path.rsplit('/').next().unwrap_or_default();
+                Err(Status::permission_denied(format!(
+                    "the {role} role may not call {method:.100}"
+                )))
             }
             (_, Caller::Anonymous) => {
                 Err(Status::unauthenticated("the client certificate names no role"))

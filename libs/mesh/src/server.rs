@@ -1,4 +1,4 @@
-//! Serving gRPC, with health, reflection, access rules, traces and metrics.
+//! Serving gRPC, with health, reflection, access rules, the audit, traces and metrics.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -22,7 +22,8 @@ use tower::Service;
 use tracing::Instrument;
 
 use crate::access::Access;
-use crate::{Caller, Role, Security, Tasks, TraceParent, metrics, reflection};
+use crate::audit::Call;
+use crate::{Caller, Security, Tasks, TraceParent, metrics, reflection, tls};
 
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
@@ -77,9 +78,9 @@ pub struct Api {
 type Check = dyn Fn() -> BoxFuture<'static, Result<(), Status>> + Send + Sync;
 
 impl Api {
-    /// Adds a service for admins and `callers`. Viewers may Get, List, Watch and Preview.
-    pub fn with(self, service: impl GrpcService, callers: &'static [Role]) -> Self {
-        self.mount(service, Access::Roles(callers))
+    /// Adds a service for admins, and for the roles that `grants.rs` lists for each method.
+    pub fn with(self, service: impl GrpcService) -> Self {
+        self.mount(service, Access::Granted)
     }
 
     /// Adds a service that checks its callers itself. A listener that has only such services asks
@@ -119,12 +120,7 @@ impl Api {
         tasks: &Tasks,
     ) -> Result<()> {
         security.check_listener(listener.local_addr()?)?;
-        let mut server = Server::builder().http2_keepalive_interval(Some(KEEPALIVE));
-        if let Some(identity) = security.identity() {
-            let client_certificates =
-                self.rules.values().any(|access| matches!(access, Access::Roles(_)));
-            server = server.tls_config(identity.as_server(client_certificates))?;
-        }
+        let client_certificates = self.rules.values().any(|access| *access == Access::Granted);
 
         let (health, health_service) = tonic_health::server::health_reporter();
         for name in self.rules.keys() {
@@ -142,9 +138,18 @@ impl Api {
             stop.cancelled().await;
             health.set_service_status("", ServingStatus::NotServing).await;
         };
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-        let serving =
-            server.add_routes(routes.into()).serve_with_incoming_shutdown(incoming, stopping);
+        let server =
+            Server::builder().http2_keepalive_interval(Some(KEEPALIVE)).add_routes(routes.into());
+        let serving: BoxFuture<_> = match security {
+            Security::Plaintext => {
+                let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+                Box::pin(server.serve_with_incoming_shutdown(incoming, stopping))
+            }
+            Security::Tls(identity) => {
+                let incoming = tls::incoming(listener, identity.clone(), client_certificates)?;
+                Box::pin(server.serve_with_incoming_shutdown(incoming, stopping))
+            }
+        };
         tasks.spawn("the gRPC server", async move { Ok(serving.await?) });
         Ok(())
     }
@@ -169,7 +174,7 @@ async fn await_check(
     next.run(request).await
 }
 
-async fn intercept(State(rules): State<Arc<Rules>>, mut request: Request, next: Next) -> Response {
+async fn intercept(State(rules): State<Arc<Rules>>, request: Request, next: Next) -> Response {
     let path = request.uri().path().trim_start_matches('/').to_owned();
     let Some((access, method)) =
         path.split_once('/').and_then(|(name, method)| Some((rules.get(name)?, method)))
@@ -177,7 +182,9 @@ async fn intercept(State(rules): State<Arc<Rules>>, mut request: Request, next: 
         return Status::new(Code::Unimplemented, "this server has no such service").into_http();
     };
     let caller = Caller::from_connection(request.extensions());
-    if let Err(refusal) = access.check(caller, method) {
+    let (call, mut request) = Call::begin(&path, caller, request);
+    if let Err(refusal) = access.check(caller, &path) {
+        call.refuse(request, refusal.code()).await;
         return refusal.into_http();
     }
     request.extensions_mut().insert(caller);
@@ -186,13 +193,14 @@ async fn intercept(State(rules): State<Arc<Rules>>, mut request: Request, next: 
         tracing::info_span!("grpc", otel.name = path, otel.kind = "server", rpc.system = "grpc");
     TraceParent::from_headers(request.headers()).adopt(&span);
     let started = Instant::now();
-    let response = next.run(request).instrument(span).await;
+    let mut response = next.run(request).instrument(span).await;
 
     // A refused call has its code in the headers. Made-up method names must not become labels.
     let code = response
         .headers()
         .get("grpc-status")
         .map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
+    call.end(&mut response, code);
     let method = if code == Code::Unimplemented { "unknown" } else { method };
     CALLS
         .with_label_values(&[method, &format!("{code:?}")])

@@ -1,6 +1,6 @@
 //! The three gRPC services. What each validates and records is in its `Kind`.
 
-use rackwright_mesh::{Api, Role};
+use rackwright_mesh::Api;
 use rackwright_proto::image::v1::boot_medium_service_server::{
     BootMediumService, BootMediumServiceServer,
 };
@@ -17,15 +17,11 @@ use crate::config_drive::Drives;
 use crate::medium::Media;
 use crate::os_image::Images;
 
-const CALLERS: &[Role] = &[Role::Inventory];
-const MEDIA_CALLERS: &[Role] = &[Role::Inventory, Role::Gateway];
-const CACHE_CALLERS: &[Role] = &[Role::Inventory, Role::Firmware];
-
 pub fn api(media: Verbs<Media>, drives: Verbs<Drives>, images: Verbs<Images>) -> Api {
     Api::default()
-        .with(BootMediumServiceServer::new(Server { verbs: media }), MEDIA_CALLERS)
-        .with(ConfigDriveServiceServer::new(Server { verbs: drives }), CALLERS)
-        .with(OsImageServiceServer::new(Server { verbs: images }), CACHE_CALLERS)
+        .with(BootMediumServiceServer::new(Server { verbs: media }))
+        .with(ConfigDriveServiceServer::new(Server { verbs: drives }))
+        .with(OsImageServiceServer::new(Server { verbs: images }))
 }
 
 struct Server<K: Kind> {

@@ -333,6 +333,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_secret_of_a_host_is_looked_for_in_its_namespace() {
+        let theirs = || Some(SecretReference { name: "theirs".into(), namespace: "other".into() });
+        let mut host = HostRecord::default();
+        host.metadata.namespace = "tenant".into();
+        (host.spec.user_data, host.spec.network_data) = (theirs(), theirs());
+        host.spec.meta_data = theirs();
+        host.spec.preprovisioning_network_data_name = "other/theirs".into();
+        host.spec.image.get_or_insert_default().oci_auth_secret_name = "../other/theirs".into();
+        let bmc = host.spec.bmc.get_or_insert_default();
+        (bmc.credentials_name, bmc.ca_secret_name) = ("login".into(), "ca".into());
+        assert_eq!(Vec::from_iter(used_by(&host).map(|key| key.namespace)), ["tenant"; 7]);
+        assert!(local_name(&host, theirs().as_ref()).unwrap_err().contains("outside"));
+    }
+
+    #[test]
     fn a_pull_secret_must_exist_and_hold_a_docker_config() {
         let config = |url: &str, key: Option<&str>| {
             let mut host = HostRecord::default();

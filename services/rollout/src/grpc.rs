@@ -21,7 +21,7 @@ const LONGEST_TEXT: usize = 1024;
 pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
     let verbs = Verbs::new(Rollouts, state.rollouts.clone(), stop.clone());
     let service = RolloutServiceServer::new(RolloutApi { verbs, state: state.clone() });
-    Api::default().with(service, &[Role::Gateway])
+    Api::default().with(service)
 }
 
 struct RolloutApi {

@@ -61,7 +61,8 @@ async fn preview(site: &Site, edit: Option<(&str, &str)>) -> BTreeMap<String, Fo
         PreviewDriversRequest { stored_releases: vec![NAME.into()], ..Default::default() };
     if let Some((from, to)) = edit {
         let get = GetReleaseRequest { name: NAME.into(), ..Default::default() };
-        let stored = ReleaseServiceClient::new(channel.clone()).get_release(get).await.unwrap();
+        let mut releases = ReleaseServiceClient::new(site.mesh.channel(Role::Admin, Role::Chart));
+        let stored = releases.get_release(get).await.unwrap();
         let mut release = stored.into_inner().release.unwrap();
         let spec = release.spec.as_mut().unwrap();
         spec.values_json = spec.values_json.replace(from, to);
@@ -129,7 +130,7 @@ async fn digest_while_holding(site: &Site, nodes: u32) -> String {
 async fn drivers_are_previewed_held_and_released_node_by_node() {
     let ground = Ground::on(Cluster::private().await).await;
     let _kubelet = Kubelet::start(&ground);
-    let mesh = Mesh::builder().separate().tls().flags(Part::Maintenance, ["--gather-time", "10ms"]);
+    let mesh = Mesh::builder().tls().flags(Part::Maintenance, ["--gather-time", "10ms"]);
     let mut site = Site::start(ground, mesh).await;
     for (node, pool) in [("first", NAME), ("second", NAME), ("other", "other")] {
         add_node(&site, node, pool, KERNEL).await;

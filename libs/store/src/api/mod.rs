@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use prost::Message;
-use rackwright_mesh::{Caller, status};
+use rackwright_mesh::{Caller, Role, status};
 use rackwright_proto::meta::v1::{Effect, Metadata, Origin};
 use rackwright_proto::{MAX_MESSAGE_BYTES, Named};
 use tokio_util::sync::CancellationToken;
@@ -32,6 +32,9 @@ pub trait View: Send + Sync + 'static {
 
     /// The record as `reader` may see it. Its metadata is filled in afterwards.
     fn view(&self, record: &Self::Record, reader: Reader) -> Self::Message;
+
+    /// Takes out of a view what admins and parts need, and a viewer must not see.
+    fn conceal(_message: &mut Self::Message) {}
 }
 
 /// What it takes to apply and delete one kind of resource.
@@ -50,6 +53,11 @@ pub trait Kind: View {
         current: Option<&Self::Record>,
         now: SystemTime,
     ) -> Result<Self::Record, Status>;
+
+    /// Refuses a caller who may apply and delete this kind, but not this record.
+    fn check_caller(_caller: Caller, _record: &Self::Record) -> Result<(), Status> {
+        Ok(())
+    }
 
     /// Told of each Apply once it is stored, also if it changed nothing.
     fn applied(&self, _key: &Key) {}
@@ -94,6 +102,17 @@ impl<K: View> Verbs<K> {
             .get(key)
             .map(|stored| self.view(&stored))
             .ok_or_else(|| status::not_found(K::Record::KIND, key))
+    }
+
+    /// Turns what Get, List and Watch give into what `caller` may see.
+    pub fn shown_to(&self, caller: Caller) -> fn(K::Message) -> K::Message {
+        if caller != Caller::Certified(Role::Viewer) {
+            return |message| message;
+        }
+        |mut message| {
+            K::conceal(&mut message);
+            message
+        }
     }
 
     /// Changes a record that exists, for the methods beyond the five verbs.
@@ -187,6 +206,7 @@ impl<K: Kind> Verbs<K> {
         let decide = |current: Option<&K::Record>| {
             let next;
             (next, effect) = self.admit(claimed, &sent, current, now)?;
+            K::check_caller(caller, &next)?;
             if validate_only {
                 preview = Some(next);
                 return Ok(Edit::Keep);
@@ -240,6 +260,7 @@ impl<K: Kind> Verbs<K> {
     ) -> Result<bool, Status> {
         let decide = |current: Option<&K::Record>| {
             let current = current.ok_or_else(|| status::not_found(K::Record::KIND, key))?;
+            K::check_caller(caller, current)?;
             identity::check_deletion(current.metadata(), uid, origin, caller)?;
             if forget || !K::FINALIZED {
                 return Ok(Edit::Remove);

@@ -28,7 +28,8 @@ macro_rules! resource_service {
                 let (caller, request) = (rackwright_mesh::Caller::of(&request), request.into_inner());
                 let sent = request.$one.ok_or_else(|| rackwright_mesh::status::invalid(stringify!($one), "is required"))?;
                 let (stored, effect) = self.verbs.apply(caller, sent, request.validate_only).await?;
-                Ok(tonic::Response::new($apply_response { $one: Some(stored), effect: effect.into() }))
+                let name = stored.metadata.as_ref().map(|it| it.name.clone()).unwrap_or_default();
+                Ok(rackwright_mesh::audit::applied($apply_response { $one: Some(stored), effect: effect.into() }, effect, name))
             }
 
             async fn $delete(&self, request: tonic::Request<$delete_request>) -> tonic::Result<tonic::Response<$delete_response>> {
@@ -54,23 +55,26 @@ macro_rules! resource_service {
             type $stream = $crate::api::NoticeStream<$watch_response>;
 
             async fn $get(&self, request: tonic::Request<$get_request>) -> tonic::Result<tonic::Response<$get_response>> {
+                let shown = self.verbs.shown_to(rackwright_mesh::Caller::of(&request));
                 let key = $crate::Key::new(&request.get_ref().namespace, &request.get_ref().name);
-                Ok(tonic::Response::new($get_response { $one: Some(self.verbs.get(&key)?) }))
+                Ok(tonic::Response::new($get_response { $one: Some(shown(self.verbs.get(&key)?)) }))
             }
 
             async fn $list(&self, request: tonic::Request<$list_request>) -> tonic::Result<tonic::Response<$list_response>> {
+                let shown = self.verbs.shown_to(rackwright_mesh::Caller::of(&request));
                 let request = request.into_inner();
                 let filter = $crate::api::Filter::new(&request.namespace, "", &request.label_selector)?;
                 let ($many, next_page_token) = self.verbs.list(&filter, request.page_size, &request.page_token)?;
-                Ok(tonic::Response::new($list_response { $many, next_page_token }))
+                Ok(tonic::Response::new($list_response { $many: $many.into_iter().map(shown).collect(), next_page_token }))
             }
 
             async fn $watch(&self, request: tonic::Request<$watch_request>) -> tonic::Result<tonic::Response<Self::$stream>> {
+                let shown = self.verbs.shown_to(rackwright_mesh::Caller::of(&request));
                 let request = request.into_inner();
                 let filter = $crate::api::Filter::new(&request.namespace, &request.name, &request.label_selector)?;
-                let notices = self.verbs.watch(filter, request.after, |notice| $watch_response {
+                let notices = self.verbs.watch(filter, request.after, move |notice| $watch_response {
                     change: notice.change.into(),
-                    $one: notice.resource,
+                    $one: notice.resource.map(shown),
                     cursor: notice.cursor,
                 });
                 notices.map(tonic::Response::new)

@@ -27,7 +27,7 @@ impl<K: View> Verbs<K> {
         &self,
         filter: Filter,
         after: Option<Cursor>,
-        wrap: fn(Notice<K::Message>) -> T,
+        wrap: impl Fn(Notice<K::Message>) -> T + Send + Sync + 'static,
     ) -> Result<NoticeStream<T>, Status> {
         let store_id = self.records.store().id().to_owned();
         let (existing, mut changes) = self.records.snapshot();

@@ -7,7 +7,7 @@ mod releases;
 
 use std::sync::Arc;
 
-use rackwright_mesh::{Api, Role, status};
+use rackwright_mesh::{Api, status};
 use rackwright_proto::DEFAULT_NAMESPACE;
 use rackwright_proto::chart::v1::assignment_service_server::AssignmentServiceServer;
 use rackwright_proto::chart::v1::module_service_server::ModuleServiceServer;
@@ -24,18 +24,16 @@ use tonic::Result;
 use crate::State;
 
 pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
-    const GATEWAY: &[Role] = &[Role::Gateway];
-    const ROLLOUT: &[Role] = &[Role::Rollout];
     let verbs = Verbs::new(assignments::Assignments, state.assignments.clone(), stop.clone());
     let assignments = assignments::AssignmentApi { verbs };
     let verbs = Verbs::new(releases::Releases, state.releases.clone(), stop.clone());
     let releases = releases::ReleaseApi { verbs, state: state.clone() };
     let verbs = Verbs::new(modules::Modules, state.modules.clone(), stop.clone());
     Api::default()
-        .with(ReleaseServiceServer::new(releases), &[Role::Gateway, Role::Rollout])
-        .with(AssignmentServiceServer::new(assignments), ROLLOUT)
-        .with(PreviewServiceServer::new(previews::PreviewApi(state.clone())), ROLLOUT)
-        .with(ModuleServiceServer::new(modules::ModuleApi { verbs }), GATEWAY)
+        .with(ReleaseServiceServer::new(releases))
+        .with(AssignmentServiceServer::new(assignments))
+        .with(PreviewServiceServer::new(previews::PreviewApi(state.clone())))
+        .with(ModuleServiceServer::new(modules::ModuleApi { verbs }))
 }
 
 /// Refusing would not undo an object in Kubernetes, so there the status tells what is wrong.

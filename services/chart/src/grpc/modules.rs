@@ -37,6 +37,13 @@ impl View for Modules {
         super::hide_credentials(&mut spec.chart);
         Module { metadata: None, spec: Some(spec), status: Some(module.status.0.clone()) }
     }
+
+    fn conceal(module: &mut Module) {
+        if let Some(spec) = &mut module.spec {
+            spec.values_json.clear();
+            spec.document_json.clear();
+        }
+    }
 }
 
 impl Kind for Modules {

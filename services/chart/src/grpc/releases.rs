@@ -58,6 +58,15 @@ impl View for Releases {
         }
         Release { metadata: None, spec: Some(spec), status: Some(status) }
     }
+
+    /// Values are where charts take their licence keys and passwords.
+    fn conceal(release: &mut Release) {
+        if let Some(spec) = &mut release.spec {
+            spec.values_json.clear();
+            spec.document_json.clear();
+            spec.dependencies.iter_mut().for_each(|it| it.values_json.clear());
+        }
+    }
 }
 
 impl Kind for Releases {

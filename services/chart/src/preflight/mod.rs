@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Role, Tasks};
+use rackwright_mesh::{Api, Tasks};
 use rackwright_proto::chart::v1::ChartRef;
 use rackwright_proto::chart::v1::preflight_service_server::PreflightServiceServer;
 use rackwright_store::Store;
@@ -82,7 +82,7 @@ pub async fn start(
 
     let verbs = Verbs::new(Preflights, records, tasks.stop_token());
     let server = PreflightServiceServer::new(PreflightApi { verbs, releases, tools });
-    Ok(Api::default().with(server, &[Role::Gateway]))
+    Ok(Api::default().with(server))
 }
 
 /// Each plan compares the candidates for itself, so this costs nothing without a preflight.

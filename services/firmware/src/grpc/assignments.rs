@@ -6,12 +6,11 @@ use rackwright_mesh::status;
 use rackwright_proto::firmware::v1::assignment_service_server::AssignmentService;
 use rackwright_proto::firmware::v1::*;
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_rules::without_credentials;
 use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Collection, Key, resource_service};
 use tonic::Result;
 
-use super::secrets::{drop_passwords, hide_secrets};
+use super::secrets::{drop_passwords, hide_credentials, hide_secrets};
 use crate::assignment::{AssignmentRecord, violations};
 use crate::record::FirmwareRecord;
 
@@ -38,9 +37,7 @@ impl View for Assignments {
     fn view(&self, record: &AssignmentRecord, _: Reader) -> Assignment {
         let mut spec = record.spec.0.clone();
         hide_secrets(&self.0, &Key::of(&record.metadata), &mut spec.settings);
-        for url in spec.updates.iter_mut().flat_map(|it| [&mut it.url, &mut it.checksum]) {
-            *url = without_credentials(url);
-        }
+        hide_credentials(&mut spec.updates);
         Assignment { metadata: None, spec: Some(spec), status: Some(record.status.0.clone()) }
     }
 }

@@ -14,7 +14,7 @@ use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Collection, Key, Proto, resource_service};
 use tonic::Result;
 
-use super::secrets::{drop_passwords, hide_secrets};
+use super::secrets::{drop_passwords, hide_credentials, hide_secrets};
 use crate::intent::{BiosIntentRecord, PolicyRecord, UpdateIntentRecord};
 use crate::record::FirmwareRecord;
 
@@ -91,6 +91,10 @@ impl View for UpdateIntents {
 
     fn view(&self, intent: &UpdateIntentRecord, _: Reader) -> UpdateIntent {
         UpdateIntent { metadata: None, spec: Some(intent.spec.0.clone()), recorded: None }
+    }
+
+    fn conceal(intent: &mut UpdateIntent) {
+        intent.spec.iter_mut().for_each(|spec| hide_credentials(&mut spec.updates));
     }
 }
 

@@ -8,7 +8,7 @@ mod secrets;
 
 use std::sync::Arc;
 
-use rackwright_mesh::{Api, Role};
+use rackwright_mesh::Api;
 use rackwright_proto::firmware::v1::assignment_service_server::AssignmentServiceServer;
 use rackwright_proto::firmware::v1::bios_intent_service_server::BiosIntentServiceServer;
 use rackwright_proto::firmware::v1::bios_report_service_server::BiosReportServiceServer;
@@ -27,9 +27,6 @@ use self::reports::*;
 use crate::{Options, State};
 
 pub fn api(state: &Arc<State>, options: Options, stop: &CancellationToken) -> Api {
-    const GATEWAY: &[Role] = &[Role::Gateway];
-    const ROLLOUT: &[Role] = &[Role::Rollout];
-    const READERS: &[Role] = &[Role::Gateway, Role::Rollout];
     let assignments =
         Verbs::new(Assignments(state.firmware.clone()), state.assignments.clone(), stop.clone());
     let settings =
@@ -41,12 +38,12 @@ pub fn api(state: &Arc<State>, options: Options, stop: &CancellationToken) -> Ap
     let schemas = Verbs::new(BiosSchemas, state.schemas.records.clone(), stop.clone());
     let firmware = FirmwareReportApi { verbs: firmware, state: state.clone() };
     Api::default()
-        .with(BiosIntentServiceServer::new(BiosIntentApi { verbs: settings }), GATEWAY)
-        .with(UpdateIntentServiceServer::new(UpdateIntentApi { verbs: updates }), GATEWAY)
-        .with(UpdatePolicyServiceServer::new(PolicyApi { verbs: policies }), GATEWAY)
-        .with(FirmwareReportServiceServer::new(firmware), READERS)
-        .with(BiosReportServiceServer::new(BiosReportApi { verbs: bios }), READERS)
-        .with(BiosSchemaServiceServer::new(BiosSchemaApi { verbs: schemas }), READERS)
-        .with(AssignmentServiceServer::new(AssignmentApi { verbs: assignments }), ROLLOUT)
-        .with(PreviewServiceServer::new(PreviewApi { state: state.clone(), options }), ROLLOUT)
+        .with(BiosIntentServiceServer::new(BiosIntentApi { verbs: settings }))
+        .with(UpdateIntentServiceServer::new(UpdateIntentApi { verbs: updates }))
+        .with(UpdatePolicyServiceServer::new(PolicyApi { verbs: policies }))
+        .with(FirmwareReportServiceServer::new(firmware))
+        .with(BiosReportServiceServer::new(BiosReportApi { verbs: bios }))
+        .with(BiosSchemaServiceServer::new(BiosSchemaApi { verbs: schemas }))
+        .with(AssignmentServiceServer::new(AssignmentApi { verbs: assignments }))
+        .with(PreviewServiceServer::new(PreviewApi { state: state.clone(), options }))
 }

@@ -1,8 +1,9 @@
-//! Keeping the secrets among wanted BIOS settings out of the store and out of replies.
+//! Keeping the secrets among wanted BIOS settings and updates out of the store and out of replies.
 
 use std::collections::BTreeMap;
 
-use rackwright_rules::{names_a_password, shown_value};
+use rackwright_proto::firmware::v1::Update;
+use rackwright_rules::{names_a_password, shown_value, without_credentials};
 use rackwright_store::{Collection, Key};
 
 use crate::record::FirmwareRecord;
@@ -25,5 +26,11 @@ pub fn hide_secrets(hosts: &Collection<FirmwareRecord>, host: &Key, settings: &m
     drop_passwords(hosts, host, settings);
     for (name, value) in settings {
         *value = shown_value(name, value).into();
+    }
+}
+
+pub fn hide_credentials(updates: &mut [Update]) {
+    for url in updates.iter_mut().flat_map(|it| [&mut it.url, &mut it.checksum]) {
+        *url = without_credentials(url);
     }
 }

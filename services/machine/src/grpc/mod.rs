@@ -33,7 +33,6 @@ struct ClusterApi {
 }
 
 pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
-    const GATEWAY: &[Role] = &[Role::Gateway];
     let logins = Served {
         verbs: Verbs::new(Logins(state.logins.clone()), state.logins.clone(), stop.clone()),
     };
@@ -41,10 +40,10 @@ pub fn api(state: &Arc<State>, stop: &CancellationToken) -> Api {
     let balancers = Served { verbs: Verbs::new(Balancers, state.balancers.clone(), stop.clone()) };
     let verbs = Verbs::new(Clusters, state.clusters.clone(), stop.clone());
     Api::default()
-        .with(LoginServiceServer::new(logins), GATEWAY)
-        .with(ClusterServiceServer::new(ClusterApi { verbs, state: state.clone() }), GATEWAY)
-        .with(VirtualMachineServiceServer::new(vms), GATEWAY)
-        .with(LoadBalancerServiceServer::new(balancers), GATEWAY)
+        .with(LoginServiceServer::new(logins))
+        .with(ClusterServiceServer::new(ClusterApi { verbs, state: state.clone() }))
+        .with(VirtualMachineServiceServer::new(vms))
+        .with(LoadBalancerServiceServer::new(balancers))
 }
 
 resource_service! {

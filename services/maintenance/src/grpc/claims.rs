@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use rackwright_mesh::{Caller, status};
+use rackwright_mesh::{Caller, Role, status};
 use rackwright_proto::maintenance::v1::claim_service_server::ClaimService;
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_proto::{Named, claim_name};
 use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Key, Proto, resource_service};
-use tonic::{Request, Response, Result};
+use tonic::{Request, Response, Result, Status};
 
 use super::{actor, check_length, check_reason, refuse};
 use crate::history;
@@ -36,7 +36,11 @@ resource_service! {
 
     async fn renew_claim(&self, request: Request<RenewClaimRequest>) -> Result<Response<RenewClaimResponse>> {
         let (key, now) = (Key::new(&request.get_ref().namespace, &request.get_ref().name), SystemTime::now());
-        let claim = self.verbs.edit(&key, |claim| require_live(claim).map(|()| claim.inbox.renewed = Some(now)));
+        let caller = Caller::of(&request);
+        let claim = self.verbs.edit(&key, |claim| {
+            Claims::check_caller(caller, claim)?;
+            require_live(claim).map(|()| claim.inbox.renewed = Some(now))
+        });
         Ok(Response::new(RenewClaimResponse { claim: Some(claim.await?) }))
     }
 
@@ -45,6 +49,7 @@ resource_service! {
         check_length("message", &report.message)?;
         let windows = &self.verbs.kind().0.records.windows;
         let take = |claim: &mut ClaimRecord| {
+            Claims::check_caller(Caller::of(&request), claim)?;
             take_report(claim, report, now)?;
             // A failure goes straight to the window, since the owner may release the claim at once.
             let window = windows.get(&Key::new(HOME, &claim.status.window)).filter(|_| report.report() == Report::Failed);
@@ -252,6 +257,26 @@ impl Kind for Claims {
             claim.inbox.renewed = Some(now);
         }
         Ok(claim)
+    }
+
+    /// A service's owners are `ROLE` and `ROLE/...`. The gateway files for Kubernetes objects.
+    fn check_caller(caller: Caller, claim: &ClaimRecord) -> Result<()> {
+        let owner = &claim.spec.owner;
+        let is_of = |role: Role| owner.split('/').next() == Some(role.name());
+        let role = match caller {
+            Caller::Local | Caller::Certified(Role::Admin) => return Ok(()),
+            Caller::Certified(role) => role,
+            Caller::Anonymous => return caller.require(Role::Admin),
+        };
+        let is_own = match role {
+            Role::Gateway => claim.is_from_kubernetes() && !Role::SERVICES.into_iter().any(is_of),
+            service => is_of(service),
+        };
+        if is_own {
+            return Ok(());
+        }
+        let cause = format!("the {role} role may not touch a claim of {owner:.100}");
+        Err(Status::permission_denied(cause))
     }
 
     fn same_spec(a: &ClaimRecord, b: &ClaimRecord) -> bool {

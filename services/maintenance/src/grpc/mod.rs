@@ -32,7 +32,6 @@ use crate::scheduler::Scheduler;
 const LONGEST_TEXT: usize = 1024;
 
 pub fn api(scheduler: &Arc<Scheduler>, stop: &CancellationToken) -> Api {
-    const GATEWAY: &[Role] = &[Role::Gateway];
     let records = scheduler.records.clone();
     let claims = claims::ClaimApi {
         verbs: Verbs::new(claims::Claims(scheduler.clone()), records.claims, stop.clone()),
@@ -59,27 +58,17 @@ pub fn api(scheduler: &Arc<Scheduler>, stop: &CancellationToken) -> Api {
         stop: stop.clone(),
     };
     Api::default()
-        .with(
-            ClaimServiceServer::new(claims),
-            &[
-                Role::Gateway,
-                Role::Firmware,
-                Role::Network,
-                Role::Chart,
-                Role::Machine,
-                Role::Rollout,
-            ],
-        )
-        .with(WindowServiceServer::new(windows), &[Role::Gateway, Role::Rollout])
-        .with(HistoryServiceServer::new(history), &[Role::Rollout])
-        .with(PreviewServiceServer::new(preview::PreviewApi(scheduler.clone())), &[Role::Rollout])
-        .with(PolicyServiceServer::new(policies), GATEWAY)
-        .with(PoolServiceServer::new(pools), GATEWAY)
-        .with(LimitServiceServer::new(limits), GATEWAY)
-        .with(NodeServiceServer::new(nodes), &[Role::Machine])
-        .with(ClusterServiceServer::new(clusters), GATEWAY)
-        .with(ServerServiceServer::new(servers), &[Role::Inventory])
-        .with(RestarterServiceServer::new(restarters), &[Role::Network])
+        .with(ClaimServiceServer::new(claims))
+        .with(WindowServiceServer::new(windows))
+        .with(HistoryServiceServer::new(history))
+        .with(PreviewServiceServer::new(preview::PreviewApi(scheduler.clone())))
+        .with(PolicyServiceServer::new(policies))
+        .with(PoolServiceServer::new(pools))
+        .with(LimitServiceServer::new(limits))
+        .with(NodeServiceServer::new(nodes))
+        .with(ClusterServiceServer::new(clusters))
+        .with(ServerServiceServer::new(servers))
+        .with(RestarterServiceServer::new(restarters))
 }
 
 fn refuse(violations: Vec<Violation>) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use prost::Message;
-use rackwright_mesh::status;
+use rackwright_mesh::{audit, status};
 use rackwright_proto::network::v1::node_agent_service_server::NodeAgentService;
 use rackwright_proto::network::v1::*;
 use rackwright_store::api::NoticeStream;
@@ -70,8 +70,10 @@ impl NodeAgentService for AgentApi {
             return Err(status::invalid("report", "is over the limit of 1 MiB"));
         }
         report.message.truncate(report.message.floor_char_boundary(LONGEST_MESSAGE));
+        let mut has_news = false;
         let decide = |node: Option<&NodeRecord>| {
             let mut node = node.ok_or_else(|| unknown(&key))?.clone();
+            has_news = node.report.as_deref() != Some(&report);
             (node.report, node.spec.reported) = (Some(Proto(report.clone())), None);
             Ok::<_, Status>(Edit::Put(node))
         };
@@ -79,7 +81,7 @@ impl NodeAgentService for AgentApi {
         if self.state.agents.note_report(&key) {
             self.state.waker.wake(&key);
         }
-        Ok(Response::new(ReportNodeResponse {}))
+        Ok(audit::heartbeat(ReportNodeResponse {}, has_news))
     }
 }
 

@@ -10,7 +10,7 @@ mod previews;
 
 use std::sync::Arc;
 
-use rackwright_mesh::{Api, Role, status};
+use rackwright_mesh::{Api, Security, status};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::network::v1::assignment_service_server::AssignmentServiceServer;
 use rackwright_proto::network::v1::network_service_server::NetworkServiceServer;
@@ -27,10 +27,12 @@ use tonic::Result;
 
 use crate::State;
 
-pub fn api(state: &Arc<State>, settings: GetSettingsResponse, stop: &CancellationToken) -> Api {
-    const GATEWAY: &[Role] = &[Role::Gateway];
-    const ROLLOUT: &[Role] = &[Role::Rollout];
-    const BOTH: &[Role] = &[Role::Gateway, Role::Rollout];
+pub fn api(
+    state: &Arc<State>,
+    settings: GetSettingsResponse,
+    security: Security,
+    stop: &CancellationToken,
+) -> Api {
     let assignments = Verbs::new(assignments::Assignments, state.assignments.clone(), stop.clone());
     let networks =
         Verbs::new(networks::Networks(state.clone()), state.networks.clone(), stop.clone());
@@ -38,19 +40,14 @@ pub fn api(state: &Arc<State>, settings: GetSettingsResponse, stop: &Cancellatio
         Verbs::new(policies::Policies(state.clone()), state.policies.clone(), stop.clone());
     let configs = Verbs::new(configs::Configs(state.clone()), state.configs.clone(), stop.clone());
     let nodes = Verbs::new(nodes::Nodes(state.clone()), state.nodes.clone(), stop.clone());
+    let configs = configs::ConfigApi { verbs: configs, settings, security };
     Api::default()
-        .with(NetworkServiceServer::new(networks::NetworkApi { verbs: networks }), GATEWAY)
-        .with(NodePolicyServiceServer::new(policies::PolicyApi { verbs: policies }), BOTH)
-        .with(
-            OperatorConfigServiceServer::new(configs::ConfigApi { verbs: configs, settings }),
-            BOTH,
-        )
-        .with(NodeServiceServer::new(nodes::NodeApi { verbs: nodes, state: state.clone() }), BOTH)
-        .with(
-            AssignmentServiceServer::new(assignments::AssignmentApi { verbs: assignments }),
-            ROLLOUT,
-        )
-        .with(PreviewServiceServer::new(previews::PreviewApi(state.clone())), ROLLOUT)
+        .with(NetworkServiceServer::new(networks::NetworkApi { verbs: networks }))
+        .with(NodePolicyServiceServer::new(policies::PolicyApi { verbs: policies }))
+        .with(OperatorConfigServiceServer::new(configs))
+        .with(NodeServiceServer::new(nodes::NodeApi { verbs: nodes, state: state.clone() }))
+        .with(AssignmentServiceServer::new(assignments::AssignmentApi { verbs: assignments }))
+        .with(PreviewServiceServer::new(previews::PreviewApi(state.clone())))
 }
 
 pub fn agent_api(state: &Arc<State>, needs_token: bool, stop: CancellationToken) -> Api {

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use prost::Message;
-use rackwright_mesh::{Api, status};
+use rackwright_mesh::{Api, Caller, Role, status};
 use rackwright_proto::MAX_MESSAGE_BYTES;
 use rackwright_proto::network::v1::NodePolicySpec;
 use rackwright_proto::rollout::v1::plan_service_server::{PlanService, PlanServiceServer};
@@ -39,7 +39,7 @@ const LARGEST_REQUEST: usize = 64 << 20;
 const BYTES_PER_REPLY: usize = MAX_MESSAGE_BYTES / 8;
 
 pub fn api(state: &Arc<State>) -> Api {
-    Api::default().with(PlanServiceServer::new(PlanApi(state.clone())), &[])
+    Api::default().with(PlanServiceServer::new(PlanApi(state.clone())))
 }
 
 struct PlanApi(Arc<State>);
@@ -52,7 +52,12 @@ impl PlanService for PlanApi {
         &self,
         request: Request<Streaming<PreviewPlanRequest>>,
     ) -> Result<Response<Self::PreviewPlanStream>> {
+        let caller = Caller::of(&request);
         let mut changes = receive(request.into_inner()).await?;
+        if !changes.releases.is_empty() && caller.require(Role::Admin).is_err() {
+            let cause = "only the admin role may plan a chart, since that fetches and renders it";
+            return Err(Status::permission_denied(cause));
+        }
         for policy in &mut changes.node_policies {
             let stored = policy.metadata.as_ref().map(|it| self.0.policy(&it.name));
             if let (Some(sent), Some(Known::Present(stored))) = (&mut policy.spec, stored) {

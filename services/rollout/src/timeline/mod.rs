@@ -27,7 +27,7 @@ const MOST_HAPPENINGS: usize = 200;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn api(state: &Arc<State>) -> Api {
-    Api::default().with(TimelineServiceServer::new(TimelineApi(state.clone())), &[])
+    Api::default().with(TimelineServiceServer::new(TimelineApi(state.clone())))
 }
 
 struct TimelineApi(Arc<State>);
