@@ -68,7 +68,7 @@ impl Fleet {
             Mesh::builder().tls().flags(Part::Firmware, ["--firmware-refresh", REFRESH]);
         let cluster = if kubernetes { Some(Cluster::private().await) } else { None };
         if let Some(cluster) = &cluster {
-            builder = builder.kubeconfig(cluster.kubeconfig("admin"));
+            builder = builder.cluster(cluster);
         }
         let mesh = builder.start().await;
         let enrol = async |servers: &[Server]| {

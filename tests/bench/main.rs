@@ -6,6 +6,7 @@
 
 mod chart;
 mod enrol;
+mod failover;
 mod firmware;
 mod machine;
 mod network;
@@ -30,6 +31,9 @@ async fn main() {
     if wanted("enrol") {
         enrol::small_hosts().await;
         enrol::recorded_machines().await;
+    }
+    if wanted("failover") {
+        failover::each_part_and_fault().await;
     }
     if wanted("firmware") {
         firmware::idle_fleets().await;

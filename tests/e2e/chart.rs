@@ -36,7 +36,7 @@ async fn the_corpus_charts_give_their_objects_in_order() {
 async fn charts_are_applied_on_plain_kubernetes_and_bad_ones_fail_alone() {
     let ground = Ground::on(Cluster::private().await).await;
     let often = ["--chart-refresh-interval", "50ms"];
-    let mut site = Site::start(ground, Mesh::builder().separate().flags(Part::Chart, often)).await;
+    let mut site = Site::start(ground, Mesh::builder().flags(Part::Chart, often)).await;
     settled::a_settled_resource_costs_nothing(&mut site).await;
     settled::only_charts_miss_helm(&mut site).await;
     settled::the_last_good_chart_outlasts_a_restart(&mut site).await;
@@ -72,7 +72,7 @@ async fn drivers_follow_kernels_roll_within_budgets_and_pass_preflight() {
     let ground = Ground::on(Cluster::private().await).await;
     let kubelet = &Kubelet::start(&ground);
     let registries = &preflight::Registries::start(&ground).await;
-    let mesh = Mesh::builder().separate().tls();
+    let mesh = Mesh::builder().tls();
     let mesh = mesh.flags(Part::Maintenance, ["--gather-time", "10ms"]);
     let mesh = mesh.flags(Part::Chart, ["--preflight-interval", "1s"]);
     let mut site = Site::start(ground, mesh).await;

@@ -21,7 +21,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 async fn the_leader_converts_for_as_long_as_it_runs() {
     let cluster = Cluster::start().await;
     let api = Objects(cluster.client().await);
-    let mut mesh = Mesh::builder().kubeconfig(cluster.kubeconfig("admin")).start().await;
+    let mut mesh = Mesh::builder().separate().cluster(&cluster).start().await;
     api.create(CRD, json!(rackwright_manifests::hci::crds()[0])).await;
     let registered = api.until_field(CRD, STRATEGY, "Webhook").await["spec"]["conversion"].take();
     cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;

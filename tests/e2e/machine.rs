@@ -59,7 +59,7 @@ async fn no_crash_or_lost_message_makes_a_second_machine_or_leaks_anything() {
     let mesh = Mesh::builder()
         .flags(Part::Machine, ["--moc-settle-time", "200ms"])
         .env("RACKWRIGHT_LEASE_DURATION", "5s");
-    let site = &mut Site::as_deployed(Ground::start(Options::default()).await, mesh).await;
+    let site = &mut Site::start(Ground::start(Options::default()).await, mesh).await;
     crashes::at_each_write(site, "killed", Mishap::KillService).await;
     crashes::at_each_write(site, "unanswered", Mishap::LoseMessages).await;
     crashes::at_a_machines_creation(site, "ungated", Mishap::KillGateway).await;

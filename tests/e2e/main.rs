@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod access;
+mod certificates;
 mod chart;
 mod cli;
 mod conversion;
@@ -13,12 +15,17 @@ mod firmware;
 mod kubernetes;
 mod machine;
 mod maintenance;
+mod monitoring;
 mod operations;
 mod other_bmcs;
 mod provisioning;
 mod qemu;
+mod release;
+mod replicas;
 mod rollout;
+mod roles;
 mod sriov;
 mod sriov_operator;
+mod stores;
 mod support;
 mod webhooks;

@@ -1,6 +1,6 @@
 //! Rollouts of firmware, BIOS settings, SR-IOV and a driver, on a real API server.
 
-mod fleet;
+pub mod fleet;
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -12,18 +12,18 @@ use serde_json::{Value, json};
 use self::fleet::{Fleet, LONG, NAME, POLICY, Tally, policy};
 use crate::support::{Part, within};
 
-const ONCE: Tally = Tally { drains: 1, reboots: 1, flashes: 1, driver_restarts: 1 };
+pub const ONCE: Tally = Tally { drains: 1, reboots: 1, flashes: 1, driver_restarts: 1 };
 const SETTING: &str = "SysProfile";
 const HELD: &str = "rackwright.io/rollout";
 
-fn bios(fleet: &Fleet, version: &str, defect: &str) -> Value {
+pub fn bios(fleet: &Fleet, version: &str, defect: &str) -> Value {
     let content = format!("version={version} component=bios {defect}\n");
     let url = fleet.lab.files.put(&format!("bios-{version}{defect}.bin"), content);
     json!([{"model": "RW-1000", "updates": [{"component": "bios", "url": url, "version": version}]}])
 }
 
 /// As a user would keep them: the rollout, and the policy and the chart that change with it.
-async fn manifests(fleet: &Fleet, firmware: Value) -> String {
+pub async fn manifests(fleet: &Fleet, firmware: Value) -> String {
     let edit = async |what: &str, change: &dyn Fn(&mut Value)| {
         let Value::Object(mut object) = fleet.site.api.get(what).await else { panic!("{what}") };
         let (old, mut spec) = (object["metadata"].take(), object["spec"].take());
@@ -52,7 +52,7 @@ async fn manifests(fleet: &Fleet, firmware: Value) -> String {
     objects.map(|object| format!("---\n{object}\n")).concat()
 }
 
-async fn apply(fleet: &Fleet, manifests: &str) {
+pub async fn apply(fleet: &Fleet, manifests: &str) {
     let apply = fleet.site.cluster.kubectl("apply --server-side --force-conflicts -f -");
     apply.stdin(manifests).succeeds().await;
 }
@@ -61,7 +61,7 @@ async fn plan(fleet: &Fleet, manifests: &str) -> Value {
     fleet.site.mesh.rollout_cli(["plan", "-f", "-", "-o", "json"]).stdin(manifests).json().await
 }
 
-async fn assert_each_node_changed_once(fleet: &Fleet, since: Instant) {
+pub async fn assert_each_node_changed_once(fleet: &Fleet, since: Instant) {
     fleet.pool.runs("v2").await;
     fleet.has_vfs(8).await;
     for server in fleet.lab.rack.hosts() {
@@ -72,7 +72,7 @@ async fn assert_each_node_changed_once(fleet: &Fleet, since: Instant) {
     fleet.assert_one_of_a_rack_at_a_time(since);
 }
 
-fn each(fleet: &Fleet, tally: Tally) -> BTreeMap<String, Tally> {
+pub fn each(fleet: &Fleet, tally: Tally) -> BTreeMap<String, Tally> {
     fleet.pool.nodes.iter().map(|node| (node.clone(), tally)).collect()
 }
 

@@ -81,7 +81,7 @@ fn create(cluster: &Cluster, kind: &str, spec: Value) -> Run {
 async fn the_config_deploys_agents_and_admission_and_takes_them_away() {
     let cluster = Cluster::private().await;
     kubectl(&cluster, "create -f -").stdin(START).succeeds().await;
-    let mut mesh = Mesh::builder().tls().kubeconfig(cluster.kubeconfig("admin")).start().await;
+    let mut mesh = Mesh::builder().tls().separate().cluster(&cluster).start().await;
     deployed(&cluster, HOOKS, 3).await;
     deployed(&cluster, "daemonsets", 3).await;
 
@@ -106,7 +106,12 @@ async fn the_config_deploys_agents_and_admission_and_takes_them_away() {
     deployed(&cluster, HOOKS, 2).await;
 
     assert!(mesh.process(Part::Gateway).terminate().await.success());
-    assert_eq!(kubectl(&cluster, &format!("get {HOOKS} -o name")).succeeds().await, "");
+    let left = kubectl(&cluster, &format!("get {HOOKS} -o jsonpath={{.items[*].metadata.name}}"));
+    assert_eq!(
+        left.succeeds().await,
+        "rackwright-metal3-admission",
+        "only the installed one stays"
+    );
 }
 
 /// Takes the URL, the authority and the token's audience from what the pod would get.

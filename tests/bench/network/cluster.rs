@@ -25,14 +25,8 @@ const NODES: usize = sized(200);
 /// With no request for this long, the gateway has finished.
 const QUIET: Duration = Duration::from_secs(1);
 
-/// The API server counts requests by flow schema, so the gateway's user gets one of its own.
-const GATEWAY_ACCESS: &str = "
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: gateway}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
-subjects: [{kind: User, name: gateway}]
----
+/// The API server counts requests by flow schema, so the gateway's account gets one of its own.
+const GATEWAY_FLOW: &str = "
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata: {name: gateway}
@@ -40,7 +34,7 @@ spec:
   matchingPrecedence: 10
   priorityLevelConfiguration: {name: workload-high}
   rules:
-    - subjects: [{kind: User, user: {name: gateway}}]
+    - subjects: [{kind: ServiceAccount, serviceAccount: {namespace: rackwright, name: gateway}}]
       nonResourceRules: [{verbs: ['*'], nonResourceURLs: ['*']}]
       resourceRules:
         - {verbs: ['*'], apiGroups: ['*'], resources: ['*'], namespaces: ['*'], clusterScope: true}
@@ -56,10 +50,8 @@ impl Bench {
     async fn start() -> Self {
         let cluster = Cluster::private().await;
         cluster.kubectl(&format!("create namespace {DEFAULT_NAMESPACE}")).succeeds().await;
-        cluster.kubectl("create -f -").stdin(GATEWAY_ACCESS).succeeds().await;
-        let mesh = Mesh::builder().separate().tls().kubeconfig(cluster.kubeconfig("admin"));
-        let own_user = ["--kubeconfig".into(), cluster.kubeconfig("gateway")];
-        let mesh = mesh.flags(Part::Gateway, own_user).start().await;
+        cluster.kubectl("create -f -").stdin(GATEWAY_FLOW).succeeds().await;
+        let mesh = Mesh::builder().separate().tls().cluster(&cluster).start().await;
         let bench = Self { mesh, client: cluster.client().await, _cluster: cluster };
         create(&bench.api(), SriovOperatorConfig::new(DEFAULT_NAME, Default::default())).await;
         bench

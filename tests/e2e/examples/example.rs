@@ -31,7 +31,7 @@ impl Site {
         let (cluster, lab, registry) =
             tokio::join!(Cluster::private(), Lab::with(rack), Registry::open());
         let mesh = Mesh::builder().boot_image(&lab).flags(Part::Image, ["--network-boot"]);
-        let mesh = mesh.kubeconfig(cluster.kubeconfig("admin")).start().await;
+        let mesh = mesh.cluster(&cluster).start().await;
         lab.rack.set_network_boot_url(format!("http://{}/boot.ipxe", mesh.http_port));
 
         let folder = TempDir::new().unwrap();

@@ -10,7 +10,7 @@ use rackwright_manifests::metal3::keys::*;
 use rackwright_sim::Power;
 
 use super::firmware::provision_with_firmware;
-use super::site::{Site, is_on, new_namespace};
+use super::site::{Site, is_on, namespace_for_gateway};
 use crate::support::{Cluster, Lab, Mesh, Part, corpus, eventually, rackwright};
 
 #[tokio::test]
@@ -90,10 +90,7 @@ async fn provision_and_delete(crds: &str) {
     site.gone::<HardwareData>("host-0").await;
     site.gone::<HostFirmwareSettings>("host-0").await;
     site.inventory_empties().await;
-    // What the SR-IOV config deploys has a role of its own, which the tests of `deploy/` cover.
-    let is_refusal =
-        |line: &str| line.contains("answered 403") && !line.contains("SriovDeployment");
-    assert!(!site.gateway().log().lines().any(is_refusal));
+    assert!(!site.gateway().log().contains("answered 403"));
     assert!(!site.gateway().log().contains(&server.password()));
 }
 
@@ -110,11 +107,11 @@ async fn deleting_a_namespace_cleans_its_hosts_and_finishes() {
 #[tokio::test]
 async fn up_runs_the_gateway_when_it_is_given_a_kubeconfig() {
     let (cluster, lab) = (Cluster::shared().await, Lab::start(1).await);
-    let namespace = new_namespace(&cluster).await;
+    let namespace = namespace_for_gateway(&cluster).await;
     let _mesh = Mesh::builder()
         .tls()
         .boot_image(&lab)
-        .kubeconfig(cluster.kubeconfig("admin"))
+        .kubeconfig(cluster.kubeconfig("gateway"))
         .flags(Part::Gateway, ["--watch-namespace", &namespace, "--lease-namespace", &namespace])
         .start()
         .await;

@@ -32,8 +32,7 @@ spec: {resourceName: fast, nodeSelector: {}, numVfs: 4, nicSelector: {pfNames: [
 #[tokio::test]
 async fn a_rollout_is_mirrored_steered_and_outlives_its_store() {
     let cluster = Cluster::private().await;
-    let mut mesh =
-        Mesh::builder().separate().rollout().kubeconfig(cluster.kubeconfig("admin")).start().await;
+    let mut mesh = Mesh::builder().separate().rollout().cluster(&cluster).start().await;
     let kubectl = async |line: &str| cluster.kubectl(line).succeeds().await;
     let wait =
         async |what: &str| kubectl(&format!("wait rollout/spring --timeout=2m {what}")).await;

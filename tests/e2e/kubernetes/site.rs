@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::collector::Collector;
-use crate::support::{Cluster, Lab, Mesh, Part, Process, eventually};
+use crate::support::{Builder, Cluster, Lab, Mesh, Part, Process, eventually};
 
 const MANUAL: &str = include_str!("../../../docs/kubernetes.md");
 
@@ -60,49 +60,41 @@ impl Site {
     }
 
     async fn in_one_namespace(cluster: Arc<Cluster>, hosts: usize, lease: &str) -> Self {
-        let namespace = new_namespace(&cluster).await;
-        grant(&cluster, &namespace, "--clusterrole=rackwright-gateway", "gateway").await;
-        Self::with(cluster, &namespace, &namespace, &namespace, hosts, lease).await
+        let namespace = namespace_for_gateway(&cluster).await;
+        let mesh = Mesh::builder()
+            .kubeconfig(cluster.kubeconfig("gateway"))
+            .env("RACKWRIGHT_WATCH_NAMESPACE", &namespace)
+            .env("RACKWRIGHT_LEASE_NAMESPACE", &namespace);
+        Self::with(cluster, namespace, mesh, hosts, lease).await
     }
 
+    /// With the accounts of `deploy/`.
     pub async fn serving_all_of(cluster: Arc<Cluster>) -> Self {
-        let (namespace, home) = (new_namespace(&cluster).await, new_namespace(&cluster).await);
-        for role in ["rackwright-gateway", "rackwright-sriov"] {
-            let bind =
-                format!("create clusterrolebinding {role} --clusterrole={role} --user=gateway");
-            cluster.kubectl(&bind).succeeds().await;
-        }
-        Self::with(cluster, &namespace, "", &home, 2, SHORT_LEASE).await
+        cluster.kubectl("create namespace hosts").succeeds().await;
+        let mesh = Mesh::builder().cluster(&cluster);
+        Self::with(cluster, "hosts".into(), mesh, 2, SHORT_LEASE).await
     }
 
     async fn with(
         cluster: Arc<Cluster>,
-        namespace: &str,
-        watched: &str,
-        home: &str,
+        namespace: String,
+        mesh: Builder,
         hosts: usize,
         lease: &str,
     ) -> Self {
-        grant(&cluster, home, "--role=rackwright-lease", "gateway").await;
-        let_gateway_read_crd(&cluster, namespace).await;
-        let role = "--clusterrole=rackwright-windows --user=gateway";
-        cluster.kubectl(&format!("create clusterrolebinding {home}-all {role}")).succeeds().await;
         let (lab, traces) = (Lab::start(hosts).await, Collector::start());
-        let mesh = Mesh::builder()
+        let mut mesh = mesh
             .separate()
             .tls()
             .boot_image(&lab)
             .flags(Part::Inventory, ["--poll-interval", "500ms"])
-            .env("RACKWRIGHT_KUBECONFIG", cluster.kubeconfig("gateway"))
-            .env("RACKWRIGHT_WATCH_NAMESPACE", watched)
-            .env("RACKWRIGHT_LEASE_NAMESPACE", home)
             .env("RACKWRIGHT_LEASE_DURATION", lease)
             .env("RACKWRIGHT_OTLP_ENDPOINT", &traces.url)
             .env("OTEL_BSP_SCHEDULE_DELAY", "250")
             .start()
             .await;
-        let (gateway, client) = (Some(mesh.another_gateway().await), cluster.client().await);
-        Self { gateway, mesh, lab, traces, namespace: namespace.into(), cluster, client }
+        let (gateway, client) = (Some(mesh.take(Part::Gateway)), cluster.client().await);
+        Self { gateway, mesh, lab, traces, namespace, cluster, client }
     }
 
     pub fn gateway(&self) -> &Process {
@@ -372,6 +364,17 @@ pub async fn new_namespace(cluster: &Cluster) -> String {
     let apply = cluster.kubectl(&format!("apply --server-side -n {name} -f -"));
     apply.stdin(manifests).succeeds().await;
     name
+}
+
+/// A new namespace, and for the user `gateway` the rights to serve it alone.
+pub async fn namespace_for_gateway(cluster: &Cluster) -> String {
+    let namespace = new_namespace(cluster).await;
+    grant(cluster, &namespace, "--clusterrole=rackwright-gateway", "gateway").await;
+    grant(cluster, &namespace, "--role=rackwright-lease", "gateway").await;
+    let_gateway_read_crd(cluster, &namespace).await;
+    let role = "--clusterrole=rackwright-windows --user=gateway";
+    cluster.kubectl(&format!("create clusterrolebinding {namespace}-all {role}")).succeeds().await;
+    namespace
 }
 
 pub async fn let_gateway_read_crd(cluster: &Cluster, binding: &str) {

@@ -77,7 +77,7 @@ async fn heals(site: &Site, workload: &Workload, name: &str) {
 pub async fn a_bad_login_that_is_deleted(site: &Site) {
     let (workload, secret) = (site.workload("login").await, "Secret login/azurestackhcilogintoken");
     site.api.create(secret, json!({"stringData": {"value": "name: only"}})).await;
-    let logins = || site.mesh.cli(["get", "hcilogins", "-n", "login"]).succeeds();
+    let logins = || site.mesh.machine_cli(["get", "hcilogins", "-n", "login"]).succeeds();
     eventually("the login", async || logins().await.contains("no token").then_some(())).await;
     workload.create(json!({"spec": workload.plain_spec()})).await;
     let (cluster, reason) = (workload.own(CLUSTER), "ClusterReconciliationFailed");

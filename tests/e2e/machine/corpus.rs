@@ -54,7 +54,7 @@ async fn the_v1beta2_template_gives_a_cluster_and_leaves_nothing() {
     let crds = [own().await, from_corpus("machines/crds/cluster-api")].concat();
     let ground = Ground::with(&crds, "v1beta2", Options::default()).await;
     ground.add_login(LOGIN).await;
-    let site = &Site::as_deployed(ground, Mesh::builder().tls()).await;
+    let site = &Site::start(ground, Mesh::builder().tls()).await;
     let expected = Expected {
         balancer: "demo-load-balancer",
         control_plane_pools: &["demo-controlplane-backend-pool", "demo-backend-pool"],
@@ -86,7 +86,7 @@ async fn the_v1alpha3_template_works_against_its_own_crds() {
     crds.extend([from_corpus("machines/crds/v1alpha3"), stand_ins("v1alpha3")].concat());
     let ground = Ground::with(&crds, "v1alpha3", Options::default()).await;
     ground.add_login("Secret default/azurestackhcilogintoken").await;
-    let site = &Site::as_deployed(ground, Mesh::builder()).await;
+    let site = &Site::start(ground, Mesh::builder()).await;
     let expected = Expected {
         balancer: "demo-front",
         control_plane_pools: &["named-pool"],

@@ -1,6 +1,5 @@
 //! Nodes and pods with no kubelet behind them, and a mesh that maintains them.
 
-use std::ffi::OsStr;
 use std::sync::Arc;
 
 use rackwright_proto::maintenance::v1::{
@@ -9,7 +8,7 @@ use rackwright_proto::maintenance::v1::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Mesh, Part, eventually};
+use crate::support::{Cluster, Mesh, eventually};
 
 /// A node that is Ready.
 pub fn node(name: &str) -> Value {
@@ -66,24 +65,10 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// The maintenance service gets only the permissions that its manual lists.
     pub async fn start() -> Self {
         let home = Cluster::private().await;
-        let manual = include_str!("../../../docs/drain.md");
-        let rules = manual.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
-        let role = format!(
-            "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\n\
-             metadata: {{name: drain}}\n{rules}---\n{}",
-            default_account()
-        );
-        home.kubectl("create -f -").stdin(role).succeeds().await;
-        let binding = "create clusterrolebinding drain --clusterrole drain --user bootstrap";
-        home.kubectl(binding).succeeds().await;
-        let limited = home.kubeconfig("bootstrap");
-        let mesh = Mesh::builder()
-            .separate()
-            .kubeconfig(home.kubeconfig("admin"))
-            .flags(Part::Maintenance, [OsStr::new("--kubeconfig"), limited.as_os_str()]);
+        create(&home, &[default_account()]).await;
+        let mesh = Mesh::builder().separate().cluster(&home);
         Self { mesh: mesh.start().await, home }
     }
 

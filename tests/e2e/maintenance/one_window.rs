@@ -26,11 +26,7 @@ impl Site {
     /// `node-0` runs on the provisioned `host-0` and has one pod. `node-1` has no host.
     async fn start() -> Self {
         let (cluster, lab) = (Cluster::private().await, Lab::start(1).await);
-        let builder = Mesh::builder()
-            .separate()
-            .tls()
-            .boot_image(&lab)
-            .kubeconfig(cluster.kubeconfig("admin"));
+        let builder = Mesh::builder().separate().tls().boot_image(&lab).cluster(&cluster);
         let mesh = builder.flags(Part::Gateway, ["--lease-duration", "5s"]).start().await;
         let node = |name, provider: &str| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": {"providerID": provider}});
         let owner = json!({"apiVersion": "example.com/v1", "kind": "App", "name": "app", "uid": "1", "controller": true});

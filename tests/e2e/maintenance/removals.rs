@@ -49,8 +49,6 @@ pub async fn a_removal_takes_a_slot_without_queueing(site: &mut Site) {
     }
     // Its node has a namesake here, but is in a cluster that maintenance does not follow.
     create_with_crd(&site.cluster, "Namespaced", machine("far", json!({"name": "n2"}))).await;
-    site.kubectl("create clusterrole machines --verb=list,watch --resource=machines").await;
-    site.kubectl("create clusterrolebinding machines --clusterrole=machines --user=gateway").await;
     create(&site.cluster, &at_home).await;
     create(&site.cluster, &[pod("stays", "n1")]).await;
 

@@ -1,4 +1,4 @@
-//! A cluster of idle nodes, with a gateway that has only the roles of its manual.
+//! A cluster of idle nodes.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,8 +15,6 @@ use serde_json::{Value, json};
 use super::fleet::{create, get, node};
 use crate::support::{Cluster, Mesh, Part, eventually, in_time};
 
-const MANUAL: &str = include_str!("../../../docs/kubernetes.md");
-
 pub struct Site {
     pub mesh: Mesh,
     pub cluster: Arc<Cluster>,
@@ -26,22 +24,12 @@ pub struct Site {
 impl Site {
     /// The nodes are n0, n1 and so on.
     pub async fn start(cluster: Arc<Cluster>, nodes: usize) -> Self {
-        let roles = MANUAL.split("```").find_map(|block| block.strip_prefix("yaml")).unwrap();
-        cluster.kubectl("create -f -").stdin(roles).succeeds().await;
-        for binding in [
-            "clusterrolebinding gateway --clusterrole=rackwright-gateway",
-            "clusterrolebinding windows --clusterrole=rackwright-windows",
-            "rolebinding lease --role=rackwright-lease",
-        ] {
-            cluster.kubectl(&format!("create {binding} --user=gateway")).succeeds().await;
-        }
         create(&cluster, &Vec::from_iter((0..nodes).map(|index| node(&format!("n{index}"))))).await;
         let mesh = Mesh::builder()
             .separate()
             .tls()
-            .kubeconfig(cluster.kubeconfig("admin"))
-            .flags(Part::Gateway, ["--lease-duration", "5s", "--kubeconfig"])
-            .flags(Part::Gateway, [cluster.kubeconfig("gateway")]);
+            .cluster(&cluster)
+            .flags(Part::Gateway, ["--lease-duration", "5s"]);
         Self { mesh: mesh.start().await, client: cluster.client().await, cluster }
     }
 

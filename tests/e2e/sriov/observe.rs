@@ -88,6 +88,7 @@ pub async fn observe(objects: &Objects, key: &str) -> Value {
 /// Whether an object belongs to Kubernetes itself, or to the state that each case starts from.
 pub fn was_there_before(object: &Value) -> bool {
     object["metadata"]["labels"].get("kubernetes.io/bootstrapping").is_some()
+        || object["metadata"]["labels"]["app.kubernetes.io/part-of"] == "rackwright"
         || name(object) == "supported-nic-ids"
         || name(object).ends_with("-metal3-admission")
 }

@@ -78,7 +78,7 @@ impl Stage {
         let keys: Vec<_> = items(&input["observe"]).map(|key| key.as_str().unwrap()).collect();
         assert_eq!(items(&input["steps"]).count(), items(&recorded["steps"]).count());
         self.carry_out(&input["steps"][0]).await;
-        let mesh = Mesh::builder().kubeconfig(self.cluster.kubeconfig("admin")).start().await;
+        let mesh = Mesh::builder().cluster(&self.cluster).start().await;
         for (index, recorded) in items(&recorded["steps"]).enumerate() {
             if index > 0 {
                 self.carry_out(&input["steps"][index]).await;
@@ -171,7 +171,8 @@ impl Stage {
     /// Back to the state that each case starts from.
     async fn clear(&self) {
         let namespaces = self.objects.list("Namespace", None).await;
-        let is_built_in = |name: &str| name == "default" || name.starts_with("kube-");
+        let is_built_in =
+            |name: &str| ["default", "rackwright"].contains(&name) || name.starts_with("kube-");
         let others = [ATTACHMENT, POLICY, STATE, "SriovOperatorConfig", "SriovNetworkPoolConfig"];
         let built_in = ["Pod", "PodDisruptionBudget", "Node", "Secret", "Lease"];
         for kind in

@@ -1,5 +1,6 @@
 //! A real etcd and kube-apiserver on loopback, with the controllers that collect garbage.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 use std::{env, fs};
@@ -10,14 +11,16 @@ use rackwright_mesh::Role;
 use rackwright_mesh::pki::Authority;
 use serde_json::json;
 use tempfile::TempDir;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
+use super::accounts::Accounts;
 use super::{Port, Process, Run, eventually, rackwright, tool};
 
 /// The first may do anything, and the others what a test binds them to.
 const USERS: [&str; 3] = ["admin", "gateway", "bootstrap"];
 
 pub struct Cluster {
+    accounts: OnceCell<Accounts>,
     controllers: OnceLock<Process>,
     daemons: Vec<Process>,
     directory: TempDir,
@@ -48,6 +51,7 @@ impl Cluster {
     /// A cluster with no CRDs.
     pub async fn start() -> Arc<Self> {
         let mut cluster = Self {
+            accounts: OnceCell::new(),
             controllers: OnceLock::new(),
             daemons: Vec::new(),
             directory: TempDir::new().unwrap(),
@@ -57,7 +61,7 @@ impl Cluster {
         let authority = Authority::from_pem(&Authority::generate_pem().unwrap()).unwrap();
         // Any service's certificate is good for loopback.
         authority.issue(Role::Inventory).unwrap().save(cluster.directory.path()).unwrap();
-        cluster.write_users(api);
+        cluster.write_users();
 
         let store = format!(
             "--listen-client-urls=http://{etcd} --advertise-client-urls=http://{etcd} \
@@ -107,6 +111,15 @@ impl Cluster {
         &self.daemons[1]
     }
 
+    pub(super) fn address(&self) -> SocketAddr {
+        self.ports[2].address()
+    }
+
+    /// Those of `deploy/`, which are installed at the first call.
+    pub async fn accounts(&self) -> &Accounts {
+        self.accounts.get_or_init(|| Accounts::install(self)).await
+    }
+
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
         self.path(&format!("{user}.kubeconfig"))
     }
@@ -124,27 +137,32 @@ impl Cluster {
             .env("KUBECACHEDIR", self.path("cache"))
     }
 
+    pub(super) fn kubeconfig_with(&self, token: &str, namespace: &str) -> String {
+        let server = format!("https://{}", self.address());
+        let cluster = json!({"server": server, "certificate-authority": self.path("ca.crt")});
+        let context = json!({"cluster": "test", "user": "test", "namespace": namespace});
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": context}],
+            "current-context": "test",
+        });
+        kubeconfig.to_string()
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
 
-    fn write_users(&self, api: &Port) {
+    fn write_users(&self) {
         let mut tokens = String::new();
         for user in USERS {
             let token = uuid::Uuid::new_v4().to_string();
             let group = if user == USERS[0] { "system:masters" } else { "rackwright" };
             tokens += &format!("{token},{user},{user},{group}\n");
-            let server = format!("https://{api}");
-            let cluster = json!({"server": server, "certificate-authority": self.path("ca.crt")});
-            let kubeconfig = json!({
-                "apiVersion": "v1",
-                "kind": "Config",
-                "clusters": [{"name": "test", "cluster": cluster}],
-                "users": [{"name": user, "user": {"token": token}}],
-                "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
-                "current-context": "test",
-            });
-            fs::write(self.kubeconfig(user), kubeconfig.to_string()).unwrap();
+            fs::write(self.kubeconfig(user), self.kubeconfig_with(&token, "default")).unwrap();
         }
         fs::write(self.path("tokens"), tokens).unwrap();
     }

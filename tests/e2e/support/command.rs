@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -61,6 +62,24 @@ impl Run {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// Has `program` start it, with `arguments` ahead of its own line.
+    pub(super) fn through(
+        self,
+        program: &str,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Self {
+        let outer = tool(program, arguments).arg(self.program).args(self.arguments);
+        Self { variables: self.variables, input: self.input, ..outer }
+    }
+
+    /// The loopback addresses that its arguments and variables name.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = SocketAddr> {
+        let values = self.arguments.iter().chain(self.variables.iter().map(|(_, value)| value));
+        let is_separator = |it: char| !it.is_ascii_digit() && !".:".contains(it);
+        let words = values.filter_map(|it| it.to_str()).flat_map(move |it| it.split(is_separator));
+        words.filter_map(|word| word.parse().ok()).filter(|it: &SocketAddr| it.port() != 0)
     }
 
     pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {

@@ -1,7 +1,10 @@
 //! The services, as real processes.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rackwright_mesh::pki::Identity;
 use rackwright_mesh::{Channel, Role, Security, connect};
@@ -16,11 +19,15 @@ use rackwright_proto::maintenance::v1::node_service_client::NodeServiceClient;
 use rackwright_proto::maintenance::v1::policy_service_client::PolicyServiceClient;
 use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClient;
 use rackwright_proto::rollout::v1::rollout_service_client::RolloutServiceClient;
+use rackwright_store::StoreKey;
 use tempfile::TempDir;
 
-use super::{Lab, Port, Process, Run, eventually, rackwright};
+use super::island::Island;
+use super::network::{GRPC, Network};
+use super::pod::Pod;
+use super::{Cluster, Lab, Manifests, Port, PostgresServer, Process, Run, eventually, rackwright};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Inventory,
     Image,
@@ -34,17 +41,36 @@ pub enum Part {
 }
 
 impl Part {
-    const ALL: &[Self] = &[
-        Self::Inventory,
+    /// Each comes after those that it calls.
+    pub const SERVICES: [Self; 8] = [
         Self::Image,
         Self::Maintenance,
+        Self::Inventory,
         Self::Firmware,
         Self::Network,
         Self::Chart,
         Self::Machine,
         Self::Rollout,
-        Self::Gateway,
     ];
+
+    pub fn role(self) -> Role {
+        match self {
+            Self::Inventory => Role::Inventory,
+            Self::Image => Role::Image,
+            Self::Maintenance => Role::Maintenance,
+            Self::Firmware => Role::Firmware,
+            Self::Network => Role::Network,
+            Self::Chart => Role::Chart,
+            Self::Machine => Role::Machine,
+            Self::Rollout => Role::Rollout,
+            Self::Gateway => Role::Gateway,
+        }
+    }
+
+    /// Also that of its Deployment.
+    pub fn name(self) -> &'static str {
+        self.role().name()
+    }
 }
 
 /// By default `rackwright up --insecure`, with no boot image and no gateway.
@@ -56,13 +82,17 @@ pub struct Builder {
     machine: bool,
     rollout: bool,
     tls: bool,
+    cluster: Option<Arc<Cluster>>,
     kubeconfig: Option<PathBuf>,
+    database_url: Option<String>,
+    isolated: Vec<(Part, Vec<SocketAddr>)>,
     flags: Vec<(Part, OsString)>,
     variables: Vec<(String, OsString)>,
 }
 
 impl Builder {
-    /// A process for each part, but none for chart, machine and rollout unless asked for.
+    /// A process for each part, with the arguments and variables of its Deployment. There is none
+    /// for chart, machine and rollout unless asked for.
     pub fn separate(self) -> Self {
         Self { separate: true, ..self }
     }
@@ -83,7 +113,24 @@ impl Builder {
         Self { tls: true, ..self }
     }
 
-    /// Runs the gateway too, and has the maintenance and chart services follow this cluster.
+    /// Runs the gateway too, and has the maintenance and chart services follow this cluster, each
+    /// with its own ServiceAccount. `up` gets the rights of all three, but chart's only if asked for.
+    pub fn cluster(self, cluster: &Arc<Cluster>) -> Self {
+        Self { cluster: Some(cluster.clone()), ..self }
+    }
+
+    /// Two replicas of every part, as in the overlay `high-availability`.
+    pub fn replicated(self, database: &PostgresServer) -> Self {
+        Self { database_url: Some(database.url()), ..self.separate().chart().machine().rollout() }
+    }
+
+    /// Puts one replica of `part` on an island. It reaches its peers, its stores, and `others`.
+    pub fn isolated(mut self, part: Part, others: &[SocketAddr]) -> Self {
+        self.isolated.push((part, others.into()));
+        self
+    }
+
+    /// In place of [`Self::cluster`], for a test of other roles than those of `deploy/`.
     pub fn kubeconfig(self, file: impl Into<PathBuf>) -> Self {
         Self { kubeconfig: Some(file.into()), ..self }
     }
@@ -105,75 +152,77 @@ impl Builder {
     }
 
     pub async fn start(self) -> Mesh {
+        let [agent_port, node_agent_port, http_port] = [(); 3].map(|()| Port::reserve());
+        let known = [
+            ((Part::Inventory, "agents"), &agent_port),
+            ((Part::Network, "agents"), &node_agent_port),
+            ((Part::Image, "http"), &http_port),
+        ];
+        let front = if self.separate {
+            Front::Separate(Network::new(self.manifests().await, self.replicas(), &known).await)
+        } else {
+            Front::Up(Port::reserve())
+        };
         let mut mesh = Mesh {
             processes: Vec::new(),
+            islands: Vec::new(),
             directory: TempDir::new().unwrap(),
-            inventory_port: Port::reserve(),
-            image_port: Port::reserve(),
-            maintenance_port: Port::reserve(),
-            firmware_port: Port::reserve(),
-            network_port: Port::reserve(),
-            chart_port: Port::reserve(),
-            machine_port: Port::reserve(),
-            rollout_port: Port::reserve(),
-            agent_port: Port::reserve(),
-            node_agent_port: Port::reserve(),
-            http_port: Port::reserve(),
+            front,
+            agent_port,
+            node_agent_port,
+            http_port,
             setup: self,
         };
         if mesh.setup.separate {
-            if mesh.setup.tls {
-                rackwright(["pki", "init"]).arg(mesh.data_dir().join("pki")).succeeds().await;
-            }
-            let (inventory, image) = (mesh.address(Role::Inventory), mesh.address(Role::Image));
-            mesh.launch(&["serve", "image", "--listen", &image], &[Part::Image]).await;
-            let serve = ["serve", "maintenance", "--listen", &mesh.address(Role::Maintenance)];
-            mesh.launch(&serve, &[Part::Maintenance]).await;
-            let serve = ["serve", "inventory", "--listen", &inventory, "--image-server", &image];
-            mesh.launch(&serve, &[Part::Inventory]).await;
-            let serve = ["serve", "firmware", "--listen", &mesh.address(Role::Firmware)];
-            let peers = ["--inventory-server", &inventory, "--image-server", &image];
-            mesh.launch(&[serve, peers].concat(), &[Part::Firmware]).await;
-            let serve = ["serve", "network", "--listen", &mesh.address(Role::Network)];
-            mesh.launch(&serve, &[Part::Network]).await;
-            if mesh.setup.chart {
-                let serve = ["serve", "chart", "--listen", &mesh.address(Role::Chart)];
-                mesh.launch(&serve, &[Part::Chart]).await;
-            }
-            if mesh.setup.machine {
-                let serve = ["serve", "machine", "--listen", &mesh.address(Role::Machine)];
-                mesh.launch(&serve, &[Part::Machine]).await;
-            }
-            if mesh.setup.rollout {
-                let serve = ["serve", "rollout", "--listen", &mesh.address(Role::Rollout)];
-                let peers = ["--inventory-server", &inventory];
-                mesh.launch(&[&serve[..], &peers].concat(), &[Part::Rollout]).await;
-            }
-            if mesh.setup.kubeconfig.is_some() {
-                let gateway = mesh.another_gateway().await;
-                mesh.processes.push((&[Part::Gateway], gateway));
-            }
+            mesh.launch_each_part().await;
         } else {
-            let up = ["up", "--listen", &mesh.address(Role::Inventory)];
-            mesh.launch(&up, Part::ALL).await;
+            let up = Process::launch(mesh.up().await).await;
+            mesh.processes.push((None, up));
         }
         mesh
     }
+
+    async fn manifests(&self) -> &'static Manifests {
+        match self.database_url {
+            Some(_) => Manifests::high_availability().await,
+            None => Manifests::plain().await,
+        }
+    }
+
+    fn replicas(&self) -> usize {
+        if self.database_url.is_some() { 2 } else { 1 }
+    }
+
+    fn wants(&self, part: Part) -> bool {
+        match part {
+            Part::Chart => self.chart,
+            Part::Machine => self.machine,
+            Part::Rollout => self.rollout,
+            Part::Gateway => self.cluster.is_some() || self.kubeconfig.is_some(),
+            _ => true,
+        }
+    }
+
+    /// `None` stands for all parts.
+    fn flags_of(&self, part: Option<Part>) -> impl Iterator<Item = &OsString> {
+        let own = self.flags.iter().filter(move |(owner, _)| part.is_none_or(|it| it == *owner));
+        own.map(|(_, flag)| flag)
+    }
+}
+
+enum Front {
+    Up(Port),
+    Separate(Network),
 }
 
 /// Every address and directory stays the same when a process is restarted.
 pub struct Mesh {
-    processes: Vec<(&'static [Part], Process)>,
+    /// By the part that each runs, which for `up` is `None`.
+    processes: Vec<(Option<Part>, Process)>,
+    islands: Vec<(Part, Island)>,
     setup: Builder,
     directory: TempDir,
-    inventory_port: Port,
-    image_port: Port,
-    maintenance_port: Port,
-    firmware_port: Port,
-    network_port: Port,
-    chart_port: Port,
-    machine_port: Port,
-    rollout_port: Port,
+    front: Front,
     /// Where agents call the inventory service.
     pub agent_port: Port,
     /// Where node agents call the network service.
@@ -183,6 +232,9 @@ pub struct Mesh {
 }
 
 impl Mesh {
+    /// Of a part's replicas, the one that is on its island.
+    pub const ISOLATED: usize = 0;
+
     pub fn builder() -> Builder {
         Builder::default()
     }
@@ -197,17 +249,12 @@ impl Mesh {
         self.data_dir().join("pki").join(role.name())
     }
 
-    /// Where `service` serves gRPC.
+    /// Where `service` serves gRPC: the addresses of its replicas, separated by commas.
     pub fn address(&self, service: Role) -> String {
-        match service {
-            Role::Image if self.setup.separate => self.image_port.to_string(),
-            Role::Maintenance if self.setup.separate => self.maintenance_port.to_string(),
-            Role::Firmware if self.setup.separate => self.firmware_port.to_string(),
-            Role::Network if self.setup.separate => self.network_port.to_string(),
-            Role::Chart if self.setup.separate => self.chart_port.to_string(),
-            Role::Machine if self.setup.separate => self.machine_port.to_string(),
-            Role::Rollout if self.setup.separate => self.rollout_port.to_string(),
-            _ => self.inventory_port.to_string(),
+        let part = Part::SERVICES.into_iter().find(|it| it.role() == service);
+        match &self.front {
+            Front::Up(port) => port.to_string(),
+            Front::Separate(network) => network.headless(part.unwrap_or(Part::Inventory), GRPC),
         }
     }
 
@@ -218,7 +265,26 @@ impl Mesh {
 
     /// The process that runs `part`; under `up` that is the same one for all.
     pub fn process(&mut self, part: Part) -> &mut Process {
-        &mut self.processes.iter_mut().find(|(parts, _)| parts.contains(&part)).unwrap().1
+        self.replica(part, 0)
+    }
+
+    pub fn replica(&mut self, part: Part, index: usize) -> &mut Process {
+        let mut all = self.processes.iter_mut().filter(|(it, _)| it.is_none_or(|it| it == part));
+        &mut all.nth(index).unwrap().1
+    }
+
+    pub fn replicas(&self, part: Part) -> impl Iterator<Item = &Process> {
+        self.processes.iter().filter(move |(it, _)| *it == Some(part)).map(|(_, process)| process)
+    }
+
+    /// Leaves the process that runs `part` to the caller.
+    pub fn take(&mut self, part: Part) -> Process {
+        let index = self.processes.iter().position(|(it, _)| *it == Some(part));
+        self.processes.remove(index.unwrap()).1
+    }
+
+    pub fn island(&self, part: Part) -> &Island {
+        &self.islands.iter().find(|(it, _)| *it == part).expect("the part is isolated").1
     }
 
     /// The logs of all processes.
@@ -234,8 +300,7 @@ impl Mesh {
 
     /// Starts one more gateway process.
     pub async fn another_gateway(&self) -> Process {
-        let gateway = ["gateway", "--inventory-server", &self.address(Role::Inventory)];
-        Process::launch(self.launcher(&gateway, &[Part::Gateway])).await
+        Process::launch(self.deployed(Part::Gateway, 0).await).await
     }
 
     /// A client command, as the admin.
@@ -356,32 +421,96 @@ impl Mesh {
         self.wait_for(name, |status| status.state() == state).await
     }
 
-    async fn launch(&mut self, command: &[&str], parts: &'static [Part]) {
-        let process = Process::launch(self.launcher(command, parts)).await;
-        self.processes.push((parts, process));
+    async fn launch_each_part(&mut self) {
+        if self.setup.tls {
+            rackwright(["pki", "init"]).arg(self.data_dir().join("pki")).succeeds().await;
+        }
+        if self.setup.database_url.is_some() {
+            let key = StoreKey::generate_text().unwrap();
+            std::fs::write(self.data_dir().join("store.key"), key).unwrap();
+        }
+        for part in Part::SERVICES.into_iter().chain([Part::Gateway]) {
+            for replica in 0..if self.setup.wants(part) { self.setup.replicas() } else { 0 } {
+                let (mut run, metrics) = (self.deployed(part, replica).await, Port::reserve());
+                if replica == Self::ISOLATED
+                    && let Some(island) = self.island_for(part, &run, &metrics).await
+                {
+                    run = island.confine(run);
+                    self.islands.push((part, island));
+                }
+                self.processes.push((Some(part), Process::launch_with(run, metrics).await));
+            }
+        }
     }
 
-    fn launcher(&self, command: &[&str], parts: &[Part]) -> Run {
+    async fn island_for(&self, part: Part, run: &Run, metrics: &Port) -> Option<Island> {
+        let (_, others) = self.setup.isolated.iter().find(|(it, _)| *it == part)?;
+        let mut inward = self.network().listeners(part, Self::ISOLATED);
+        inward.push(metrics.address());
+        let mut outward = BTreeSet::from_iter(run.addresses().chain(others.iter().copied()));
+        outward.extend(self.network().listeners(part, 1 - Self::ISOLATED));
+        outward.extend(self.setup.cluster.iter().map(|cluster| cluster.address()));
+        outward.retain(|address| !inward.contains(address));
+        Some(Island::new(&inward, &Vec::from_iter(outward)).await)
+    }
+
+    fn network(&self) -> &Network {
+        let Front::Separate(network) = &self.front else { panic!("the parts are not separate") };
+        network
+    }
+
+    /// As its Deployment has it, and then as the test wants it.
+    async fn deployed(&self, part: Part, replica: usize) -> Run {
+        let kubeconfig = match &self.setup.cluster {
+            Some(cluster) => cluster.accounts().await.of(part),
+            None => self.setup.kubeconfig.clone(),
+        };
+        let pod = Pod {
+            manifests: self.setup.manifests().await,
+            network: self.network(),
+            part,
+            replica,
+            secrets: self.data_dir(),
+            volume: &if replica == 0 {
+                self.data_dir().into()
+            } else {
+                self.data_dir().join("twin")
+            },
+            tls: self.setup.tls,
+            kubeconfig,
+            database_url: self.setup.database_url.as_deref(),
+        };
+        let flags = Vec::from_iter(self.setup.flags_of(Some(part)).map(|it| it.to_string_lossy()));
+        let option = |argument: &str| argument.split('=').next().unwrap().to_owned();
+        let mut arguments = pod.arguments();
+        arguments.retain(|it| !flags.iter().any(|flag| option(flag) == option(it)));
+        let variables = pod.variables().into_iter();
+        let run = variables.fold(rackwright(arguments), |run, (name, value)| run.env(name, value));
+        self.adjusted(run.env("RACKWRIGHT_INSECURE", (!self.setup.tls).to_string()), Some(part))
+    }
+
+    async fn up(&self) -> Run {
         // Variables, so that a test's own flags override them.
         let mut run = self
-            .common(rackwright(command))
-            .env("RACKWRIGHT_MAINTENANCE_SERVER", self.address(Role::Maintenance))
-            .env("RACKWRIGHT_FIRMWARE_SERVER", self.address(Role::Firmware))
-            .env("RACKWRIGHT_NETWORK_SERVER", self.address(Role::Network))
-            .env("RACKWRIGHT_CHART_SERVER", self.address(Role::Chart))
-            .env("RACKWRIGHT_MACHINE_SERVER", self.address(Role::Machine))
-            .env("RACKWRIGHT_ROLLOUT_SERVER", self.address(Role::Rollout))
+            .common(rackwright(["up", "--listen", &self.address(Role::Inventory)]))
             .env("RACKWRIGHT_NODE_AGENT_LISTEN", self.node_agent_port.to_string())
             .env("RACKWRIGHT_AGENT_LISTEN", self.agent_port.to_string())
             .env("RACKWRIGHT_IMAGE_LISTEN", self.http_port.to_string());
-        if let Some(file) = &self.setup.kubeconfig {
+        let kubeconfig = match &self.setup.cluster {
+            // The chart service may do anything.
+            Some(cluster) if self.setup.chart => cluster.accounts().await.of(Part::Chart),
+            Some(cluster) => Some(cluster.accounts().await.joint()),
+            None => self.setup.kubeconfig.clone(),
+        };
+        if let Some(file) = kubeconfig {
             run = run.env("RACKWRIGHT_KUBECONFIG", file);
         }
-        for (name, value) in &self.setup.variables {
-            run = run.env(name, value);
-        }
-        let flags = self.setup.flags.iter().filter(|(part, _)| parts.contains(part));
-        run.args(flags.map(|(_, flag)| flag))
+        self.adjusted(run, None)
+    }
+
+    fn adjusted(&self, run: Run, part: Option<Part>) -> Run {
+        let run = self.setup.variables.iter().fold(run, |run, (name, value)| run.env(name, value));
+        run.args(self.setup.flags_of(part))
     }
 
     fn common(&self, run: Run) -> Run {

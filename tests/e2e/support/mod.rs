@@ -10,21 +10,33 @@
 //!
 //! The simulator runs on the test's own runtime, so nothing here blocks.
 
+mod accounts;
 mod cluster;
 mod command;
+mod island;
 mod lab;
+mod manifests;
 mod mesh;
+mod network;
 mod objects;
+mod pod;
+#[allow(dead_code, reason = "the tests of several crates share it")]
+#[path = "../../../libs/store/src/tests/server.rs"]
+mod postgres;
 mod process;
+mod replicas;
 mod scenarios;
 mod waiting;
 
 pub use cluster::Cluster;
 pub use command::{Run, corpus, rackwright, recordings, tool};
 pub use lab::Lab;
+pub use manifests::Manifests;
 pub use mesh::{Builder, Mesh, Part};
-pub use objects::{Objects, PRODUCT, name_of, resource, revision};
+pub use objects::{Objects, name_of, resource, revision};
+pub use postgres::PostgresServer;
 pub use process::{Port, Process};
+pub use replicas::{Fault, Outage, Replicas};
 pub use scenarios::run_all;
 pub(crate) use scenarios::side_by_side;
 pub use waiting::{DEADLINE, eventually, in_time, within};

@@ -12,9 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::DEADLINE;
-
-/// Whom the gateway and the services act as.
-pub const PRODUCT: &str = "gateway";
+use super::manifests::NAMESPACE;
 
 const VERSIONS: &[(&str, &[&str])] = &[
     ("apps/v1", &["DaemonSet", "Deployment", "ReplicaSet"]),
@@ -183,11 +181,7 @@ impl Objects {
     }
 
     /// The API server counts requests by flow schema, so the product's writes get their own.
-    pub async fn admit_the_product(&self) {
-        let group = "rbac.authorization.k8s.io";
-        let role = json!({"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"});
-        let binding = json!({"roleRef": role, "subjects": [{"kind": "User", "name": PRODUCT}]});
-        self.create("ClusterRoleBinding product", binding).await;
+    pub async fn count_writes(&self) {
         // A gateway makes these in its own time, whatever a test is doing.
         let housekeeping =
             ["leases", "customresourcedefinitions", "validatingwebhookconfigurations"];
@@ -199,7 +193,8 @@ impl Objects {
                 "apiGroups": ["*"], "resources": resources, "namespaces": ["*"],
                 "clusterScope": true,
             });
-            let user = json!({"kind": "User", "user": {"name": PRODUCT}});
+            let accounts = json!({"namespace": NAMESPACE, "name": "*"});
+            let user = json!({"kind": "ServiceAccount", "serviceAccount": accounts});
             let spec = json!({
                 "matchingPrecedence": precedence,
                 "priorityLevelConfiguration": {"name": "workload-high"},

@@ -9,6 +9,7 @@ use std::{fmt, io};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 
 use super::{Run, eventually, http_client};
@@ -47,17 +48,27 @@ pub struct Process {
     child: Child,
     log: NamedTempFile,
     metrics: Option<Port>,
+    is_quiet: bool,
 }
 
 impl Process {
     pub(super) fn spawn(run: Run) -> Self {
         let log = NamedTempFile::new().unwrap();
-        Self { child: child(&run, &log), run, log, metrics: None }
+        Self { child: child(&run, &log), run, log, metrics: None, is_quiet: false }
+    }
+
+    /// Its log would tell nothing about a failure.
+    pub(super) fn quiet(mut self) -> Self {
+        self.is_quiet = true;
+        self
     }
 
     /// Starts one of the binary's launchers, and waits until it is ready.
     pub async fn launch(run: Run) -> Self {
-        let metrics = Port::reserve();
+        Self::launch_with(run, Port::reserve()).await
+    }
+
+    pub(super) async fn launch_with(run: Run, metrics: Port) -> Self {
         let mut process = Self::spawn(run.args(["--metrics-listen", &metrics.to_string()]));
         process.metrics = Some(metrics);
         process.ready().await;
@@ -124,7 +135,10 @@ impl Process {
         let line = self.run.line();
         eventually(&format!("the start of {line}"), async || {
             assert_eq!(self.child.try_wait().unwrap(), None, "{line} ended");
-            TcpStream::connect(port.address()).await.ok()
+            // A relay in front of it accepts connections before then.
+            let mut stream = TcpStream::connect(port.address()).await.ok()?;
+            stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").await.ok()?;
+            stream.read_u8().await.ok()
         })
         .await;
     }
@@ -157,7 +171,7 @@ fn spawn_from_lasting_thread(command: Command) -> io::Result<Child> {
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        if std::thread::panicking() {
+        if std::thread::panicking() && !self.is_quiet {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             let last = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..];

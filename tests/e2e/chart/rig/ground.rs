@@ -25,7 +25,7 @@ impl Ground {
         fs::create_dir(ground.path("charts")).unwrap();
         fs::write(ground.path("registries.conf"), "").unwrap();
         ground.install_helm();
-        ground.api.admit_the_product().await;
+        ground.api.count_writes().await;
         ground
     }
 

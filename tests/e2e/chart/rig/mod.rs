@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 pub use self::ground::Ground;
 pub use self::repository::Repository;
-use crate::support::{Builder, Mesh, PRODUCT, eventually};
+use crate::support::{Builder, Mesh, eventually};
 pub use crate::support::{Objects, name_of, resource, revision};
 
 pub const KERNEL: &str = "6.8.0-45-generic";
@@ -37,8 +37,9 @@ impl Deref for Site {
 impl Site {
     pub async fn start(ground: Ground, mesh: Builder) -> Self {
         let mesh = mesh
+            .separate()
             .chart()
-            .kubeconfig(ground.cluster.kubeconfig(PRODUCT))
+            .cluster(&ground.cluster)
             .env("RACKWRIGHT_HELM", ground.path("helm"))
             .env("RACKWRIGHT_CHART_DIR", ground.path("charts"))
             .env("RACKWRIGHT_REGISTRIES_CONF", ground.path("registries.conf"))

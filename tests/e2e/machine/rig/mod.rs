@@ -12,12 +12,11 @@ use rackwright_sim::moc::{CloudAgent, Kind, Operation, Options};
 use serde_json::{Value, json};
 
 pub use self::workload::*;
-use crate::support::{Builder, Cluster, Mesh, Objects, PRODUCT, Part, name_of};
+use crate::support::{Builder, Cluster, Mesh, Objects, Part};
 
 pub const KEY_LINE: &str = "ssh-ed25519 AAAA test";
 /// The same, as a spec has it.
 pub const KEY: &str = "c3NoLWVkMjU1MTkgQUFBQSB0ZXN0";
-const GATEWAY_ACCOUNT: &str = include_str!("../../../../deploy/gateway/account.yaml");
 pub const LOGIN: &str = "Secret default/caphlogintoken";
 
 /// An API server and a cloud agent.
@@ -42,7 +41,7 @@ impl Ground {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": crds});
         cluster.install_crds(&list.to_string()).await;
         let api = Objects(cluster.client().await);
-        api.admit_the_product().await;
+        api.count_writes().await;
         Self { api, agent: CloudAgent::start(agent).await.unwrap(), cluster, version }
     }
 
@@ -112,26 +111,8 @@ impl Deref for Site {
 
 impl Site {
     pub async fn start(ground: Ground, mesh: Builder) -> Self {
-        let mesh = using(&ground.agent, mesh).kubeconfig(ground.cluster.kubeconfig(PRODUCT));
+        let mesh = using(&ground.agent, mesh).separate().cluster(&ground.cluster);
         Self { mesh: mesh.start().await, ground }
-    }
-
-    /// A process for each part, and a gateway with only the rights that it is deployed with.
-    pub async fn as_deployed(ground: Ground, mesh: Builder) -> Self {
-        let mut roles = definitions::documents(GATEWAY_ACCOUNT);
-        roles.retain(|it| it["kind"] == "ClusterRole" || it["kind"] == "Role");
-        for role in roles {
-            let (kind, name) = (role["kind"].as_str().unwrap(), name_of(&role));
-            let path = if kind == "Role" { format!("default/{name}") } else { name.into() };
-            let reference = json!({"kind": kind, "name": name});
-            let subjects = json!([{"kind": "User", "name": PRODUCT}]);
-            let binding = json!({"roleRef": reference, "subjects": subjects});
-            ground.api.create(&format!("{kind} {path}"), json!({"rules": role["rules"]})).await;
-            ground.api.create(&format!("{kind}Binding {path}"), binding).await;
-        }
-        ground.api.delete("ClusterRoleBinding product").await;
-        let admin = ["--kubeconfig".into(), ground.cluster.kubeconfig("admin")];
-        Self::start(ground, mesh.separate().flags(Part::Maintenance, admin)).await
     }
 }
 
