@@ -4,13 +4,20 @@
 //! Its launcher serves that on a port of its own, or merged with others.
 
 mod access;
+mod addresses;
+pub mod audit;
+mod balance;
 mod client;
+mod dial;
 mod duration;
 pub mod files;
+mod grants;
 mod listen;
 pub mod metrics;
 pub mod pki;
+mod pulse;
 mod reflection;
+mod reload;
 mod role;
 mod security;
 mod server;
@@ -19,7 +26,9 @@ mod tasks;
 pub mod telemetry;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod trace;
+mod validity;
 
 use std::pin::Pin;
 

@@ -1,3 +1,6 @@
+mod certificates;
+mod failover;
+
 use std::net::SocketAddr;
 
 use tokio::net::TcpListener;
@@ -10,7 +13,6 @@ use rackwright_proto::agent::v1::agent_service_client::AgentServiceClient;
 use rackwright_proto::agent::v1::agent_service_server::{AgentService, AgentServiceServer};
 use rackwright_proto::agent::v1::{CheckInRequest, CheckInResponse, Task};
 
-use crate::access::Access;
 use crate::pki::{Authority, Identity};
 use crate::*;
 
@@ -39,7 +41,7 @@ fn authority() -> Authority {
 async fn serve(security: Security, tasks: &Tasks) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    let api = Api::default().with(AgentServiceServer::new(Echo), &[Role::Gateway]);
+    let api = Api::default().with(AgentServiceServer::new(Echo));
     api.serve(listener, &security, tasks).await.unwrap();
     address
 }
@@ -60,7 +62,7 @@ async fn both_ends_prove_their_role() {
         ..authority().issue(Role::Admin).unwrap()
     };
 
-    assert_eq!(as_role(Role::Gateway).await.unwrap(), r#"Certified(Gateway) "30S""#);
+    assert_eq!(as_role(Role::Admin).await.unwrap(), r#"Certified(Admin) "30S""#);
     assert_eq!(as_role(Role::Viewer).await, Err(Code::PermissionDenied));
     assert_eq!(as_role(Role::Image).await, Err(Code::PermissionDenied));
     let (foreign, wrong_server) = tokio::join!(
@@ -68,14 +70,6 @@ async fn both_ends_prove_their_role() {
         call(address, Role::Image, ours.issue(Role::Admin).unwrap())
     );
     assert_eq!((foreign, wrong_server), (Err(Code::Unavailable), Err(Code::Unavailable)));
-}
-
-#[test]
-fn viewers_only_read() {
-    let check = |method| Access::Roles(&[]).check(Caller::Certified(Role::Viewer), method).is_ok();
-    assert!(check("GetHost") && check("ListHosts") && check("WatchHosts"));
-    assert!(check("PreviewHost"));
-    assert!(!check("ApplyHost") && !check("DeleteHost") && !check("PowerHost"));
 }
 
 #[tokio::test]
