@@ -10,8 +10,8 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::commands::{
-    apply, bmc, check, claim, crds, decide, delete, describe, diff, get, history, import, logs,
-    plan, power, preflight, probe, retry, rollout, token, wait,
+    apply, bmc, check, claim, crds, decide, delete, describe, diff, doctor, get, history, import,
+    logs, plan, power, preflight, probe, retry, rollout, store, token, wait,
 };
 use crate::launch::{dashboard, demo, pki, serve, sim, up};
 use crate::output;
@@ -37,6 +37,9 @@ pub enum Command {
     /// Make certificates for parts that run as separate processes
     #[command(subcommand)]
     Pki(pki::Pki),
+    /// Back up, restore or move the stores, or change their key
+    #[command(subcommand)]
+    Store(store::Store),
     /// Run simulated servers behind Redfish
     Sim(sim::Sim),
     /// Print the custom resource definitions
@@ -90,6 +93,8 @@ pub enum Command {
     Preflight(preflight::Preflight),
     /// Show what a BMC supports, changing nothing
     Probe(probe::Probe),
+    /// Check certificates, stores, services, CRDs, programs and BMCs, and say how to mend them
+    Doctor(doctor::Doctor),
     /// Print a shell's completion script
     Completions { shell: Shell },
 }
@@ -103,6 +108,7 @@ impl Command {
             Self::Gateway(command) => command.run().await,
             Self::Dashboard(command) => command.run().await,
             Self::Pki(command) => command.run().await,
+            Self::Store(command) => command.run().await,
             Self::Sim(command) => command.run().await,
             Self::Crds(command) => command.run(),
             Self::Check(command) => command.run(),
@@ -129,6 +135,7 @@ impl Command {
             Self::Token(command) => command.run().await,
             Self::Preflight(command) => command.run().await,
             Self::Probe(command) => command.run().await,
+            Self::Doctor(command) => return command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "rackwright", &mut script);
