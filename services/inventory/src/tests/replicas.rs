@@ -15,6 +15,7 @@ use rackwright_sim::{self as sim, FileServer, HoldPoint, Rack, RackOptions, Redf
 use rackwright_store::{Context, Key, Store};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 use tonic::{Code, Request};
 
 use super::postgres::PostgresServer;
@@ -66,6 +67,7 @@ impl Fleet {
             key_file: self.directory.path().join("store.key"),
             site: site.into(),
             peers: self.image.address(),
+            has_left: CancellationToken::new(),
         };
         let mut rig = Rig::start_as(Some(membership), flags).await;
         rig.namespace.clone_from(&self.namespace);
@@ -118,11 +120,6 @@ impl Rig {
         self.store().refresh().await.unwrap();
         let hosts = self.store().collection::<HostRecord>().await.unwrap();
         hosts.get(&Key::new(&self.namespace, &server.name())).unwrap().record.clone()
-    }
-
-    /// It goes on running, as a replica does that was cut off and has not found out.
-    async fn lose_lease(&self) {
-        self.store().leases().unwrap().leave().await;
     }
 
     async fn installed(&self, server: &Server) {
@@ -263,8 +260,7 @@ async fn a_lost_site_stops_only_its_own_hosts_and_the_gateway_need_not_send_them
     assert_eq!((cut_off.counts().boots, UNSERVED.with_label_values(&["north"]).get()), (2, 0));
 
     // With no replica left to vouch for it, the store might be a backup.
-    successor.lose_lease().await;
-    south.lose_lease().await;
+    tokio::join!(successor.lose_lease(), south.lose_lease());
     let alone = fleet.replica("south", "").await;
     let store_id = alone.store().id().into();
     alone.hosts().report_sync(ReportSyncRequest { store_id }).await.unwrap();

@@ -17,6 +17,7 @@ use rackwright_store::{Card, Context, Database, Division, Leases, Store, StoreKe
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use crate::Options;
 
@@ -45,6 +46,8 @@ pub struct Membership {
     pub key_file: PathBuf,
     pub site: String,
     pub peers: SocketAddr,
+    /// Cancelled once no renewal can bring its leases back.
+    pub has_left: CancellationToken,
 }
 
 impl Membership {
@@ -54,8 +57,12 @@ impl Membership {
         let database = Database::connect(&self.database_url).await.unwrap();
         let leases =
             Leases::join(database, "inventory", Division::ByHost, LEASE, card).await.unwrap();
-        let kept = leases.clone();
-        tokio::spawn(async move { kept.keep().await });
+        let (kept, has_left) = (leases.clone(), self.has_left.clone());
+        tokio::spawn(async move {
+            kept.keep().await;
+            kept.leave().await;
+            has_left.cancel();
+        });
         Store::open_shared(&leases, StoreKey::open(&self.key_file).unwrap()).await.unwrap()
     }
 }
@@ -147,6 +154,12 @@ impl Rig {
     /// A replica's.
     pub fn store(&self) -> &Store {
         self.shared.as_ref().unwrap()
+    }
+
+    /// It goes on running, as a replica does that was cut off and has not found out.
+    pub async fn lose_lease(&self) {
+        self.store().leases().unwrap().leave().await;
+        self.membership.as_ref().unwrap().has_left.cancelled().await;
     }
 
     pub fn named(&self, name: &str) -> Option<Metadata> {
