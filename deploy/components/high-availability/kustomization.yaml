@@ -11,6 +11,12 @@ patches:
       labelSelector: app.kubernetes.io/name in (chart, firmware, image, inventory, machine, maintenance, network, rollout)
   - path: image-cache.yaml
     target: {kind: Deployment, name: image}
+  # Windows and rollouts wait for the gateway, so it is replaced as quickly as a service.
+  - target: {kind: Deployment, name: gateway}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/env/-
+        value: {name: RACKWRIGHT_LEASE_DURATION, value: 6s}
   # A volume that the cluster already has stays there, for `rackwright store move`.
   - target: {kind: PersistentVolumeClaim}
     patch: "{$patch: delete, kind: Any, metadata: {name: any}}"
