@@ -13,6 +13,7 @@ use rackwright_proto::maintenance::v1 as maintenance;
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_proto::network::v1 as network;
 use rackwright_proto::rollout::v1 as rollout;
+use rackwright_rules::sriov::DEFAULT_NAMESPACE;
 use rackwright_sim::{Power, Server};
 use serde_json::json;
 
@@ -24,10 +25,10 @@ macro_rules! reconciled {
      $wrap:path, $is_met:expr) => {{
         use {$request as Get, $wrap as Apply};
         let (mut client, resource) = ($client, $resource);
-        let name = resource.metadata.clone().unwrap().name;
-        let request = Apply { $field: Some(resource), ..Default::default() };
+        let Metadata { namespace, name, .. } = resource.metadata.clone().unwrap();
+        let request = Apply { $field: Some(resource), validate_only: false };
         accepted(async || client.$apply(request.clone()).await).await;
-        let request = Get { name, ..Default::default() };
+        let request = Get { namespace, name };
         eventually(stringify!($field), async || {
             let found = client.$get(request.clone()).await.ok()?.into_inner().$field?;
             found.status.filter($is_met).map(drop)
@@ -82,6 +83,11 @@ impl<'a> Work<'a> {
                 );
             }
             Part::Network => {
+                let metadata = Some(Metadata {
+                    namespace: DEFAULT_NAMESPACE.into(),
+                    name,
+                    ..Default::default()
+                });
                 let (resource_name, sriov) = ("fast".into(), Some(Default::default()));
                 let spec =
                     Some(network::NetworkSpec { resource_name, sriov, ..Default::default() });
