@@ -41,6 +41,9 @@ pub struct Inbox {
     pub retries: Vec<String>,
     /// Set by adoption in the middle of a write or erase, and cleared by a retry.
     pub awaits_retry: bool,
+    /// The record came out of a backup. Nothing but a retry clears this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     /// The last word of each gate's keeper.
     pub answers: BTreeMap<String, Proto<GateAnswer>>,
     /// The last firmware image that was sent to the BMC.

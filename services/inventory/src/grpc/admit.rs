@@ -81,9 +81,11 @@ impl Kind for Hosts {
                 };
                 // A mistake that a host is failing on must be correctable while it holds nothing.
                 let correctable = current.holds_nothing() && current.status.error_count > 0;
-                let stands = |each: &Violation| {
-                    !(correctable
-                        && matches!(each.rule, Rule::BmcAddressImmutable | Rule::MacImmutable))
+                let stands = |each: &Violation| match each.rule {
+                    Rule::BmcAddressImmutable | Rule::MacImmutable => !correctable,
+                    // The state is the backup's, and this is the way to keep the server as it is.
+                    Rule::ExternalNeedsAvailable => !current.inbox.restored,
+                    _ => true,
                 };
                 violations.extend(
                     rackwright_rules::check_host_update(&old, &sent).into_iter().filter(stands),

@@ -159,7 +159,7 @@ fn order_retry(host: &mut HostRecord, id: &str) -> Result<()> {
     check_order_id(id)?;
     if !host.inbox.retries.iter().any(|known| known == id) {
         remember(&mut host.inbox.retries, id.into());
-        host.inbox.awaits_retry = false;
+        (host.inbox.awaits_retry, host.inbox.restored) = (false, false);
         host.inbox.edition += 1;
     }
     Ok(())

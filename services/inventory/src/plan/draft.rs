@@ -173,7 +173,11 @@ impl<'a> Draft<'a> {
 
     /// Records a failure of the current state's work, and backs off.
     pub fn fail<T>(&mut self, message: impl Into<String>) -> Flow<T> {
-        let kind = match self.state() {
+        self.fail_as(self.error_type_of_state(), message)
+    }
+
+    pub fn error_type_of_state(&self) -> ErrorType {
+        match self.state() {
             HostState::Unspecified | HostState::Unmanaged | HostState::Registering => {
                 ErrorType::Registration
             }
@@ -186,8 +190,7 @@ impl<'a> Draft<'a> {
                 ErrorType::Provisioning
             }
             _ => ErrorType::PowerManagement,
-        };
-        self.fail_as(kind, message)
+        }
     }
 
     pub fn fail_as<T>(&mut self, kind: ErrorType, message: impl Into<String>) -> Flow<T> {
@@ -293,7 +296,7 @@ pub fn ask_image_service<T>(step: ImageStep) -> Flow<T> {
     Break(Next::Do(Step::Image(step)))
 }
 
-fn event_reason(kind: ErrorType) -> &'static str {
+pub fn event_reason(kind: ErrorType) -> &'static str {
     match kind {
         ErrorType::Unspecified | ErrorType::Registration => "RegistrationError",
         ErrorType::ProvisionedRegistration => "ProvisionedRegistrationError",

@@ -7,7 +7,7 @@ use rackwright_proto::inventory::v1::HostState::*;
 use rackwright_proto::inventory::v1::{ErrorType, Occasion, Step as Shown};
 
 use super::Flow;
-use super::draft::Draft;
+use super::draft::{Draft, event_reason};
 use super::raid::software_of;
 use crate::record::{Checkpoint, Job, Payload, PowerRequest, Purpose, Stage};
 
@@ -22,6 +22,9 @@ impl Draft<'_> {
             Inspecting => self.inspect()?,
             Preparing => self.prepare()?,
             Available => self.be_available()?,
+            Provisioning | Deprovisioning if self.is_kept_after_restore() => {
+                self.enter(ExternallyProvisioned)
+            }
             Provisioning => self.provision()?,
             Provisioned => self.be_provisioned()?,
             ExternallyProvisioned => self.be_externally_provisioned()?,
@@ -263,6 +266,10 @@ impl Draft<'_> {
     }
 
     fn deprovision(&mut self) -> Flow {
+        // Even without cleaning, this powers off a server that may run its next image already.
+        if !self.host.is_deleted() {
+            self.require_retry_after_restore()?;
+        }
         if self.host.work.dirty && self.host.wants_cleaning() {
             self.require_known_past()?;
             if let Some(obstacle) = self.host.disk_obstacle().or_else(|| self.host.agent_obstacle())
@@ -288,6 +295,7 @@ impl Draft<'_> {
     /// Holds a host that was adopted in the middle of a write or erase. Nobody knows how far that
     /// came, and the host may be in use by now.
     fn require_known_past(&mut self) -> Flow {
+        self.require_retry_after_restore()?;
         if !self.host.inbox.awaits_retry {
             if Checkpoint::of(&self.host.status).is_none() {
                 self.restart_interval();
@@ -300,9 +308,31 @@ impl Draft<'_> {
              to do that again, run: {}",
             self.retry_command()
         );
+        self.await_retry(message)
+    }
+
+    /// Comes before all that destroys data, since the server may have been provisioned after the backup.
+    pub(super) fn require_retry_after_restore(&mut self) -> Flow {
+        if !self.host.inbox.restored {
+            return Continue(());
+        }
+        self.abandon_job();
+        self.await_retry(format!(
+            "the host was restored from a backup, and its server may have been put to use since; \
+             to keep its disks, set externallyProvisioned; to give up what they hold, run: {}",
+            self.retry_command()
+        ))
+    }
+
+    fn is_kept_after_restore(&self) -> bool {
+        self.host.inbox.restored && self.host.spec.externally_provisioned && !self.host.is_deleted()
+    }
+
+    fn await_retry(&mut self, message: String) -> Flow {
         if self.host.status.error_message != message {
-            self.event("ProvisioningError", &message);
-            self.set_error(ErrorType::Provisioning, message);
+            let kind = self.error_type_of_state();
+            self.event(event_reason(kind), &message);
+            self.set_error(kind, message);
         }
         self.show(Shown::AwaitingRetry, "waiting for rackwright retry");
         self.poll()

@@ -100,6 +100,7 @@ impl Draft<'_> {
                 if let Some(obstacle) = self.host.disk_obstacle().or(self.host.invalidity()) {
                     return self.fail_job(obstacle);
                 }
+                self.require_retry_after_restore()?;
                 self.run(Purpose::BuildRaid)?;
             }
             self.host.record_software_raid(software_of(self.host.spec.raid.as_ref()).cloned());

@@ -14,5 +14,6 @@ mod offers;
 mod power;
 mod preview;
 mod raid;
+mod restored;
 mod windows;
 mod world;

@@ -165,7 +165,7 @@ impl World {
     pub fn retry(&mut self) {
         self.host.inbox.retries.push(uuid::Uuid::new_v4().to_string());
         self.host.inbox.edition += 1;
-        self.host.inbox.awaits_retry = false;
+        (self.host.inbox.awaits_retry, self.host.inbox.restored) = (false, false);
     }
 
     pub fn set_secret(&mut self, name: &str, data: &[(&str, &str)]) {
