@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::Location;
 use super::contents::{Contents, Sealed};
+use super::{Location, directory};
 use crate::{Error, Key, schema};
 
 const FORMAT: u32 = 1;
@@ -24,8 +24,12 @@ enum Line {
 }
 
 impl Backup {
-    /// The services may be running.
+    /// The services may be running. A store that was moved is refused, or a backup job that was
+    /// not told of the move would go on succeeding with the records of that day.
     pub async fn take(location: &Location) -> Result<Self, Error> {
+        if let Location::Directory(root) = location {
+            directory::list(root)?.iter().try_for_each(|it| directory::check_marks(it))?;
+        }
         let stores = location.read().await?;
         if stores.is_empty() { Err(Error::NoStore(location.to_string())) } else { Ok(Self(stores)) }
     }

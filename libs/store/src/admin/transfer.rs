@@ -121,7 +121,6 @@ pub async fn mark_restored(location: &Location, key: &StoreKey) -> Result<Backup
         Location::Directory(root) => {
             let paths = directory::list(root)?;
             let _locks = lock_all(&paths)?;
-            paths.iter().try_for_each(|path| directory::check_marks(path))?;
             let backup = fork().await?;
             for store in &backup.0 {
                 directory::replace(&root.join(&store.service), store).await?;

@@ -168,6 +168,8 @@ async fn a_move_keeps_the_store_what_it_is_and_closes_the_directory() {
 
     assert!(matches!(ground.try_open().await, Err(Error::Moved { .. })));
     assert!(matches!(once_free(async || move_to(&target).await).await, Err(Error::Moved { .. })));
+    assert!(matches!(Backup::take(&ground.location()).await, Err(Error::Moved { .. })));
+    std::fs::remove_file(ground.store_directory().join("store.moved")).unwrap();
     assert_eq!((&ground.backup().await, &target.backup().await), (&before, &before));
     let notes = target.open().await;
     assert_eq!(
