@@ -49,7 +49,7 @@ fn pod(inputs: &Inputs) -> Value {
         "serviceAccountName": ACCOUNT,
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "priorityClassName": "system-cluster-critical",
-        "securityContext": {"runAsNonRoot": true},
+        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [{
             "name": "webhook-server",
             "image": inputs.options.injector_image,
@@ -64,7 +64,11 @@ fn pod(inputs: &Inputs) -> Value {
                 "-logtostderr=true",
             ],
             "env": [variable("NAMESPACE", "metadata.namespace")],
-            "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true},
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": {"drop": ["ALL"]},
+            },
             "resources": requests("10m", "50Mi"),
             "volumeMounts": volumes.mounts,
         }],

@@ -149,3 +149,18 @@ fn only_a_webhook_behind_a_service_fails_closed() {
     assert_eq!(outside["failurePolicy"], "Ignore");
     assert_eq!(outside["clientConfig"]["url"], "https://127.0.0.1:9/validating-custom-resource");
 }
+
+#[test]
+fn the_injector_meets_the_restricted_pod_security_standard() {
+    let pod = Case::everything().pod("network-resources-injector");
+    assert_eq!(pod["securityContext"]["runAsNonRoot"], true);
+    assert_eq!(pod["securityContext"]["seccompProfile"]["type"], "RuntimeDefault");
+    for container in pod["containers"].as_array().unwrap() {
+        assert_eq!(container["securityContext"]["allowPrivilegeEscalation"], false);
+        assert_eq!(container["securityContext"]["capabilities"]["drop"][0], "ALL");
+    }
+    for volume in pod["volumes"].as_array().unwrap() {
+        assert!(volume["secret"].is_object(), "{volume}");
+    }
+    assert!(["hostNetwork", "hostPID", "hostIPC"].iter().all(|field| pod[field].is_null()));
+}
