@@ -42,6 +42,9 @@ def deploy_to_cluster():
     docker_build("rackwright", ".", dockerfile = "deploy/Dockerfile", build_args = {"PROFILE": "dev"}, match_in_env_vars = True)
     k8s_yaml([kustomize("deploy"), kustomize("deploy/simulator")])
     k8s_resource("bootstrap", labels = "setup")
+
+    # Tilt would wait for its first pod, which comes at night.
+    k8s_resource("renew-certificates", pod_readiness = "ignore", labels = "setup")
     for name in PARTS:
         k8s_resource(name, resource_deps = ["bootstrap"], labels = "mesh")
     k8s_resource("dashboard", port_forwards = "7709:7709")

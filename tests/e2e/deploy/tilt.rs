@@ -41,7 +41,12 @@ async fn cluster_mode_builds_the_image_that_every_container_uses() {
     for resource in items(&result["Manifests"]) {
         // Tilt itself accepts a build that no container uses, and would pull the published image.
         let built: Vec<_> = items(&resource["ImageTargets"]).map(|it| &it["selector"]).collect();
-        for image in images(resource["DeployTarget"]["yaml"].as_str().unwrap_or_default()) {
+        let target = &resource["DeployTarget"];
+        let yaml = target["yaml"].as_str().unwrap_or_default();
+        if yaml.lines().any(|line| line == "kind: CronJob") {
+            assert_eq!(target["PodReadinessMode"], "ignore", "Tilt would wait for its schedule");
+        }
+        for image in images(yaml) {
             assert_eq!(built, [image.split(':').next().unwrap()], "{}", resource["Name"]);
             built_for.insert(text(&resource["Name"]));
         }
