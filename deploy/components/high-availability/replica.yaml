@@ -27,6 +27,11 @@ spec:
             - name: RACKWRIGHT_REPLICA_HOST
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
+            - {name: RACKWRIGHT_WAIT_FOR_DATABASE, value: "true"}
+          # A replica that waits for the database answers no probe. The kubelet delays the restart of
+          # a container that keeps ending within ten minutes, which would prolong an outage.
+          startupProbe: {periodSeconds: 2, failureThreshold: 450}
+          livenessProbe: {periodSeconds: 10, failureThreshold: 90}
       volumes:
         # Scratch space. An emptyDir would stop every drain that may not delete local data.
         - name: data

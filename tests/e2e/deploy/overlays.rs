@@ -68,6 +68,12 @@ async fn replicas_find_each_other_and_hold_up_no_drain() {
             assert_eq!(source("RACKWRIGHT_DATABASE_URL")["secretKeyRef"], secret);
             assert_eq!(source("RACKWRIGHT_REPLICA_HOST")["fieldRef"]["fieldPath"], "status.podIP");
             assert_eq!(deployment["spec"]["replicas"], 2, "{name}");
+            // However long the database is away, no container ends soon enough for a back-off.
+            assert_eq!(variable(deployment, "RACKWRIGHT_WAIT_FOR_DATABASE")["value"], "true");
+            for probe in ["startupProbe", "livenessProbe"] {
+                let number = |field| container(deployment)[probe][field].as_u64().unwrap();
+                assert!(number("periodSeconds") * number("failureThreshold") > 600, "{name}");
+            }
             assert_eq!(
                 options(deployment).any(|it| it == ("--site", "east")),
                 name.ends_with("-east")
