@@ -305,7 +305,7 @@ impl Server {
             Code::Unavailable if self.plaintext => {
                 "if the server uses TLS, leave out --insecure and give its --data-dir or --tls-dir"
             }
-            Code::Unavailable if mentions(&["ertificate", "UnknownCA"]) => {
+            Code::Unavailable if mentions(&["ertificate", "UnknownCA", "DecryptError"]) => {
                 "point --tls-dir or --data-dir at certificates from this server's authority"
             }
             Code::Unavailable => "if the server runs with --insecure, add --insecure here too",

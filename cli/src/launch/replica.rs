@@ -100,7 +100,7 @@ impl ReplicaOptions {
 
     fn reach(&self, name: &str, listener: SocketAddr) -> Result<String> {
         let port = listener.port();
-        ensure!(port != 0, "a replica's {name} listener needs a fixed port");
+        ensure!(port != 0, "a replica needs a fixed port in --{name}-listen");
         match &self.replica_host {
             Some(host) if host.contains(':') => Ok(format!("[{host}]:{port}")),
             Some(host) => Ok(format!("{host}:{port}")),

@@ -205,7 +205,7 @@ impl Serve {
                 service.run(Role::Firmware, DEFAULT_FIRMWARE_SERVER, &[], start).await
             }
             Self::Network { maintenance_server, options, service } => {
-                let others = [("node agent", options.node_agent_listen)];
+                let others = [("node-agent", options.node_agent_listen)];
                 let start = async |context: Context| {
                     let maintenance =
                         connect(&maintenance_server, Role::Maintenance, &context.security)?;

@@ -89,6 +89,9 @@ impl Storage {
         let store = match leases {
             None => Store::open(&data_dir, &self.key_file).await?,
             Some(leases) => {
+                if !replica::may_work(service, &leases) {
+                    tracing::info!("standing by for the lead of {service}");
+                }
                 leases.until(|leases| replica::may_work(service, leases)).await;
                 Store::open_shared(&leases, StoreKey::read(&self.key_file)?).await?
             }
