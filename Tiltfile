@@ -165,7 +165,9 @@ def run_locally(settings):
     local_resource("certificates", [binary, "pki", "init", state + "/pki"], resource_deps = built, labels = "setup")
     local_resource(
         "crds",
-        "%s crds | %s apply --server-side -f - && %s wait --for=condition=Established crd --all" %
+        # `kubectl wait` fails on a CRD that has no conditions yet.
+        ("%s crds | %s apply --server-side -f - && for try in $(seq 20); do " +
+         "%s wait --for=condition=Established crd --all && exit; sleep 1; done; exit 1") %
         (rackwright, kubectl, kubectl),
         deps = [binary],
         resource_deps = built + ["apiserver"],

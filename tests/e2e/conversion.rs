@@ -24,7 +24,7 @@ async fn the_leader_converts_for_as_long_as_it_runs() {
     let mut mesh = Mesh::builder().separate().cluster(&cluster).start().await;
     api.create(CRD, json!(rackwright_manifests::hci::crds()[0])).await;
     let registered = api.until_field(CRD, STRATEGY, "Webhook").await["spec"]["conversion"].take();
-    cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+    cluster.crds_are_established().await;
 
     // Without an owner, it is left alone.
     let balancer = json!({"vmSize": "Default", "sshPublicKey": "", "replicas": 1});

@@ -101,7 +101,7 @@ async fn install() -> Arc<Cluster> {
     for folder in KUSTOMIZATIONS {
         apply(&cluster, &project(folder)).await;
     }
-    cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+    cluster.crds_are_established().await;
     cluster
 }
 

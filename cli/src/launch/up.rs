@@ -47,6 +47,10 @@ pub struct Up {
 
 impl Up {
     pub async fn run(mut self) -> Result<()> {
+        // Before the dashboard makes its tokens.
+        if self.insecure {
+            Security::Plaintext.check_listener(self.listen)?;
+        }
         // These two write to a cluster that they are given.
         let home = self.gateway.kubeconfig.clone().filter(|_| !self.gateway.observe);
         let home = home.map_or(Home::None, Home::Kubeconfig);

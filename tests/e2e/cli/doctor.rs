@@ -170,7 +170,7 @@ async fn a_cluster_shows_missing_and_foreign_crds_and_a_rival() {
     });
     let objects = [host, image, named("NodeMaintenance"), rival].map(|it| it.to_string());
     cluster.kubectl("create -f -").stdin(objects.concat()).succeeds().await;
-    cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+    cluster.crds_are_established().await;
 
     Findings::of(doctor_of(&cluster).arg("--ignore-charts"), 1)
         .await
@@ -194,7 +194,7 @@ async fn the_upstream_crds_are_healthy() {
     for group in ["metal3", "sriov", "special-resources", "machines"] {
         cluster.kubectl("create -f").arg(corpus(group).join("crds")).succeeds().await;
     }
-    cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+    cluster.crds_are_established().await;
     let findings = Findings::of(doctor_of(&cluster), 1).await;
     for group in ["metal3.io", "sriovnetwork.openshift.io", "sro.openshift.io", "cluster.x-k8s.io"]
     {

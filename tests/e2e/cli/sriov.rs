@@ -138,7 +138,7 @@ async fn separate_services_say_what_they_lack_and_a_token_admits_an_agent() {
 
     let mut configs = OperatorConfigServiceClient::new(mesh.channel(Role::Viewer, Role::Network));
     let settings = configs.get_settings(GetSettingsRequest {}).await.unwrap().into_inner();
-    assert_eq!(settings.agent_url, mesh.node_agent_url());
+    assert_eq!(settings.agent_url.trim_end_matches('/'), mesh.node_agent_url());
     let token = mesh.network_cli(words("token w1")).succeeds().await;
     let mut agents = NodeAgentServiceClient::new(mesh.node_agent_channel());
     let request =

@@ -203,7 +203,7 @@ async fn with_every_group_off_the_gateway_misses_no_right_and_no_service() {
     // The kubelet refuses the variables of services that are gone, as it would misspelt ones.
     fs::write(copy.path().join("settings/settings.env"), "RACKWRIGHT_IMAGE_REGISTRY=").unwrap();
     super::apply(&cluster, copy.path()).await;
-    cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+    cluster.crds_are_established().await;
     cluster.kubectl(&format!("-n {NAMESPACE} delete deployment dashboard")).succeeds().await;
     let kubelet = Kubelet::new(&cluster, copy.path()).await;
     kubelet.run_jobs().await;

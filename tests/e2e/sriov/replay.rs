@@ -64,7 +64,7 @@ impl Stage {
         let cluster = Cluster::start().await;
         let objects = Objects(cluster.client().await);
         cluster.kubectl("create -f").arg(corpus("sriov/crds")).succeeds().await;
-        cluster.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+        cluster.crds_are_established().await;
         objects.create(&namespace(HOME)).await;
         let mut nic_ids = read("supported-nic-ids.yaml");
         nic_ids["metadata"]["namespace"] = HOME.into();

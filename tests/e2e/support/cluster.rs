@@ -100,11 +100,23 @@ impl Cluster {
     /// Also starts the controllers, which are slow to notice a CRD that comes after them.
     pub async fn install_crds(&self, manifests: &str) {
         self.kubectl("create -f -").stdin(manifests).succeeds().await;
-        self.kubectl("wait crd --all --for=condition=Established --timeout=2m").succeeds().await;
+        self.crds_are_established().await;
         let flags = "--secure-port=0 --leader-elect=false \
                      --controllers=garbagecollector,namespace --kubeconfig";
         let controllers = program("kube-controller-manager", flags).arg(self.kubeconfig("admin"));
         self.controllers.get_or_init(|| controllers.spawn());
+    }
+
+    /// `kubectl wait` fails on a CRD that has no conditions yet.
+    pub async fn crds_are_established(&self) {
+        let columns = r#"custom-columns=:.status.conditions[?(@.type=="Established")].status"#;
+        eventually("the CRDs to be established", async || {
+            let listed = self.kubectl("get crd --no-headers -o").arg(columns).output().await;
+            let states: Vec<_> = listed.stdout.split_whitespace().collect();
+            let are_all = !states.is_empty() && states.iter().all(|state| *state == "True");
+            (listed.code == Some(0) && are_all).then_some(())
+        })
+        .await;
     }
 
     pub fn api_server(&self) -> &Process {
