@@ -120,7 +120,7 @@ async fn report_nics(nodes: &Channel, agents: &Channel, node: String) {
     let reply = NodeServiceClient::new(nodes.clone()).issue_node_token(request).await;
     let token = reply.unwrap().into_inner().token;
     let report = Some(NodeReport { interfaces: network::nics().interfaces, ..Default::default() });
-    let request = ReportNodeRequest { node, token, report };
+    let request = ReportNodeRequest { node, secret: token.clone(), token, report };
     NodeAgentServiceClient::new(agents.clone()).report_node(request).await.unwrap();
 }
 

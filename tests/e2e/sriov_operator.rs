@@ -143,7 +143,12 @@ async fn an_agent_speaks_for_its_own_node(cluster: &Cluster, pod: &Value) {
     };
     let report_for = async |node: &str| {
         let report = Some(NodeReport { interfaces: vec![nic.clone()], ..Default::default() });
-        let request = ReportNodeRequest { node: node.into(), token: token.clone(), report };
+        let request = ReportNodeRequest {
+            node: node.into(),
+            token: token.clone(),
+            report,
+            ..Default::default()
+        };
         client.clone().report_node(request).await
     };
     report_for("w0").await.unwrap();

@@ -14,7 +14,7 @@ use super::host::Host;
 use super::kernel::Kernel;
 use super::machine::Machine;
 use super::programs::Call;
-use super::service::Service;
+use super::service::{Service, secret_of};
 
 const LOOK_EVERY: Duration = Duration::from_secs(30);
 /// For pods that ask for /dev/vhost-net.
@@ -41,6 +41,7 @@ impl Agent {
     ) -> Result<()> {
         let Self { service, machine } = self;
         let host = machine.host.clone();
+        let secret = secret_of(&host)?;
         let mut follower = Follower::start(machine, service.node.clone())?;
         for module in MODULES {
             if let Err(error) = host.run(&Call::on_host(["modprobe", module])) {
@@ -53,7 +54,7 @@ impl Agent {
         runtime.spawn(async move {
             tokio::select! {
                 () = stop => {}
-                _ = service.stay_connected(&order_sender, reports) => {}
+                _ = service.stay_connected(&secret, &order_sender, reports) => {}
             }
         });
         loop {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -46,8 +47,14 @@ impl Host {
         if fs::read(&file).is_ok_and(|present| present == contents) {
             return Ok(false);
         }
-        replace(&file, contents).with_context(|| format!("cannot write {path}"))?;
+        replace(&file, contents, 0o666).with_context(|| format!("cannot write {path}"))?;
         Ok(true)
+    }
+
+    /// The same, for a file that only its owner may read.
+    pub fn write_private(&self, path: &str, contents: &str) -> Result<()> {
+        replace(&self.path(path), contents.as_bytes(), 0o600)
+            .with_context(|| format!("cannot write {path}"))
     }
 
     pub fn write_json(&self, path: &str, value: &impl Serialize) -> Result<bool> {
@@ -84,11 +91,12 @@ fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn replace(file: &Path, contents: &[u8]) -> io::Result<()> {
+fn replace(file: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     let directory = file.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::create_dir_all(directory)?;
     let draft = file.with_added_extension("new");
-    let mut written = File::create(&draft)?;
+    let mut written =
+        File::options().write(true).create(true).truncate(true).mode(mode).open(&draft)?;
     written.write_all(contents)?;
     written.sync_all()?;
     fs::rename(draft, file)?;

@@ -13,11 +13,14 @@ use tokio::time::{sleep, timeout};
 use tonic::Status;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Uri};
 use tracing::{info, warn};
+use uuid::Uuid;
 
+use super::host::Host;
 use crate::backoff::Backoff;
 use crate::connection::describe;
 
 const SERVER_NAME: &str = "network.rackwright.internal";
+const SECRET_FILE: &str = "/var/lib/rackwright/secret";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Orders may not change for months, so only pings show that the service is gone.
@@ -42,13 +45,14 @@ impl Service {
 
     pub async fn stay_connected(
         &self,
+        secret: &str,
         orders: &watch::Sender<Option<Orders>>,
         mut reports: watch::Receiver<Option<NodeReport>>,
     ) -> Infallible {
         let (mut backoff, mut last_cause) = (Backoff::default(), String::new());
         loop {
             let mut was_heard = false;
-            let Err(error) = self.session(orders, &mut reports, &mut was_heard).await;
+            let Err(error) = self.session(secret, orders, &mut reports, &mut was_heard).await;
             // The window may end while the agent cannot hear of it.
             orders.send_if_modified(|orders| {
                 let Some(orders) = orders else { return false };
@@ -70,12 +74,14 @@ impl Service {
 
     async fn session(
         &self,
+        secret: &str,
         orders: &watch::Sender<Option<Orders>>,
         reports: &mut watch::Receiver<Option<NodeReport>>,
         was_heard: &mut bool,
     ) -> Result<Infallible> {
         let mut client = Client::new(self.endpoint()?.connect_lazy());
-        let request = WatchOrdersRequest { node: self.node.clone(), token: self.token()? };
+        let (node, token) = (self.node.clone(), self.token()?);
+        let request = WatchOrdersRequest { node, token, secret: secret.into() };
         let mut stream = answer(client.watch_orders(request)).await?.into_inner();
         let listen = async {
             while let Some(message) = stream.message().await.map_err(refusal)? {
@@ -91,7 +97,8 @@ impl Service {
                 reports.changed().await?;
                 let Some(report) = reports.borrow_and_update().clone() else { continue };
                 let (node, token) = (self.node.clone(), self.token()?);
-                let request = ReportNodeRequest { node, token, report: Some(report) };
+                let request =
+                    ReportNodeRequest { node, token, secret: secret.into(), report: Some(report) };
                 answer(client.report_node(request)).await?;
                 if !std::mem::replace(was_heard, true) {
                     info!("connected to {}", self.url);
@@ -128,6 +135,16 @@ impl Service {
         let token = self.token_file.as_deref().map(read).transpose()?;
         Ok(token.unwrap_or_default().trim().into())
     }
+}
+
+/// What a one-time token is tied to. It is on disk before any call, so no crash can lose it.
+pub fn secret_of(host: &Host) -> Result<String> {
+    if let Some(secret) = host.read(SECRET_FILE)? {
+        return Ok(secret.trim().into());
+    }
+    let secret = [Uuid::new_v4(), Uuid::new_v4()].map(|half| half.simple().to_string()).concat();
+    host.write_private(SECRET_FILE, &secret)?;
+    Ok(secret)
 }
 
 fn read(file: &Path) -> Result<String> {

@@ -13,6 +13,7 @@ mod agents;
 mod assignments;
 mod attachments;
 mod controller;
+mod enrolment;
 mod grpc;
 mod holds;
 mod maintenance;

@@ -9,6 +9,7 @@ use rackwright_rules::sriov::has_labels;
 use rackwright_store::{Key, Proto, Record};
 use serde::{Deserialize, Serialize};
 
+use crate::enrolment::Enrolment;
 use crate::holds::{Hold, Holds, Kept, Release};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -56,8 +57,7 @@ pub struct NodeRecord {
     pub metadata: Proto<Metadata>,
     pub spec: Proto<NodeSpec>,
     pub report: Option<Proto<NodeReport>>,
-    /// The SHA-256 of the token that was issued for it.
-    pub token_digest: String,
+    pub enrolment: Option<Enrolment>,
     /// It was among the nodes that the gateway sent first, so a lost store may have known it.
     pub came_before_sync: bool,
     /// Without `nics` and `has_agent`, which follow from the above.

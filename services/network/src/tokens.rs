@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use rackwright_proto::network::v1::SigningKey;
-use ring::digest::{SHA256, digest};
 use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey};
 use serde::Deserialize;
 
@@ -32,10 +31,6 @@ struct Binding {
 #[derive(Deserialize)]
 struct Node {
     name: String,
-}
-
-pub fn digest_of(token: &str) -> String {
-    hex::encode(digest(&SHA256, token.as_bytes()))
 }
 
 /// The node that a projected token speaks for.

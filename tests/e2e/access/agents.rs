@@ -78,7 +78,7 @@ async fn boot_config(server: &Server) -> BootConfig {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_node_token_is_good_for_one_node() {
+async fn a_node_token_is_good_for_one_node_and_one_agent() {
     let site =
         Site::start(Mesh::builder().flags(Part::Network, ["--sriov-namespace", "sriov"])).await;
     let issue = async |name: &str| {
@@ -86,16 +86,22 @@ async fn a_node_token_is_good_for_one_node() {
         let reply = nodes.issue_node_token(IssueNodeTokenRequest { name: name.into() }).await;
         reply.unwrap().into_inner().token
     };
-    let speak = async |node: &str, token: &str| {
+    let speak_as = async |agent: &str, node: &str, token: &str| {
         let mut agents = NodeAgentServiceClient::new(site.mesh.node_agent_channel());
-        let (node, token) = (node.to_owned(), token.to_owned());
-        let watch = WatchOrdersRequest { node: node.clone(), token: token.clone() };
-        let report = ReportNodeRequest { node, token, report: Some(NodeReport::default()) };
+        let (node, token, secret) = (node.to_owned(), token.to_owned(), agent.repeat(32));
+        let watch =
+            WatchOrdersRequest { node: node.clone(), token: token.clone(), secret: secret.clone() };
+        let report = ReportNodeRequest { node, token, secret, report: Some(NodeReport::default()) };
         [code(agents.watch_orders(watch).await), code(agents.report_node(report).await)]
     };
+    let speak = async |node: &str, token: &str| speak_as("a", node, token).await;
     let (issued, _) = (issue("w1").await, issue("w2").await);
     assert_eq!(speak("w1", &issued).await, [Code::Ok; 2]);
     assert_eq!(speak("w2", &issued).await, [Code::Unauthenticated; 2]);
+    for other in ["b", ""] {
+        assert_eq!(speak_as(other, "w1", &issued).await, [Code::Unauthenticated; 2]);
+    }
+    assert_eq!(speak("w1", &issued).await, [Code::Ok; 2]);
 
     let (cluster, impostor) = (key_pair(), key_pair());
     let (x, y) = cluster.public_key().as_ref()[1..].split_at(32);

@@ -141,8 +141,11 @@ async fn separate_services_say_what_they_lack_and_a_token_admits_an_agent() {
     assert_eq!(settings.agent_url.trim_end_matches('/'), mesh.node_agent_url());
     let token = mesh.network_cli(words("token w1")).succeeds().await;
     let mut agents = NodeAgentServiceClient::new(mesh.node_agent_channel());
-    let request =
-        |token: &str| WatchOrdersRequest { node: "w1".into(), token: token.trim().into() };
+    let request = |token: &str| WatchOrdersRequest {
+        node: "w1".into(),
+        token: token.trim().into(),
+        secret: "s".repeat(32),
+    };
     agents.watch_orders(request(&token)).await.unwrap();
     mesh.network_cli(words("token w1")).succeeds().await;
     agents.watch_orders(request(&token)).await.unwrap_err();

@@ -49,7 +49,7 @@ impl NodeAgentService for Network {
         &self,
         request: tonic::Request<ReportNodeRequest>,
     ) -> tonic::Result<tonic::Response<ReportNodeResponse>> {
-        let ReportNodeRequest { node, token, report } = request.into_inner();
+        let ReportNodeRequest { node, token, report, .. } = request.into_inner();
         assert_eq!((&*node, &*token), ("host-0", TOKEN));
         self.report.send_replace(report.unwrap());
         Ok(ReportNodeResponse {}.into())

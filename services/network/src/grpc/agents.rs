@@ -40,7 +40,8 @@ impl NodeAgentService for AgentApi {
         &self,
         request: Request<WatchOrdersRequest>,
     ) -> Result<Response<Self::WatchOrdersStream>> {
-        let node = self.authenticate(&request.get_ref().node, &request.get_ref().token)?;
+        let WatchOrdersRequest { node, token, secret } = request.into_inner();
+        let node = self.authenticate(&node, &token, &secret).await?;
         let changed = Some(self.state.agents.connect(&node));
         self.state.waker.wake(&node);
         let (mut connection, stop) =
@@ -63,8 +64,8 @@ impl NodeAgentService for AgentApi {
         &self,
         request: Request<ReportNodeRequest>,
     ) -> Result<Response<ReportNodeResponse>> {
-        let ReportNodeRequest { node, token, report } = request.into_inner();
-        let key = self.authenticate(&node, &token)?;
+        let ReportNodeRequest { node, token, secret, report } = request.into_inner();
+        let key = self.authenticate(&node, &token, &secret).await?;
         let mut report = report.ok_or_else(|| status::invalid("report", "is required"))?;
         if report.encoded_len() > LARGEST_REPORT {
             return Err(status::invalid("report", "is over the limit of 1 MiB"));
@@ -86,12 +87,9 @@ impl NodeAgentService for AgentApi {
 }
 
 impl AgentApi {
-    fn authenticate(&self, name: &str, token: &str) -> Result<Key> {
+    async fn authenticate(&self, name: &str, token: &str, secret: &str) -> Result<Key> {
         let key = Key::new("", name);
-        let node = self.state.nodes.get(&key);
-        let is_issued =
-            node.as_ref().is_some_and(|it| it.record.token_digest == tokens::digest_of(token));
-        if self.needs_token && !is_issued {
+        if self.needs_token && !self.enrol(&key, token, secret).await? {
             let (keys, namespace) =
                 (self.state.signing_keys.read(), &self.state.options.sriov_namespace);
             let own = tokens::node_of(token, &keys, namespace, SystemTime::now())
@@ -100,7 +98,22 @@ impl AgentApi {
                 return Err(Status::permission_denied(format!("the token is for node {own}")));
             }
         }
-        node.map(|_| key.clone()).ok_or_else(|| unknown(&key))
+        self.state.nodes.get(&key).map(|_| key.clone()).ok_or_else(|| unknown(&key))
+    }
+
+    /// Returns false if the token was not issued for this node.
+    async fn enrol(&self, key: &Key, token: &str, secret: &str) -> Result<bool> {
+        let mut is_issued = false;
+        let decide = |node: Option<&NodeRecord>| {
+            let enrolment = node.and_then(|it| it.enrolment.as_ref());
+            let issued = node.zip(enrolment.filter(|it| it.has_token(token)));
+            is_issued = issued.is_some();
+            let Some((node, before)) = issued else { return Ok(Edit::Keep) };
+            let after = before.admit(secret, SystemTime::now()).map_err(Status::unauthenticated)?;
+            Ok::<_, Status>(Edit::Put(NodeRecord { enrolment: Some(after), ..node.clone() }))
+        };
+        self.state.nodes.update(key, decide).await?;
+        Ok(is_issued)
     }
 }
 

@@ -11,10 +11,10 @@ use rackwright_proto::{DEFAULT_NAMESPACE, Named};
 use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Key, Proto, resource_service};
 use tonic::{Request, Response, Result};
-use uuid::Uuid;
 
+use crate::State;
+use crate::enrolment::Enrolment;
 use crate::records::NodeRecord;
-use crate::{State, tokens};
 
 pub struct NodeApi {
     pub verbs: Verbs<Nodes>,
@@ -38,9 +38,9 @@ resource_service! {
             let metadata = Some(Metadata { name, ..Metadata::default() });
             self.verbs.apply(caller, Node { metadata, ..Node::default() }, false).await?;
         }
-        let token = [Uuid::new_v4(), Uuid::new_v4()].map(|half| half.simple().to_string()).concat();
+        let (invitation, token) = Enrolment::invite(SystemTime::now());
         let keep = |node: &mut NodeRecord| {
-            node.token_digest = tokens::digest_of(&token);
+            node.enrolment = Some(invitation.clone());
             Ok(())
         };
         self.verbs.edit(&key, keep).await?;
