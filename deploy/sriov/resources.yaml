@@ -4,7 +4,7 @@ kind: ClusterRole
 metadata:
   name: rackwright-sriov
 rules:
-  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworks, sriovibnetworks, ovsnetworks], verbs: [get, list, watch, patch]}
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworks, sriovibnetworks, ovsnetworks], verbs: [list, watch, patch]}
   - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworknodepolicies], verbs: [get, list, watch]}
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [list, watch, create, update, delete]}
   # For a node's drain annotation.

@@ -11,13 +11,10 @@ use rackwright_proto::inventory::v1::HostStatus;
 use rackwright_proto::meta::v1::Origin;
 use serde_json::{Value, json};
 
-use crate::support::{
-    Cluster, Objects, Port, Process, corpus, eventually, name_of, rackwright, resource,
-};
+use crate::support::{Cluster, Mesh, Objects, Part, Port, corpus, eventually, name_of, resource};
 
 const HOST: &str = "metal3.io/v1alpha1/BareMetalHost";
-const SERVICES: [&str; 8] =
-    ["INVENTORY", "IMAGE", "MAINTENANCE", "FIRMWARE", "NETWORK", "CHART", "MACHINE", "ROLLOUT"];
+const CONFIGURATION: &str = "validatingwebhookconfigurations/rackwright-metal3-admission";
 const DENIAL: &str = "denied the request";
 
 struct Site {
@@ -25,33 +22,27 @@ struct Site {
     client: Client,
     objects: Objects,
     namespace: &'static str,
-    /// Where every service and BMC is said to be. Nothing listens there.
+    /// Where every BMC is said to be. Nothing listens there.
     nowhere: Port,
 }
 
 impl Site {
-    async fn new(namespace: &'static str) -> Self {
-        let cluster = Cluster::shared().await;
+    async fn new(cluster: Arc<Cluster>, namespace: &'static str) -> Self {
         let client = cluster.client().await;
         let objects = Objects(client.clone());
         objects.create(&format!("Namespace {namespace}"), json!({})).await;
         Self { cluster, client, objects, namespace, nowhere: Port::reserve() }
     }
 
-    /// Returns once the API server calls it.
-    async fn gateway(&self, flags: &[&str]) -> Process {
-        let scope = ["--watch-namespace", self.namespace, "--lease-namespace", self.namespace];
-        let mut run = rackwright(["gateway", "--insecure"]).args(scope).args(flags);
-        for service in SERVICES {
-            run = run.env(&format!("RACKWRIGHT_{service}_SERVER"), self.nowhere.to_string());
-        }
-        let run = run.env("RACKWRIGHT_KUBECONFIG", self.cluster.kubeconfig("admin"));
-        let gateway = Process::launch(run).await;
+    /// Returns once the API server calls it. `deploy/` allows one such gateway in a cluster.
+    async fn gateway(&self, flags: &[&str]) -> Mesh {
+        let mesh = Mesh::builder().gateway_alone().cluster(&self.cluster);
+        let mesh = mesh.flags(Part::Gateway, flags).start().await;
         let invalid = self.host("probe", json!({"online": false, "disablePowerOff": true}));
         let refusal =
             async || self.try_create(&invalid).await.err().filter(|it| it.contains(DENIAL));
         eventually("the webhook", refusal).await;
-        gateway
+        mesh
     }
 
     fn host(&self, name: &str, spec: Value) -> Value {
@@ -111,7 +102,7 @@ fn assert_refused(verdict: Result<(), String>, fields: &[&str]) {
 #[tokio::test]
 #[ignore = "needs RACKWRIGHT_CORPUS"]
 async fn recorded_cases_get_their_verdicts_from_their_layers() {
-    let site = Site::new("rack").await;
+    let site = Site::new(Cluster::private().await, "rack").await;
     let _gateway = site.gateway(&[]).await;
     let recorded = fs::read_to_string(corpus("metal3/admission.json")).unwrap();
     let recorded: Value = serde_json::from_str(&recorded).unwrap();
@@ -151,14 +142,15 @@ async fn recorded_cases_get_their_verdicts_from_their_layers() {
 
 #[tokio::test]
 async fn the_served_hosts_are_checked_and_none_is_trapped() {
-    let site = Site::new("admission").await;
+    // The other gateways of this cluster have their Leases elsewhere, and register no webhook.
+    let site = Site::new(Cluster::shared().await, "admission").await;
     let bmc = json!({"address": format!("redfish://{}", site.nowhere), "credentialsName": "bmc"});
     let unchecked = json!({"url": format!("http://{}/os", site.nowhere)});
     let mut invalid = site.host("invalid", json!({"online": true, "bmc": bmc, "image": unchecked}));
     invalid["metadata"]["finalizers"] = json!([HOST_FINALIZER]);
     invalid["metadata"]["annotations"] = json!({REBOOT_ANNOTATION: "", ERASE_ANNOTATION: "all"});
     let stored_before = site.store(&invalid).await;
-    let mut gateway = site.gateway(&["--host-selector", "rack=a"]).await;
+    let mut mesh = site.gateway(&["--watch-namespace=admission", "--host-selector=rack=a"]).await;
 
     invalid["metadata"]["name"] = "another".into();
     let everything = ["spec.bootMACAddress", "spec.image.checksum", ERASE_ANNOTATION];
@@ -185,10 +177,29 @@ async fn the_served_hosts_are_checked_and_none_is_trapped() {
     assert_refused(site.try_patch(&valid, misspelt).await, &["did you mean"]);
     cluster_api_claims_and_moves(&site, &what).await;
     raid_lists_keep_their_meaning(&site).await;
+    a_gateway_with_a_url_withdraws_its_hooks(&site, &mut mesh).await;
+}
 
-    assert!(gateway.terminate().await.success());
-    let gone = "get validatingwebhookconfiguration admission-metal3-admission";
-    assert!(site.cluster.kubectl(gone).fails().await.contains("not found"));
+/// Behind its Service a gateway withdraws nothing, so `deploy/` gives no right to.
+async fn a_gateway_with_a_url_withdraws_its_hooks(site: &Site, mesh: &mut Mesh) {
+    let (kind, name) = CONFIGURATION.split_once('/').unwrap();
+    for line in [
+        format!("clusterrole withdraw --verb=delete --resource={kind} --resource-name={name}"),
+        "clusterrolebinding withdraw --clusterrole=withdraw --serviceaccount=rackwright:gateway"
+            .into(),
+    ] {
+        site.cluster.kubectl(&format!("create {line}")).succeeds().await;
+    }
+    let may = format!(
+        "auth can-i delete {CONFIGURATION} -A --as=system:serviceaccount:rackwright:gateway"
+    );
+    eventually("the binding to count", async || {
+        site.cluster.kubectl(&may).output().await.code.filter(|code| *code == 0)
+    })
+    .await;
+    assert!(mesh.process(Part::Gateway).terminate().await.success());
+    let gone = site.cluster.kubectl(&format!("get {CONFIGURATION}"));
+    assert!(gone.fails().await.contains("not found"));
 }
 
 async fn cluster_api_claims_and_moves(site: &Site, host: &str) {

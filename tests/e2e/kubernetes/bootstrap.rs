@@ -1,4 +1,4 @@
-//! `rackwright pki bootstrap`.
+//! `rackwright pki bootstrap`, as its Job and its CronJob run it.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -9,24 +9,27 @@ use kube::{Api, ResourceExt};
 use rackwright_mesh::Role;
 use rackwright_mesh::pki::{Authority, Validity};
 use rackwright_store::StoreKey;
+use serde_json::Value;
 
-use super::site::{grant, new_namespace};
-use crate::support::{Cluster, eventually, rackwright};
+use crate::support::{Cluster, Manifests, eventually, rackwright};
 
 #[tokio::test]
 async fn bootstrap_makes_what_is_missing_and_renews_what_is_due() {
     let cluster = Cluster::shared().await;
-    let namespace = new_namespace(&cluster).await;
-    grant(&cluster, &namespace, "--role=rackwright-bootstrap", "bootstrap").await;
+    let (account, manifests) = (cluster.accounts().await.bootstrap(), Manifests::plain().await);
+    let namespace = cluster.own_namespace().await;
     eventually("the binding to count", async || {
-        let may = format!("auth can-i create secrets --as=bootstrap -n {namespace}");
-        cluster.kubectl(&may).output().await.code.filter(|code| *code == 0)
+        let may = cluster.kubectl(&format!("auth can-i create secrets -n {namespace}"));
+        may.arg("--kubeconfig").arg(&account).output().await.code.filter(|code| *code == 0)
     })
     .await;
-    let bootstrap = || {
-        rackwright(["pki", "bootstrap", "--namespace", &namespace, "--kubeconfig"])
-            .arg(cluster.kubeconfig("bootstrap"))
+    let run = |job: &Value| {
+        let arguments = job["spec"]["template"]["spec"]["containers"][0]["args"].as_array();
+        rackwright(arguments.unwrap().iter().map(|it| it.as_str().unwrap()))
+            .args(["--namespace", &namespace, "--kubeconfig"])
+            .arg(&account)
     };
+    let bootstrap = || run(manifests.get("Job", "bootstrap"));
     let secrets = Api::<Secret>::namespaced(cluster.client().await, &namespace);
     let contents = async || -> BTreeMap<_, _> {
         let all = secrets.list(&Default::default()).await.unwrap().into_iter();
@@ -62,7 +65,7 @@ async fn bootstrap_makes_what_is_missing_and_renews_what_is_due() {
     secrets.replace("rackwright-tls-image", &Default::default(), &secret).await.unwrap();
     delete("rackwright-store-key").await;
     second.remove("rackwright-store-key");
-    bootstrap().arg("--renew-only").succeeds().await;
+    run(&manifests.get("CronJob", "renew-certificates")["spec"]["jobTemplate"]).succeeds().await;
     let mut third = contents().await;
     let renewed = text(&third.remove("rackwright-tls-image").unwrap()["tls.crt"]);
     assert!(!Validity::of_pem(&renewed).unwrap().is_due(SystemTime::now()));

@@ -12,7 +12,7 @@ use rackwright_proto::firmware::v1::GetBiosIntentRequest;
 use rackwright_proto::firmware::v1::bios_intent_service_client::BiosIntentServiceClient;
 use serde_json::json;
 
-use super::site::{Site, grant, new_namespace, object, state};
+use super::site::{Site, object, state};
 use crate::support::{Port, eventually, side_by_side};
 
 const HANDOVER: &str = "rackwright.io/handover";
@@ -73,10 +73,9 @@ async fn hosts_are_handed_over_and_back_and_the_others_are_never_written() {
     site.polled(0).await;
     site.stop_gateway().await;
     let before = (site.effects(0), site.versions("host-0").await);
-    let other = new_namespace(&site.cluster).await;
-    grant(&site.cluster, &other, "--clusterrole=rackwright-gateway", "gateway").await;
+    let other = site.cluster.own_namespace().await;
     site.gateway =
-        Some(site.launch_gateway("gateway", &format!("--watch-namespace={other}")).await);
+        Some(site.mesh.another_gateway_with(&format!("--watch-namespace={other}")).await);
     site.inventory_empties().await;
     assert_eq!((site.effects(0), site.versions("host-0").await), before);
 }

@@ -10,8 +10,8 @@ use rackwright_manifests::metal3::keys::*;
 use rackwright_sim::Power;
 
 use super::firmware::provision_with_firmware;
-use super::site::{Site, is_on, namespace_for_gateway};
-use crate::support::{Cluster, Lab, Mesh, Part, corpus, eventually, rackwright};
+use super::site::{Site, is_on};
+use crate::support::{Cluster, Lab, ManualRoles, Mesh, Part, corpus, eventually, rackwright};
 
 #[tokio::test]
 async fn a_host_is_provisioned_and_deleted_with_our_crds() {
@@ -96,7 +96,7 @@ async fn provision_and_delete(crds: &str) {
 
 #[tokio::test]
 async fn deleting_a_namespace_cleans_its_hosts_and_finishes() {
-    // The namespace's own bindings would go with it, so this gateway is bound to the cluster.
+    // A Lease in the namespace would go with it, so this gateway serves the whole cluster.
     let site = Site::serving_all_of(Cluster::private().await).await;
     site.provision(0).await;
     site.kubectl(&format!("delete namespace {}", site.namespace)).await;
@@ -107,7 +107,8 @@ async fn deleting_a_namespace_cleans_its_hosts_and_finishes() {
 #[tokio::test]
 async fn up_runs_the_gateway_when_it_is_given_a_kubeconfig() {
     let (cluster, lab) = (Cluster::shared().await, Lab::start(1).await);
-    let namespace = namespace_for_gateway(&cluster).await;
+    let namespace = cluster.own_namespace().await;
+    ManualRoles::install(&cluster, &namespace).await.bind_gateway().await;
     let _mesh = Mesh::builder()
         .tls()
         .boot_image(&lab)

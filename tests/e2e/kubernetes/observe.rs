@@ -3,8 +3,8 @@
 use rackwright_manifests::metal3::keys::{HOST_FINALIZER, STATUS_ANNOTATION};
 use serde_json::json;
 
-use super::site::{Site, grant, object, secret};
-use crate::support::{Process, eventually};
+use super::site::{Site, object, secret};
+use crate::support::{ManualRoles, Process, eventually};
 
 async fn says(observer: &Process, host: &str, words: [&str; 2]) {
     eventually(&format!("{words:?} of {host}"), async || {
@@ -48,10 +48,14 @@ async fn an_observer_tells_what_would_happen_and_writes_nothing() {
     let before = site.versions("").await;
 
     // One of them may write, and the other has no more rights than the manual asks for.
-    grant(&site.cluster, &site.namespace, "--clusterrole=rackwright-observer", "bootstrap").await;
+    ManualRoles::install(&site.cluster, &site.namespace).await.bind_observer().await;
     let flags = "--observe --host-selector=rack=a --preprovisioning-images=build";
-    let observers =
-        [site.launch_gateway("admin", flags).await, site.launch_gateway("bootstrap", flags).await];
+    let read_only =
+        format!("{flags} --kubeconfig={}", site.cluster.kubeconfig("observer").display());
+    let observers = [
+        site.mesh.another_gateway_with(flags).await,
+        site.mesh.another_gateway_with(&read_only).await,
+    ];
     for observer in &observers {
         says(observer, "/host-0:", ["provisioned", "left as it is"]).await;
         says(observer, "/host-0:", ["writes", HOST_FINALIZER]).await;

@@ -10,7 +10,6 @@ use kube::api::ListParams;
 use kube::{Api, Client, Resource};
 use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_manifests::metal3::keys::PROGRESSING_CONDITION;
-use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{
     Host, HostStatus, ListHostsRequest, ListSecretsRequest, Step,
 };
@@ -19,9 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::collector::Collector;
-use crate::support::{Builder, Cluster, Lab, Mesh, Part, Process, eventually};
-
-const MANUAL: &str = include_str!("../../../docs/kubernetes.md");
+use crate::support::{Builder, Cluster, Lab, ManualRoles, Mesh, Part, Process, eventually};
 
 /// For tests that wait for a Lease to expire.
 const SHORT_LEASE: &str = "5s";
@@ -40,7 +37,7 @@ pub struct Site {
 }
 
 impl Site {
-    /// In the shared cluster, with a gateway that has rights in its namespace only.
+    /// In the shared cluster, with the accounts of `deploy/` and a gateway that serves one namespace.
     pub async fn start() -> Self {
         Self::of(2).await
     }
@@ -60,12 +57,17 @@ impl Site {
     }
 
     async fn in_one_namespace(cluster: Arc<Cluster>, hosts: usize, lease: &str) -> Self {
-        let namespace = namespace_for_gateway(&cluster).await;
-        let mesh = Mesh::builder()
-            .kubeconfig(cluster.kubeconfig("gateway"))
-            .env("RACKWRIGHT_WATCH_NAMESPACE", &namespace)
-            .env("RACKWRIGHT_LEASE_NAMESPACE", &namespace);
+        let namespace = cluster.own_namespace().await;
+        let mesh = confined_to(&namespace).cluster(&cluster);
         Self::with(cluster, namespace, mesh, hosts, lease).await
+    }
+
+    /// The manual's install for one namespace, where the gateway has rights in no other.
+    pub async fn with_the_manuals_roles(cluster: Arc<Cluster>) -> Self {
+        let namespace = cluster.own_namespace().await;
+        ManualRoles::install(&cluster, &namespace).await.bind_gateway().await;
+        let mesh = confined_to(&namespace).kubeconfig(cluster.kubeconfig("gateway"));
+        Self::with(cluster, namespace, mesh, 2, LONG_LEASE).await
     }
 
     /// With the accounts of `deploy/`.
@@ -105,24 +107,9 @@ impl Site {
         self.gateway = Some(self.mesh.another_gateway().await);
     }
 
-    /// One more gateway for this namespace, with the account of `user` and the words of `flags`.
-    pub async fn launch_gateway(&self, user: &str, flags: &str) -> Process {
-        use Role::{Chart, Firmware, Image, Inventory, Machine, Maintenance, Network, Rollout};
-        let mut run = self.mesh.cli(["gateway"]).args(flags.split_whitespace());
-        for service in [Inventory, Image, Maintenance, Firmware, Network, Chart, Machine, Rollout] {
-            run = run.arg(format!("--{service}-server={}", self.mesh.address(service)));
-        }
-        let run = run
-            .env("RACKWRIGHT_KUBECONFIG", self.cluster.kubeconfig(user))
-            .env("RACKWRIGHT_WATCH_NAMESPACE", &self.namespace)
-            .env("RACKWRIGHT_LEASE_NAMESPACE", &self.namespace)
-            .env("RACKWRIGHT_LEASE_DURATION", LONG_LEASE);
-        Process::launch(run).await
-    }
-
     pub async fn restart_gateway(&mut self, flags: &str) {
         self.stop_gateway().await;
-        self.gateway = Some(self.launch_gateway("gateway", flags).await);
+        self.gateway = Some(self.mesh.another_gateway_with(flags).await);
     }
 
     pub async fn stop_gateway(&mut self) {
@@ -318,6 +305,12 @@ impl Site {
     }
 }
 
+fn confined_to(namespace: &str) -> Builder {
+    Mesh::builder()
+        .env("RACKWRIGHT_WATCH_NAMESPACE", namespace)
+        .env("RACKWRIGHT_LEASE_NAMESPACE", namespace)
+}
+
 pub fn effects(server: &Server) -> Counts {
     let (events_delivered, events_lost) = (0, 0);
     Counts {
@@ -353,37 +346,4 @@ pub fn is_on(host: &BareMetalHost) -> bool {
 pub fn progress(host: &BareMetalHost) -> &str {
     let mut conditions = host.status.iter().flat_map(|status| &status.conditions);
     conditions.find(|it| it.type_ == PROGRESSING_CONDITION).map_or("", |it| &it.message)
-}
-
-/// A namespace with the roles of the manual, which are thereby shown to be enough.
-pub async fn new_namespace(cluster: &Cluster) -> String {
-    let name = format!("test-{}", uuid::Uuid::new_v4().simple());
-    let roles = MANUAL.split("```").find_map(|block| block.strip_prefix("yaml")).unwrap();
-    let manifests =
-        format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {name}}}\n---{roles}");
-    let apply = cluster.kubectl(&format!("apply --server-side -n {name} -f -"));
-    apply.stdin(manifests).succeeds().await;
-    name
-}
-
-/// A new namespace, and for the user `gateway` the rights to serve it alone.
-pub async fn namespace_for_gateway(cluster: &Cluster) -> String {
-    let namespace = new_namespace(cluster).await;
-    grant(cluster, &namespace, "--clusterrole=rackwright-gateway", "gateway").await;
-    grant(cluster, &namespace, "--role=rackwright-lease", "gateway").await;
-    let_gateway_read_crd(cluster, &namespace).await;
-    let role = "--clusterrole=rackwright-windows --user=gateway";
-    cluster.kubectl(&format!("create clusterrolebinding {namespace}-all {role}")).succeeds().await;
-    namespace
-}
-
-pub async fn let_gateway_read_crd(cluster: &Cluster, binding: &str) {
-    let role = "--clusterrole=rackwright-crd-reader --user=gateway";
-    cluster.kubectl(&format!("create clusterrolebinding {binding} {role}")).succeeds().await;
-}
-
-pub async fn grant(cluster: &Cluster, namespace: &str, role: &str, user: &str) {
-    let name = role.rsplit('=').next().unwrap();
-    let bind = format!("create rolebinding {name} {role} --user={user} -n {namespace}");
-    cluster.kubectl(&bind).succeeds().await;
 }

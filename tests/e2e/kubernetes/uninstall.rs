@@ -1,15 +1,9 @@
 //! Removing the CRD deletes every host, and touches no server.
 
-use super::site::{Site, let_gateway_read_crd};
-use crate::support::{Cluster, eventually};
+use super::site::Site;
+use crate::support::{Cluster, ManualRoles, eventually};
 
 const CRD: &str = "customresourcedefinitions/baremetalhosts.metal3.io";
-
-async fn two_running_hosts() -> Site {
-    let site = Site::serving_one_namespace_of(Cluster::private().await).await;
-    tokio::join!(site.provision(0), site.provision(1));
-    site
-}
 
 #[tokio::test]
 async fn removing_the_crd_forgets_its_hosts_untouched() {
@@ -32,9 +26,12 @@ async fn removing_the_crd_forgets_its_hosts_untouched() {
 
 #[tokio::test]
 async fn a_deletion_waits_while_the_crd_cannot_be_read() {
-    let site = two_running_hosts().await;
+    // Only the manual's install has a binding for this right alone.
+    let site = Site::with_the_manuals_roles(Cluster::private().await).await;
+    tokio::join!(site.provision(0), site.provision(1));
     let before = [site.effects(0), site.effects(1)];
-    site.kubectl(&format!("delete clusterrolebinding {}", site.namespace)).await;
+    let roles = ManualRoles::install(&site.cluster, &site.namespace).await;
+    roles.unbind_crd_reader().await;
     eventually("the right to be withdrawn", async || {
         let answer = site.cluster.kubectl(&format!("auth can-i get {CRD} --as gateway")).output();
         (answer.await.stdout.trim() == "no").then_some(())
@@ -49,7 +46,7 @@ async fn a_deletion_waits_while_the_crd_cannot_be_read() {
         assert_eq!(site.stored(index).await.unwrap().metadata.unwrap().delete_time, None);
     }
 
-    let_gateway_read_crd(&site.cluster, &site.namespace).await;
+    roles.bind_crd_reader().await;
     site.kubectl(&format!("delete {CRD} --ignore-not-found --timeout=2m")).await;
     site.inventory_empties().await;
     assert_eq!([site.effects(0), site.effects(1)], before);

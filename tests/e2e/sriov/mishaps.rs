@@ -1,5 +1,4 @@
-//! Bad input, changes of nodes, an agent's reports and losses, on Rackwright's own CRDs and with
-//! the rights that the manual gives.
+//! Bad input, changes of nodes, an agent's reports and losses, on Rackwright's own CRDs.
 
 use std::fs;
 
@@ -11,7 +10,6 @@ use super::objects::{ATTACHMENT, HOME, Objects, POLICY, STATE, at_home, namespac
 use super::observe::{name, observe};
 use crate::support::{Cluster, Mesh, Part, eventually};
 
-const MANUAL: &str = include_str!("../../../docs/kubernetes.md");
 const ADDRESS: &str = "0000:01:00.0";
 const REQUEST: &str = "sriovnetwork.openshift.io/state";
 
@@ -20,18 +18,6 @@ async fn mishaps_change_nothing_else() {
     let cluster = Cluster::private().await;
     let objects = Objects(cluster.client().await);
     objects.create(&namespace(HOME)).await;
-    let roles = MANUAL.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-    cluster.kubectl("create -f -").stdin(roles).succeeds().await;
-    for role in ["gateway", "windows", "sriov", "crd-reader"] {
-        let bind = format!(
-            "create clusterrolebinding {role} --clusterrole=rackwright-{role} --user=gateway"
-        );
-        cluster.kubectl(&bind).succeeds().await;
-    }
-    cluster
-        .kubectl("create rolebinding lease --role=rackwright-lease --user=gateway")
-        .succeeds()
-        .await;
     objects.create(&at_home("SriovOperatorConfig", "default", json!({}))).await;
     for node in ["w0", "w1"] {
         objects.create(&worker(node, json!({"fast": node}))).await;
@@ -41,7 +27,7 @@ async fn mishaps_change_nothing_else() {
         state["status"] = json!({"interfaces": [nic]});
         objects.create(&state).await;
     }
-    let mesh = Mesh::builder().kubeconfig(cluster.kubeconfig("gateway")).start().await;
+    let mesh = Mesh::builder().separate().cluster(&cluster).start().await;
     let mut site = Site { objects, mesh };
 
     site.networks_fail_alone_and_share_names().await;

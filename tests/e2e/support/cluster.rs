@@ -17,7 +17,7 @@ use super::accounts::Accounts;
 use super::{Port, Process, Run, eventually, rackwright, tool};
 
 /// The first may do anything, and the others what a test binds them to.
-const USERS: [&str; 3] = ["admin", "gateway", "bootstrap"];
+const USERS: [&str; 3] = ["admin", "gateway", "observer"];
 
 pub struct Cluster {
     accounts: OnceCell<Accounts>,

@@ -16,9 +16,11 @@ mod command;
 mod island;
 mod lab;
 mod manifests;
+mod manual;
 mod mesh;
 mod network;
 mod objects;
+mod part;
 mod pod;
 #[allow(dead_code, reason = "the tests of several crates share it")]
 #[path = "../../../libs/store/src/tests/server.rs"]
@@ -32,8 +34,10 @@ pub use cluster::Cluster;
 pub use command::{Run, corpus, rackwright, recordings, tool};
 pub use lab::Lab;
 pub use manifests::Manifests;
-pub use mesh::{Builder, Mesh, Part};
+pub use manual::ManualRoles;
+pub use mesh::{Builder, Mesh};
 pub use objects::{Objects, name_of, resource, revision};
+pub use part::Part;
 pub use postgres::PostgresServer;
 pub use process::{Port, Process};
 pub use replicas::{Fault, Outage, Replicas};
