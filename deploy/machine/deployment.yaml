@@ -38,7 +38,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 50m, memory: 64Mi}
+            requests: {cpu: 150m, memory: 64Mi}
             limits: {memory: 512Mi}
           volumeMounts:
             - {name: data, mountPath: /var/lib/rackwright}

@@ -1,8 +1,17 @@
 //! What a settled chart costs, and how soon a chart goes on once a wait is met.
 
 #[allow(dead_code, unused_imports)]
+#[path = "../e2e/chart/kubelet.rs"]
+pub mod kubelet;
+#[allow(dead_code, unused_imports)]
+#[path = "../e2e/chart/pool.rs"]
+pub mod pool;
+#[allow(dead_code, unused_imports)]
+#[path = "../e2e/chart/registry.rs"]
+pub mod registry;
+#[allow(dead_code, unused_imports)]
 #[path = "../e2e/chart/rig/mod.rs"]
-mod rig;
+pub mod rig;
 
 use std::collections::BTreeSet;
 use std::pin::pin;

@@ -10,6 +10,7 @@ mod failover;
 mod firmware;
 mod machine;
 mod network;
+mod parts;
 mod plan;
 mod regrant;
 #[allow(dead_code, unused_imports, unused_macros)]
@@ -44,6 +45,9 @@ async fn main() {
     }
     if wanted("network") {
         network::networks_and_policies().await;
+    }
+    if wanted("parts") {
+        parts::in_a_rollout().await;
     }
     if wanted("plan") {
         plan::whole_fleet().await;

@@ -6,8 +6,9 @@ use futures::future::select_all;
 use rackwright_sim::{Hold, HoldPoint, RedfishWrite, most_down_together};
 use serde_json::json;
 
+use crate::rollout::change::{apply, bios, manifests};
 use crate::rollout::fleet::{Fleet, LONG, NAME};
-use crate::rollout::{ONCE, apply, assert_each_node_changed_once, bios, each, manifests};
+use crate::rollout::{ONCE, assert_each_node_changed_once, each};
 use crate::support::{Fault, Mesh, Outage, Part, PostgresServer, Replicas};
 
 /// The mishaps take four windows. One is spare, in case a lease lapses by itself and a point is missed.
