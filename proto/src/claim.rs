@@ -1,4 +1,4 @@
-//! The name of a claim.
+//! The name of a claim, and of its owner.
 
 use ring::digest::{SHA256, digest};
 
@@ -6,6 +6,17 @@ use crate::DEFAULT_NAMESPACE;
 use crate::maintenance::v1::{ClaimSpec, Target};
 
 const LONGEST_STEM: usize = 46;
+const ROLLOUT_PREFIX: &str = "rollout/";
+
+/// The owner of a rollout's claims.
+pub fn owner_for_rollout(rollout: &str) -> String {
+    format!("{ROLLOUT_PREFIX}{rollout}")
+}
+
+/// The rollout that an owner stands for, if any.
+pub fn rollout_of_owner(owner: &str) -> Option<&str> {
+    owner.strip_prefix(ROLLOUT_PREFIX)
+}
 
 /// Derives from the owner and target alone, so that an owner who has forgotten everything, or
 /// whose claim was lost, files the same claim again.

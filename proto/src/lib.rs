@@ -15,7 +15,7 @@ pub use generated::rackwright::{
 };
 pub use prost_types::{Duration as WireDuration, Timestamp};
 
-pub use crate::claim::claim_name;
+pub use crate::claim::{claim_name, owner_for_rollout, rollout_of_owner};
 pub use crate::selector::Selector;
 
 /// The encoded descriptors of every file, with their comments, for server reflection.

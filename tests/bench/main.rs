@@ -13,6 +13,7 @@ mod network;
 mod parts;
 mod plan;
 mod regrant;
+mod scale;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../e2e/support/mod.rs"]
 mod support;
@@ -54,6 +55,9 @@ async fn main() {
     }
     if wanted("regrant") {
         regrant::freed_slots().await;
+    }
+    if wanted("scale") || only.iter().any(|it| it.starts_with("scale-")) {
+        scale::ten_thousand_hosts(|part| wanted("scale") || wanted(&format!("scale-{part}"))).await;
     }
     if wanted("write") {
         write::against_dd().await;

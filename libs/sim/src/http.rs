@@ -45,16 +45,25 @@ pub(crate) struct Listener {
 
 impl Listener {
     pub fn bind(address: SocketAddr) -> Result<Self, Error> {
-        Self::try_bind(address).map_err(|source| Error::Listen { address, source })
+        Self::try_bind(address, None).map_err(|source| Error::Listen { address, source })
     }
 
-    fn try_bind(address: SocketAddr) -> io::Result<Self> {
+    /// Answers at all of 127.0.0.0/8, and to this machine only.
+    pub fn bind_all_of_loopback(port: u16) -> Result<Self, Error> {
+        let address = (Ipv4Addr::UNSPECIFIED, port).into();
+        Self::try_bind(address, Some(b"lo")).map_err(|source| Error::Listen { address, source })
+    }
+
+    fn try_bind(address: SocketAddr, device: Option<&[u8]>) -> io::Result<Self> {
         let (socket, loopback) = match address {
             SocketAddr::V4(_) => (TcpSocket::new_v4()?, IpAddr::from(Ipv4Addr::LOCALHOST)),
             SocketAddr::V6(_) => (TcpSocket::new_v6()?, IpAddr::from(Ipv6Addr::LOCALHOST)),
         };
         socket.set_reuseaddr(true)?;
         socket.set_nodelay(true)?;
+        if device.is_some() {
+            socket.bind_device(device)?;
+        }
         socket.bind(address)?;
         let mut address = socket.local_addr()?;
         if address.ip().is_unspecified() {
@@ -123,10 +132,12 @@ pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
 pub(crate) fn self_signed(ip: IpAddr) -> Result<(TlsAcceptor, String), Error> {
     let made = rcgen::generate_simple_self_signed([ip.to_string(), "localhost".into()])?;
     let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    let config = rustls::ServerConfig::builder_with_provider(crypto().into())
+    let mut config = rustls::ServerConfig::builder_with_provider(crypto().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![made.cert.der().clone()], key.into())?;
+    // Tickets, as OpenSSL hands out by default. One cache for a whole rack would forget its clients.
+    config.ticketer = rustls::crypto::ring::Ticketer::new()?;
     Ok((TlsAcceptor::from(Arc::new(config)), made.cert.pem()))
 }
 

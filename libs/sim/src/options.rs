@@ -13,6 +13,9 @@ pub struct RackOptions {
     pub hosts: usize,
     /// Where all their BMCs answer. Port 0 takes a free one.
     pub listen: SocketAddr,
+    /// Each BMC has a loopback address of its own, from 127.1.0.0 up, so that a client can share no
+    /// connection between them. Of `listen`, only the port counts then.
+    pub own_addresses: bool,
     /// Serves HTTPS with a self-signed certificate.
     pub tls: bool,
     /// Each BMC also answers IPMI, on a free UDP port, and its manifests name that.
@@ -62,6 +65,7 @@ impl Default for RackOptions {
         Self {
             hosts: 1,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            own_addresses: false,
             tls: false,
             ipmi: false,
             vendor: Vendor::Generic,

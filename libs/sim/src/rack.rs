@@ -65,7 +65,10 @@ impl Rack {
         // An error means that the process has a provider already.
         let _ = http::crypto().install_default();
 
-        let listener = Listener::bind(options.listen)?;
+        let listener = match options.own_addresses {
+            true => Listener::bind_all_of_loopback(options.listen.port())?,
+            false => Listener::bind(options.listen)?,
+        };
         let tls = options.tls.then(|| http::self_signed(listener.address.ip())).transpose()?;
         let (acceptor, certificate_pem) = tls.unzip();
         let (disk_dir, temporary_disks) = match &options.disk_dir {

@@ -167,8 +167,13 @@ impl Server {
 
     /// What goes into a BareMetalHost's `spec.bmc.address`.
     pub fn bmc_address(&self) -> String {
-        let site = self.site();
-        format!("redfish-virtualmedia+{}://{}{}", site.scheme(), site.address, self.system_path())
+        const FIRST_OWN: u32 = std::net::Ipv4Addr::new(127, 1, 0, 0).to_bits();
+        let (site, mut address) = (self.site(), self.site().address);
+        if site.options.own_addresses {
+            address
+                .set_ip(std::net::Ipv4Addr::from_bits(FIRST_OWN + self.identity().0 as u32).into());
+        }
+        format!("redfish-virtualmedia+{}://{address}{}", site.scheme(), self.system_path())
     }
 
     /// Such as `ipmi://127.0.0.1:40623`, if the rack has IPMI.

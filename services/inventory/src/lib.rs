@@ -27,6 +27,7 @@ mod restored;
 mod rivals;
 mod rotation;
 mod secrets;
+mod sessions;
 mod shares;
 mod step;
 mod subscriptions;
@@ -61,6 +62,7 @@ use crate::heard::Heard;
 use crate::maintenance::Orders;
 use crate::record::HostRecord;
 use crate::secrets::SecretRecord;
+use crate::sessions::Sessions;
 
 /// What the gRPC side and the reconcile loop both see.
 struct State {
@@ -126,7 +128,9 @@ async fn launch(
         bmc.extra_roots_pem =
             fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let connector = Connector::new(bmc.clone())?;
+    let sessions = Sessions(store.collection().await?);
+    sessions.sweep(&state.hosts).await;
+    let connector = Connector::with_vault(bmc.clone(), Arc::new(sessions))?;
     let backoff = options.timing.backoff();
     rotation::start(bmc, &connector, backoff, &state, &tasks);
     events::start(&options.events, options.timing, &state, &connector, &tasks).await?;

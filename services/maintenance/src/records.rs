@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_proto::rollout_of_owner;
 use rackwright_proto::{Timestamp, WireDuration};
 use rackwright_store::{Collection, Error, Key, Proto, Record, Resource, Revision, Store, Stored};
 use serde::{Deserialize, Serialize};
@@ -184,7 +185,7 @@ impl ClaimRecord {
     }
 
     pub fn is_a_rollouts(&self) -> bool {
-        self.spec.owner.starts_with("rollout/")
+        rollout_of_owner(&self.spec.owner).is_some()
     }
 
     pub fn is_queued(&self) -> bool {

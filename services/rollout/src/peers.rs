@@ -10,6 +10,7 @@ use rackwright_proto::chart::v1 as chart;
 use rackwright_proto::firmware::v1 as firmware;
 use rackwright_proto::inventory::v1 as inventory;
 use rackwright_proto::network::v1 as network;
+use rackwright_proto::rollout_of_owner;
 use rackwright_store::api::Notice;
 use rackwright_store::{Key, News};
 
@@ -84,7 +85,7 @@ pub fn follow(state: &Arc<State>, tasks: &Tasks) {
 async fn follow_claims(state: Arc<State>) {
     let tell = |news: News<Arc<ClaimSight>>| match news {
         News::All => state.waker.wake_all(),
-        News::Changed(_, claim) => tell_of(&state, claim.spec.owner.strip_prefix("rollout/")),
+        News::Changed(_, claim) => tell_of(&state, rollout_of_owner(&claim.spec.owner)),
     };
     state.claims.follow(tell).await;
 }

@@ -242,7 +242,7 @@ impl RolloutRecord {
 }
 
 pub fn owner(rollout: &str) -> String {
-    format!("rollout/{rollout}")
+    rackwright_proto::owner_for_rollout(rollout)
 }
 
 impl Member {

@@ -16,6 +16,7 @@ use super::resource::Resource;
 use super::retry::Retries;
 use super::session::{Session, is_unauthorized};
 use super::transport::{Peer, Reply, Request, Transport};
+use super::vault::SessionVault;
 use crate::error::{Error, ErrorKind};
 use crate::fence::Fence;
 use crate::settings::{Credentials, Settings, Trust};
@@ -24,6 +25,7 @@ use crate::settings::{Credentials, Settings, Trust};
 pub struct Shared {
     pub transport: Transport,
     pub holds: Holds,
+    pub vault: Option<Arc<dyn SessionVault>>,
 }
 
 /// Systems that are fenced differently each have their own, over one [`Standing`].

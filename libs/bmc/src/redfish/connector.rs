@@ -11,6 +11,7 @@ use super::account::{Account, Shared};
 use super::holds::{Holds, LoginId};
 use super::system::System;
 use super::transport::Transport;
+use super::vault::SessionVault;
 use crate::address::RedfishAddress;
 use crate::error::Error;
 use crate::fence::Fence;
@@ -35,7 +36,17 @@ struct Entry {
 impl Connector {
     /// Fails only if the extra certificates cannot be read.
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        let shared = Shared { transport: Transport::new(settings)?, holds: Holds::default() };
+        Self::build(settings, None)
+    }
+
+    /// One that goes on with the sessions of the process before it.
+    pub fn with_vault(settings: Settings, vault: Arc<dyn SessionVault>) -> Result<Self, Error> {
+        Self::build(settings, Some(vault))
+    }
+
+    fn build(settings: Settings, vault: Option<Arc<dyn SessionVault>>) -> Result<Self, Error> {
+        let shared =
+            Shared { transport: Transport::new(settings)?, holds: Holds::default(), vault };
         Ok(Self { shared: Arc::new(shared), accounts: Arc::default(), fence: Fence::default() })
     }
 

@@ -31,6 +31,10 @@ impl LoginId {
         id.copy_from_slice(hash.finish().as_ref());
         Self(id)
     }
+
+    pub fn to_hex(self) -> String {
+        hex::encode(self.0)
+    }
 }
 
 /// Outlives accounts, so that closing a system and opening it again is no way around a hold.

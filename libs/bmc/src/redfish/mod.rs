@@ -7,6 +7,7 @@ mod metrics;
 mod network_error;
 mod redact;
 mod tls;
+mod tls_sessions;
 mod transport;
 mod upload;
 
@@ -20,6 +21,7 @@ mod quirks;
 mod resource;
 mod retry;
 mod session;
+pub(crate) mod vault;
 mod write;
 
 // What can be done with a system. A new feature is another `impl System` in a file of its own.

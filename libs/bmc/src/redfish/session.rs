@@ -7,7 +7,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use tracing::Instrument;
 
@@ -88,13 +88,25 @@ impl Account {
         if let Some(old) = old.as_ref().filter(|_| used_lately) {
             self.delete_session(old).await;
         }
-        self.shared.holds.check(self.login)?;
-        let session = Arc::new(self.log_in().await?);
+        // A 401 gets one more try, and that must be a real login.
+        let kept = self.recall().filter(|_| old.is_none());
+        let opened = async {
+            self.shared.holds.check(self.login)?;
+            self.log_in(kept).await
+        };
+        let session = opened.await;
+        let is_replaced = session.as_ref().is_ok_and(|it| it.location.is_some());
+        if let Some(spent) =
+            old.as_ref().and_then(|it| it.location.as_ref()).filter(|_| !is_replaced)
+        {
+            self.forget(spent).await;
+        }
+        let session = Arc::new(session?);
         *self.session.lock() = Some(session.clone());
         Ok(session)
     }
 
-    async fn log_in(&self) -> Result<Session, Error> {
+    async fn log_in(&self, kept: Option<(SecretString, String)>) -> Result<Session, Error> {
         let basic = self.basic_authorization()?;
         let root = self.service_root(&basic).await?;
         let mut session = Session {
@@ -113,6 +125,10 @@ impl Account {
             expand: expand_query(&root),
             expand_broken: false.into(),
         };
+        if let Some((token, location)) = kept {
+            let authorization = (TOKEN, sensitive(token.expose_secret())?);
+            return Ok(Session { authorization, location: Some(location), ..session });
+        }
         let Some(sessions) = root["Links"]["Sessions"].link() else { return Ok(session) };
         let reply = match self.create_session(sessions, session.quirks).await {
             Ok(Some(reply)) => reply,
@@ -151,6 +167,10 @@ impl Account {
         if fault.needs_password_change() {
             self.delete_session(&session).await;
             return Err(self.hold(Error::from_fault("logging in", fault)));
+        }
+        if let Some((token, location)) = reply.header(TOKEN.as_str()).zip(session.location.as_ref())
+        {
+            self.keep(token, location).await;
         }
         Ok(session)
     }
@@ -236,8 +256,12 @@ impl Account {
         // Some BMCs name a session after its token.
         let request =
             Request { alias: Some("(session)"), ..Request::new(Method::DELETE, location, None) };
-        if let Err(error) = self.exchange(Some(&session.authorization), &request).await {
-            tracing::debug!(%error, "the BMC session is left to expire");
+        match self.exchange(Some(&session.authorization), &request).await {
+            // Without an answer it may still be there, for the next process to use.
+            Err(error) if error.status().is_none() => {
+                tracing::debug!(%error, "the BMC session is left open");
+            }
+            _ => self.forget(location).await,
         }
     }
 

@@ -15,11 +15,9 @@ use rustls::{
     SignatureScheme,
 };
 
+use super::tls_sessions::TlsSessions;
 use crate::error::{Error, ErrorKind};
 use crate::settings::Trust;
-
-/// The default cache is allocated for hundreds, and each pin has a cache of its own.
-const SESSIONS_OF_A_PIN: usize = 16;
 
 pub type Certificate = CertificateDer<'static>;
 
@@ -79,9 +77,7 @@ pub fn client_config(trust: &Trust, extra: &[Certificate]) -> Result<ClientConfi
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth();
-    if let Trust::Pinned(_) = trust {
-        config.resumption = Resumption::in_memory_sessions(SESSIONS_OF_A_PIN);
-    }
+    config.resumption = Resumption::store(Arc::new(TlsSessions::default()));
     Ok(config)
 }
 

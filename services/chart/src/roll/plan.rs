@@ -8,6 +8,7 @@ use rackwright_claims::{ClaimSight, on_node};
 use rackwright_mesh::status::bounded;
 use rackwright_proto::chart::v1::RollStatus;
 use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, Report, Timing};
+use rackwright_proto::owner_for_rollout;
 
 use super::call::{Call, LEASE_IN_A_WINDOW, LEASE_IN_THE_QUEUE, Memory, Object, Subject, Work};
 use super::driver::{Driver, Nodes};
@@ -287,7 +288,7 @@ impl<'a> Draft<'a> {
 
     fn claim_for(&self, site: &Site<'_>) -> ClaimSpec {
         // If maintenance loses its store, this claim may be back before the rollout's.
-        let leader = self.scene.hold.map(|hold| format!("rollout/{}", hold.rollout));
+        let leader = self.scene.hold.map(|hold| owner_for_rollout(&hold.rollout));
         ClaimSpec {
             expected_owners: leader.into_iter().collect(),
             reason: bounded(site.reason()),

@@ -9,5 +9,6 @@ mod operator;
 mod postgres;
 mod replicas;
 mod rig;
+mod sessions;
 mod subscriptions;
 mod trust;

@@ -11,6 +11,7 @@ use rackwright_proto::maintenance::v1::{
     ClaimSpec, ClaimState, Drain, DrainMode, DrainOptions, Report, Timing,
 };
 use rackwright_proto::network::v1::{Membership, Progress};
+use rackwright_proto::owner_for_rollout;
 use rackwright_store::Known;
 use rackwright_store::reconcile::Next;
 
@@ -150,7 +151,7 @@ impl Draft<'_> {
         };
         let why = self.node.current_report().map_or("", |report| &report.message);
         // If maintenance loses its store, this claim may be back before the rollout's.
-        let leader = self.facts.assignment.map(|it| format!("rollout/{}", it.spec.rollout));
+        let leader = self.facts.assignment.map(|it| owner_for_rollout(&it.spec.rollout));
         Some(ClaimSpec {
             expected_owners: leader.into_iter().collect(),
             reason: bounded(format!("SR-IOV: {why}")),

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rackwright_claims::ClaimSight;
 use rackwright_proto::maintenance::v1::Unit;
+use rackwright_proto::rollout_of_owner;
 use rackwright_store::Key;
 
 use super::Facts;
@@ -50,7 +51,7 @@ impl<'a> Traces<'a> {
         let known = facts.assignments.each_ref().map(Option::is_some);
         let mut traces = Self { known, ..Self::default() };
         for claim in facts.claims.iter().flatten() {
-            match claim.spec.owner.strip_prefix("rollout/").zip(claim.host()) {
+            match rollout_of_owner(&claim.spec.owner).zip(claim.host()) {
                 Some((name, host)) if name == record.name() => {
                     traces.own.entry(host).or_default().claim = Some(claim);
                     continue;

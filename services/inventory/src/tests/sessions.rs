@@ -1,0 +1,30 @@
+use super::rig::*;
+
+#[tokio::test]
+async fn crashes_take_no_session_slots() {
+    let (rack, mut rig) = (rack().await, Rig::start("--poll-interval 100ms").await);
+    let server = rack.host(0);
+    let crash = async |rig: &mut Rig| {
+        rig.kill().await;
+        let requests = server.counts().requests;
+        rig.revive().await;
+        until("some polls", || server.counts().requests > requests + 4).await;
+        (server.counts().logins, server.status().open_sessions)
+    };
+    rig.enrol(server).await;
+    for _ in 0..2 {
+        assert_eq!(crash(&mut rig).await, (1, 1));
+    }
+
+    rig.kill().await;
+    server.expire_sessions();
+    rig.revive().await;
+    until("another login", || server.counts().logins == 2).await;
+    let requests = server.counts().requests;
+    until("its use", || server.counts().requests > requests).await;
+    assert_eq!(crash(&mut rig).await, (2, 1));
+
+    rig.delete_host("host").await;
+    until("the logout", || server.status().open_sessions == 0).await;
+    assert_eq!(server.counts().failed_logins, 0);
+}
