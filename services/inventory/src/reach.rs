@@ -28,10 +28,6 @@ impl BmcId {
         Some(Self(format!("{protocol}://{name}:{port}")))
     }
 
-    pub fn is_ipmi(&self) -> bool {
-        self.0.starts_with("ipmi:")
-    }
-
     pub fn hosts(&self, all: &Collection<HostRecord>) -> Vec<Arc<Stored<HostRecord>>> {
         all.find(&self.term())
     }
@@ -148,6 +144,5 @@ mod tests {
         assert_eq!(first, id("idrac-virtualmedia+https://bmc.test:443/redfish/v1/Systems/2"));
         assert_ne!(first, id("redfish://bmc.test:8443/redfish/v1/Systems/1"));
         assert_eq!(id("bmc.test"), id("ipmi://bmc.test:623"));
-        assert!(id("bmc.test").is_ipmi() && !first.is_ipmi());
     }
 }

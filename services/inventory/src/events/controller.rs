@@ -119,7 +119,7 @@ impl FeedController {
     }
 
     fn source(&self, host: &HostRecord, before: Option<&Source>) -> Option<Source> {
-        let bmc = BmcId::of(host).filter(|bmc| !bmc.is_ipmi())?;
+        let bmc = BmcId::of(host).filter(|_| !host.is_ipmi())?;
         let access = Secrets::of(host, &self.state.secrets).access(host).ok();
         let is_proven =
             access.as_ref().is_some_and(|it| host.work.verified.as_ref() == Some(&it.stamp));

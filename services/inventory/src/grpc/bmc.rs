@@ -14,7 +14,6 @@ use tonic::{Request, Response, Result, Status};
 use super::delivery::Couriers;
 use super::forward::{Peers, forward};
 use crate::State;
-use crate::reach::BmcId;
 use crate::record::HostRecord;
 use crate::secrets::Secrets;
 
@@ -40,7 +39,7 @@ impl BmcService for BmcApi {
         let ReadFirmwareRequest { host, with_pending } = request.into_inner();
         let host = self.host(&required(host)?)?;
         // No settings and no updates, which lets the host pass the gate whatever is wanted of it.
-        let reading = if is_ipmi(&host) {
+        let reading = if host.is_ipmi() {
             FirmwareReading::default()
         } else {
             self.system(&host)?.firmware(with_pending).await.map_err(bmc_failure)?
@@ -162,7 +161,7 @@ impl BmcApi {
         if host.spec.paused || host.spec.detach.is_some() && host.held_for().is_none() {
             return Err(Status::aborted("the host is paused or detached"));
         }
-        if is_ipmi(host) {
+        if host.is_ipmi() {
             return Err(Status::unimplemented("IPMI cannot change firmware; that takes Redfish"));
         }
         let secrets = Secrets::of(host, &self.state.secrets);
@@ -189,10 +188,6 @@ impl BmcApi {
             None => Err(Status::aborted("the host is not held at a gate")),
         }
     }
-}
-
-fn is_ipmi(host: &HostRecord) -> bool {
-    BmcId::of(host).is_some_and(|bmc| bmc.is_ipmi())
 }
 
 fn named(target: Option<&BmcTarget>) -> Result<Key> {

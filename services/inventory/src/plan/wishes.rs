@@ -1,6 +1,6 @@
 //! What a host's spec asks for, and what of that cannot be done.
 
-use rackwright_bmc::{BootMethod, Protocol};
+use rackwright_bmc::BootMethod;
 use rackwright_proto::hardware::v1::{CleaningRules, DiskHints, EraseMethod};
 use rackwright_proto::image::v1::{ImageFormat, Ramdisk};
 use rackwright_proto::inventory::v1::{BootMode, CleaningMode, Image, InspectionMode};
@@ -133,10 +133,6 @@ impl HostRecord {
 
     pub(super) fn boot_method(&self) -> BootMethod {
         self.bound_address().map_or(BootMethod::VirtualMedia, |address| address.boot_method())
-    }
-
-    pub(super) fn is_ipmi(&self) -> bool {
-        self.bound_address().is_some_and(|it| matches!(it.protocol(), Protocol::Ipmi { .. }))
     }
 
     pub(super) fn ramdisk(&self) -> Option<&Ramdisk> {
