@@ -1,6 +1,6 @@
 //! The records of one kind in memory, ordered by key and by revision.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
@@ -42,7 +42,8 @@ pub(crate) struct Mirror<T> {
 
 pub(crate) struct Tables<T> {
     pub by_key: BTreeMap<Key, Arc<Stored<T>>>,
-    pub by_term: HashMap<String, BTreeSet<Key>>,
+    /// In key order. Most terms have one key, for which a set would take ten times the room.
+    pub by_term: HashMap<String, Vec<Key>>,
     /// Only the latest write of each record, so a watcher needs a revision and no queue.
     by_revision: BTreeMap<Revision, Arc<Stored<T>>>,
     removals: BTreeMap<Revision, Key>,
@@ -74,10 +75,10 @@ impl<T: Record> Mirror<T> {
     pub fn apply(&self, event: Event<T>) {
         let mut tables = self.tables.write();
         tables.head = event.revision();
-        tables.remove(event.key());
         match event {
             Event::Put(stored) => tables.insert(stored),
             Event::Removed(key, revision) => {
+                tables.remove(&key);
                 tables.removals.insert(revision, key);
                 if tables.removals.len() > REMOVALS_KEPT
                     && let Some((oldest, _)) = tables.removals.pop_first()
@@ -93,19 +94,40 @@ impl<T: Record> Mirror<T> {
 
 impl<T: Record> Tables<T> {
     fn insert(&mut self, stored: Arc<Stored<T>>) {
-        for term in stored.record.terms() {
-            self.by_term.entry(term).or_default().insert(stored.key.clone());
-        }
-        self.by_revision.insert(stored.revision, stored.clone());
-        self.by_key.insert(stored.key.clone(), stored);
+        let replaced = self.by_key.insert(stored.key.clone(), stored.clone());
+        let before = replaced.map(|it| self.unlist(&it)).unwrap_or_default();
+        self.index(&stored.key, &before, &stored.record.terms());
+        self.by_revision.insert(stored.revision, stored);
     }
 
     fn remove(&mut self, key: &Key) {
-        let Some(stored) = self.by_key.remove(key) else { return };
+        let before = self.by_key.remove(key).map(|it| self.unlist(&it)).unwrap_or_default();
+        self.index(key, &before, &[]);
+    }
+
+    /// Returns the terms that it had.
+    fn unlist(&mut self, stored: &Stored<T>) -> Vec<String> {
         self.by_revision.remove(&stored.revision);
-        for term in stored.record.terms() {
-            if self.by_term.get_mut(&term).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
-                self.by_term.remove(&term);
+        stored.record.terms()
+    }
+
+    fn index(&mut self, key: &Key, before: &[String], after: &[String]) {
+        if before == after {
+            return;
+        }
+        for term in before {
+            let Some(keys) = self.by_term.get_mut(term) else { continue };
+            if let Ok(place) = keys.binary_search(key) {
+                keys.remove(place);
+            }
+            if keys.is_empty() {
+                self.by_term.remove(term);
+            }
+        }
+        for term in after {
+            let keys = self.by_term.entry(term.clone()).or_insert_with(|| Vec::with_capacity(1));
+            if let Err(place) = keys.binary_search(key) {
+                keys.insert(place, key.clone());
             }
         }
     }

@@ -185,19 +185,26 @@ struct Worker<C: Controller> {
     woken: Arc<Notify>,
 }
 
+/// What a worker knows of its record's last write, also while it waits.
+#[derive(Default)]
+struct LastWrite {
+    seen: Revision,
+    cause: TraceParent,
+}
+
 impl<C: Controller> Worker<C> {
     async fn run(self) {
         while let Some(uid) = self.current_uid_or_leave() {
             if !Box::pin(self.await_share()).await {
                 continue;
             }
-            let mut memory = C::Memory::default();
+            let mut memory = Box::<C::Memory>::default();
             // One record's trouble must not stop the others.
             if AssertUnwindSafe(self.reconcile(&uid, &mut memory)).catch_unwind().await.is_err() {
                 tracing::error!(kind = C::Record::KIND, key = %self.key, "reconciling panicked");
                 tokio::time::sleep(PAUSE_AFTER_PANIC).await;
             }
-            Box::pin(self.shared.controller.retire(&self.key, memory)).await;
+            Box::pin(self.shared.controller.retire(&self.key, *memory)).await;
         }
     }
 
@@ -233,20 +240,32 @@ impl<C: Controller> Worker<C> {
     }
 
     async fn reconcile(&self, uid: &str, memory: &mut C::Memory) {
-        let mut outcome = None;
-        let mut cause = TraceParent::default();
-        let mut seen = Revision::default();
-        let mut failed_saves = 0;
+        let mut last = LastWrite::default();
+        // Boxed, so that thousands of resting workers hold no room for a plan or a step.
+        while let Some(pause) = Box::pin(self.work(uid, memory, &mut last)).await {
+            let _ = tokio::time::timeout(pause, self.woken.notified()).await;
+        }
+    }
+
+    /// Plans, saves and executes until the plan waits, and returns for how long. `None` ends this
+    /// worker's time with the record.
+    async fn work(
+        &self,
+        uid: &str,
+        memory: &mut C::Memory,
+        LastWrite { seen, cause }: &mut LastWrite,
+    ) -> Option<Duration> {
+        let (mut outcome, mut failed_saves) = (None, 0);
         let is_ours = |record: &C::Record| record.metadata().uid == uid && self.has_share(record);
-        while let Some(stored) = self.shared.records.get(&self.key).filter(|it| is_ours(&it.record))
-        {
-            if stored.revision != seen {
+        loop {
+            let stored = self.shared.records.get(&self.key).filter(|it| is_ours(&it.record))?;
+            if stored.revision != *seen {
                 // A save whose reply was lost may be what changed it, and have taken in the outcome,
                 // or it may not. So begin as after a crash, with nothing remembered.
                 if failed_saves > 0 && outcome.is_some() {
-                    return;
+                    return None;
                 }
-                (seen, cause) = (stored.revision, stored.cause.clone());
+                (*seen, *cause) = (stored.revision, stored.cause.clone());
             }
             let plan = self.shared.controller.plan(
                 &stored.record,
@@ -254,38 +273,33 @@ impl<C: Controller> Worker<C> {
                 outcome.as_ref(),
                 SystemTime::now(),
             );
-            // Boxed here and below, so that thousands of resting workers stay small.
             match Box::pin(self.save(&stored, &plan)).await {
-                Ok(revision) => (seen, outcome, failed_saves) = (revision, None, 0),
+                Ok(revision) => (*seen, outcome, failed_saves) = (revision, None, 0),
                 Err(Error::Conflict) => continue,
                 Err(error) => {
                     tracing::error!(kind = C::Record::KIND, key = %self.key, %error, "cannot save");
                     failed_saves += 1;
                     tokio::time::sleep(SAVE_BACKOFF.pause(failed_saves, u16::MAX)).await;
-                    if self.shared.records.store().settle().await.is_err() {
-                        return;
-                    }
+                    self.shared.records.store().settle().await.ok()?;
                     continue;
                 }
             }
-            let Plan { record, next } = plan;
-            let until = match next {
+            let until = match &plan.next {
                 Next::Do(step) => {
-                    outcome = Box::pin(self.execute(&record, seen, &step, memory, &cause)).await;
+                    let executing = self.execute(&plan.record, *seen, step, memory, cause);
+                    outcome = Box::pin(executing).await;
                     continue;
                 }
                 Next::Remove => continue,
-                Next::Wait(until) => Some(until),
+                Next::Wait(until) => Some(*until),
                 Next::Rest(until) => {
-                    cause = TraceParent::default();
-                    until
+                    *cause = TraceParent::default();
+                    *until
                 }
             };
-            drop((record, stored));
-            let pause = until.map_or(Duration::MAX, |until| {
+            return Some(until.map_or(Duration::MAX, |until| {
                 until.duration_since(SystemTime::now()).unwrap_or_default()
-            });
-            let _ = tokio::time::timeout(pause, self.woken.notified()).await;
+            }));
         }
     }
 
