@@ -65,7 +65,7 @@ impl Fleet {
         let options = RackOptions { hosts: HOSTS, bios_attributes, ..RackOptions::default() };
         let lab = Lab::with(options).await;
         let mut builder =
-            Mesh::builder().tls().flags(Part::Firmware, ["--firmware-refresh", REFRESH]);
+            Mesh::builder().tls().flags(Part::Firmware, ["--idle-firmware-refresh", REFRESH]);
         let cluster = if kubernetes { Some(Cluster::private().await) } else { None };
         if let Some(cluster) = &cluster {
             builder = builder.cluster(cluster);

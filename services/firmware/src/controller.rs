@@ -7,7 +7,7 @@ use rackwright_store::reconcile::{Controller, Next, Plan};
 use rackwright_store::{Key, Revision, Share};
 
 use crate::execute::Executor;
-use crate::peers::{Peers, claim_for};
+use crate::peers::{HostSight, Peers, claim_for};
 use crate::plan::{self, Facts};
 use crate::record::{FirmwareRecord, Flash};
 use crate::schema::{self, Edition};
@@ -58,19 +58,20 @@ impl FirmwareController {
 
 impl Controller for FirmwareController {
     type Record = FirmwareRecord;
-    type Step = (Step, Wishes);
+    /// Boxed like the outcome, since each resting host has room for one.
+    type Step = Box<(Step, Wishes)>;
     /// `None` if the step was not begun.
-    type Outcome = Option<Outcome>;
+    type Outcome = Option<Box<Outcome>>;
     type Memory = Tenure;
 
     fn plan(
         &self,
         record: &FirmwareRecord,
         Tenure { since, memory }: &Tenure,
-        outcome: Option<&Option<Outcome>>,
+        outcome: Option<&Option<Box<Outcome>>>,
         now: SystemTime,
     ) -> Plan<FirmwareRecord, Self::Step> {
-        let (state, key, outcome) = (&self.state, record.key(), outcome.and_then(Option::as_ref));
+        let (state, key, outcome) = (&self.state, record.key(), outcome.and_then(Option::as_deref));
         // The host comes first: an intent that was applied before it asked is then sure to be seen.
         let (host, synced) = (state.hosts.get(&key), state.synced.is_set());
         let wishes = self.wishes(&key);
@@ -109,7 +110,7 @@ impl Controller for FirmwareController {
         };
         let Plan { record, next } = plan::plan(record, &facts, outcome);
         let next = match next {
-            Next::Do(step) => Next::Do((step, wishes)),
+            Next::Do(step) => Next::Do(Box::new((step, wishes))),
             Next::Wait(until) => Next::Wait(until),
             Next::Rest(until) => Next::Rest(until),
             Next::Remove => Next::Remove,
@@ -120,15 +121,17 @@ impl Controller for FirmwareController {
     async fn execute(
         &self,
         record: &FirmwareRecord,
-        (step, wishes): &Self::Step,
+        planned: &Self::Step,
         tenure: &mut Tenure,
-    ) -> Option<Outcome> {
+    ) -> Option<Box<Outcome>> {
+        let (step, wishes) = &**planned;
         if matches!(step, Step::AnswerGate(_))
             && self.has_missed_a_wish(&record.key(), wishes).await
         {
             return None;
         }
         let began = SystemTime::now();
+        let run = self.state.hosts.get(&record.key()).present().map(HostSight::run);
         let executor = Executor {
             claims: &self.state.claims,
             peers: &self.peers,
@@ -136,16 +139,16 @@ impl Controller for FirmwareController {
             record,
         };
         let outcome = Outcome { step: step.clone(), result: executor.execute(step).await };
-        tenure.memory.note(&outcome, began, SystemTime::now());
-        Some(outcome)
+        tenure.memory.note(&outcome, run, began, SystemTime::now());
+        Some(Box::new(outcome))
     }
 
     fn share(&self, record: &FirmwareRecord) -> Share {
         shares::share_of(self.state.store(), &record.metadata)
     }
 
-    fn name((step, _): &Self::Step) -> &'static str {
-        step.name()
+    fn name(planned: &Self::Step) -> &'static str {
+        planned.0.name()
     }
 
     fn saved(&self, before: &FirmwareRecord, after: &FirmwareRecord) {

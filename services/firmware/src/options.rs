@@ -11,6 +11,10 @@ pub struct Options {
     #[arg(long, env = "RACKWRIGHT_FIRMWARE_REFRESH", value_name = "TIME", default_value = "5m", value_parser = parse_duration)]
     pub firmware_refresh: Duration,
 
+    /// How often they are read on a host of which nothing is wanted
+    #[arg(long, env = "RACKWRIGHT_IDLE_FIRMWARE_REFRESH", value_name = "TIME", default_value = "1h", value_parser = parse_duration)]
+    pub idle_firmware_refresh: Duration,
+
     /// How long an image's download, or a BMC's work on it, may take
     #[arg(long, env = "RACKWRIGHT_FLASH_TIMEOUT", value_name = "TIME", default_value = "1h", value_parser = parse_duration)]
     pub flash_timeout: Duration,

@@ -1,5 +1,6 @@
 //! What is known of the hosts in inventory, and of this service's claims in maintenance.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +37,7 @@ pub struct HostSight {
     pub metadata: Arc<Metadata>,
     pub has_bmc: bool,
     pub phase: Phase,
+    pub powered_on: bool,
     pub paused: bool,
     /// It is being deleted or detached, so nothing new is begun.
     pub leaving: bool,
@@ -47,7 +49,11 @@ pub struct HostSight {
     pub retry_id: String,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+/// Stands for the time in which a host is neither switched, restarted nor put to another use.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Run(u64);
+
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
 pub enum Phase {
     /// Preparing or available.
     Idle,
@@ -61,6 +67,14 @@ pub struct Firmware;
 
 impl Owner for Firmware {
     const NAME: &str = NAME;
+}
+
+impl HostSight {
+    /// Each power-on has its own passage of the gate.
+    pub fn run(&self) -> Run {
+        let marks = (self.phase, self.powered_on, &self.gate.passage_id);
+        Run(BuildHasherDefault::<DefaultHasher>::new().hash_one(marks))
+    }
 }
 
 impl From<Host> for HostSight {
@@ -98,6 +112,7 @@ impl From<Host> for HostSight {
             metadata: metadata.into(),
             has_bmc: spec.bmc.is_some_and(|bmc| !bmc.address.is_empty()),
             phase,
+            powered_on: status.powered_on,
             paused: spec.paused,
             leaving: delete_time.is_some() || spec.detach.is_some(),
             taken_down: taken_down && phase == Phase::Installed,

@@ -17,6 +17,7 @@ pub const BIOS: &str = "bios";
 /// so it tells even a service without its store that a flash unknown to Kubernetes may be under way.
 pub const ASSIGNED_PASSAGE: &str = "assigned-";
 
+/// What most hosts lack is boxed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FirmwareRecord {
@@ -27,13 +28,13 @@ pub struct FirmwareRecord {
     pub components: Vec<Proto<Component>>,
     /// For each component, the image that it last took and the one that it is to take.
     pub flashes: Vec<Flash>,
-    pub attempt: Option<Attempt>,
+    pub attempt: Option<Box<Attempt>>,
     pub repairs: Option<Repairs>,
-    pub visit: Option<Visit>,
+    pub visit: Option<Box<Visit>>,
     /// What has been verified since the last visit began.
     pub achieved: Vec<String>,
     pub halt: Option<Halt>,
-    pub assigned: Option<Assigned>,
+    pub assigned: Option<Box<Assigned>>,
     /// The host's last retry that was acted on.
     pub retry_id: String,
     /// Since when inventory has not known the host, without having told of its removal.
@@ -283,7 +284,7 @@ impl FirmwareRecord {
         let mut causes: Vec<_> = flashes
             .map(|flash| format!("cannot update {}: {}", flash.update.component, flash.message))
             .collect();
-        if let Some(Attempt { stage: AttemptStage::Failed(cause), .. }) = &self.attempt {
+        if let Some(Attempt { stage: AttemptStage::Failed(cause), .. }) = self.attempt.as_deref() {
             causes.push(cause.clone());
         }
         causes.extend(self.halt.as_ref().map(|halt| halt.message.clone()));

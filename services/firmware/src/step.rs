@@ -12,6 +12,7 @@ use rackwright_proto::inventory::v1::{GateAnswer, StartUpdateResponse};
 use rackwright_proto::maintenance::v1::Report;
 use tonic::Code;
 
+use crate::peers::Run;
 use crate::record::Server;
 
 /// One call. Each is safe to repeat.
@@ -97,6 +98,8 @@ pub struct Look {
 pub struct Memory {
     /// The last reading, and when it began.
     pub look: Option<(Look, SystemTime)>,
+    /// The host's, as that reading began.
+    pub run_when_read: Option<Run>,
     /// Since when every reading has succeeded.
     pub answering_since: Option<SystemTime>,
     /// Since when every reading has shown the host past its self-test, and the BMC without a job.
@@ -104,7 +107,7 @@ pub struct Memory {
     /// Since when every reading has shown no self-test, no job and no pending setting.
     pub idle_since: Option<SystemTime>,
     /// The image that is ready, for which update, and since when.
-    pub image: Option<(Update, Download, SystemTime)>,
+    pub image: Option<Box<(Update, Download, SystemTime)>>,
     /// The last call of each kind.
     calls: Vec<Call>,
 }
@@ -121,7 +124,14 @@ impl Memory {
         self.calls.iter().find(|call| discriminant(&call.step) == discriminant(step))
     }
 
-    pub fn note(&mut self, Outcome { step, result }: &Outcome, began: SystemTime, now: SystemTime) {
+    pub fn note(
+        &mut self,
+        outcome: &Outcome,
+        run: Option<Run>,
+        began: SystemTime,
+        now: SystemTime,
+    ) {
+        let Outcome { step, result } = outcome;
         match (step, result) {
             (_, Ok(Reply::Reading { look, .. })) => {
                 let since = |known: Option<_>, holds: bool| known.or(Some(began)).filter(|_| holds);
@@ -131,13 +141,14 @@ impl Memory {
                 self.booted_since =
                     since(self.booted_since, look.boot_finished == Some(true) && !look.job_running);
                 self.idle_since = since(self.idle_since, is_idle && !look.job_running);
-                self.look = Some((look.clone(), began));
+                (self.look, self.run_when_read) = (Some((look.clone(), began)), run);
             }
             (Step::Read { .. }, _) | (Step::RestartBmc { .. }, _) => {
                 (self.answering_since, self.booted_since, self.idle_since) = (None, None, None)
             }
             (Step::Fetch(update), Ok(Reply::Image(status))) => {
-                self.image = status.download.clone().map(|image| (update.clone(), image, now))
+                self.image =
+                    status.download.clone().map(|image| (update.clone(), image, now).into())
             }
             _ => {}
         }
@@ -145,6 +156,8 @@ impl Memory {
         let fault = result.as_ref().err().cloned();
         let failures = if fault.is_some() { before.saturating_add(1) } else { 0 };
         self.calls.retain(|call| discriminant(&call.step) != discriminant(step));
+        // Most hosts only ever see two kinds.
+        self.calls.reserve_exact(1);
         self.calls.push(Call { step: step.clone(), at: now, failures, fault });
     }
 }

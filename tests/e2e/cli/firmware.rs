@@ -86,8 +86,8 @@ async fn the_fleet_view_marks_the_odd_one_out_and_keeps_hosts_that_do_not_answer
     let lab = Lab::start(4).await;
     lab.rack.host(1).set_firmware_version(Component::Bios, "0.9\u{1b}[2J");
     lab.rack.host(3).inject(Fault::Unreachable);
-    let builder = Mesh::builder().separate().tls();
-    let mesh = builder.flags(Part::Firmware, ["--firmware-refresh", "1s"]).start().await;
+    let builder = Mesh::builder().separate().tls().env("RACKWRIGHT_FIRMWARE_REFRESH", "1s");
+    let mesh = builder.flags(Part::Firmware, ["--idle-firmware-refresh", "1s"]).start().await;
     let mut watch = mesh.firmware_cli(words("get firmware -w")).spawn();
     mesh.apply(&lab.rack.manifests()).await;
     for host in ["host-0", "host-1", "host-2"] {

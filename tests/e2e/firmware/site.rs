@@ -22,7 +22,7 @@ use rackwright_proto::maintenance::v1::{
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_sim::{Component, NETWORK_ADAPTER, RackOptions, Running, Server, Vendor};
 
-use crate::support::{DEADLINE, Lab, Mesh, eventually};
+use crate::support::{Builder, DEADLINE, Lab, Mesh, eventually};
 
 /// What every good image holds.
 pub const NEW_VERSION: &str = "30.1.2";
@@ -52,11 +52,16 @@ pub struct Site {
 
 impl Site {
     pub async fn start(rack: RackOptions) -> Self {
+        Self::with(rack, Mesh::builder()).await
+    }
+
+    pub async fn with(rack: RackOptions, mesh: Builder) -> Self {
         let lab = Lab::with(rack).await;
-        let mesh = Mesh::builder()
+        let mesh = mesh
             .separate()
             .boot_image(&lab)
             .env("RACKWRIGHT_FIRMWARE_REFRESH", "5s")
+            .env("RACKWRIGHT_IDLE_FIRMWARE_REFRESH", "5s")
             .env("RACKWRIGHT_FIRMWARE_SETTLE_TIME", "1s")
             .env("RACKWRIGHT_FIRST_BACKOFF", "200ms")
             .env("RACKWRIGHT_LONGEST_BACKOFF", "1s")

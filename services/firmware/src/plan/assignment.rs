@@ -42,7 +42,7 @@ impl<'a> Draft<'a> {
     /// The assignment, if its work may be done in the visit under way, or in one yet to begin.
     pub fn served_assignment(&self) -> Option<&'a AssignmentRecord> {
         let is_served = matches!(self.progress(), Some(Progress::Accepted | Progress::Begun))
-            && self.record.visit.as_ref().is_none_or(Visit::is_assigned);
+            && self.record.visit.as_deref().is_none_or(Visit::is_assigned);
         self.assignment().filter(|_| is_served)
     }
 
@@ -54,12 +54,14 @@ impl<'a> Draft<'a> {
         }
         self.record.halt.take_if(|halt| halt.assigned && !halt.forbids_reboot);
         self.keep_assigned_flashes(|_| false);
-        self.record.assigned = work_id.map(|work_id| Assigned {
-            work_id: work_id.clone(),
-            progress: Progress::Unread,
-            since: self.facts.now,
-            fetched: Vec::new(),
-            status: Proto::default(),
+        self.record.assigned = work_id.map(|work_id| {
+            Box::new(Assigned {
+                work_id: work_id.clone(),
+                progress: Progress::Unread,
+                since: self.facts.now,
+                fetched: Vec::new(),
+                status: Proto::default(),
+            })
         });
     }
 

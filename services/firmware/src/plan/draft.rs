@@ -1,6 +1,5 @@
 //! The record being planned, and the pace at which its steps are taken.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::{Duration, SystemTime};
 
@@ -17,7 +16,7 @@ use crate::step::{Look, Step};
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// An older reading is taken again before anything is decided on it.
-const FRESH: Duration = Duration::from_secs(30);
+pub const FRESH: Duration = Duration::from_secs(30);
 
 pub struct Draft<'a> {
     pub record: FirmwareRecord,
@@ -164,31 +163,5 @@ impl<'a> Draft<'a> {
             .last_like(step)
             .zip(deadline)
             .is_some_and(|(call, deadline)| call.at >= deadline)
-    }
-
-    /// Reads the BMC once per interval. After a restart each host takes its own place in the first.
-    pub fn refresh<T>(&self) -> Flow<T> {
-        if self.host.inaccessible.is_some() {
-            return Break(Next::Rest(None));
-        }
-        let shown = &self.record.shown;
-        let is_changing = shown.settings.change_detected || shown.updates.change_detected;
-        let interval = self.facts.options.firmware_refresh / if is_changing { 5 } else { 1 };
-        let lacks_schema = self.record.bios().is_some() && self.facts.attributes.is_none();
-        let due = match &self.facts.memory.look {
-            _ if self.record.server.is_none() || lacks_schema || !shown.unreachable.is_empty() => {
-                self.facts.now
-            }
-            Some((_, at)) => *at + interval,
-            None => {
-                let mut hasher = DefaultHasher::new();
-                self.record.key().hash(&mut hasher);
-                self.facts.started + interval.mul_f64((hasher.finish() % 1000) as f64 / 1000.0)
-            }
-        };
-        if self.facts.now < due {
-            return Break(Next::Rest(Some(due)));
-        }
-        Break(self.paced(self.read_step(), self.facts.now, interval))
     }
 }

@@ -109,7 +109,7 @@ impl Draft<'_> {
     }
 
     pub fn image_of(&self, flash: &Flash) -> Option<Download> {
-        let (update, image, at) = self.facts.memory.image.as_ref()?;
+        let (update, image, at) = self.facts.memory.image.as_deref()?;
         (*update == *flash.update && self.facts.now < *at + IMAGE_STAYS_READY)
             .then(|| image.clone())
     }

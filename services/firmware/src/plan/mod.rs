@@ -13,6 +13,7 @@ mod forecast;
 mod intents;
 mod judge;
 mod observe;
+mod refresh;
 mod settings;
 mod tell;
 #[cfg(test)]
@@ -96,10 +97,7 @@ pub fn plan(
         // Until the gateway has sent every intent, none of them is known to be absent or current.
         (Some(host), _) if !host.paused && (facts.synced || !from_kubernetes) => {
             draft.record.missed_since = None;
-            let Break(next) = draft.decide();
-            draft.show();
-            draft.show_assignment();
-            draft.tell_first(next)
+            draft.next()
         }
         // The work rests, but the BMC may be flashing, so the hold and the claim are kept alive.
         (Some(_), _) if record.visit.is_some() => draft.tell_first(Next::Rest(None)),
@@ -109,6 +107,16 @@ pub fn plan(
 }
 
 impl Draft<'_> {
+    fn next(&mut self) -> Next<Step> {
+        if self.must_read_for_new_wish() {
+            return Next::Do(self.read_step());
+        }
+        let Break(next) = self.decide();
+        self.show();
+        self.show_assignment();
+        self.tell_first(next)
+    }
+
     fn decide(&mut self) -> Flow<Infallible> {
         self.follow_intents();
         self.inherit_visit();

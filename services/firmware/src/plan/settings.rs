@@ -130,13 +130,13 @@ impl Draft<'_> {
             .map_or(0, |it| it.failures);
         let sent = changes.iter().map(|it| (it.name.clone(), it.value.clone())).collect();
         self.record.attempt =
-            Some(Attempt { wanted, sent, stage, since: self.facts.now, failures });
+            Some(Box::new(Attempt { wanted, sent, stage, since: self.facts.now, failures }));
         self.note_progress();
     }
 
     /// Reads back what was sent. Returns whether something moved on.
     pub fn follow_settings(&mut self) -> Flow<bool> {
-        let Some(attempt) = self.record.attempt.clone() else {
+        let Some(attempt) = self.record.attempt.as_deref().cloned() else {
             return Continue(self.stop_repairing());
         };
         let values = self.values();
@@ -192,13 +192,13 @@ impl Draft<'_> {
             "the BIOS has taken and then lost its settings {count} times: {}",
             names.join(", ")
         ));
-        self.record.attempt = Some(Attempt {
+        self.record.attempt = Some(Box::new(Attempt {
             wanted,
             sent: BTreeMap::new(),
             stage,
             since: self.facts.now,
             failures: count,
-        });
+        }));
         true
     }
 
@@ -237,17 +237,15 @@ impl Draft<'_> {
         let failures = attempt.failures + 1;
         let look = self.look_after(attempt.since);
         if failures < MOST_TRIES && look.is_some_and(|look| !look.job_running) {
-            self.record.attempt = Some(Attempt { stage: AttemptStage::Due, failures, ..attempt });
+            self.record.attempt =
+                Some(Box::new(Attempt { stage: AttemptStage::Due, failures, ..attempt }));
             return;
         }
         let own = self.complaint(self.own_due_drift(), look);
         let wanted = self.own_settings_digest();
-        self.record.attempt = own.map(|cause| Attempt {
-            stage: AttemptStage::Failed(cause),
-            wanted,
-            failures,
-            ..attempt
-        });
+        self.record.attempt = own
+            .map(AttemptStage::Failed)
+            .map(|stage| Box::new(Attempt { stage, wanted, failures, ..attempt }));
         if let Some(cause) = self.complaint(self.assigned_due_drift().iter(), look) {
             self.move_assignment(Progress::Failed(cause));
         }

@@ -93,7 +93,7 @@ impl Draft<'_> {
             self.facts.random.to_string()
         };
         self.await_another_boot();
-        self.record.visit = Some(self.new_visit(passage_id, venue));
+        self.record.visit = Some(Box::new(self.new_visit(passage_id, venue)));
         Continue(())
     }
 
@@ -125,14 +125,14 @@ impl Draft<'_> {
             let is_window = gate.occasion() == Occasion::Window;
             let venue = if is_window { Venue::Window } else { Venue::Preparing };
             let visit = self.new_visit(gate.passage_id.clone(), venue);
-            self.record.visit = Some(Visit { inherited: true, ..visit });
+            self.record.visit = Some(Box::new(Visit { inherited: true, ..visit }));
         }
     }
 
     /// Without word of what was begun, the host is held for as long as a flash may take.
     pub fn await_lost_assignment(&mut self, visit: &Visit) -> Flow {
         if self.progress().is_some_and(Progress::has_begun) {
-            self.record.visit = Some(Visit { inherited: false, ..visit.clone() });
+            self.record.visit = Some(Box::new(Visit { inherited: false, ..visit.clone() }));
             self.note_progress();
             return Continue(());
         }
@@ -229,7 +229,7 @@ impl Draft<'_> {
         {
             return self.take(self.read_step(), visit.progress_at);
         }
-        self.record.visit = Some(Visit { settling: false, ..visit.clone() });
+        self.record.visit = Some(Box::new(Visit { settling: false, ..visit.clone() }));
         self.note_progress();
         Continue(())
     }
@@ -264,8 +264,13 @@ impl Draft<'_> {
         let reboots_before = self.facts.claim.present().map_or(0, |claim| claim.reboots);
         let boot = Some(Boot { id: self.facts.random.to_string(), reboots_before });
         let (boots, progress_at) = (visit.boots + 1, self.facts.now);
-        self.record.visit =
-            Some(Visit { boot, boots, booted_idly: is_idle, progress_at, ..visit.clone() });
+        self.record.visit = Some(Box::new(Visit {
+            boot,
+            boots,
+            booted_idly: is_idle,
+            progress_at,
+            ..visit.clone()
+        }));
     }
 
     fn await_boot(&mut self, visit: &Visit, boot: &Boot) -> Flow {
@@ -292,13 +297,13 @@ impl Draft<'_> {
         {
             (attempt.stage, attempt.since) = (AttemptStage::Verifying, now);
         }
-        self.record.visit = Some(Visit {
+        self.record.visit = Some(Box::new(Visit {
             boot: None,
             blocked: None,
             progress_at: now,
             settling: visit.booted_idly,
             ..visit.clone()
-        });
+        }));
         Continue(())
     }
 
@@ -336,7 +341,7 @@ impl Draft<'_> {
     }
 
     pub fn halt(&mut self, message: String) {
-        let assigned = self.record.visit.as_ref().is_some_and(Visit::is_assigned);
+        let assigned = self.record.visit.as_deref().is_some_and(Visit::is_assigned);
         let wanted = self.intents_digest();
         self.record.halt = Some(Halt { message, wanted, forbids_reboot: false, assigned });
         self.end_visit();

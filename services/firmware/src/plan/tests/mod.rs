@@ -3,6 +3,7 @@
 mod assignments;
 mod forecasts;
 mod interruptions;
+mod refreshes;
 mod settings;
 mod updates;
 mod windows;

@@ -350,7 +350,7 @@ impl World {
             (None, _) => self.execute(&step),
         };
         let outcome = Outcome { step, result };
-        self.memory.note(&outcome, self.now, self.now);
+        self.memory.note(&outcome, Some(self.host.run()), self.now, self.now);
         self.outcome = Some(outcome);
         if let Some(Mishap::CrashAfter) = mishap {
             self.restart();
