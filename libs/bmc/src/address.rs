@@ -183,9 +183,12 @@ fn is_dns_name(host: &str) -> bool {
             && label.trim_matches('-') == label
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
     };
-    // A resolver would read 10.0.0.010 as an address in octal, which is another machine's.
-    let is_numeric = host.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    host.split('.').all(is_label) && !is_numeric
+    // A resolver would read 10.0.0.010 in octal and 10.0.0.0x10 in hex: other machines' addresses.
+    let is_number = |label: &str| match label.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => digits.bytes().all(|byte| byte.is_ascii_hexdigit()),
+        _ => label.bytes().all(|byte| byte.is_ascii_digit()),
+    };
+    host.split('.').all(is_label) && !host.split('.').all(is_number)
 }
 
 fn endpoint(transport: &str, host: &str, port: Option<u16>) -> String {

@@ -15,6 +15,8 @@ const LONGEST_RELEASE_NAME: usize = 52;
 /// Helm's own limit.
 const LONGEST_MODULE_NAME: usize = 53;
 const LONGEST_LABEL: usize = 63;
+/// As in a manifest.
+const DEEPEST_JSON: usize = 64;
 
 pub fn check_release(name: &str, spec: &ReleaseSpec) -> Vec<Violation> {
     let mut found = Violations::default();
@@ -155,12 +157,33 @@ fn check_namespace(name: &str, namespace: &str, found: &mut Violations) {
 }
 
 fn check_object(field: &str, json: &str, found: &mut Violations) {
+    if nests_too_deep(json) {
+        let message = format!("nesting is deeper than the limit of {DEEPEST_JSON} levels");
+        return found.add(Rule::InvalidValue, field, message);
+    }
     match serde_json::from_str(json) {
         Ok(Value::Object(_)) => {}
         Ok(_) => found.add(Rule::InvalidValue, field, "must be a JSON object"),
         Err(_) if json.is_empty() => {}
         Err(cause) => found.add(Rule::InvalidValue, field, format!("is not JSON: {cause}")),
     }
+}
+
+/// Goes by the text, since the parser gives up on a very deep one without naming any limit.
+fn nests_too_deep(json: &str) -> bool {
+    let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.bytes());
+    while depth <= DEEPEST_JSON
+        && let Some(byte) = bytes.next()
+    {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    depth > DEEPEST_JSON
 }
 
 fn has_fragment(text: &str) -> bool {

@@ -16,6 +16,8 @@ pub mod machine;
 mod node;
 pub mod password;
 mod policy;
+#[cfg(test)]
+mod properties;
 mod raid;
 mod rollout;
 pub mod sriov;

@@ -1,6 +1,9 @@
 use std::io;
 use std::ops::Range;
 
+use proptest::collection::vec;
+use proptest::prelude::*;
+
 use super::*;
 
 const BLOCK: u64 = BLOCK_SIZE as u64;
@@ -38,22 +41,52 @@ fn read(file: &[u8], map: &Map, area: Range<u64>) -> Vec<u8> {
     bytes
 }
 
-#[test]
-fn any_part_of_an_image_comes_back_however_it_was_cut() {
-    for (pattern, tail) in [("x..xx.", &b""[..]), ("..x", b"end"), ("x", b"\0\0"), ("...", b"")] {
-        let image = image(pattern, tail);
-        let (file, size) = encode(&image, usize::MAX);
-        assert_eq!(size, Some(image.len() as u64));
-        assert!(file.len() < pattern.matches('x').count() * BLOCK_SIZE + 100);
-        for piece_size in [1000, BLOCK_SIZE, BLOCK_SIZE + 1] {
-            assert!(encode(&image, piece_size).0 == file, "{pattern} in pieces of {piece_size}");
-        }
+/// At the border of a block, or near one.
+fn offsets() -> impl Strategy<Value = u64> {
+    (0..8_u64, prop_oneof![0..2_u64, 0..50_u64, Just(BLOCK - 1)])
+        .prop_map(|(block, at)| block * BLOCK + at)
+}
 
-        let map = Map::parse(&file, file.len() as u64).unwrap();
+proptest! {
+    #[test]
+    fn any_part_of_an_image_comes_back_however_it_was_cut(
+        pattern in "[x.]{0,6}",
+        tail in vec(0..2_u8, 0..4),
+        piece_size in prop_oneof![Just(BLOCK_SIZE), 4000..3 * BLOCK_SIZE],
+        areas in vec((offsets(), offsets()), 4),
+    ) {
+        let image = image(&pattern, &tail);
+        let (file, size) = encode(&image, usize::MAX);
+        prop_assert!(encode(&image, piece_size) == (file.clone(), size));
+        prop_assert!(file.len() < pattern.matches('x').count() * BLOCK_SIZE + 100);
+
+        let map = match size {
+            Some(_) => Map::parse(&file, file.len() as u64)?,
+            None => Map::dense(file.len() as u64),
+        };
+        prop_assert_eq!(map.size(), image.len() as u64);
         let padded = [&image[..], &[0; 8 * BLOCK_SIZE]].concat();
-        for area in [0..map.size(), 5..5, BLOCK - 1..3 * BLOCK + 30, 2 * BLOCK..8 * BLOCK] {
+        for (one, other) in areas.into_iter().chain([(0, map.size())]) {
+            let area = one.min(other)..one.max(other);
             let expected = &padded[area.start as usize..area.end as usize];
-            assert!(read(&file, &map, area.clone()) == expected, "{pattern} at {area:?}");
+            prop_assert!(read(&file, &map, area.clone()) == expected, "{:?}", area);
+        }
+    }
+
+    #[test]
+    fn a_map_that_is_accepted_covers_the_image_and_uses_the_whole_file(
+        extents in vec((0..8_u64, 0..8_u64), 0..3),
+        size in 0..12_u64,
+    ) {
+        let extents: Vec<_> = extents.into_iter().map(|(start, end)| start..end).collect();
+        let trailer = map::trailer(&extents, size);
+        for stored in 0..16 {
+            let Ok(map) = Map::parse(&trailer, stored + trailer.len() as u64) else { continue };
+            let file: Vec<u8> = (1..=stored as u8).collect();
+            let mut image = read(&file, &map, 0..size);
+            prop_assert_eq!(image.len() as u64, size);
+            image.retain(|byte| *byte != 0);
+            prop_assert_eq!(image, file);
         }
     }
 }

@@ -19,6 +19,12 @@ pub const MAX_FILE_BYTES: usize = 64 << 20;
 /// How deep mappings and lists may nest.
 pub const MAX_DEPTH: usize = 64;
 
+/// A key or value takes over 100 bytes in memory, and as few as 2 in a file.
+const MAX_DOCUMENT_NODES: usize = 6_000_000;
+
+/// One for each host of a large fleet. A file of rubbish has millions.
+const MAX_ERRORS: usize = 10_000;
+
 /// How manifests are read.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -61,11 +67,12 @@ struct Reader<'a> {
     options: &'a Options,
     documents: Vec<Document>,
     errors: Vec<Error>,
+    errors_left_out: usize,
 }
 
 impl<'a> Reader<'a> {
     fn new(options: &'a Options) -> Self {
-        Self { options, documents: Vec::new(), errors: Vec::new() }
+        Self { options, documents: Vec::new(), errors: Vec::new(), errors_left_out: 0 }
     }
 
     fn path(&mut self, path: &Path) {
@@ -95,7 +102,9 @@ impl<'a> Reader<'a> {
         }
         // Files that were joined with `cat` bring their byte-order marks along.
         let text = text.replace("\n\u{feff}", "\n");
-        if let Err(error) = syntax::parse(&text, |root| self.document(file, root)) {
+        if let Err(error) =
+            syntax::parse(&text, MAX_DOCUMENT_NODES, |root| self.document(file, root))
+        {
             self.errors
                 .push(Error { line: Some(error.line), ..Error::in_file(file, error.message) });
         }
@@ -104,6 +113,10 @@ impl<'a> Reader<'a> {
     fn finish(mut self, inputs: &str) -> Result<Vec<Document>, Errors> {
         if self.documents.is_empty() && self.errors.is_empty() {
             self.errors.push(Error::in_file(inputs, "no objects found"));
+        }
+        if self.errors_left_out > 0 {
+            let message = format!("{} more errors are not shown", self.errors_left_out);
+            self.errors.push(Error::in_file(inputs, message));
         }
         if self.options.admit {
             self.errors.extend(settings::unfit(&self.documents));

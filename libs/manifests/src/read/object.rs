@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::tree::{Content, Mapping, Node};
-use super::{Reader, kinds, settings};
+use super::{MAX_ERRORS, Reader, kinds, settings};
 use crate::error::{child_path, once_per_field, suggestion};
 use crate::manifest::Kind;
 use crate::schema::Strictness;
@@ -152,7 +152,9 @@ impl Reader<'_> {
         mut found: Vec<(usize, Problem)>,
     ) {
         found.sort_by_key(|(line, _)| *line);
-        self.errors.extend(found.into_iter().map(|(line, problem)| Error {
+        let room = MAX_ERRORS.saturating_sub(self.errors.len());
+        self.errors_left_out += found.len().saturating_sub(room);
+        self.errors.extend(found.into_iter().take(room).map(|(line, problem)| Error {
             file: file.into(),
             line: Some(line),
             object: object.cloned(),

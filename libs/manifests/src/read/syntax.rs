@@ -32,8 +32,12 @@ impl SyntaxError {
     }
 }
 
-/// Calls `visit` with each document of `text`.
-pub(super) fn parse(text: &str, mut visit: impl FnMut(&Node)) -> Result<(), SyntaxError> {
+/// Calls `visit` with each document of `text`, none of which may have more than `most_nodes`.
+pub(super) fn parse(
+    text: &str,
+    most_nodes: usize,
+    mut visit: impl FnMut(&Node),
+) -> Result<(), SyntaxError> {
     let (mut rest, mut lines_before, mut aliased) = (text, 0, 0);
     while !rest.is_empty() {
         let piece;
@@ -46,6 +50,8 @@ pub(super) fn parse(text: &str, mut visit: impl FnMut(&Node)) -> Result<(), Synt
             lines_before,
             line: lines_before + 1,
             aliased: &mut aliased,
+            nodes: 0,
+            most_nodes,
         };
         while let Some(root) = builder.document().map_err(|error| error.explain(text))? {
             visit(&root);
@@ -77,10 +83,14 @@ struct Builder<'a> {
     line: usize,
     /// The weight of all that aliases have repeated in this file.
     aliased: &'a mut usize,
+    /// Of this document, so far.
+    nodes: usize,
+    most_nodes: usize,
 }
 
 impl<'a> Builder<'a> {
     fn document(&mut self) -> Result<Option<Rc<Node>>, SyntaxError> {
+        self.nodes = 0;
         loop {
             match self.next()? {
                 Event::StreamEnd => return Ok(None),
@@ -99,6 +109,13 @@ impl<'a> Builder<'a> {
 
     /// Builds the node that `event` begins, inside `depth` mappings and lists.
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Rc<Node>, SyntaxError> {
+        self.nodes += 1;
+        if self.nodes > self.most_nodes {
+            let limit = self.most_nodes;
+            return Err(
+                self.error(format!("a document is over the limit of {limit} keys and values"))
+            );
+        }
         let line = self.line;
         let anchor = event.anchor_id();
         let is_text = self.is_text_tag(event.tag())?;
@@ -207,4 +224,18 @@ impl<'a> Builder<'a> {
 
 fn too_deep() -> String {
     format!("nesting is deeper than the limit of {MAX_DEPTH} levels")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_and_values_are_counted_for_each_document() {
+        let mut documents = 0;
+        let text = "a: [b, c]\n---\na: [b, c]\n---\na: [b, c, d]\n";
+        let error = parse(text, 5, |_| documents += 1).unwrap_err();
+        assert_eq!((documents, error.line), (2, 5));
+        assert_eq!(error.message, "a document is over the limit of 5 keys and values");
+    }
 }

@@ -6,6 +6,7 @@ mod firmware_settings;
 mod hci;
 mod nvidia;
 mod policy;
+mod properties;
 mod reading;
 mod repairman;
 mod rollout;

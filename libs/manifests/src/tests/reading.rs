@@ -160,6 +160,13 @@ fn each_limit_is_refused_by_name() {
 }
 
 #[test]
+fn errors_beyond_ten_thousand_are_only_counted() {
+    let found = errors(format!("{{kind: List, items: [{}]}}", "a,".repeat(10_005)));
+    assert_eq!(found.lines().count(), 10_001);
+    assert!(found.ends_with("\nm.yaml: 5 more errors are not shown"));
+}
+
+#[test]
 fn what_is_no_manifest_says_so() {
     assert_eq!(errors("# nothing\n"), "m.yaml: no objects found");
     assert!(errors(b"name: caf\xe9").contains("neither UTF-8"));

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rackwright_proto::network::v1::{NicSelector, NodePolicySpec, Pf, SupportedNic};
 
 use super::nics::{INTEL, MELLANOX};
-use super::select::{PfName, has_labels, selects_nic, why_no_nic};
+use super::pf_name::PfName;
+use super::select::{has_labels, selects_nic, why_no_nic};
 use crate::violation::{Rule, Violation};
 
 const MOST_MELLANOX_VFS: u32 = 128;

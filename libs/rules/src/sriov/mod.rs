@@ -5,6 +5,7 @@ pub mod compare;
 mod config;
 mod network;
 mod nics;
+mod pf_name;
 mod policy;
 mod select;
 #[cfg(test)]
@@ -17,5 +18,6 @@ pub use config::{
 };
 pub use network::cni_config;
 pub use nics::{MELLANOX, builtin_nics};
+pub use pf_name::{PfName, VfRange};
 pub use policy::{check_policy, obstacle, with_defaults};
-pub use select::{Field, PfName, VfRange, has_labels, matches_net_filter, selects_nic, why_no_nic};
+pub use select::{Field, has_labels, matches_net_filter, selects_nic, why_no_nic};

@@ -2,7 +2,8 @@
 
 use rackwright_proto::network::v1::{NicSelector, NodePolicySpec, SupportedNic};
 
-use super::select::{Field, PfName};
+use super::pf_name::PfName;
+use super::select::Field;
 use crate::violation::{Rule, Violation, Violations};
 
 /// The field that counts them in PCI Express has 16 bits.
