@@ -148,6 +148,15 @@ impl Trial {
 }
 
 impl<T> Reply<T> {
+    pub fn map<U>(self, take: impl FnOnce(T) -> U) -> Reply<U> {
+        match self {
+            Self::Came(answer) => Reply::Came(take(answer)),
+            Self::Lost => Reply::Lost,
+            Self::Crash => Reply::Crash,
+            Self::Suffer(fault) => Reply::Suffer(fault),
+        }
+    }
+
     pub(crate) fn after(fault: Option<Fault>, answer: T) -> Self {
         match fault {
             Some(Fault::CrashBefore | Fault::CrashAfter) => Self::Crash,
