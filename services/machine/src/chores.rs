@@ -45,6 +45,14 @@ impl Chores {
         self.claims.get(&claim(balancer, replica))
     }
 
+    /// A replica of the load balancer that has a claim.
+    pub fn claimed(&self, balancer: &Metadata) -> Option<String> {
+        self.claims.all()?.iter().find_map(|sight| {
+            let replica = sight.node()?.strip_prefix(&node_name(balancer, ""))?;
+            (*sight.spec == claim(balancer, replica)).then(|| replica.into())
+        })
+    }
+
     pub async fn perform(&self, balancer: &Metadata, chore: &Chore) -> Result<()> {
         match chore {
             Chore::Staff { add, remove } => {

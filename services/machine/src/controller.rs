@@ -12,7 +12,7 @@ use rackwright_store::reconcile::{Controller, Plan};
 use rackwright_store::{Key, Known, Resource, Stored};
 
 use crate::State;
-use crate::ledger::{self, Pace};
+use crate::ledger;
 use crate::plan::balancer::DoneChore;
 use crate::plan::{Chore, Moment, Step, balancer, cluster, vm};
 use crate::records::{BalancerRecord, ClusterRecord, VmRecord, of_balancer, of_cluster};
@@ -75,11 +75,13 @@ impl<R: Tended> Controller for Tender<R> {
             Step::Chore(chore) => {
                 let failure =
                     self.0.chores.perform(metadata, chore).await.err().as_ref().map(describe);
-                let (last, at) = (memory.last_chore.take(), SystemTime::now());
-                let last = last.filter(|it| it.chore == *chore).map(|it| it.pace);
-                let pace = Pace::after(last, at, fastrand::u16(..));
-                memory.last_chore =
-                    Some(Box::new(DoneChore { chore: chore.clone(), at, failure, pace }));
+                DoneChore::note(
+                    &mut memory.last_chore,
+                    chore,
+                    failure,
+                    SystemTime::now(),
+                    fastrand::u16(..),
+                );
             }
         }
     }
@@ -137,6 +139,7 @@ impl Tended for BalancerRecord {
                 .replacing
                 .as_ref()
                 .map_or(Known::Absent, |it| state.chores.claim_on(metadata, it)),
+            claimed: self.ledger.has_past.then(|| state.chores.claimed(metadata)).flatten(),
             last_chore: memory.last_chore.as_deref(),
         };
         balancer::plan(self, &around, &memory.agent, moment)

@@ -25,7 +25,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use rackwright_mesh::{Api, Channel, Starting};
+use futures::FutureExt;
+use rackwright_mesh::{Api, Channel, Starting, Tasks};
 use rackwright_proto::machine::v1::Phase;
 use rackwright_store::reconcile::{self, Waker};
 use rackwright_store::{Collection, Context, Key, Record};
@@ -34,7 +35,7 @@ pub use options::Options;
 
 use crate::agents::Agents;
 use crate::chores::Chores;
-use crate::controller::Tender;
+use crate::controller::{Tended, Tender};
 use crate::records::{BalancerRecord, ClusterRecord, LoginRecord, VmRecord, of_cluster, phase};
 
 /// For each kind but virtual machines, which are many, and slow to make.
@@ -87,37 +88,27 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
     let (stop, wakers) = (tasks.stop_token(), &state.wakers);
     let (few, many) = (PARALLEL_STEPS, state.options.moc_parallel.get());
     let logins = login::Logins(state.clone());
-    let loops = futures::future::join4(
-        reconcile::run(logins, state.logins.clone(), wakers.logins.clone(), few, stop.clone()),
-        reconcile::run(
-            Tender::new(&state),
-            state.clusters.clone(),
-            wakers.clusters.clone(),
-            few,
-            stop.clone(),
-        ),
-        reconcile::run(
-            Tender::new(&state),
-            state.vms.clone(),
-            wakers.vms.clone(),
-            many,
-            stop.clone(),
-        ),
-        reconcile::run(
-            Tender::new(&state),
-            state.balancers.clone(),
-            wakers.balancers.clone(),
-            few,
-            stop.clone(),
-        ),
-    );
-    tasks.spawn("the machine loops", async move {
-        loops.await;
-        Ok(())
-    });
+    let logins =
+        reconcile::run(logins, state.logins.clone(), wakers.logins.clone(), few, stop.clone());
+    tasks.spawn("the login loop", logins.map(Ok));
+    tend(&state, &state.clusters, &wakers.clusters, few, &tasks);
+    tend(&state, &state.vms, &wakers.vms, many, &tasks);
+    tend(&state, &state.balancers, &wakers.balancers, few, &tasks);
     tasks.spawn_until_stopped("the machines' wakes", pass_on_changes(state.clone()));
     tasks.spawn_until_stopped("the machines' link to maintenance", follow_claims(state.clone()));
     Ok(grpc::api(&state, &stop))
+}
+
+fn tend<R: Tended>(
+    state: &Arc<State>,
+    records: &Collection<R>,
+    waker: &Waker,
+    most_steps: usize,
+    tasks: &Tasks,
+) {
+    let (tender, stop) = (Tender::new(state), tasks.stop_token());
+    let tending = reconcile::run(tender, records.clone(), waker.clone(), most_steps, stop);
+    tasks.spawn("a machine loop", tending.map(Ok));
 }
 
 impl State {

@@ -1,6 +1,6 @@
 //! The RPCs. They validate and record.
 
-mod kinds;
+pub mod kinds;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;

@@ -53,6 +53,8 @@ pub struct Memory {
     pub(super) repeats: BTreeMap<(Part, bool), Pace>,
     /// When a creation last ended without an answer.
     pub(super) unanswered: BTreeMap<Part, SystemTime>,
+    /// When a creation was acknowledged that no read has shown since.
+    pub(super) unseen: BTreeMap<Part, SystemTime>,
     /// The agent had these already when asked to create them.
     pub(super) taken: BTreeSet<Part>,
 }
@@ -144,6 +146,8 @@ impl Memory {
                 let item = item.map(|it| *it).filter(|it| it.state() != ProvisionState::Deleted);
                 if item.is_none() {
                     self.taken.remove(part);
+                } else {
+                    self.unseen.remove(part);
                 }
                 let same = self.sights.get(part).filter(|last| last.item == item);
                 let since = same.map_or(sent, |last| last.since);
@@ -179,6 +183,7 @@ impl Memory {
         match error.filter(|_| creates).map(Error::code) {
             Some(None) => drop(self.unanswered.insert(part, now)),
             Some(Some(ErrorCode::AlreadyExists)) => drop(self.taken.insert(part)),
+            None if creates && error.is_none() => drop(self.unseen.insert(part, now)),
             _ => {}
         }
     }

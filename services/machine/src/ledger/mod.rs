@@ -294,14 +294,16 @@ impl<'a> Dealings<'a> {
         item
     }
 
-    /// A creation without an answer may yet take effect, as may one from before a restart.
+    /// A creation without an answer may yet take effect, as may one from before a restart. One that
+    /// was answered may not show at once.
     fn doubted_until(&self, part: Part) -> Option<SystemTime> {
         let Some(Hold::Asked(asked)) = self.ledger.holds.get(&part).filter(|_| part != Part::Disk)
         else {
             return None;
         };
         let before_start = self.memory.first_call.filter(|first| asked < first);
-        let since = self.memory.unanswered.get(&part).copied().or(before_start)?;
+        let Memory { unanswered, unseen, .. } = self.memory;
+        let since = unanswered.get(&part).max(unseen.get(&part)).copied().or(before_start)?;
         Some(since + self.moment.settle_time)
     }
 

@@ -25,6 +25,8 @@ pub struct Surroundings<'a> {
     pub replicas: Vec<&'a VmRecord>,
     /// On the replica that it is replacing.
     pub claim: Known<ClaimSight>,
+    /// A replica that has a claim, which only a lost store leaves unknown to the record.
+    pub claimed: Option<String>,
     pub last_chore: Option<&'a DoneChore>,
 }
 
@@ -34,6 +36,20 @@ pub struct DoneChore {
     pub failure: Option<String>,
     /// When the same may be done again.
     pub pace: Pace,
+}
+
+impl DoneChore {
+    pub fn note(
+        last: &mut Option<Box<Self>>,
+        chore: &Chore,
+        failure: Option<String>,
+        at: SystemTime,
+        random: u16,
+    ) {
+        let pace = last.take().filter(|it| it.chore == *chore).map(|it| it.pace);
+        let pace = Pace::after(pace, at, random);
+        *last = Some(Box::new(Self { chore: chore.clone(), at, failure, pace }));
+    }
 }
 
 pub fn plan(
@@ -76,6 +92,7 @@ impl Balancer<'_> {
         let (metadata, spec) = (&self.record.metadata, &self.record.spec);
         check_handling(spec.handling.as_ref(), &self.status.progress)?;
         await_sync(metadata, self.moment)?;
+        self.resume_claim()?;
         let failed = self.roster.live.iter().filter(|it| has_failed(it));
         self.status.failed_replicas = failed.count() as u32;
         self.status.replicas = self.roster.live.len() as u32;
@@ -195,6 +212,18 @@ impl Balancer<'_> {
             Known::Present(claim) if claim.state == ClaimState::Working => None,
             Known::Present(claim) => Some(claim.message.clone()),
         })
+    }
+
+    /// Or the claim would hold its slot until it expires, and its node stay listed for good.
+    fn resume_claim(&mut self) -> Result<(), Halt> {
+        let is_released = |name: &String| self.last(&Chore::Release(name.clone())).is_some();
+        match self.around.claimed.clone().filter(|name| !is_released(name)) {
+            Some(name) if self.replacing.is_none() => {
+                *self.replacing = Some(name);
+                Err(Halt::again(self.moment))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Keeps the claim for as long as its replica is next, or is leaving.

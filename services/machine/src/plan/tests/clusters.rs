@@ -4,7 +4,7 @@ use super::*;
 use crate::plan::cluster::{Surroundings, plan};
 use crate::records::{ClusterRecord, phase};
 
-fn cluster(name: &str) -> ClusterRecord {
+pub fn cluster(name: &str) -> ClusterRecord {
     let spec = ClusterSpec {
         resource_group: "group".into(),
         location: "west".into(),
@@ -26,20 +26,6 @@ impl World {
     fn delete_among(&mut self, record: &mut ClusterRecord, others: &[&ClusterRecord]) {
         record.metadata.delete_time = Some(self.now.into());
         assert_eq!(self.tend_among(record, others), Phase::Gone);
-    }
-}
-
-#[test]
-fn a_mishap_at_any_call_keeps_the_order_and_leaks_nothing() {
-    for mishap in (0..45).flat_map(|call| MISHAPS.map(|it| Some((call, it)))) {
-        let (mut world, mut record) = (World { mishap, ..World::new() }, cluster("a"));
-        record.spec.kubeconfig = "first".into();
-        assert_eq!(world.tend_among(&mut record, &[]), Phase::Provisioned, "{mishap:?}");
-        world.delete_among(&mut record, &[]);
-        let made = "create Network,create Group,create Vault,create Kubeconf";
-        let removed = "delete Kubeconf,delete Vault,delete Network,delete Group";
-        assert_eq!(world.writes.join(","), format!("{made},{removed}"), "{mishap:?}");
-        assert_eq!(world.parts(), []);
     }
 }
 

@@ -38,52 +38,14 @@ impl World {
         assert_eq!(self.tend(record).0, Phase::Gone);
     }
 
-    fn with_unmarked(parts: &[Part]) -> Self {
+    pub fn with_unmarked(parts: &[Part]) -> Self {
         let held = parts.iter().map(|it| ((*it, place().name_of(*it)), place().probe(*it)));
         Self { held: held.collect(), ..Self::new() }
     }
 }
 
 const WELL: (Phase, Reason) = (Phase::Provisioned, Reason::Unspecified);
-const ALL: [Part; 3] = [Part::Nic, Part::Vm, Part::Disk];
-
-#[test]
-fn a_mishap_at_any_call_makes_one_machine_and_leaks_nothing() {
-    for mishap in (0..30).flat_map(|call| MISHAPS.map(|it| Some((call, it)))).chain([None]) {
-        let (mut world, mut record) = (World { mishap, ..World::new() }, machine("a"));
-        assert_eq!(world.tend(&mut record), WELL, "{mishap:?}");
-        assert!(record.spec.bootstrap_data.is_empty());
-        world.delete(&mut record);
-        let expected = ["create Nic", "create Vm", "delete Vm", "delete Nic", "delete Disk"];
-        assert_eq!(world.writes, expected, "{mishap:?}");
-        assert_eq!(world.parts(), [], "{mishap:?}");
-    }
-}
-
-#[test]
-fn a_deletion_right_after_any_mishap_leaks_nothing() {
-    for (call, mishap) in (0..9).flat_map(|call| MISHAPS.map(|it| (call, it))) {
-        let mut world = World { mishap: Some((call, mishap)), ..World::new() };
-        let mut record = machine("a");
-        world.tend_until(&mut record, call + 1);
-        world.delete(&mut record);
-        assert_eq!(world.parts(), [], "{mishap:?} at call {call}");
-    }
-}
-
-#[test]
-fn a_store_lost_at_any_call_makes_one_machine() {
-    for call in 0..9 {
-        let mut world = World::new();
-        world.tend_until(&mut machine("a"), call);
-        let mut record = machine("a");
-        world.memory = Memory::default();
-        assert_eq!(world.tend(&mut record), WELL);
-        assert_eq!(world.writes, ["create Nic", "create Vm"]);
-        world.delete(&mut record);
-        assert_eq!(world.parts(), []);
-    }
-}
+pub const ALL: [Part; 3] = [Part::Nic, Part::Vm, Part::Disk];
 
 #[test]
 fn what_others_made_is_neither_used_nor_removed() {

@@ -1,8 +1,10 @@
 //! The plans against a model of the agent, with a clock of their own.
 
 mod clusters;
+mod faults;
 mod machines;
 mod replicas;
+mod site;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -20,24 +22,6 @@ const SECOND: Duration = Duration::from_secs(1);
 /// Long enough for every pause and every doubt to end.
 const A_WHILE: Duration = Duration::from_secs(200);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Mishap {
-    CrashBefore,
-    CrashAfter,
-    LostRequest,
-    LostReply,
-    /// The call times out, and takes effect ten seconds later.
-    LateEffect,
-}
-
-const MISHAPS: [Mishap; 5] = [
-    Mishap::CrashBefore,
-    Mishap::CrashAfter,
-    Mishap::LostRequest,
-    Mishap::LostReply,
-    Mishap::LateEffect,
-];
-
 struct World {
     now: SystemTime,
     held: BTreeMap<(Part, String), Item>,
@@ -45,9 +29,6 @@ struct World {
     calls: usize,
     /// Such as "create Vm".
     writes: Vec<String>,
-    /// At which call.
-    mishap: Option<(usize, Mishap)>,
-    late: Option<(SystemTime, Call)>,
     /// A virtual machine then comes to nothing, and leaves its remains.
     is_full: bool,
 }
@@ -69,8 +50,6 @@ impl World {
             memory: Memory::default(),
             calls: 0,
             writes: Vec::new(),
-            mishap: None,
-            late: None,
             is_full: false,
         }
     }
@@ -89,17 +68,7 @@ impl World {
         let end = self.now + A_WHILE;
         while self.now < end && self.calls < most_calls {
             self.now += Duration::from_millis(1);
-            if let Some((_, call)) = self.late.take_if(|late| late.0 <= self.now) {
-                let _ = self.answer(&call);
-            }
-            let moment = Moment {
-                now: self.now,
-                settle_time: 30 * SECOND,
-                refresh_interval: 60 * SECOND,
-                no_agent: None,
-                is_synced: true,
-            };
-            let planned = plan(record, &self.memory, &moment);
+            let planned = plan(record, &self.memory, &self.moment());
             *record = planned.record;
             match planned.next {
                 Next::Do(Step::Call(call)) => self.call(*call),
@@ -107,29 +76,17 @@ impl World {
                 other => panic!("{other:?}"),
             }
         }
-        // What is still on its way lands in any case.
-        if let Some((_, call)) = self.late.take_if(|_| self.now >= end) {
-            let _ = self.answer(&call);
-        }
+    }
+
+    fn moment(&self) -> Moment {
+        let (settle_time, refresh_interval) = (30 * SECOND, 60 * SECOND);
+        Moment { now: self.now, settle_time, refresh_interval, no_agent: None, is_synced: true }
     }
 
     fn call(&mut self, call: Call) {
-        let mishap = self.mishap.filter(|it| it.0 == self.calls).map(|it| it.1);
         self.calls += 1;
-        let silence = || Err(Error::Unanswered("timeout".into()));
-        let answer = match mishap {
-            None => self.answer(&call),
-            Some(Mishap::CrashBefore | Mishap::LostRequest) => silence(),
-            Some(Mishap::CrashAfter | Mishap::LostReply) => self.answer(&call).and(silence()),
-            Some(Mishap::LateEffect) => {
-                self.late = Some((self.now + 10 * SECOND, call.clone()));
-                silence()
-            }
-        };
-        match mishap {
-            Some(Mishap::CrashBefore | Mishap::CrashAfter) => self.memory = Memory::default(),
-            _ => self.memory.note(&call, answer, (self.now, self.now), u16::MAX),
-        }
+        let answer = self.answer(&call);
+        self.memory.note(&call, answer, (self.now, self.now), u16::MAX);
     }
 
     fn answer(&mut self, Call { part, verb, place, .. }: &Call) -> Result<Answer, Error> {
@@ -142,16 +99,21 @@ impl World {
                 let users = self.held.keys().filter(|key| is_user(key.0));
                 return Ok(Answer::Contents(users.map(|key| key.1.clone()).collect()));
             }
-            Verb::Delete(_) if !self.held.contains_key(&key) => {}
+            _ => {}
+        }
+        let has_machine = self.held.contains_key(&(Part::Vm, place.name.clone()));
+        match (verb, self.held.contains_key(&key)) {
+            (Verb::Delete(_), false) => return Ok(Answer::Written),
+            (Verb::Delete(_), true) if has_machine && matches!(part, Part::Nic | Part::Disk) => {
+                return Err(refusal(ErrorCode::InUse));
+            }
+            (Verb::Post(_), true) => return Err(refusal(ErrorCode::AlreadyExists)),
             _ => self.writes.push(format!("{} {part:?}", verb.name())),
         }
         let Verb::Post(item) = verb else {
             self.held.remove(&key);
             return Ok(Answer::Written);
         };
-        if self.held.contains_key(&key) {
-            return Err(refusal(ErrorCode::AlreadyExists));
-        }
         let held = self.held.entry(key).or_insert(item.clone());
         let Item::Vm(machine) = held else { return Ok(Answer::Written) };
         if self.is_full {

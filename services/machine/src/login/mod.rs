@@ -1,5 +1,8 @@
 //! Trades a login's token for a certificate, and keeps that renewed.
 
+#[cfg(test)]
+mod faults;
+
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -48,11 +51,7 @@ impl Controller for Logins {
         now: SystemTime,
     ) -> Plan<LoginRecord, Step> {
         let mut record = record.clone();
-        if let Some(Some((credential, document))) = outcome {
-            record.status.identity = credential.identity.clone();
-            record.status.expire_time = Some(credential.not_after.into());
-            (record.credential, record.traded) = (Some(credential.clone()), document.clone());
-        }
+        outcome.into_iter().flatten().for_each(|granted| keep(&mut record, granted));
         // A namespace's Secrets go together with its machines, which still need the certificate.
         if record.metadata.delete_time.is_some() && !self.0.depends_on(&Key::of(&record.metadata)) {
             return Plan { record, next: Next::Remove };
@@ -75,28 +74,12 @@ impl Controller for Logins {
         step: &Step,
         failure: &mut Option<Failure>,
     ) -> Option<Granted> {
-        let document = fingerprint(record);
-        let (granted, traded) = match step {
-            Step::LogIn(address, ticket) => (Credential::log_in(address, ticket).await, &document),
-            Step::Renew(address, credential) => (credential.renew(address).await, &record.traded),
+        let answer = match step {
+            Step::LogIn(address, ticket) => Credential::log_in(address, ticket).await,
+            Step::Renew(address, credential) => credential.renew(address).await,
         };
-        let (now, traded) = (SystemTime::now(), traded.clone());
-        let error = match &granted {
-            Ok(credential) if now < credential.renew_time() => None,
-            // Asking again at once would only get another such certificate.
-            Ok(_) => {
-                let message =
-                    "the new certificate is near its end already; check the clocks".into();
-                Some(Error::Refused { code: ErrorCode::Expired, message })
-            }
-            Err(error) => Some(error.clone()),
-        };
-        let last = failure.take().filter(|it| it.document == document).map(|it| it.pace);
-        let (pace, was_renewal) =
-            (Pace::after(last, now, fastrand::u16(..)), matches!(step, Step::Renew(..)));
-        *failure = error.map(|error| Failure { document, was_renewal, error, pace });
-
-        let credential = granted.ok()?;
+        let (credential, traded) =
+            note(record, step, answer, failure, SystemTime::now(), fastrand::u16(..))?;
         if let Step::LogIn(address, _) = step
             && let Ok(agent) = Agent::new(address, Some(&credential), self.0.options.moc_timeout)
         {
@@ -115,6 +98,38 @@ impl Controller for Logins {
     async fn retire(&self, key: &Key, _: Option<Failure>) {
         self.0.agents.disconnect(key);
     }
+}
+
+fn keep(record: &mut LoginRecord, (credential, document): &Granted) {
+    record.status.identity = credential.identity.clone();
+    record.status.expire_time = Some(credential.not_after.into());
+    (record.credential, record.traded) = (Some(credential.clone()), document.clone());
+}
+
+/// Updates `failure` from the agent's answer to a step, and returns what was granted.
+fn note(
+    record: &LoginRecord,
+    step: &Step,
+    answer: Result<Credential, Error>,
+    failure: &mut Option<Failure>,
+    now: SystemTime,
+    random: u16,
+) -> Option<Granted> {
+    let (document, was_renewal) = (fingerprint(record), matches!(step, Step::Renew(..)));
+    let traded = if was_renewal { &record.traded } else { &document }.clone();
+    let error = match &answer {
+        Ok(credential) if now < credential.renew_time() => None,
+        // Asking again at once would only get another such certificate.
+        Ok(_) => {
+            let message = "the new certificate is near its end already; check the clocks".into();
+            Some(Error::Refused { code: ErrorCode::Expired, message })
+        }
+        Err(error) => Some(error.clone()),
+    };
+    let last = failure.take().filter(|it| it.document == document).map(|it| it.pace);
+    let pace = Pace::after(last, now, random);
+    *failure = error.map(|error| Failure { document, was_renewal, error, pace });
+    Some((answer.ok()?, traded))
 }
 
 fn decide(
