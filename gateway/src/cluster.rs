@@ -12,6 +12,7 @@ use kube::{Api, Client, Config, CustomResourceExt, Resource};
 use rackwright_store::Key;
 use serde::de::DeserializeOwned;
 
+use crate::custody::HostScope;
 use crate::error::Error;
 
 pub trait Object: Resource<Scope: Scope, DynamicType = ()> {
@@ -48,8 +49,7 @@ pub struct Cluster {
     pub client: Client,
     /// The only namespace that is served, if it is not all of them.
     pub namespace: Option<String>,
-    /// The label selector of the hosts that are served, if it is not all of them.
-    pub host_selector: Option<String>,
+    pub hosts: HostScope,
 }
 
 impl Cluster {

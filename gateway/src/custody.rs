@@ -11,6 +11,7 @@
 //! A copy of the object has another UID and maybe no status, so it counts as plainly paused.
 
 use std::borrow::Cow;
+use std::str::FromStr;
 
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
@@ -36,22 +37,34 @@ pub enum Custody {
 ///
 /// The API server is not asked to select. What it left out would look deleted, and a Secret that
 /// such a host uses would look unused.
-#[derive(Clone, Default)]
-pub struct HostScope(Option<Selector>);
+#[derive(Clone, Debug, Default)]
+pub struct HostScope {
+    text: String,
+    selector: Selector,
+}
+
+impl FromStr for HostScope {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(Self { text: text.trim().into(), selector: text.parse()? })
+    }
+}
 
 impl HostScope {
-    pub fn new(selector: Option<&str>) -> Result<Self, String> {
-        selector.map(str::parse).transpose().map(Self)
+    /// `None` if all hosts are served.
+    pub fn selector(&self) -> Option<&str> {
+        self.is_partial().then_some(&self.text)
     }
 
     /// If so, an object without a host may well be somebody else's.
     pub fn is_partial(&self) -> bool {
-        self.0.is_some()
+        !self.text.is_empty()
     }
 
     pub fn custody(&self, host: &ObjectMeta) -> Custody {
         let label = |key: &str| host.labels.as_ref()?.get(key).map(String::as_str);
-        if self.0.as_ref().is_some_and(|selector| !selector.matches(label)) {
+        if !self.selector.matches(label) {
             Custody::Theirs
         } else if annotation(host, DETACHED_ANNOTATION) == Some(HANDOVER) && !is_taken(host) {
             Custody::Offered
@@ -127,7 +140,7 @@ mod tests {
     }
 
     fn custody(selector: &str, host: &BareMetalHost) -> Custody {
-        HostScope::new(Some(selector)).unwrap().custody(host.meta())
+        HostScope::from_str(selector).unwrap().custody(host.meta())
     }
 
     #[test]
@@ -135,7 +148,7 @@ mod tests {
         let taken = host(json!({DETACHED_ANNOTATION: HANDOVER, PAUSED_ANNOTATION: TAKEN}), "OK");
         assert_eq!(custody("rack in (a,b)", &taken), Custody::Ours);
         assert_eq!(custody("rack=b", &taken), Custody::Theirs);
-        assert!(HostScope::new(Some("rack in a")).is_err());
+        assert!(HostScope::from_str("rack in a").is_err());
     }
 
     #[test]

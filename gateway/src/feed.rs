@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use parking_lot::RwLock;
-use rackwright_mesh::Channel;
 use rackwright_proto::meta::v1::Change;
 use rackwright_store::Key;
 use tokio::sync::SetOnce;
 
+use crate::channel::Channel;
 use crate::error::{Error, Result};
-use crate::session::mirrored;
+use crate::session::{apart, mirrored};
 use crate::verbs::Readable;
 
 #[derive(Default)]
@@ -69,7 +69,7 @@ impl<M: Readable> Feed<M> {
             };
             changed(key, latest.as_deref());
         };
-        follow(service, &self.store_id, take).await
+        apart(follow(service, &self.store_id, take)).await
     }
 }
 
@@ -98,7 +98,7 @@ impl<M: Readable> KeyFeed<M> {
             };
             changed(key);
         };
-        follow(service, &self.store_id, take).await
+        apart(follow(service, &self.store_id, take)).await
     }
 }
 

@@ -4,15 +4,15 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
 use rackwright_store::{Backoff, Key};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tracing::Instrument;
 
 use crate::error::{Error, Result};
@@ -57,10 +57,16 @@ impl Next {
 #[derive(Clone, Default)]
 pub struct Queue(Arc<Shared>);
 
-#[derive(Default)]
 struct Shared {
     keys: Mutex<Keys>,
     arrived: Notify,
+    first_tick: Instant,
+}
+
+impl Default for Shared {
+    fn default() -> Self {
+        Self { keys: Mutex::default(), arrived: Notify::new(), first_tick: Instant::now() }
+    }
 }
 
 #[derive(Default)]
@@ -105,7 +111,7 @@ impl Queue {
         let mut memory = R::Memory::default();
         let mut failures = 0;
         loop {
-            sleep_until(next_tick(R::TICK)).await;
+            sleep_until(next_tick(self.0.first_tick, R::TICK)).await;
             let slot = slots.acquire().await;
             // This reconcile answers every wake so far.
             woken.notified().now_or_never();
@@ -135,10 +141,9 @@ impl Queue {
     }
 }
 
-fn next_tick(tick: Duration) -> tokio::time::Instant {
-    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let ticks = (FIRST.elapsed() + MERGE_WINDOW).div_duration_f64(tick).ceil();
-    (*FIRST + tick.mul_f64(ticks)).into()
+fn next_tick(first: Instant, tick: Duration) -> Instant {
+    let ticks = (first.elapsed() + MERGE_WINDOW).div_duration_f64(tick).ceil();
+    first + tick.mul_f64(ticks)
 }
 
 async fn attempt<R: Reconciler>(reconciler: &R, key: &Key, memory: &mut R::Memory) -> Result<Next> {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use prost::Message;
-use rackwright_mesh::Channel;
 use rackwright_proto::Named;
 use ring::digest::{Digest, SHA256, digest};
 
+use crate::channel::Channel;
 use crate::error::Result;
 use crate::verbs::Writable;
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -11,6 +11,7 @@ use rackwright_proto::Named;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Backoff, Key};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::error::{Error, Result};
 use crate::queue::Queue;

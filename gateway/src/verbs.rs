@@ -1,11 +1,11 @@
 //! The calls that every service has for each of its kinds.
 
 use futures::stream::BoxStream;
-use rackwright_mesh::Channel;
 use rackwright_proto::Named;
 use rackwright_proto::meta::v1::{Change, Cursor, Metadata};
 use rackwright_store::Key;
 
+use crate::channel::Channel;
 use crate::error::Result;
 use crate::session::mirrored;
 
@@ -28,8 +28,8 @@ macro_rules! verbs {
      $(, $apply:ident($Apply:ident), $delete:ident($Delete:ident))?) => {
         const _: () = {
             use futures::{StreamExt, TryStreamExt};
-            use rackwright_mesh::Channel;
             use rackwright_store::Key;
+            use $crate::channel::Channel;
             use $crate::error::{Result, found};
             use $crate::verbs::{Changes, Readable};
 

@@ -1,5 +1,6 @@
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
+use kube::runtime::watcher::Event;
 use serde_json::json;
 
 use super::*;
@@ -24,17 +25,17 @@ fn version(cache: &Cache<ServiceAccount>) -> Option<String> {
 #[test]
 fn a_late_event_does_not_undo_a_write() {
     let cache = Cache::default();
-    cache.take(Event::Apply(object(8, "x")));
+    cache.tables.write().take(Event::Apply(object(8, "x")));
     cache.wrote(object(10, "x"));
-    cache.take(Event::Apply(object(9, "x")));
+    cache.tables.write().take(Event::Apply(object(9, "x")));
     assert_eq!(version(&cache).unwrap(), "10");
 }
 
 #[test]
 fn a_late_reply_does_not_undo_a_deletion() {
     let cache = Cache::default();
-    cache.take(Event::Apply(object(1, "x")));
-    cache.take(Event::Delete(object(3, "x")));
+    cache.tables.write().take(Event::Apply(object(1, "x")));
+    cache.tables.write().take(Event::Delete(object(3, "x")));
     cache.wrote(object(2, "x"));
     assert_eq!(version(&cache), None);
 }
@@ -42,29 +43,29 @@ fn a_late_reply_does_not_undo_a_deletion() {
 #[test]
 fn a_list_replaces_everything_but_the_writes_that_it_missed() {
     let cache = Cache::default();
-    cache.take(Event::Apply(object(50, "x")));
+    cache.tables.write().take(Event::Apply(object(50, "x")));
     // As after a restore of etcd.
     for event in [Event::Init, Event::InitApply(object(5, "x")), Event::InitDone] {
-        cache.take(event);
+        cache.tables.write().take(event);
     }
     assert_eq!(version(&cache).unwrap(), "5");
 
-    cache.take(Event::Init);
+    cache.tables.write().take(Event::Init);
     cache.wrote(object(6, "x"));
-    cache.take(Event::InitApply(object(5, "x")));
-    cache.take(Event::InitDone);
+    cache.tables.write().take(Event::InitApply(object(5, "x")));
+    cache.tables.write().take(Event::InitDone);
     assert_eq!(version(&cache).unwrap(), "6");
 
-    cache.take(Event::Init);
-    assert_eq!(cache.take(Event::InitDone).len(), 1);
+    cache.tables.write().take(Event::Init);
+    assert_eq!(cache.tables.write().take(Event::InitDone).len(), 1);
     assert_eq!(version(&cache), None);
 }
 
 #[test]
 fn references_follow_the_latest_version() {
     let cache = Cache::default();
-    cache.take(Event::Apply(object(1, "x")));
-    assert_eq!(cache.take(Event::Apply(object(2, "y"))).len(), 2);
+    cache.tables.write().take(Event::Apply(object(1, "x")));
+    assert_eq!(cache.tables.write().take(Event::Apply(object(2, "y"))).len(), 2);
     assert!(cache.referring_to(&Key::new("", "x")).is_empty());
     assert_eq!(cache.referring_to(&Key::new("", "y")).len(), 1);
 }
@@ -72,13 +73,13 @@ fn references_follow_the_latest_version() {
 #[test]
 fn what_was_made_is_there_at_once_unless_the_watch_knows_better() {
     let cache = Cache::default();
-    cache.made(object(2, "x"), 0);
+    cache.tables.write().made(object(2, "x"), 0);
     assert_eq!(version(&cache).unwrap(), "2");
-    cache.take(Event::Delete(object(5, "x")));
-    cache.made(object(4, "x"), 0);
+    cache.tables.write().take(Event::Delete(object(5, "x")));
+    cache.tables.write().made(object(4, "x"), 0);
     assert_eq!(version(&cache), None);
-    cache.take(Event::Init);
-    cache.take(Event::InitDone);
-    cache.made(object(6, "x"), 0);
+    cache.tables.write().take(Event::Init);
+    cache.tables.write().take(Event::InitDone);
+    cache.tables.write().made(object(6, "x"), 0);
     assert_eq!(version(&cache), None);
 }

@@ -6,11 +6,11 @@ use rackwright_store::Key;
 use serde_json::json;
 
 use super::lane::Told;
-use super::raw::Raw;
 use super::tidings::{Tiding, is_current};
 use super::{Session, release};
 use crate::cluster::Object;
 use crate::error::{Error, Result};
+use crate::raw::Raw;
 use crate::verbs::Writable;
 
 pub async fn create_missing(

@@ -9,7 +9,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Session;
-use super::raw::{Kind, Raw};
 use super::tidings::Tiding;
 use crate::cache::Cache;
 use crate::cluster::Object;
@@ -19,8 +18,8 @@ use crate::metrics::count_write;
 use crate::notices::Notices;
 use crate::patch::post_params;
 use crate::queue::{Next, Queue};
+use crate::raw::{Kind, Raw};
 use crate::sent::Sent;
-use crate::session::apart;
 use crate::verbs::{Writable, withdraw};
 
 #[derive(Default)]
@@ -62,8 +61,8 @@ impl<K: Kind, M: Writable + Message> Lane<K, M> {
             self.objects.watch_if_installed(session.cluster.served(), object_changed).await;
         };
         tokio::select! {
-            Err(error) = apart(self.held.follow_trimmed(&session.service, trim, held_changed)) => Err(error),
-            () = apart(follow_objects) => Ok(()),
+            Err(error) = self.held.follow_trimmed(&session.service, trim, held_changed) => Err(error),
+            () = follow_objects => Ok(()),
         }
     }
 

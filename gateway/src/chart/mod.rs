@@ -4,7 +4,6 @@ mod dependencies;
 mod lane;
 mod module;
 mod preflight;
-mod raw;
 mod release;
 mod service;
 #[cfg(test)]
@@ -18,9 +17,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rackwright_manifests::sro::{PreflightValidation, SpecialResource, SpecialResourceModule};
-use rackwright_mesh::Channel;
 use rackwright_proto::chart::v1::{Module, Preflight, Release};
 
+use crate::channel::Channel;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::events::Outbox;
@@ -28,7 +27,6 @@ use crate::metrics::{Raised, SYNCED};
 use crate::queue::Next;
 use crate::session::{self, Unsent};
 use lane::Lane;
-pub use raw::Raw;
 
 pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
     if cluster.namespace.is_some() {

@@ -8,10 +8,10 @@ use rackwright_proto::meta::v1::Origin;
 use rackwright_store::Key;
 
 use super::lane::Told;
-use super::raw::Raw;
 use super::{Session, tidings};
 use crate::error::Result;
 use crate::queue::{Next, Reconciler};
+use crate::raw::Raw;
 use crate::verbs::withdraw;
 
 pub struct Modules(pub Arc<Session>);

@@ -12,12 +12,12 @@ use rackwright_store::Key;
 use serde_json::json;
 
 use super::lane::Told;
-use super::raw::Raw;
 use super::{Session, dependencies, service, tidings};
 use crate::cluster::Object;
 use crate::error::{Error, Result};
 use crate::patch::{Patch, has_finalizer};
 use crate::queue::{Next, Reconciler};
+use crate::raw::Raw;
 use crate::session::mirrored;
 use crate::verbs::Readable;
 

@@ -1,12 +1,12 @@
 //! The gateway's calls to the chart service.
 
-use rackwright_mesh::Channel;
 use rackwright_proto::chart::v1::module_service_client::ModuleServiceClient;
 use rackwright_proto::chart::v1::preflight_service_client::PreflightServiceClient;
 use rackwright_proto::chart::v1::release_service_client::ReleaseServiceClient;
 use rackwright_proto::chart::v1::*;
 use rackwright_proto::meta::v1::Metadata;
 
+use crate::channel::Channel;
 use crate::error::{Result, found};
 use crate::verbs::verbs;
 

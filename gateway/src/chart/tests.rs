@@ -8,11 +8,11 @@ use rackwright_proto::meta::v1::Metadata;
 use rackwright_store::Key;
 use serde_json::{Value, json};
 
-use super::raw::{Kind, Raw};
 use super::tidings::{self, Tiding};
 use super::verdicts::Passes;
 use super::{dependencies, module, release};
 use crate::cache::Cached;
+use crate::raw::{Kind, Raw};
 
 fn raw<K: Kind>(spec: Value) -> Raw<K> {
     let object = json!({

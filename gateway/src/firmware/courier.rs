@@ -9,7 +9,6 @@ use rackwright_manifests::metal3::BareMetalHost;
 use rackwright_manifests::metal3::firmware::{
     HostFirmwareComponents, HostFirmwareSettings, HostUpdatePolicy,
 };
-use rackwright_mesh::Channel;
 use rackwright_proto::inventory::v1::HostSpec;
 use rackwright_store::Key;
 use tokio::time::timeout;
@@ -18,8 +17,8 @@ use super::Session;
 use super::intents::Intent;
 use super::plan::{self, Lead, Occasion};
 use crate::cache::{Cache, Cached, version};
+use crate::channel::Channel;
 use crate::cluster::{Cluster, Object};
-use crate::custody::HostScope;
 use crate::error::{Error, Result};
 use crate::guard::Guard;
 use crate::ledger::Ledger;
@@ -40,7 +39,6 @@ struct Told {
 pub struct Courier {
     pub(super) cluster: Cluster,
     pub(super) service: Channel,
-    pub(super) scope: HostScope,
     /// Every kind counts as empty.
     pub(super) ignores_objects: bool,
     told: Ledger<[Told; 3]>,
@@ -49,16 +47,10 @@ pub struct Courier {
 }
 
 impl Courier {
-    pub fn new(
-        cluster: Cluster,
-        service: Channel,
-        scope: HostScope,
-        ignores_objects: bool,
-    ) -> Arc<Self> {
+    pub fn new(cluster: Cluster, service: Channel, ignores_objects: bool) -> Arc<Self> {
         Arc::new(Self {
             cluster,
             service,
-            scope,
             ignores_objects,
             told: Ledger::default(),
             session: Mutex::default(),
@@ -166,7 +158,7 @@ impl Courier {
             // The host may just have entered, and have had this sent ahead of it.
             let hosts = self.cluster.within::<BareMetalHost>(&key.namespace);
             let live = hosts.get_metadata_opt(&key.name).await?;
-            if live.is_some_and(|host| self.scope.holds(&host.metadata)) {
+            if live.is_some_and(|host| self.cluster.hosts.holds(&host.metadata)) {
                 return Err(Error::Stale);
             }
         }

@@ -181,7 +181,7 @@ impl Session {
 
     /// Whether the firmware objects under `key` are ours to send and to write.
     fn holds(&self, key: &Key) -> bool {
-        let scope = &self.courier.scope;
+        let scope = &self.cluster().hosts;
         self.hosts.get(key).map_or(!scope.is_partial(), |host| scope.holds(&host.metadata))
     }
 

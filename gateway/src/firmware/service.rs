@@ -1,6 +1,5 @@
 //! The gateway's calls to firmware.
 
-use rackwright_mesh::Channel;
 use rackwright_proto::firmware::v1::bios_intent_service_client::BiosIntentServiceClient;
 use rackwright_proto::firmware::v1::bios_report_service_client::BiosReportServiceClient;
 use rackwright_proto::firmware::v1::bios_schema_service_client::BiosSchemaServiceClient;
@@ -9,6 +8,7 @@ use rackwright_proto::firmware::v1::update_intent_service_client::UpdateIntentSe
 use rackwright_proto::firmware::v1::update_policy_service_client::UpdatePolicyServiceClient;
 use rackwright_proto::firmware::v1::*;
 
+use crate::channel::Channel;
 use crate::error::Result;
 use crate::verbs::verbs;
 

@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use rackwright_mesh::Channel;
 use rackwright_store::Key;
 
 use super::Session;
@@ -11,6 +10,7 @@ use super::lane::Lane;
 use super::memory::Memory;
 use super::raw::Raw;
 use super::service::Resource;
+use crate::channel::Channel;
 use crate::cluster::Object;
 use crate::error::{Error, Result};
 use crate::feed::Feed;

@@ -30,18 +30,18 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::stream::{FuturesUnordered, StreamExt};
-use rackwright_mesh::Channel;
 use rackwright_proto::machine::v1::{self as api, LoadBalancer, Login, VirtualMachine};
 use rackwright_store::Key;
 use tokio::sync::Notify;
 
 use crate::cache::{Cache, CrdMetadata, SecretMetadata};
+use crate::channel::Channel;
 use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::events::Outbox;
 use crate::metrics::{Raised, SYNCED};
 use crate::queue::{Next, Queue};
-use crate::session::{self, apart};
+use crate::session;
 use crate::verbs::Readable;
 use lane::Lane;
 use layout::Layout;
@@ -75,8 +75,8 @@ async fn until_crds_change(
         }
     };
     tokio::select! {
-        ended = apart(serve) => ended,
-        never = apart(crds.watch(cluster.within(""), |_| changed.notify_one())) => match never {},
+        ended = serve => ended,
+        never = crds.watch(cluster.within(""), |_| changed.notify_one()) => match never {},
     }
 }
 

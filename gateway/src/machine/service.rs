@@ -1,7 +1,6 @@
 //! The gateway's calls to the machine service.
 
 use prost::Message;
-use rackwright_mesh::Channel;
 use rackwright_proto::machine::v1::cluster_service_client::ClusterServiceClient;
 use rackwright_proto::machine::v1::load_balancer_service_client::LoadBalancerServiceClient;
 use rackwright_proto::machine::v1::login_service_client::LoginServiceClient;
@@ -9,6 +8,7 @@ use rackwright_proto::machine::v1::virtual_machine_service_client::VirtualMachin
 use rackwright_proto::machine::v1::*;
 use rackwright_proto::meta::v1::Metadata;
 
+use crate::channel::Channel;
 use crate::error::{Result, found};
 use crate::verbs::{Writable, verbs};
 

@@ -1,6 +1,5 @@
 //! The gateway's calls to maintenance.
 
-use rackwright_mesh::Channel;
 use rackwright_proto::maintenance::v1::claim_service_client::ClaimServiceClient;
 use rackwright_proto::maintenance::v1::cluster_service_client::ClusterServiceClient;
 use rackwright_proto::maintenance::v1::limit_service_client::LimitServiceClient;
@@ -10,6 +9,7 @@ use rackwright_proto::maintenance::v1::window_service_client::WindowServiceClien
 use rackwright_proto::maintenance::v1::*;
 use tonic::Code;
 
+use crate::channel::Channel;
 use crate::error::{Error, Result, found};
 use crate::verbs::verbs;
 

@@ -1,7 +1,7 @@
 //! One reconcile of a host: its Secrets and itself to inventory, and what inventory says back.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
@@ -12,6 +12,7 @@ use rackwright_manifests::metal3::keys::{
 use rackwright_manifests::metal3::{BareMetalHost, BareMetalHostStatus};
 use rackwright_proto::inventory::v1 as api;
 use rackwright_store::Key;
+use tokio::time::Instant;
 
 use super::events::{self, Announcer, Trouble};
 use super::objects::secrets_of;

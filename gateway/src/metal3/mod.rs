@@ -6,9 +6,10 @@
 
 mod data_image;
 mod events;
+#[cfg(test)]
+mod faults;
 mod hardware_data;
 mod host;
-mod inventory;
 mod objects;
 pub mod observe;
 mod plan;
@@ -17,6 +18,7 @@ mod registry_auth;
 mod rotation;
 mod secret_plan;
 mod secrets;
+mod service;
 mod subscription;
 #[cfg(test)]
 mod tests;
@@ -30,10 +32,9 @@ use kube::Resource;
 use rackwright_manifests::metal3::keys::SECRET_FINALIZER;
 use rackwright_store::Key;
 
-use crate::Services;
 use crate::cache::Cached;
+use crate::channel::Channels;
 use crate::cluster::{Cluster, Object};
-use crate::custody::HostScope;
 use crate::error::Result;
 use crate::events::Outbox;
 use crate::firmware::Courier;
@@ -42,23 +43,22 @@ use crate::metrics::{Raised, SYNCED};
 use crate::patch::has_finalizer;
 use crate::queue::Queue;
 use crate::session::{self, Unsent};
-use inventory::{HostWatch, Inventory};
 use objects::{SubscriptionObject, headers_of};
 pub use preprovisioning::ImageMode;
 use preprovisioning::builder::Builder;
 use registry_auth::Pull;
+use service::{HostWatch, Inventory};
 use view::{Changed, Objects};
 
 /// What the options say of this group.
 pub struct Settings {
-    pub scope: HostScope,
     pub image_mode: ImageMode,
     pub resync_interval: Duration,
 }
 
 pub async fn run(
     cluster: &Cluster,
-    services: &Services,
+    services: &Channels,
     firmware: &Arc<Courier>,
     settings: &Settings,
 ) -> Infallible {
@@ -85,7 +85,7 @@ impl Session {
     /// Ends well when a CRD comes or goes.
     async fn run(
         cluster: &Cluster,
-        services: &Services,
+        services: &Channels,
         firmware: &Arc<Courier>,
         settings: &Settings,
     ) -> Result<()> {
@@ -98,7 +98,7 @@ impl Session {
             inventory: inventory.clone(),
             firmware: firmware.clone(),
             resync_interval: settings.resync_interval,
-            objects: Objects::new(settings.scope.clone(), settings.image_mode),
+            objects: Objects::new(cluster.hosts.clone(), settings.image_mode),
             host_queue: Queue::default(),
             secret_queue: Queue::default(),
             subscription_queue: Queue::default(),

@@ -295,7 +295,7 @@ fn an_unreadable_reboot_value_is_reported() {
 
 #[test]
 fn a_host_outside_the_selector_is_theirs_even_in_deletion_and_keeps_its_secret() {
-    let scope = &HostScope::new(Some("rack=a")).unwrap();
+    let scope = &"rack=a".parse::<HostScope>().unwrap();
     let (mut ours, theirs) = (deleted(host("a")), deleted(host("b")));
     ours.labels_mut().insert("rack".into(), "a".into());
     assert_eq!(plan::standing(&ours, scope), Standing::Managed);

@@ -12,13 +12,13 @@ use rackwright_store::Key;
 
 use super::Session;
 use super::record::{self, Tiding, Write};
-use crate::chart::Raw;
 use crate::cluster::Object;
 use crate::error::{Error, Result};
 use crate::metrics::count_write;
 use crate::notices::Notices;
 use crate::patch::{Patch, has_finalizer, post_params};
 use crate::queue::{Next, Reconciler};
+use crate::raw::Raw;
 use crate::sent::Sent;
 use crate::session::mirrored;
 use crate::verbs::{Readable, withdraw};

@@ -12,19 +12,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rackwright_manifests::rackwright::Rollout;
-use rackwright_mesh::Channel;
 use rackwright_proto::rollout::v1 as api;
 use rackwright_store::Key;
 
 use crate::cache::Cache;
-use crate::chart::Raw;
+use crate::channel::Channel;
 use crate::cluster::{Cluster, Object};
 use crate::error::Result;
 use crate::events::Outbox;
 use crate::feed::Feed;
 use crate::metrics::{Raised, SYNCED};
 use crate::queue::Queue;
-use crate::session::{self, Unsent, apart};
+use crate::raw::Raw;
+use crate::session::{self, Unsent};
 
 pub async fn run(cluster: &Cluster, service: &Channel, resync_interval: Duration) -> Infallible {
     if cluster.namespace.is_some() {
@@ -79,8 +79,8 @@ impl Session {
             }
         };
         tokio::select! {
-            Err(error) = apart(held.follow(service, held_changed)) => Err(error),
-            () = apart(follow_objects) => Ok(()),
+            Err(error) = held.follow(service, held_changed) => Err(error),
+            () = follow_objects => Ok(()),
             failed = serve => failed,
             never = publish => match never {},
         }

@@ -1,9 +1,9 @@
 //! The gateway's calls to the rollout service.
 
-use rackwright_mesh::Channel;
 use rackwright_proto::rollout::v1::rollout_service_client::RolloutServiceClient;
 use rackwright_proto::rollout::v1::*;
 
+use crate::channel::Channel;
 use crate::error::Result;
 use crate::verbs::verbs;
 

@@ -12,9 +12,9 @@ mod uninstall;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use rackwright_mesh::Channel;
 use rackwright_store::Key;
 
+use crate::channel::Channel;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::queue::Next;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use prost::Message;
-use rackwright_mesh::Channel;
 use rackwright_proto::network::v1::network_service_client::NetworkServiceClient;
 use rackwright_proto::network::v1::node_policy_service_client::NodePolicyServiceClient;
 use rackwright_proto::network::v1::node_service_client::NodeServiceClient;
@@ -11,6 +10,7 @@ use rackwright_proto::network::v1::operator_config_service_client::OperatorConfi
 use rackwright_proto::network::v1::*;
 
 use super::Link;
+use crate::channel::Channel;
 use crate::error::Result;
 use crate::sent;
 use crate::verbs::{Writable, verbs};

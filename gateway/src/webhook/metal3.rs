@@ -109,7 +109,7 @@ async fn renew(endpoint: &Endpoint) -> Result<Standing> {
         reply => reply?.and_then(|found| found.webhooks).unwrap_or_default(),
     };
     let Some(registration) = endpoint.registration().await? else { return Ok(Standing::Current) };
-    let (namespace, selector) = (cluster.namespace.as_deref(), cluster.host_selector.as_deref());
+    let (namespace, selector) = (cluster.namespace.as_deref(), cluster.hosts.selector());
     let wanted = entries(&registration, namespace, selector);
     // The API server adds fields of its own.
     let agrees = |(stored, wanted): (_, &Value)| {

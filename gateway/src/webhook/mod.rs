@@ -27,7 +27,7 @@ pub use self::certificate::Certificate;
 pub use self::converted::register_conversion;
 pub use self::endpoint::{Address, Endpoint, Registration};
 pub use self::review::Hook;
-use crate::Services;
+use crate::channel::Channels;
 use crate::cluster::Cluster;
 
 /// A review holds two versions of an object, each of up to 3 MiB.
@@ -61,7 +61,7 @@ pub async fn start(
     cluster: &Cluster,
     api_server: &Uri,
     namespace: &str,
-    services: &Services,
+    services: &Channels,
     tasks: &Tasks,
 ) -> Result<Arc<Endpoint>> {
     let listener = TcpListener::bind(options.webhook_listen).await;

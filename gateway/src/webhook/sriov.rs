@@ -7,7 +7,6 @@ use rackwright_manifests::sriov::{
     SriovNetworkNodePolicy, admit_pool, config_to_proto, objection_from_proto, policy_defaults,
     policy_to_proto,
 };
-use rackwright_mesh::Channel;
 use rackwright_proto::meta::v1::Origin;
 use rackwright_proto::network::v1::node_policy_service_client::NodePolicyServiceClient;
 use rackwright_proto::network::v1::operator_config_service_client::OperatorConfigServiceClient;
@@ -19,6 +18,7 @@ use serde_json::Value;
 
 use super::Hook;
 use super::review::{Verdict, route};
+use crate::channel::Channel;
 use crate::error::Result;
 
 /// The name of both webhook configurations.

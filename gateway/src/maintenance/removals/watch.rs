@@ -17,6 +17,7 @@ use crate::cluster::Cluster;
 use crate::error::describe;
 use crate::guard::Guard;
 use crate::metrics::WATCH_FAILURES;
+use crate::session::apart;
 
 const VERSIONS: [&str; 3] = ["v1beta2", "v1beta1", "v1alpha3"];
 const BACKOFF: Backoff =
@@ -32,7 +33,7 @@ impl Removals {
             match served(cluster).await {
                 Ok(None) => self.replace(HashMap::new()),
                 Ok(Some(machines)) => {
-                    if let Err(error) = self.follow(machines).await {
+                    if let Err(error) = apart(self.follow(machines)).await {
                         note_failure(&error.to_string());
                     }
                 }

@@ -15,7 +15,6 @@ use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use rackwright_manifests::sriov::keys::CURRENT_STATE_ANNOTATION;
 use rackwright_manifests::sriov::{SriovNetworkNodeState, SriovNetworkPoolConfig};
-use rackwright_mesh::Channel;
 use rackwright_proto::network::v1::GetSettingsRequest;
 use rackwright_proto::network::v1::operator_config_service_client::OperatorConfigServiceClient;
 use rackwright_store::{Backoff, Key};
@@ -28,6 +27,7 @@ pub use self::pools::Pools;
 use super::claims::Requester;
 use super::{Lane, Session};
 use crate::cache::Cached;
+use crate::channel::Channel;
 use crate::guard::Guard;
 
 const BACKOFF: Backoff =

@@ -5,12 +5,12 @@ use kube::Resource;
 use rackwright_manifests::Word;
 use rackwright_manifests::metal3::keys::{HOST_FINALIZER, SUBSCRIPTION_FINALIZER};
 use rackwright_manifests::metal3::{BareMetalHost, admit_host, unreadable_status};
-use rackwright_mesh::Channel;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::{self as api, Consequence, HostState, PreviewHostRequest};
 use rackwright_store::Key;
 
 use super::report::{Report, Weight};
+use crate::channel::Channel;
 use crate::cluster::{Cluster, Object};
 use crate::custody::{self, Custody};
 use crate::error::{Error, Result};

@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use rackwright_mesh::Channel;
 use rackwright_store::Key;
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -23,6 +22,7 @@ use self::report::Fleet;
 use super::Settings;
 use super::objects::host_of;
 use super::view::{Changed, Objects};
+use crate::channel::Channel;
 use crate::cluster::{Cluster, Object};
 use crate::error::{Error, Result};
 use crate::firmware::Wishes;
@@ -48,7 +48,7 @@ pub async fn run(
     let fleet = Mutex::new(Fleet::default());
     let _ = print(INTRODUCTION);
     session::repeat("inventory", || {
-        let objects = Objects::new(settings.scope.clone(), settings.image_mode);
+        let objects = Objects::new(cluster.hosts.clone(), settings.image_mode);
         let observer =
             Observer::new(cluster.clone(), inventory.clone(), objects, Wishes::new(with_firmware));
         observe(observer, &fleet)

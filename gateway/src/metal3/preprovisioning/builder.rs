@@ -13,7 +13,7 @@ use rackwright_manifests::metal3::keys::{
 use rackwright_manifests::metal3::{
     BootImageFormat, Build, PreprovisioningImage, preprovisioning_image_status,
 };
-use rackwright_mesh::{Channel, status};
+use rackwright_mesh::status;
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::image::v1::boot_medium_service_client::BootMediumServiceClient;
 use rackwright_proto::image::v1::{
@@ -26,6 +26,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Map, Value};
 use tonic::Code;
 
+use crate::channel::Channel;
 use crate::error::{Result, found};
 use crate::metal3::Session;
 use crate::metal3::objects::secret_named;

@@ -26,7 +26,6 @@ use crate::error::Result;
 use crate::events::Outbox;
 use crate::feed::Feed;
 use crate::queue::Queue;
-use crate::session::apart;
 use kinds::{Lane, Networks};
 
 /// Each needs a connection of its own to the API server, and so a handshake.
@@ -82,12 +81,11 @@ impl Session {
             }
         };
         let follow_service = session.held.follow(&session.link.service, changed);
-        let follow_networks =
-            session.lanes.iter().map(|lane| Box::pin(apart(lane.follow(&session))));
+        let follow_networks = session.lanes.iter().map(|lane| Box::pin(lane.follow(&session)));
         tokio::select! {
-            Err(error) = apart(follow_service) => Err(error),
+            Err(error) = follow_service => Err(error),
             _ = futures::future::select_all(follow_networks) => Ok(()),
-            () = apart(session.serve()) => Ok(()),
+            () = Box::pin(session.serve()) => Ok(()),
             never = publish => match never {},
         }
     }
@@ -120,8 +118,8 @@ impl Session {
             self.namespaces.watch(cluster.served(), namespace_changed).await
         };
         tokio::select! {
-            () = apart(self.attachments.watch_if_installed(cluster.served(), attachment_changed)) => {}
-            never = apart(follow_namespaces) => match never {},
+            () = self.attachments.watch_if_installed(cluster.served(), attachment_changed) => {}
+            never = follow_namespaces => match never {},
             never = work => match never {},
         }
     }

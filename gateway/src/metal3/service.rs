@@ -1,6 +1,5 @@
 //! The gateway's calls to inventory.
 
-use rackwright_mesh::Channel;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::secret_service_client::SecretServiceClient;
 use rackwright_proto::inventory::v1::subscription_service_client::SubscriptionServiceClient;
@@ -14,6 +13,7 @@ use rackwright_proto::meta::v1::{Change, Metadata, Origin};
 use rackwright_store::Key;
 use tonic::Streaming;
 
+use crate::channel::Channel;
 use crate::error::{Error, Result, found};
 use crate::session::mirrored;
 use crate::verbs::{Readable, verbs};
