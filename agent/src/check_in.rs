@@ -1,18 +1,18 @@
 //! The loop that reports to inventory and takes its orders.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rackwright_proto::agent::v1::agent_service_client::AgentServiceClient;
-use rackwright_proto::agent::v1::{BootConfig, CheckInRequest, Report, Task};
+use rackwright_proto::agent::v1::{BootConfig, CheckInRequest};
 use tokio::time::{Instant, sleep, sleep_until};
 use tonic::Code;
 use tracing::{error, info};
 
 use crate::backoff::Backoff;
 use crate::logbook::Logbook;
-use crate::run::{Run, Workbench};
+use crate::run::Workbench;
+use crate::tasks::Tasks;
 use crate::{Machine, clock, connection};
 
 /// The time between check-ins that have nothing new to say.
@@ -81,53 +81,5 @@ pub async fn run(config: BootConfig, machine: Arc<dyn Machine>) {
                 sleep(backoff.next_pause()).await;
             }
         }
-    }
-}
-
-/// Every task of this boot. A task that is named again is reported again, not run again.
-struct Tasks {
-    workbench: Workbench,
-    runs: HashMap<String, Run>,
-    current: Option<String>,
-}
-
-impl Tasks {
-    fn new(workbench: Workbench) -> Self {
-        Self { workbench, runs: HashMap::new(), current: None }
-    }
-
-    fn current_run(&self) -> Option<&Run> {
-        self.runs.get(self.current.as_ref()?)
-    }
-
-    fn report(&self) -> Option<Report> {
-        Some(Report { task_id: self.current.clone()?, state: Some(self.current_run()?.state()) })
-    }
-
-    /// Completes when the task that is under way now ends; never, if none is.
-    fn current_ends(&self) -> impl Future<Output = ()> + use<> {
-        let end = self.current_run().map(Run::end).filter(|end| !end.is_cancelled());
-        async move {
-            match end {
-                Some(end) => end.cancelled().await,
-                None => std::future::pending().await,
-            }
-        }
-    }
-
-    /// Tells whether the current task changed.
-    fn switch_to(&mut self, task: Option<Task>) -> bool {
-        let wanted = task.as_ref().map(|task| task.id.clone());
-        if wanted == self.current {
-            return false;
-        }
-        if let Some(run) = self.current_run() {
-            run.stop();
-        }
-        if let Some(task) = task {
-            self.runs.entry(task.id.clone()).or_insert_with(|| self.workbench.start(task));
-        }
-        self.current = wanted;
-        true
     }
 }

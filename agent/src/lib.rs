@@ -2,6 +2,11 @@
 //!
 //! [`run`] inspects, writes and cleans any [`Machine`], and [`init`] makes a real one ready for it.
 //! [`node`] is the agent on a running node.
+//!
+//! ```text
+//! check_in -> tasks -> run -> guard
+//!                          -> deploy, custom, clean -> claim -> write, erase, raid, table
+//! ```
 
 mod backoff;
 mod buffers;
@@ -32,6 +37,7 @@ mod ranged_get;
 mod run;
 mod spared;
 mod table;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod write;

@@ -26,7 +26,9 @@ struct Script {
 impl FakeHost {
     /// `answer` gets each call's words, and gives `None` for a program that is not installed.
     pub fn new(answer: impl Fn(&[&str]) -> Option<Output> + Send + Sync + 'static) -> Self {
-        let root = TempDir::new().expect("a temporary directory");
+        // In memory, since the agent syncs each file that it writes.
+        let root = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new());
+        let root = root.expect("a temporary directory");
         let programs = Arc::new(Script { answer: Box::new(answer), calls: Mutex::default() });
         Self { host: Host::new(root.path(), programs.clone()), programs, _root: root }
     }

@@ -28,8 +28,6 @@ pub struct Follower {
     retry_at: Option<Instant>,
     /// The layout for which the systemd units have been set up, or removed.
     units_layout: String,
-    /// A restart that could not be begun.
-    owed_restart: bool,
     failed_restarts: u32,
     /// Lags while a change is under way, so that the device plugin restarts once, at its end.
     reported_change: String,
@@ -58,7 +56,6 @@ impl Follower {
             boot_changes: None,
             retry_at: None,
             units_layout: String::new(),
-            owed_restart: false,
             failed_restarts: 0,
         })
     }
@@ -278,16 +275,16 @@ impl Follower {
     }
 
     fn restart_once(&mut self, id: &str) -> Result<()> {
-        if id.is_empty() || id == self.machine.journal.restart_id && !self.owed_restart {
+        let journal = &mut self.machine.journal;
+        if id.is_empty() || id == journal.restart_id && !journal.owes_restart {
             return Ok(());
         }
-        self.owed_restart = true;
-        self.machine.journal.restart_id = id.into();
+        (journal.restart_id, journal.owes_restart) = (id.into(), true);
         self.machine.save_journal()?;
         info!("restarting the node");
         boot::restart(&self.machine.host)?;
-        self.owed_restart = false;
-        Ok(())
+        self.machine.journal.owes_restart = false;
+        self.machine.save_journal()
     }
 
     fn report(&self, progress: Progress, message: String) -> NodeReport {

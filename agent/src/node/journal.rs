@@ -25,6 +25,8 @@ pub struct Journal {
     /// The last restart that was ordered, and the last that is over.
     pub restart_id: String,
     pub restarted_id: String,
+    /// The last that was ordered may not have begun. Asking again within the same boot does no harm.
+    pub owes_restart: bool,
     /// How each physical function was before it was first configured.
     pub originals: BTreeMap<String, Original>,
     /// Physical functions whose configuration has begun and not ended.
@@ -84,6 +86,7 @@ impl Journal {
         self.boot_id = boot_id.into();
         if has_rebooted {
             self.restarted_id.clone_from(&self.restart_id);
+            self.owes_restart = false;
             if let Some(staged) = &mut self.course.staged {
                 (staged.rebooted, self.course.has_rebooted) = (true, true);
             }

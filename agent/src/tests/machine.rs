@@ -45,6 +45,8 @@ pub struct FileMachine {
     pub firmware: Vec<Arc<Mutex<Firmware>>>,
     pub arrays: FileArrays,
     pub fault: Mutex<Fault>,
+    /// While this is locked, a task gets no further than reading the hardware.
+    pub pause: Mutex<()>,
     pub activity: watch::Sender<Activity>,
     pub clock_settings: Mutex<Vec<SystemTime>>,
 }
@@ -59,6 +61,7 @@ impl FileMachine {
             firmware: sizes.iter().map(|_| Arc::default()).collect(),
             arrays: FileArrays::default(),
             fault: Mutex::default(),
+            pause: Mutex::default(),
             activity: watch::Sender::default(),
             clock_settings: Mutex::default(),
         };
@@ -110,6 +113,7 @@ impl FileMachine {
 
 impl Machine for FileMachine {
     fn inventory(&self) -> io::Result<Hardware> {
+        drop(self.pause.lock());
         self.activity.send_modify(|activity| activity.inventories += 1);
         let disk = |(disk, &size_bytes)| Disk {
             name: self.path(disk),

@@ -8,6 +8,7 @@ mod custom;
 mod deploy;
 mod drives;
 mod erase;
+mod faults;
 mod images;
 mod machine;
 mod raid;

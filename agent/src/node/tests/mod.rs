@@ -1,5 +1,6 @@
 //! The node mode from orders to reports, on a fake kernel.
 
+mod faults;
 #[path = "../../../../libs/sim/src/node/kernel.rs"]
 pub(super) mod kernel;
 mod nics;
