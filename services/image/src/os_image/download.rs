@@ -14,9 +14,10 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::cache::{Pinned, Proof};
-use super::checksum::{Algorithm, Checksum, Hasher};
+use super::checksum::{Algorithm, Checksum};
 use super::convert::{self, Converter};
 use super::failure::Failure;
+use super::hasher::Hasher;
 use super::oci::Artifact;
 use super::record::Mismatch;
 use super::source::{Expected, Purpose, Source, file_name, redact};
@@ -77,7 +78,7 @@ impl Downloader {
     ) -> Result<Checksum, Failure> {
         let response = self.web.send(self.web.get(list.clone())).await?;
         let text = self.web.document(response, LARGEST_LIST_MIB).await?;
-        Ok(Checksum::from_list(&String::from_utf8_lossy(&text), &file_name(image), declared)?)
+        Ok(Checksum::from_list(&text, &file_name(image), declared)?)
     }
 
     pub(super) fn flight(&self, source: &Source, checksum: Option<&Checksum>) -> Arc<Flight> {

@@ -17,6 +17,7 @@ mod convert;
 mod download;
 mod execute;
 mod failure;
+mod hasher;
 mod kind;
 mod oci;
 mod partitions;
