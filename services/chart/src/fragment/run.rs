@@ -58,7 +58,12 @@ impl<'r> Run<'r> {
     where
         'r: 'v,
     {
-        self.spend(0)?;
+        // Long names and strings take long to look up and compare, even if they are never printed.
+        self.spend(match term {
+            Term::Fields(_, names) => names.len(),
+            Term::Literal(Value::String(text)) => text.len(),
+            _ => 0,
+        })?;
         match term {
             Term::Dot => Ok(Cow::Borrowed(dot)),
             Term::Root => Ok(Cow::Borrowed(self.root)),

@@ -1,3 +1,6 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
@@ -72,25 +75,79 @@ fn errors_name_the_string_and_the_cause() {
         (&format!("{{{{1{}}}}}", "|not".repeat(100_000)), "32 levels"),
         (&ranges(""), "200,000 steps"),
         (&ranges(&"a".repeat(1000)), "4 MiB"),
+        (&ranges(&format!("{{{{if ${}}}}}{{{{end}}}}", ".a".repeat(100_000))), "4 MiB"),
     ] {
         let error = text(template).unwrap_err().to_string();
         assert!(error.contains(" in set[0]: ") && error.contains(cause), "{template:.50}: {error}");
     }
 }
 
-#[test]
-fn no_text_causes_a_panic() {
-    let pieces: Vec<_> =
-        "{{~}}~}}{{~{{- ~ -}}~{{end}}~{{else}}~if ~with ~range ~else ~(~)~|~ ~ ~.~$~\
-        .Values~.list~.map~\"~`~\\~/*~*/~é~-~0~1e999~nil~and ~not ~eq ~len ~index ~print ~printf ~\
-        \"%05.2f%é\"~\"%"
-            .split('~')
-            .collect();
-    let mut random = fastrand::Rng::with_seed(6);
-    let expanded = (0..20_000).filter(|_| {
-        let inner: String =
-            (0..random.usize(1..9)).filter_map(|_| random.choice(&pieces).copied()).collect();
-        text(&format!("{{{{{inner}}}}}")).is_ok()
-    });
-    assert!((100..19_000).contains(&expanded.count()));
+/// An expression, and the string that it stands for.
+fn expressions() -> impl Strategy<Value = (String, String)> {
+    let leaves = prop_oneof![
+        r#"[a{}"\\ |)é-]{0,4}"#.prop_map(|text| (json!(text).to_string(), text)),
+        r#"[a{}"\\\n]{0,4}"#.prop_map(|text| (format!("`{text}`"), text)),
+        select(&["kernel", "empty", "quoted"]).prop_map(|name| {
+            (format!("$.Values.{name}"), root()["Values"][name].as_str().unwrap().to_owned())
+        }),
+    ];
+    leaves.prop_recursive(3, 8, 2, |inner| {
+        (inner.clone(), inner, 0..4).prop_map(|((a, first), (b, second), form)| match form {
+            0 => (format!("(print {a} {b})"), first + &second),
+            1 => (format!("({b} | printf \"%s-%v\" {a})"), format!("{first}-{second}")),
+            2 => (format!("(or {a} {b})"), if first.is_empty() { second } else { first }),
+            _ => (format!("( and\n{a}\t{b} )"), if first.is_empty() { first } else { second }),
+        })
+    })
+}
+
+/// A template, and the text that it stands for.
+fn templates() -> impl Strategy<Value = (String, String)> {
+    let leaves = prop_oneof![
+        "[a-z}é.]{0,4}".prop_map(|text| (text.clone(), text)),
+        expressions().prop_map(|(source, text)| (format!("{{{{{source}}}}}"), text)),
+        Just((" \r\n{{- /* {{end}} */ -}}\t".into(), String::new())),
+    ];
+    leaves.prop_recursive(4, 16, 2, |inner| {
+        let parts = (inner.clone(), inner, expressions(), select(&["", "if", "with", "range"]));
+        parts.prop_map(|((a, first), (b, second), (subject, value), word)| {
+            let block =
+                |subject| format!("{{{{{word} {subject}}}}}{a}{{{{ else }}}}{b}{{{{end}}}}");
+            match word {
+                "" => (format!("{a}{b}"), first + &second),
+                "range" => (block("$.Values.list"), first.repeat(2)),
+                _ => (block(&subject), if value.is_empty() { second } else { first }),
+            }
+        })
+    })
+}
+
+const PIECES: &str = "{{~}}~}}{{~{{- ~ -}}~{{end}}~{{else}}~if ~with ~range ~else ~(~)~|~ ~ ~.~$~\
+    .Values~.list~.map~\"~`~\\~/*~*/~é~-~0~1e999~nil~and ~not ~eq ~len ~index ~print ~printf ~\
+    \"%05.2f%é\"~\"%";
+
+proptest! {
+    #[test]
+    fn a_template_expands_to_what_it_stands_for((template, wanted) in templates()) {
+        prop_assert_eq!(text(&template).map_err(|it| it.to_string()), Ok(wanted));
+    }
+
+    #[test]
+    fn a_value_is_never_read_as_a_template(value in r"(\{\{|\}\}|\.Values\.a|end|%s| ){0,6}") {
+        let tree = json!(["{{.Values.a}}", "{{printf `%s` .Values.a}}"]);
+        let expanded = expand(&tree, &json!({"Values": {"a": value}})).unwrap();
+        prop_assert_eq!(expanded, json!([value, value]));
+    }
+
+    #[test]
+    fn rubbish_expands_or_is_refused_briefly(
+        actions in vec(vec(select(Vec::from_iter(PIECES.split('~'))), 1..9), 16),
+    ) {
+        for action in actions {
+            if let Err(error) = text(&format!("{{{{{}}}}}", action.concat())) {
+                let error = error.to_string();
+                prop_assert!(error.contains(" in set[0]: ") && error.len() < 300, "{}", error);
+            }
+        }
+    }
 }

@@ -14,6 +14,8 @@ use super::cache::Decode;
 use super::index::yaml;
 
 const MOST_BYTES: u64 = 32 << 20;
+/// Helm refuses a larger file too, but without naming it or the cause.
+const LARGEST_FILE: u64 = 5 << 20;
 const MOST_ENTRIES: u64 = 10_000;
 const DEEPEST_SUBCHART: usize = 8;
 const LONGEST_PATH: usize = 1024;
@@ -109,6 +111,10 @@ impl Allowance {
             }
             let path =
                 inner_path(&name).with_context(|| format!("{name:?} is outside the chart"))?;
+            ensure!(
+                entry.size() <= LARGEST_FILE,
+                "{name:?} is over Helm's limit of 5 MiB for a file"
+            );
             let mut content = Vec::with_capacity(entry.size() as usize);
             entry.read_to_end(&mut content)?;
             // Helm drops it from every file.

@@ -188,6 +188,9 @@ fn range(text: &str) -> Option<Vec<Term>> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
     use super::*;
 
     const OFFERS: &str = "0.0.3 0.0.4 0.2.3 0.2.9 0.3.0 1.2.3+a 1.2.3+b 1.2.9 v1.3.0 1.10.0 \
@@ -225,6 +228,45 @@ mod tests {
         assert_eq!(error(">=3"), "no version matches \">=3\"; the newest is 3.0.0-beta");
         for constraint in ["latest", "1.2.3.4", ">=", "1 ||", "1.2.3-", "1..2", ">>1", "é"] {
             assert!(error(constraint).ends_with("is not a version constraint"), "{constraint}");
+        }
+    }
+
+    fn dotted(numbers: &[u64]) -> String {
+        numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(".")
+    }
+
+    /// The first version that begins with `numbers`, and the first after those.
+    fn span(numbers: &[u64]) -> [[u64; 3]; 2] {
+        let first = [0, 1, 2].map(|at| numbers.get(at).copied().unwrap_or(0));
+        let mut after = first;
+        after[numbers.len() - 1] += 1;
+        [first, after]
+    }
+
+    proptest! {
+        #[test]
+        fn a_constraint_chooses_the_highest_release_of_its_interval(
+            bound in vec(0..3_u64, 1..=3),
+            operator in "|=|!=|>|>=|<|<=|~|\\^",
+            offers in vec([0..3_u64, 0..3_u64, 0..3_u64], 1..12),
+        ) {
+            let [first, after] = span(&bound);
+            let until = |count: usize| span(&bound[..count.min(bound.len())])[1];
+            let admits = |offer: &&[u64; 3]| match &*operator {
+                "!=" => !(first..after).contains(offer),
+                ">" => **offer >= after,
+                ">=" => **offer >= first,
+                "<" => **offer < first,
+                "<=" => **offer < after,
+                "~" => bound == [0; 3] || (first..until(2)).contains(offer),
+                "^" => (first..until(bound.iter().position(|it| *it > 0).unwrap_or(2) + 1)).contains(offer),
+                _ => (first..after).contains(offer),
+            };
+            let constraint: Constraint = format!("{operator}{}", dotted(&bound)).parse().unwrap();
+            let texts: Vec<_> = offers.iter().map(|it| (dotted(it), Some(it))).collect();
+            let candidates: Vec<_> = offers.iter().map(|it| (dotted(it) + "-rc.1", None)).collect();
+            let all = texts.iter().chain(&candidates).map(|(text, offer)| (&**text, *offer));
+            prop_assert_eq!(constraint.choose(all).ok(), offers.iter().filter(admits).max().map(Some));
         }
     }
 }

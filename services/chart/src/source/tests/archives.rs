@@ -39,6 +39,10 @@ fn bad_entries_are_refused_by_name() {
             file("driver/charts/a.tgz", gzip(std::slice::from_ref(&huge))),
             "charts/a.tgz: it is over",
         ),
+        (
+            entry("driver/a", EntryType::Regular, 6 << 20, b""),
+            "\"driver/a\" is over Helm's limit of 5 MiB",
+        ),
         (huge, "over the limit of 32 MiB"),
         (file("driver/a", "").repeat(10_000), "over the limit of 10,000 files"),
     ] {
