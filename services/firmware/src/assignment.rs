@@ -13,8 +13,8 @@ use rackwright_store::{Edit, Error, Key, Known, Proto, Record};
 use serde::{Deserialize, Serialize};
 
 use crate::State;
+use crate::digest::digest;
 use crate::peers::{AT_ONCE, HostSight, PAUSE_AFTER_FAILED_SAVE};
-use crate::schema::digest;
 
 /// Lets the changes of a busy fleet share one pass.
 const PAUSE_BETWEEN_PASSES: Duration = Duration::from_millis(20);

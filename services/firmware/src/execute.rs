@@ -10,13 +10,15 @@ use rackwright_proto::image::v1::{ApplyOsImageRequest, ImageFormat, OsImage, OsI
 use rackwright_proto::inventory::v1::bmc_service_client::BmcServiceClient;
 use rackwright_proto::inventory::v1::host_service_client::HostServiceClient;
 use rackwright_proto::inventory::v1::*;
+use rackwright_proto::maintenance::v1::ClaimSpec;
 use rackwright_proto::meta::v1::Metadata;
 use tonic::{Request, Result, Status};
 
+use crate::digest::digest;
 use crate::peers::{Firmware, NAME, Peers, claim_for};
 use crate::plan::HOLD_LEASE;
 use crate::record::{FirmwareRecord, Server};
-use crate::schema::{Schemas, digest};
+use crate::schema::Schemas;
 use crate::step::{Fault, Look, Reply, Step};
 
 /// One call is many requests, to a BMC that may take seconds over each.
@@ -65,7 +67,9 @@ impl Executor<'_> {
                     AnswerGateRequest { namespace, name, uid, keeper: NAME.into(), answer };
                 HostServiceClient::new(self.peers.inventory.clone()).answer_gate(request).await?;
             }
-            Step::FileClaim => self.claims.file(claim_for(&key)).await?,
+            Step::FileClaim { expected_owners } => {
+                self.claims.file(ClaimSpec { expected_owners, ..claim_for(&key) }).await?;
+            }
             Step::ReportClaim { report, reboots, message } => {
                 self.claims.report(&claim_for(&key), report, reboots, message).await?;
             }

@@ -10,6 +10,7 @@
 
 mod assignment;
 mod controller;
+mod digest;
 mod execute;
 mod grpc;
 mod intent;

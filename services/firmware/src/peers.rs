@@ -1,6 +1,5 @@
 //! What is known of the hosts in inventory, and of this service's claims in maintenance.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use rackwright_store::api::Notice;
 use rackwright_store::{Edit, Error, Key, Known, News, Proto};
 
 use crate::State;
+use crate::digest::hash;
 use crate::record::FirmwareRecord;
 
 pub const NAME: &str = "firmware";
@@ -72,8 +72,7 @@ impl Owner for Firmware {
 impl HostSight {
     /// Each power-on has its own passage of the gate.
     pub fn run(&self) -> Run {
-        let marks = (self.phase, self.powered_on, &self.gate.passage_id);
-        Run(BuildHasherDefault::<DefaultHasher>::new().hash_one(marks))
+        Run(hash((self.phase, self.powered_on, &self.gate.passage_id)))
     }
 }
 

@@ -131,6 +131,9 @@ pub struct Flash {
     /// It is an assignment's, and not the host's own.
     #[serde(default)]
     pub assigned: bool,
+    /// That assignment has gone since.
+    #[serde(default)]
+    pub left_over: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -322,6 +325,7 @@ impl Flash {
             order: None,
             message,
             assigned: false,
+            left_over: false,
         }
     }
 

@@ -11,11 +11,12 @@ use rackwright_proto::hardware::v1::{AttributeType, BiosAttribute, BiosReading, 
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_rules::names_a_password;
 use rackwright_store::{Collection, Edit, Error, Key, Proto, Record, Share, Store, Stored};
-use ring::digest::{Context, SHA256};
+use ring::digest::SHA256;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
 
 use crate::State;
+use crate::digest::digest;
 use crate::record::{BIOS, Bios, Description, FirmwareRecord, Values};
 
 const SWEEP_EVERY: Duration = Duration::from_mins(10);
@@ -194,16 +195,6 @@ fn schema_name(attributes: &Attributes) -> String {
     words.sort();
     let hash = ring::digest::digest(&SHA256, format!("[{}]", words.join(" ")).as_bytes());
     format!("schema-{}", hex::encode(&hash.as_ref()[..4]))
-}
-
-/// Tells lists of texts apart.
-pub fn digest<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    let mut context = Context::new(&SHA256);
-    for text in texts {
-        context.update(&(text.len() as u64).to_be_bytes());
-        context.update(text.as_bytes());
-    }
-    hex::encode(&context.finish().as_ref()[..16])
 }
 
 /// Removes the schemas and registries that no host uses. One that goes just as a host takes it up

@@ -12,6 +12,7 @@ use rackwright_proto::inventory::v1::{GateAnswer, StartUpdateResponse};
 use rackwright_proto::maintenance::v1::Report;
 use tonic::Code;
 
+use crate::digest::hash;
 use crate::peers::Run;
 use crate::record::Server;
 
@@ -37,7 +38,9 @@ pub enum Step {
     StageSettings(Vec<BiosChange>),
     AnswerGate(GateAnswer),
     /// Also renews it.
-    FileClaim,
+    FileClaim {
+        expected_owners: Vec<String>,
+    },
     ReportClaim {
         report: Report,
         reboots: u32,
@@ -56,7 +59,7 @@ impl Step {
             Self::RestartBmc { .. } => "restart BMC",
             Self::StageSettings(_) => "stage settings",
             Self::AnswerGate(_) => "answer gate",
-            Self::FileClaim => "file claim",
+            Self::FileClaim { .. } => "file claim",
             Self::ReportClaim { .. } => "report claim",
             Self::ReleaseClaim => "release claim",
         }
@@ -106,6 +109,8 @@ pub struct Memory {
     pub booted_since: Option<SystemTime>,
     /// Since when every reading has shown no self-test, no job and no pending setting.
     pub idle_since: Option<SystemTime>,
+    /// A hash of the versions, and since when every reading has shown those.
+    pub versions_since: Option<(u64, SystemTime)>,
     /// The image that is ready, for which update, and since when.
     pub image: Option<Box<(Update, Download, SystemTime)>>,
     /// The last call of each kind.
@@ -133,7 +138,10 @@ impl Memory {
     ) {
         let Outcome { step, result } = outcome;
         match (step, result) {
-            (_, Ok(Reply::Reading { look, .. })) => {
+            (_, Ok(Reply::Reading { look, components, .. })) => {
+                let versions = hash(components);
+                self.versions_since.take_if(|(known, _)| *known != versions);
+                self.versions_since.get_or_insert((versions, began));
                 let since = |known: Option<_>, holds: bool| known.or(Some(began)).filter(|_| holds);
                 let is_idle = look.pending.as_ref().is_some_and(BTreeSet::is_empty)
                     && look.boot_finished != Some(false);

@@ -1,6 +1,7 @@
 //! Comparing a host with its assignment, and the assignment with the host's own intents.
 
 use std::collections::HashMap;
+use std::time::SystemTime;
 
 use rackwright_proto::firmware::v1::{AssignmentSpec, Drift, Update};
 use rackwright_rules as rules;
@@ -24,6 +25,8 @@ pub struct Assessment<'a> {
     /// With the hardware.
     pub problems: Vec<String>,
     pub notes: Vec<String>,
+    /// A version has gone back, but the BMC may only have given an old answer.
+    pub is_in_doubt: bool,
 }
 
 impl Assessment<'_> {
@@ -101,13 +104,24 @@ impl<'a> Draft<'a> {
             };
             let mut flashes = record.flashes.iter();
             if flashes.any(|it| it.assigned && it.is_of(update) && it.stage == Stage::Done) {
-                found.problems.push(format!("{component} went back from {version} to {current}"));
+                if self.progress() == Some(&Progress::Begun) && !self.have_versions_settled() {
+                    found.is_in_doubt = true;
+                } else {
+                    found
+                        .problems
+                        .push(format!("{component} went back from {version} to {current}"));
+                }
             }
             found.updates.push(update);
         }
         if !found.updates.is_empty() && record.server.as_ref().is_some_and(|it| !it.can_update) {
             found.problems.push("the BMC takes no firmware images".into());
         }
+    }
+
+    fn have_versions_settled(&self) -> bool {
+        let since = self.facts.memory.versions_since.map(|(_, since)| since);
+        self.has_held(since, SystemTime::UNIX_EPOCH, self.facts.options.firmware_settle_time)
     }
 
     fn assess_settings(&self, spec: &AssignmentSpec, found: &mut Assessment) {

@@ -54,6 +54,7 @@ impl<'a> Draft<'a> {
         }
         self.record.halt.take_if(|halt| halt.assigned && !halt.forbids_reboot);
         self.keep_assigned_flashes(|_| false);
+        self.record.flashes.iter_mut().for_each(|it| it.left_over = it.assigned);
         self.record.assigned = work_id.map(|work_id| {
             Box::new(Assigned {
                 work_id: work_id.clone(),
@@ -80,6 +81,10 @@ impl<'a> Draft<'a> {
         let Some(assignment) = self.assignment() else {
             return self.keep_assigned_flashes(|_| false);
         };
+        // What was watched in vain for an earlier assignment has cost this one no try.
+        self.keep_assigned_flashes(|it| {
+            !(it.left_over && it.is_adopted() && it.stage == Stage::Failed)
+        });
         if self.progress().is_some_and(Progress::is_open) {
             for update in &assignment.spec.updates {
                 self.spare_own_flash(update);
@@ -175,6 +180,17 @@ impl<'a> Draft<'a> {
                 .extend(self.unfitness().filter(|_| self.progress() != Some(&Progress::Accepted)));
         }
         causes
+    }
+
+    /// Nothing more is begun on a version that may have gone back. A BMC that cannot be read is left
+    /// to the waits that have a deadline.
+    pub fn clear_doubt(&mut self) -> Flow {
+        if !self.assessment.is_in_doubt || !self.trouble_with(&self.read_step()).is_empty() {
+            return Continue(());
+        }
+        self.say("checking a version that seems to have gone back");
+        let since = self.facts.memory.versions_since.map(|(_, since)| since);
+        self.take(self.read_step(), since.unwrap_or(self.facts.now))
     }
 
     /// Does what needs no visit. Returns whether something moved on.
@@ -309,7 +325,7 @@ impl<'a> Draft<'a> {
             _ if self.is_denied() => (Refused, DENIED.into()),
             _ if is_claimed => (Claimed, "waiting for a window that reboots".into()),
             _ => {
-                let filing = || format!("filing its claim{}", self.trouble_with(&Step::FileClaim));
+                let filing = || format!("filing its claim{}", self.trouble_with(&self.filing()));
                 (Unspecified, self.unfitness().unwrap_or_else(filing))
             }
         }

@@ -5,8 +5,8 @@ use rackwright_store::Proto;
 
 use super::draft::Draft;
 use super::observe::rank;
+use crate::digest::digest;
 use crate::record::{AttemptStage, BMC, Flash, Order, Stage, Venue, Visit};
-use crate::schema::digest;
 
 impl<'a> Draft<'a> {
     pub fn wanted_updates(&self) -> &'a [Update] {

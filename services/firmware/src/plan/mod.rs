@@ -129,6 +129,7 @@ impl Draft<'_> {
             if self.follow_flashes()? || self.follow_settings()? {
                 continue;
             }
+            self.clear_doubt()?;
             match self.record.visit.clone() {
                 Some(visit) if visit.inherited => self.await_lost_assignment(&visit)?,
                 Some(visit) => self.work_in(&visit)?,

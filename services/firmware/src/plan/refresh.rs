@@ -1,6 +1,5 @@
 //! When a host that is not being worked on is read.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::ControlFlow::Break;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, FRESH};
+use crate::digest::hash;
 
 impl Draft<'_> {
     /// Reads the BMC once per interval. After a restart each host takes its own place in the first.
@@ -23,7 +23,7 @@ impl Draft<'_> {
             _ if record.server.is_none() || lacks_schema || self.is_unreachable() => self.facts.now,
             Some((_, at)) => *at + interval,
             None => {
-                let place = BuildHasherDefault::<DefaultHasher>::new().hash_one(record.key());
+                let place = hash(record.key());
                 self.facts.started + interval.mul_f64((place % 1000) as f64 / 1000.0)
             }
         };

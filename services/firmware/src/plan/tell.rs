@@ -9,6 +9,7 @@ use rackwright_claims::ClaimSight;
 use rackwright_mesh::status::bounded;
 use rackwright_proto::inventory::v1::{GateAnswer, GateState, Occasion};
 use rackwright_proto::maintenance::v1::{ClaimState, Report};
+use rackwright_proto::owner_for_rollout;
 use rackwright_store::Known;
 use rackwright_store::reconcile::Next;
 use tonic::Code;
@@ -24,6 +25,7 @@ pub const HOLD_LEASE: Duration = Duration::from_mins(15);
 const RENEW_EVERY: Duration = Duration::from_mins(3);
 /// For a watch to show what a call changed.
 const ECHO_TIME: Duration = Duration::from_secs(1);
+
 impl Draft<'_> {
     /// Puts whatever must be told before `work`.
     pub fn tell_first(&self, work: Next<Step>) -> Next<Step> {
@@ -100,6 +102,21 @@ impl Draft<'_> {
         warnings.join("; ")
     }
 
+    pub fn filing(&self) -> Step {
+        Step::FileClaim { expected_owners: self.leaders() }
+    }
+
+    /// If maintenance loses its store, this claim may be back before the rollout's, and must not join
+    /// another's window. Once it has left the queue it cannot change.
+    fn leaders(&self) -> Vec<String> {
+        match self.facts.claim.present() {
+            Some(claim) if !claim.is_queued() => claim.spec.expected_owners.clone(),
+            _ => Vec::from_iter(
+                self.served_assignment().map(|it| owner_for_rollout(&it.spec.rollout)),
+            ),
+        }
+    }
+
     fn claim_step(&self) -> Option<(Step, SystemTime)> {
         let visit = self.record.visit.as_ref();
         let is_wanted = match visit {
@@ -107,9 +124,9 @@ impl Draft<'_> {
             None => self.host.phase == Phase::Installed && !self.host.leaving && self.has_work(),
         };
         let now = |step| Some((step, self.facts.now));
-        let &ClaimSight { state, reboots, .. } = match &self.facts.claim {
+        let &ClaimSight { state, reboots, ref spec, .. } = match &self.facts.claim {
             Known::Present(claim) => claim,
-            Known::Absent if is_wanted => return now(Step::FileClaim),
+            Known::Absent if is_wanted => return now(self.filing()),
             _ => return None,
         };
         let report = |report, message| now(Step::ReportClaim { report, reboots, message });
@@ -140,9 +157,10 @@ impl Draft<'_> {
                 }
             }
             _ if is_wanted || state == ClaimState::Waiting && reboots > 0 => {
-                let filed =
-                    self.facts.memory.last_like(&Step::FileClaim).filter(|it| it.failures == 0);
-                Some((Step::FileClaim, filed.map_or(self.facts.now, |it| it.at + RENEW_EVERY)))
+                let is_current = spec.expected_owners == self.leaders();
+                let filed = self.facts.memory.last_like(&self.filing());
+                let filed = filed.filter(|it| it.failures == 0 && is_current);
+                Some((self.filing(), filed.map_or(self.facts.now, |it| it.at + RENEW_EVERY)))
             }
             _ => now(Step::ReleaseClaim),
         }

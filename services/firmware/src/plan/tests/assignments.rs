@@ -2,28 +2,19 @@
 
 use rackwright_proto::change::v1::AssignmentState::{self, *};
 use rackwright_proto::change::v1::Disruption;
-use rackwright_proto::firmware::v1::UpdatePolicySpec;
 use rackwright_proto::hardware::v1::BiosAttribute;
 use rackwright_proto::inventory::v1::Occasion;
 use rackwright_proto::maintenance::v1::{ClaimState, Report};
 
-use super::world::Mishap::{self, *};
 use super::world::{HOUR, MINUTE, World, texts};
+use crate::step::Step;
 
-const IMAGES: [(&str, &str); 3] = [("nic:a", "2"), ("bios", "2"), ("bmc", "2")];
-const TURBO_OFF: [(&str, &str); 1] = [("Turbo", "Off")];
+pub const IMAGES: [(&str, &str); 3] = [("nic:a", "2"), ("bios", "2"), ("bmc", "2")];
+pub const TURBO_OFF: [(&str, &str); 1] = [("Turbo", "Off")];
 
 /// Provisioned, and without a policy.
 pub fn provisioned() -> World {
-    let mut world = World::live();
-    world.policy = UpdatePolicySpec::default();
-    world
-}
-
-fn available() -> World {
-    let mut world = World::preparing();
-    world.run(MINUTE);
-    world
+    World::preparing().available().provisioned()
 }
 
 /// Runs for an hour, and returns the status's message.
@@ -83,7 +74,7 @@ fn it_needs_no_policy_shares_one_reboot_and_never_shows_as_the_hosts_own() {
 
 #[test]
 fn an_available_host_gets_it_at_once_and_what_it_has_is_skipped() {
-    let mut world = available();
+    let mut world = World::preparing().available();
     world.assign(&[("bios", "2"), ("bmc", "1")], [("Turbo", "Off"), ("Cache", "1 MB")]);
     world.run_until(HOUR, |world| world.claim.is_some());
     reaches(&mut world, Done);
@@ -229,6 +220,16 @@ fn a_failure_stays_until_the_assignment_goes_and_a_new_one_gets_new_tries() {
 }
 
 #[test]
+fn a_version_that_goes_back_for_good_fails_it_before_the_next_image() {
+    let mut world = World::preparing().available();
+    world.assign(&IMAGES, []);
+    world.run_until(HOUR, |world| world.record.version_of("bmc") == Some("2"));
+    world.machine.versions.insert("bmc".into(), "1".into());
+    assert_eq!(reaches(&mut world, Failed), "bmc went back from 2 to 1");
+    assert_eq!(world.machine.flashes, ["bmc"]);
+}
+
+#[test]
 fn the_error_of_a_flash_that_may_still_run_outlasts_its_assignment() {
     let mut world = provisioned();
     world.machine.never_finishes = true;
@@ -301,72 +302,34 @@ fn an_unknown_new_bios_is_not_trusted_to_bring_a_setting_or_to_keep_one() {
     assert_eq!(world.machine.boots, 1);
 }
 
-/// Runs until the assignment ends or is lost. Also returns the steps at which a mishap matters.
-fn interrupted(in_window: bool, mishap: Option<(usize, Mishap)>) -> (World, Vec<usize>) {
-    let mut world = if in_window { provisioned() } else { available() };
-    world.assign(&IMAGES, TURBO_OFF);
-    let before = world.steps;
-    world.mishap = mishap.map(|(step, mishap)| (before + step, mishap));
-    carry_on(&mut world);
-    let steps = world.turns.iter().filter_map(|step| step.checked_sub(before)).collect();
-    (world, steps)
-}
-
-/// Opens a window whenever one is asked for, as a rollout does.
-fn carry_on(world: &mut World) {
-    let has_ended =
-        |it: &World| it.assignment.is_none() || matches!(it.status().state(), Done | Failed);
-    let is_queued = |it: &World| it.claim.as_ref().is_some_and(|claim| claim.is_queued());
-    world
-        .run_until(3 * HOUR, |it| has_ended(it) || it.status().state() == Claimed && is_queued(it));
-    if !has_ended(world) {
-        world.open_window();
-        world.run_until(3 * HOUR, has_ended);
-    }
-}
-
 #[test]
-fn each_image_is_flashed_exactly_once() {
-    let mishaps =
-        [CrashBefore, CrashAfter, LostReply, InventoryDiesBefore, InventoryDiesAfter, BmcDies];
-    for in_window in [false, true] {
-        let (_, steps) = interrupted(in_window, None);
-        for mishap in steps.into_iter().flat_map(|step| mishaps.map(|mishap| (step, mishap))) {
-            let (world, _) = interrupted(in_window, Some(mishap));
-            let case = format!("{in_window} {mishap:?}: {:?}", world.status());
-            let mut flashes = world.machine.flashes.clone();
-            flashes.sort();
-            assert_eq!(flashes, ["bios", "bmc", "nic:a"], "{case}");
-            assert_eq!(world.status().state(), Done, "{case}");
-            let most_boots = if matches!(mishap.1, InventoryDiesBefore | BmcDies) { 2 } else { 1 };
-            assert!(world.machine.boots <= most_boots, "{case}");
-        }
-    }
-}
+fn its_claim_waits_for_the_rollouts_window_and_keeps_its_spec_in_that() {
+    let leaders = |world: &World| world.claim.as_ref().unwrap().spec.expected_owners.clone();
+    let mut world = World::live();
+    world.want_settings([("Retries", "9")]);
+    world.run(MINUTE);
+    assert!(leaders(&world).is_empty());
+    world.assign(&[("bios", "2")], []);
+    world.run(MINUTE);
+    assert_eq!(leaders(&world), ["rollout/spring"]);
 
-#[test]
-fn after_the_loss_of_the_store_flashes_are_only_observed() {
-    for in_window in [false, true] {
-        let (_, steps) = interrupted(in_window, None);
-        let mut outcomes = Vec::new();
-        for step in steps {
-            let (mut world, _) = interrupted(in_window, Some((step, StoreLost)));
-            let was_held = world.answer().hold;
-            world.run(18 * MINUTE);
-            assert_eq!(world.answer().hold, was_held, "{in_window} {step}");
+    // Maintenance loses its store.
+    world.claim = None;
+    world.run(MINUTE);
+    assert_eq!(leaders(&world), ["rollout/spring"]);
+    world.assignment = None;
+    world.run(MINUTE);
+    assert!(leaders(&world).is_empty());
 
-            let sent = world.images_sent();
-            world.assign(&IMAGES, TURBO_OFF);
-            world.assignment.as_mut().unwrap().may_have_begun = true;
-            carry_on(&mut world);
-            let status = world.status();
-            let expected = if sent == IMAGES.len() { Done } else { Failed };
-            let found = (world.images_sent(), status.state());
-            assert_eq!(found, (sent, expected), "{in_window} {step}: {}", status.message);
-            outcomes.push(expected);
-        }
-        assert!(outcomes.contains(&Done) && outcomes.contains(&Failed));
-    }
+    world.assign(&[("bios", "2")], []);
+    world.machine.never_finishes = true;
+    reaches(&mut world, Claimed);
+    world.open_window();
+    world.run(MINUTE);
+    world.assignment = None;
+    world.run(10 * MINUTE);
+    let renewal = world.memory.last_like(&Step::FileClaim { expected_owners: Vec::new() }).unwrap();
+    assert!(renewal.fault.is_none() && world.now < renewal.at + 4 * MINUTE);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The plan, run against a model of a server, with the clock in the test's hands.
 
 mod assignments;
+mod faults;
 mod forecasts;
-mod interruptions;
+mod machine;
+mod peers;
 mod refreshes;
 mod settings;
 mod updates;
