@@ -23,7 +23,8 @@ use crate::metrics;
 use crate::patch::{FIELD_MANAGER, post_params};
 
 const MOST_WAITING: usize = 4096;
-const MOST_AT_ONCE: usize = 4;
+/// A new host has six events. With fewer at once, they trail far behind a fleet's statuses.
+const MOST_AT_ONCE: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(30);
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };

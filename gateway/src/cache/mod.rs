@@ -157,6 +157,13 @@ where
     K: Object + Clone + Debug + Serialize + DeserializeOwned,
     Guard<K>: Cached,
 {
+    /// Like [`Self::create`], for an object that is known to be readable.
+    pub async fn create_readable(&self, cluster: &Cluster, object: &K) -> Result<()> {
+        count_write::<K>("create");
+        let objects = cluster.within::<K>(&object.key().namespace);
+        self.create_by(async { Ok(Guard(Ok(objects.create(&post_params(), object).await?))) }).await
+    }
+
     /// The UID and version in the object's metadata are preconditions.
     pub async fn replace_status(&self, cluster: &Cluster, object: &K) -> Result<K> {
         let key = object.key();

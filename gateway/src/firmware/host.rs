@@ -17,7 +17,7 @@ use crate::cache::{Cache, Cached};
 use crate::error::{Error, Result};
 use crate::guard::Guard;
 use crate::notices::Notices;
-use crate::patch::{Patch, create};
+use crate::patch::Patch;
 use crate::queue::{Next, Reconciler};
 use crate::verbs::Readable;
 
@@ -119,7 +119,7 @@ impl Pass<'_> {
         let Some(object) = cache.get(self.key) else {
             if required && cache.is_installed() {
                 let metadata = plan::owned_metadata(self.key, Vec::from_iter(host.owner_ref(&())));
-                create(cluster, &K::blank(metadata)).await?;
+                cache.create_readable(cluster, &K::blank(metadata)).await?;
             }
             return Ok(None);
         };

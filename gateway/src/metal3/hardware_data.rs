@@ -11,7 +11,7 @@ use crate::cluster::Object;
 use crate::error::Result;
 use crate::guard::Guard;
 use crate::metrics;
-use crate::patch::{create, has_finalizer, post_params};
+use crate::patch::{has_finalizer, post_params};
 
 #[derive(PartialEq)]
 enum Maker {
@@ -99,7 +99,7 @@ pub async fn record(session: &Session, host: &BareMetalHost, stored: &api::Host)
         let written = objects.replace(&key.name, &post_params(), &data).await?;
         session.objects.hardware_data.wrote(Guard(Ok(written)));
     } else {
-        create(&session.cluster, &data).await?;
+        session.objects.hardware_data.create_readable(&session.cluster, &data).await?;
     }
     Ok(())
 }

@@ -187,6 +187,9 @@ impl Pass<'_> {
             return Ok(self.rest());
         }
         let Some(status) = plan::status_for(&host, &stored) else { return Ok(self.rest()) };
+        if self.fill_in_architecture(&host, status).await? {
+            return Ok(Next::After(Duration::ZERO));
+        }
 
         // First, so that it is there for whoever sees the new state, but status does not depend on it.
         let recorded_hardware = hardware_data::record(self.session, &host, &stored).await;
@@ -214,6 +217,25 @@ impl Pass<'_> {
             None if !announced => Next::After(PROGRESS_LAG),
             None => self.rest(),
         })
+    }
+
+    /// Returns whether that has made a new generation. Done after the status, it would cost a second
+    /// one. A patch that fails holds up no status: tidying tries it again, and reports it.
+    async fn fill_in_architecture(
+        &mut self,
+        host: &BareMetalHost,
+        status: &api::HostStatus,
+    ) -> Result<bool> {
+        let Some(architecture) = plan::missing_architecture(host, status) else { return Ok(false) };
+        let mut patch = Patch::default();
+        patch.set(&["spec", "architecture"], architecture.into());
+        match self.patch(host, patch).await {
+            Ok(filled) if filled.metadata.generation != host.metadata.generation => {
+                self.apply(&filled).await.map(|_| true)
+            }
+            Err(Error::Stale) => Err(Error::Stale),
+            _ => Ok(false),
+        }
     }
 
     /// Returns the host as stored, or `None` if inventory refuses it.

@@ -116,14 +116,19 @@ pub fn tidy(host: &BareMetalHost, data: Option<&HardwareData>, status: &api::Hos
     for key in consumed_annotations(&custody::unmarked(host), data, status) {
         patch.set(&["metadata", "annotations", &key], Value::Null);
     }
-    let cpu = status.hardware.as_ref().and_then(|hardware| hardware.cpu.as_ref());
-    if let Some(cpu) = cpu.filter(|cpu| !cpu.arch.is_empty())
-        && host.spec.architecture.is_empty()
-        && !is_deleted(host)
-    {
-        patch.set(&["spec", "architecture"], json!(cpu.arch));
+    if let Some(architecture) = missing_architecture(host, status) {
+        patch.set(&["spec", "architecture"], json!(architecture));
     }
     patch
+}
+
+/// The architecture that inspection has found, if the spec names none.
+pub fn missing_architecture<'a>(
+    host: &BareMetalHost,
+    status: &'a api::HostStatus,
+) -> Option<&'a str> {
+    let found = &status.hardware.as_ref()?.cpu.as_ref()?.arch;
+    (!found.is_empty() && host.spec.architecture.is_empty() && !is_deleted(host)).then_some(found)
 }
 
 /// The reason and message of the event for what one pass has done with a supplied inventory.

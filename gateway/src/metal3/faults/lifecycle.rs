@@ -3,6 +3,7 @@
 
 use rackwright_faults::{Effect, Trial};
 use rackwright_proto::Timestamp;
+use rackwright_proto::hardware::v1::{Cpu, Hardware};
 use rackwright_proto::inventory::v1::HostState::*;
 use rackwright_proto::inventory::v1::{Host, HostSpec, HostState, HostStatus};
 use rackwright_proto::meta::v1::Metadata;
@@ -63,7 +64,11 @@ impl Record {
             Unspecified | Available if is_deleted => Deleting,
             _ if is_deleted && !has_login => Deleting,
             state if !has_login => state,
-            Unspecified => Available,
+            Unspecified => {
+                let cpu = Some(Cpu { arch: "x86_64".into(), ..Cpu::default() });
+                self.status.hardware = Some(Hardware { cpu, ..Hardware::default() });
+                Available
+            }
             Available if wants_image => Provisioning,
             Provisioning if self.work_on_disk(server, Effect::DiskWrite) => Provisioned,
             Provisioned if !wants_image => Deprovisioning,

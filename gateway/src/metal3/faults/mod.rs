@@ -80,6 +80,7 @@ fn a_disk_is_written_once_and_only_after_kubernetes_has_recorded_that() {
         site.until("provisioned", |peers| peers.state(HOST) == Some("provisioned"));
         let host = site.act(|peers| peers.api.get(HOSTS, HOST).cloned()).unwrap();
         assert_eq!(host["metadata"]["finalizers"], json!(["theirs", HOST_FINALIZER]));
+        assert_eq!(host["spec"]["architecture"], "x86_64");
         assert!(has_image(&site, HOST));
         site
     });

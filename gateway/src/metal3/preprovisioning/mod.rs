@@ -16,9 +16,7 @@ use super::view::Objects;
 use super::{Session, plan};
 use crate::cluster::Object;
 use crate::error::Result;
-use crate::guard::Guard;
-use crate::metrics::count_write;
-use crate::patch::{Patch, post_params};
+use crate::patch::Patch;
 
 /// Who builds PreprovisioningImages.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -78,12 +76,7 @@ pub async fn keep(session: &Session, host: &BareMetalHost) -> Result<()> {
     let (cache, cluster) = (&session.objects.agent_images, &session.cluster);
     let existing = cache.get(&host.key());
     match (request(&session.objects, host), existing) {
-        (Some(Request::Create(image)), _) => {
-            let images = cluster.within::<PreprovisioningImage>(&host.key().namespace);
-            count_write::<PreprovisioningImage>("create");
-            let create = async { Ok(Guard(Ok(images.create(&post_params(), &*image).await?))) };
-            cache.create_by(create).await
-        }
+        (Some(Request::Create(image)), _) => cache.create_readable(cluster, &image).await,
         (Some(Request::Change(patch)), Some(existing)) => {
             cache.patch(cluster, &existing, patch).await.map(drop)
         }
