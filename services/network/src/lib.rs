@@ -31,6 +31,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use futures::FutureExt;
 use parking_lot::RwLock;
 use rackwright_mesh::{Api, Channel, Starting};
 use rackwright_proto::network::v1::{GetSettingsResponse, SigningKey};
@@ -111,17 +112,11 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
     let controller = NodeController { state: state.clone(), started: SystemTime::now() };
     let (nodes, waker) = (state.nodes.clone(), state.waker.clone());
     let reconciling = reconcile::run(controller, nodes, waker, PARALLEL_STEPS, tasks.stop_token());
-    tasks.spawn("the node loop", async move {
-        reconciling.await;
-        Ok(())
-    });
+    tasks.spawn("the node loop", reconciling.map(Ok));
     let (assignments, waker) = (state.assignments.clone(), state.assignment_waker.clone());
     let controller = AssignmentController(state.clone());
     let reporting = reconcile::run(controller, assignments, waker, 1, tasks.stop_token());
-    tasks.spawn("the assignment loop", async move {
-        reporting.await;
-        Ok(())
-    });
+    tasks.spawn("the assignment loop", reporting.map(Ok));
     tasks.spawn_until_stopped("the assignments' wakers", assignments::follow(state.clone()));
     tasks.spawn_until_stopped("the rulebook", rulebook::keep_current(state.clone()));
     tasks.spawn_until_stopped("the summaries", summaries::keep_current(state.clone()));

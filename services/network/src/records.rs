@@ -80,6 +80,9 @@ pub struct Grant {
     pub id: String,
     /// Unset for the permit that `disable_drain` gives without a window.
     pub deadline: Option<SystemTime>,
+    /// The work is done. Once maintenance hears of that, the pods may be back before we hear of it.
+    #[serde(default)]
+    pub is_spent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,12 +164,13 @@ impl NodeRecord {
     }
 }
 
-impl From<Turn> for Permit {
-    fn from(turn: Turn) -> Self {
-        match turn {
-            Turn::Apply => Self::Apply,
-            Turn::Stage => Self::Stage,
-            Turn::Finish => Self::Finish,
+impl Grant {
+    pub fn permit(&self) -> Permit {
+        match self.turn {
+            _ if self.is_spent => Permit::Unspecified,
+            Turn::Apply => Permit::Apply,
+            Turn::Stage => Permit::Stage,
+            Turn::Finish => Permit::Finish,
         }
     }
 }

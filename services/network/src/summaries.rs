@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use prometheus::IntGaugeVec;
 use rackwright_mesh::metrics;
+use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::network::v1::*;
 use rackwright_rules::sriov::{self, DEFAULT_NAME, Field, has_labels};
 use rackwright_store::{Edit, Error, Key, Proto};
@@ -94,8 +95,8 @@ async fn sum_up(state: &State, rulebook: &Rulebook) -> Result<(), Error> {
         .map(drop)
 }
 
-fn is_from_kubernetes(metadata: &rackwright_proto::meta::v1::Metadata) -> bool {
-    metadata.origin() == rackwright_proto::meta::v1::Origin::Kubernetes
+fn is_from_kubernetes(metadata: &Metadata) -> bool {
+    metadata.origin() == Origin::Kubernetes
 }
 
 /// What the nodes' layouts and findings say of each policy.

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Result, Status};
 
 use crate::records::NodeRecord;
-use crate::{State, tokens};
+use crate::{State, plan, tokens};
 
 const LONGEST_MESSAGE: usize = 2000;
 const LARGEST_REPORT: usize = 1 << 20;
@@ -125,26 +125,13 @@ impl Connection {
     fn orders(&self) -> Result<Orders> {
         let stored = self.state.nodes.get(&self.node).ok_or_else(|| unknown(&self.node))?;
         let (node, rulebook) = (&stored.record, self.state.rulebook.borrow().clone());
-        // A stored permit may be from before a restart, and its window over.
         let is_in_touch = self.state.maintenance.claim(&self.node) != Known::Unknown;
-        let grant = node.grant.as_ref().filter(|grant| is_in_touch || grant.deadline.is_none());
-        let orders = Orders {
-            settings: Some(rulebook.agent_settings(node)),
-            permit: grant.map_or(Permit::Unspecified, |grant| grant.turn.into()).into(),
-            permit_id: grant.map(|grant| grant.id.clone()).unwrap_or_default(),
-            restart_id: self.state.maintenance.restart_id(&self.node),
-            ..Orders::default()
-        };
-        // Until the gateway has sent everything, the store may be an old backup.
-        if rulebook.manages(node).is_none() {
-            return Ok(orders);
-        }
-        Ok(Orders {
-            layout: node.status.layout.clone(),
-            layout_id: node.layout_id.clone(),
-            device_plugin_config: node.status.device_plugin_config.clone(),
-            ..orders
-        })
+        Ok(plan::orders(
+            node,
+            &rulebook,
+            is_in_touch,
+            self.state.maintenance.restart_id(&self.node),
+        ))
     }
 }
 

@@ -3,11 +3,12 @@
 //! [`plan`] is a pure function. `held` knows which version of each held policy the node has, and
 //! `release` moves that on under an assignment. From the policies, `layout` works out the layout
 //! and the device plugin's file, with `merge` and `plugin`. `window` follows the agent's needs
-//! through a maintenance window.
+//! through a maintenance window, and `orders` is what the agent is told of it all.
 
 pub mod held;
 pub mod layout;
 mod merge;
+mod orders;
 mod plugin;
 pub mod release;
 mod window;
@@ -20,6 +21,7 @@ use rackwright_proto::network::v1::Membership;
 use rackwright_store::reconcile::{Next, Plan};
 use rackwright_store::{Backoff, Known};
 
+pub use self::orders::orders;
 use crate::agents::Presence;
 use crate::maintenance::RestarterSight;
 use crate::records::{AssignmentRecord, NodeRecord};

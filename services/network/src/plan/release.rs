@@ -105,7 +105,7 @@ fn has_window(facts: &Facts<'_>) -> bool {
 
 fn settle_offers(node: &mut NodeRecord, facts: &Facts<'_>, stands: bool) {
     let progress = node.current_report().map(|report| report.progress());
-    let in_turn = node.grant.as_ref().filter(|grant| grant.deadline.is_some());
+    let in_turn = node.grant.as_ref().filter(|grant| grant.deadline.is_some() && !grant.is_spent);
     let is_changed =
         progress == Some(Progress::Succeeded) || in_turn.is_some_and(|it| it.turn != Turn::Stage);
     // Taking back what the agent is just doing would cost a second change, and perhaps a drain.

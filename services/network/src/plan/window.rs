@@ -118,6 +118,7 @@ impl Draft<'_> {
             turn: Turn::Apply,
             id: "undrained".into(),
             deadline: None,
+            is_spent: false,
         })
     }
 
@@ -213,15 +214,15 @@ impl Draft<'_> {
                 None if is_settled || self.need().is_some() => self.now(Step::ReleaseClaim),
                 _ => self.renew(claim),
             },
+            _ if grant.is_some_and(|grant| grant.is_spent) => {
+                report(Report::Verified, String::new())
+            }
             (_, Some((Progress::Failed, cause))) => {
                 let (step, now) = report(Report::Failed, bounded(cause.clone()))?;
                 Some((step, self.failed_at().map_or(now, |at| at + NOTICE_TO_A_ROLLOUT)))
             }
             (ClaimState::Working, Some((Progress::Staged, _))) => {
                 report(Report::Staged, String::new())
-            }
-            (ClaimState::Verifying, Some((Progress::Succeeded, _))) => {
-                report(Report::Verified, String::new())
             }
             // The layout has changed, and needs no reboot any more, or needs one after all.
             (ClaimState::Working, Some((Progress::Succeeded, _)))
@@ -248,7 +249,14 @@ impl Draft<'_> {
         };
         let id = format!("{}-{turn:?}-{}", claim.uid, claim.reboots);
         let known = self.node.grant.clone().filter(|grant| grant.id == id);
-        Some(known.unwrap_or(Grant { turn, id, deadline: Some(self.facts.now + LONGEST_TURN) }))
+        let is_spent = known.as_ref().is_some_and(|grant| grant.is_spent)
+            || turn != Turn::Stage
+                && self
+                    .node
+                    .current_report()
+                    .is_some_and(|it| it.permit_id == id && it.progress() == Progress::Succeeded);
+        let deadline = known.map_or(Some(self.facts.now + LONGEST_TURN), |grant| grant.deadline);
+        Some(Grant { turn, id, deadline, is_spent })
     }
 
     fn renew(&self, claim: &ClaimSight) -> Option<(Step, SystemTime)> {
@@ -304,7 +312,7 @@ impl Draft<'_> {
             Some(Progress::Staged) => "waiting for the restart".into(),
             _ if self.is_away_for(ABSENCE_OUTSIDE_A_WINDOW) => "its agent is not connected".into(),
             Some(Progress::Unspecified | Progress::Succeeded | Progress::Failed) => String::new(),
-            Some(Progress::NeedsDrain) if self.node.grant.is_none() => {
+            Some(Progress::NeedsDrain) if self.node.grant.as_ref().is_none_or(|it| it.is_spent) => {
                 format!("needs a drain ({why}): {obstacle}")
             }
             Some(Progress::NeedsReboot) => format!("needs a reboot ({why}): {obstacle}"),

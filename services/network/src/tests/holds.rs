@@ -62,9 +62,14 @@ impl World {
     }
 
     fn assign(&mut self, name: &str) -> AssignmentState {
+        self.take_assignment(name, uuid::Uuid::new_v4().as_u128());
+        self.state()
+    }
+
+    pub fn take_assignment(&mut self, name: &str, uid: u128) {
         let digest = self.rulebook().digest_of(name).unwrap();
         let metadata = Metadata {
-            uid: uuid::Uuid::new_v4().to_string(),
+            uid: uid.to_string(),
             generation: 1,
             create_time: Some(self.now.into()),
             ..Metadata::default()
@@ -75,7 +80,6 @@ impl World {
             spec: Proto(AssignmentSpec { rollout: "r".into(), policies }),
             ..Default::default()
         });
-        self.state()
     }
 
     fn status(&mut self) -> AssignmentStatus {
@@ -94,9 +98,12 @@ impl World {
         self.claim = Known::Absent;
     }
 
-    /// What the gateway brings back.
     fn after_losing_the_store(&mut self) -> Self {
         self.plan();
+        self.as_the_gateway_has_it()
+    }
+
+    pub fn as_the_gateway_has_it(&self) -> Self {
         let mut world = Self::new(self.policies.clone());
         world.now = self.now + MINUTE;
         for hold in world.policies.iter_mut().flat_map(|it| &mut it.hold) {

@@ -1,8 +1,10 @@
 //! The plan, with the clock in the test's hands.
 
 mod api;
+mod faults;
 mod holds;
 mod layouts;
+mod peers;
 mod previews;
 mod tokens;
 mod windows;
@@ -12,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use rackwright_claims::ClaimSight;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::network::v1::*;
-use rackwright_store::reconcile::Next;
+use rackwright_store::reconcile::{Next, Plan};
 use rackwright_store::{Known, Proto};
 
 use crate::agents::Presence;
@@ -33,7 +35,9 @@ struct World {
     has_reported: bool,
     assignment: Option<AssignmentRecord>,
     claim: Known<ClaimSight>,
+    restarter: Known<RestarterSight>,
     calls: Vec<Call>,
+    started: SystemTime,
     now: SystemTime,
 }
 
@@ -84,7 +88,9 @@ impl World {
             has_reported: true,
             assignment: None,
             claim: Known::Absent,
+            restarter: Known::Unknown,
             calls: Vec::new(),
+            started: SystemTime::UNIX_EPOCH,
             now: SystemTime::UNIX_EPOCH + 1000 * MINUTE,
         }
     }
@@ -93,24 +99,28 @@ impl World {
         Rulebook { synced: self.synced, ..Rulebook::new(self.config.clone(), self.policies.iter()) }
     }
 
+    fn plan_once(&self, rulebook: &Rulebook) -> Plan<NodeRecord, Step> {
+        let facts = Facts {
+            now: self.now,
+            started: self.started,
+            rulebook,
+            resource_prefix: "openshift.io",
+            agent: self.agent,
+            has_reported: self.has_reported && self.agent == Presence::Connected,
+            assignment: self.assignment.as_ref(),
+            claim: self.claim.clone(),
+            restarter: self.restarter.clone(),
+            calls: &self.calls,
+        };
+        plan::plan(&self.node, &facts)
+    }
+
     /// Plans until there is nothing to do just now, and returns the steps.
     fn plan(&mut self) -> Vec<Step> {
         let rulebook = self.rulebook();
         let mut steps = Vec::new();
         loop {
-            let facts = Facts {
-                now: self.now,
-                started: SystemTime::UNIX_EPOCH,
-                rulebook: &rulebook,
-                resource_prefix: "openshift.io",
-                agent: self.agent,
-                has_reported: self.has_reported && self.agent == Presence::Connected,
-                assignment: self.assignment.as_ref(),
-                claim: self.claim.clone(),
-                restarter: Known::<RestarterSight>::Unknown,
-                calls: &self.calls,
-            };
-            let planned = plan::plan(&self.node, &facts);
+            let planned = self.plan_once(&rulebook);
             // As in the service, a record that has changed is planned again.
             let has_changed = std::mem::replace(&mut self.node, planned.record) != self.node;
             let step = match planned.next {
