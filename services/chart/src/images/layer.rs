@@ -6,8 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 use flate2::bufread::MultiGzDecoder;
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
+use rackwright_oci::Zstd;
 use serde_json::Value;
 
 pub const TOOLKIT_RELEASE: &str = "etc/driver-toolkit-release.json";
@@ -40,9 +39,7 @@ impl Layer {
         // Media types are often wrong about this, so container runtimes look too.
         let layer = match magic {
             [0x1f, 0x8b, ..] => Self::scan_tar(MultiGzDecoder::new(&mut blob)),
-            [0x28, 0xb5, 0x2f, 0xfd] => {
-                Self::scan_tar(Zstd { source: &mut blob, frame: FrameDecoder::new() })
-            }
+            [0x28, 0xb5, 0x2f, 0xfd] => Self::scan_tar(Zstd::new(&mut blob)),
             _ => Self::scan_tar(&mut blob),
         }?;
         io::copy(&mut blob, &mut io::sink())?;
@@ -148,34 +145,5 @@ impl<R: Read> Read for Rationed<'_, R> {
         let left = self.allowance.get().checked_sub(count as u64);
         self.allowance.set(left.ok_or_else(|| io::Error::other("a tar header is over 1 MiB"))?);
         Ok(count)
-    }
-}
-
-/// ruzstd's own reader stops after one frame, and a chunked layer has one for each file.
-struct Zstd<R> {
-    source: R,
-    frame: FrameDecoder,
-}
-
-impl<R: BufRead> Read for Zstd<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.frame.can_collect() == 0 {
-            if !self.frame.is_finished() {
-                let one = BlockDecodingStrategy::UptoBlocks(1);
-                self.frame.decode_blocks(&mut self.source, one).map_err(io::Error::other)?;
-            } else if self.source.fill_buf()?.is_empty() {
-                return Ok(0);
-            } else {
-                match self.frame.reset(&mut self.source) {
-                    Err(FrameDecoderError::ReadFrameHeaderError(
-                        ReadFrameHeaderError::SkipFrame { length, .. },
-                    )) => {
-                        io::copy(&mut (&mut self.source).take(length.into()), &mut io::sink())?;
-                    }
-                    started => started.map_err(io::Error::other)?,
-                }
-            }
-        }
-        self.frame.read(buffer)
     }
 }

@@ -7,6 +7,7 @@ use std::{fmt, io};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use futures::{Stream, StreamExt};
 use oci_client::Reference;
+use rackwright_oci::Login;
 use reqwest::Response;
 use ring::digest::{self, SHA256, SHA384, SHA512};
 use serde::Deserialize;
@@ -16,7 +17,6 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::access::Access;
-use super::credentials::Login;
 use super::layer::Layer;
 use super::mirrors::Place;
 use crate::web::registry::{LARGEST_DOCUMENT, Session};

@@ -13,6 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{AUTHORIZATION, LOCATION};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use percent_encoding::percent_decode_str;
+use rackwright_oci::is_loopback;
 use rackwright_proto::chart::v1::Repository;
 use reqwest::{Client, Response};
 use rustls::ClientConfig;
@@ -150,12 +151,6 @@ pub fn anonymous(url: &Url) -> Url {
     // These fail only for a URL that cannot have credentials.
     let _ = (url.set_password(None), url.set_username(""));
     url
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
 /// `Url::origin` would make every `oci://` URL a stranger to itself.

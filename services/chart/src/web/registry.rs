@@ -1,19 +1,16 @@
 //! Requests to an OCI registry, for charts and images alike. oci-client's own client is no use: it
 //! takes no TLS settings of ours, and reads tags and manifests without a limit.
 
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, bail};
-use http::header::{ACCEPT, WWW_AUTHENTICATE};
+use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use parking_lot::Mutex;
-use regex::Regex;
+use rackwright_oci::{Challenge, api_host, granted_token, is_loopback};
 use reqwest::Response;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::{Web, authorization, body, is_loopback, is_same_origin};
+use super::{Web, authorization, body, is_same_origin};
 
 pub const LARGEST_DOCUMENT: usize = 4 << 20;
 
@@ -27,17 +24,10 @@ pub struct Session {
     pass: Mutex<Option<HeaderValue>>,
 }
 
-#[derive(Deserialize)]
-struct Token {
-    token: Option<String>,
-    access_token: Option<String>,
-}
-
 impl Session {
     /// Takes an `oci://` URL.
     pub async fn open(web: Web, url: &Url, manifest_types: &'static str) -> Result<Self> {
-        let host = url.host_str().context("the URL names no registry")?;
-        let host = if host == "docker.io" { "registry-1.docker.io" } else { host };
+        let host = api_host(url.host_str().context("the URL names no registry")?);
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let root = |scheme| Url::parse(&format!("{scheme}://{host}{port}/v2/"));
         let (mut api, plain) = (root("https")?, root("http")?);
@@ -70,33 +60,21 @@ impl Session {
         if response.status() != StatusCode::UNAUTHORIZED || !is_same_origin(response.url(), url) {
             return Ok(response);
         }
-        let challenges = response.headers().get_all(WWW_AUTHENTICATE);
-        let mut challenges = challenges.iter().filter_map(|value| value.to_str().ok());
-        let pass = match challenges.find(|text| text.to_ascii_lowercase().starts_with("bearer ")) {
-            Some(challenge) => Some(self.token(challenge).await.context("cannot get a token")?),
+        let pass = match Challenge::among(response.headers()) {
+            Some(challenge) => Some(self.token(&challenge).await.context("cannot get a token")?),
             None => self.login.clone(),
         };
         self.pass.lock().clone_from(&pass);
         self.web.get(url, pass.as_ref(), accept).await
     }
 
-    /// The registry names its token service, which may have another host.
-    async fn token(&self, challenge: &str) -> Result<HeaderValue> {
-        static PARAMETER: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"(\w+)="([^"]*)""#).expect("the pattern is valid"));
-        let parameters = || PARAMETER.captures_iter(challenge).map(|found| found.extract().1);
-        let realm = parameters().find_map(|[key, value]| (key == "realm").then_some(value));
-        let mut url =
-            Url::parse(realm.unwrap_or_default()).context("the registry names no service")?;
+    async fn token(&self, challenge: &Challenge) -> Result<HeaderValue> {
+        let url = challenge.token_url(None).context("the registry names no service")?;
         if url.scheme() != "https" && self.api.scheme() == "https" && !self.web.is_insecure {
             bail!("the registry's token service does not use TLS");
         }
-        for [key, value] in parameters().filter(|[key, _]| matches!(*key, "service" | "scope")) {
-            url.query_pairs_mut().append_pair(key, value);
-        }
         let reply = self.web.get(&url, self.login.as_ref(), HeaderMap::new()).await?;
-        let reply: Token = json(reply).await?;
-        let token = reply.token.into_iter().chain(reply.access_token).find(|it| !it.is_empty());
+        let token = granted_token(&body(reply, LARGEST_DOCUMENT).await?);
         authorization("Bearer", &token.context("the answer holds none")?)
     }
 }

@@ -6,8 +6,7 @@ use std::io::{self, BufRead, Read};
 use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::MultiGzDecoder;
 use lzma_rust2::XzReader;
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
+use rackwright_oci::Zstd;
 
 use crate::os_image::failure::Failure;
 
@@ -38,7 +37,7 @@ impl Compression {
         let decoder: Box<dyn Read + 'a> = match self {
             Self::Gzip => Box::new(MultiGzDecoder::new(source)),
             Self::Xz => Box::new(XzReader::new_mem_limit(source, true, XZ_MEMORY_KIB)),
-            Self::Zstd => Box::new(Zstd { source, frame: FrameDecoder::new() }),
+            Self::Zstd => Box::new(Zstd::new(source)),
             Self::Bzip2 => Box::new(MultiBzDecoder::new(source)),
         };
         Decoding { compression: self, decoder }
@@ -66,41 +65,5 @@ impl Read for Decoding<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let failure = |cause: io::Error| Failure::BadStream(self.compression, cause.to_string());
         self.decoder.read(buffer).map_err(|cause| io::Error::other(failure(cause)))
-    }
-}
-
-/// Goes on from frame to frame, where ruzstd's own reader stops.
-struct Zstd<R> {
-    source: R,
-    frame: FrameDecoder,
-}
-
-impl<R: BufRead> Zstd<R> {
-    fn start_frame(&mut self) -> io::Result<()> {
-        let length = match self.frame.reset(&mut self.source) {
-            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-                length,
-                ..
-            })) => u64::from(length),
-            started => return started.map_err(io::Error::other),
-        };
-        let skipped = io::copy(&mut (&mut self.source).take(length), &mut io::sink())?;
-        if skipped < length { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
-    }
-}
-
-impl<R: BufRead> Read for Zstd<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.frame.can_collect() == 0 {
-            if !self.frame.is_finished() {
-                let one = BlockDecodingStrategy::UptoBlocks(1);
-                self.frame.decode_blocks(&mut self.source, one).map_err(io::Error::other)?;
-            } else if self.source.fill_buf()?.is_empty() {
-                return Ok(0);
-            } else {
-                self.start_frame()?;
-            }
-        }
-        self.frame.read(buffer)
     }
 }

@@ -7,15 +7,16 @@ mod session;
 
 use std::collections::HashMap;
 
+use rackwright_oci::Login;
 use reqwest::Response;
 use serde::Deserialize;
 use url::Url;
 
-use self::login::Login;
 use self::reference::{Reference, Version, parse_digest, show_digest};
 use self::session::Session;
-use super::checksum::{Checksum, Hasher};
+use super::checksum::Checksum;
 use super::failure::Failure;
+use super::hasher::Hasher;
 use super::sniff::Format;
 use super::source::{Refusal, invalid};
 use super::web::Web;
@@ -63,7 +64,7 @@ impl Artifact {
             .into_iter()
             .find(|names| architecture.is_empty() || names.contains(&architecture))
             .ok_or_else(|| invalid("spec.architecture", "must be x86_64 or aarch64"))?;
-        let login = (!registry_config.is_empty()).then(|| Login::find(registry_config, &reference));
+        let login = (!registry_config.is_empty()).then(|| login::find(registry_config, &reference));
         Ok(Self { login: login.transpose().map_err(Refusal::Unusable)?, reference, architecture })
     }
 

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
+use rackwright_oci::api_host;
 use url::Url;
 
 use crate::os_image::checksum::{Algorithm, Checksum};
-
-const DOCKER_HUB: &str = "registry-1.docker.io";
 
 #[derive(Clone)]
 pub struct Reference {
@@ -40,7 +39,7 @@ impl Reference {
             None => Version::Tag(tag.into()),
         };
         Ok(Self {
-            registry: canonical(&(host.to_owned() + &port)),
+            registry: api_host(&(host.to_owned() + &port)),
             repository: repository.into(),
             version,
         })
@@ -53,14 +52,6 @@ impl fmt::Display for Version {
             Self::Tag(tag) => f.write_str(tag),
             Self::Digest(digest) => f.write_str(&show_digest(digest)),
         }
-    }
-}
-
-/// Docker Hub goes by three names, of which one serves the API.
-pub fn canonical(registry: &str) -> String {
-    match registry.to_ascii_lowercase().as_str() {
-        "docker.io" | "index.docker.io" => DOCKER_HUB.into(),
-        other => other.into(),
     }
 }
 

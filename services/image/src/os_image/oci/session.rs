@@ -1,10 +1,8 @@
 //! Requests to one repository, with whatever authentication its registry asks for.
 
-use std::net::IpAddr;
-
-use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
+use rackwright_oci::{Challenge, granted_token, is_loopback};
+use reqwest::header::ACCEPT;
 use reqwest::{RequestBuilder, Response, StatusCode};
-use serde::Deserialize;
 use url::Url;
 
 use super::Artifact;
@@ -30,12 +28,6 @@ enum Pass {
     None,
     Login,
     Token(String),
-}
-
-#[derive(Deserialize)]
-struct Grant {
-    token: Option<String>,
-    access_token: Option<String>,
 }
 
 impl<'a> Session<'a> {
@@ -71,7 +63,7 @@ impl<'a> Session<'a> {
         // A blob store that the registry redirects to does not get to ask for the login.
         if response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == url.origin()
         {
-            self.pass = match bearer_challenge(&response) {
+            self.pass = match Challenge::among(response.headers()) {
                 Some(challenge) => Pass::Token(self.token(&challenge).await?),
                 None => Pass::Login,
             };
@@ -96,21 +88,15 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn token(&self, challenge: &str) -> Result<String, Failure> {
-        let realm = parameter(challenge, "realm").and_then(|realm| Url::parse(realm).ok());
-        let mut url = realm
+    async fn token(&self, challenge: &Challenge) -> Result<String, Failure> {
+        let scope = format!("repository:{}:pull", self.artifact.reference.repository);
+        let url = challenge
+            .token_url(Some(&scope))
             .filter(|url| ["https", self.api.scheme()].contains(&url.scheme()))
             .ok_or(Failure::Registry("the registry names no token service that uses TLS"))?;
-        let scope = format!("repository:{}:pull", self.artifact.reference.repository);
-        url.query_pairs_mut()
-            .extend_pairs(parameter(challenge, "service").map(|service| ("service", service)))
-            .append_pair("scope", parameter(challenge, "scope").unwrap_or(&scope));
         let response = self.web.send(self.with_login(self.web.get(url))).await?;
         let grant = self.web.document(self.unless_denied(response)?, LARGEST_DOCUMENT_MIB).await?;
-        let grant = serde_json::from_slice::<Grant>(&grant).ok();
-        grant
-            .and_then(|it| it.token.into_iter().chain(it.access_token).find(|it| !it.is_empty()))
-            .ok_or(Failure::Registry("the registry's token service gave no token"))
+        granted_token(&grant).ok_or(Failure::Registry("the registry's token service gave no token"))
     }
 
     fn unless_denied(&self, response: Response) -> Result<Response, Failure> {
@@ -122,25 +108,4 @@ impl<'a> Session<'a> {
             None => "the registry denies access without a pull secret",
         }))
     }
-}
-
-fn bearer_challenge(response: &Response) -> Option<String> {
-    response.headers().get_all(WWW_AUTHENTICATE).iter().find_map(|value| {
-        let (scheme, parameters) = value.to_str().ok()?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| parameters.to_owned())
-    })
-}
-
-/// From `realm="A",scope="B,C"`.
-fn parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
-    let parts: Vec<_> = challenge.split('"').collect();
-    let mut pairs = parts.as_chunks().0.iter();
-    pairs.find_map(|[key, value]| {
-        key.trim_matches([',', ' ', '=']).eq_ignore_ascii_case(name).then_some(*value)
-    })
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
