@@ -6,9 +6,8 @@ use rackwright_mesh::status;
 use rackwright_proto::agent::v1::Download;
 use rackwright_proto::image::v1::{ConfigDrive, ConfigDriveSpec, ConfigDriveStatus};
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::Proto;
 use rackwright_store::api::{Kind, Reader, View};
-use rackwright_store::{Record, Resource};
+use rackwright_store::{Proto, Record, resources};
 use serde::{Deserialize, Serialize};
 use tonic::Status;
 
@@ -64,15 +63,7 @@ impl Record for Drive {
     }
 }
 
-impl Resource for Drive {
-    fn metadata(&self) -> &Metadata {
-        &self.metadata
-    }
-
-    fn metadata_mut(&mut self) -> &mut Metadata {
-        &mut self.metadata
-    }
-}
+resources!(Drive);
 
 impl Linked for Drive {
     fn link(&self) -> &Link {

@@ -18,7 +18,7 @@ use prost::Message;
 use rackwright_proto::BOOT_CONFIG_PATH;
 use rackwright_proto::agent::v1::BootConfig;
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::{Collection, Proto, Record, Resource, Stored};
+use rackwright_store::{Collection, Proto, Record, Stored, resources};
 use serde::{Deserialize, Serialize};
 
 pub use boot_images::{BootImages, check_boot_image};
@@ -107,15 +107,7 @@ impl Record for Medium {
     }
 }
 
-impl Resource for Medium {
-    fn metadata(&self) -> &Metadata {
-        &self.metadata
-    }
-
-    fn metadata_mut(&mut self) -> &mut Metadata {
-        &mut self.metadata
-    }
-}
+resources!(Medium);
 
 impl Linked for Medium {
     fn link(&self) -> &Link {

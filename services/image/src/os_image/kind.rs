@@ -117,6 +117,7 @@ impl Kind for Images {
                 failures: 0,
                 mismatch: None,
                 served: kept.map(|image| image.served.clone()).unwrap_or_default(),
+                unwanted: Vec::new(),
             },
         };
         match Source::of(spec) {

@@ -1,6 +1,5 @@
 //! Decides what to do next about an OS image.
 
-use std::mem;
 use std::time::{Duration, SystemTime};
 
 use rackwright_store::reconcile::{Next, Plan};
@@ -48,8 +47,12 @@ pub enum Finding {
 pub fn plan(image: &Image, outcome: Option<&Outcome>, now: SystemTime) -> Plan<Image, Step> {
     let mut image = image.clone();
     if image.metadata.delete_time.is_some() {
-        let blobs: Vec<_> = mem::take(&mut image.served).into_iter().map(|it| it.blob).collect();
-        let next = if blobs.is_empty() { Next::Remove } else { Next::Do(Step::Discard(blobs)) };
+        image.unwanted.extend(image.served.drain(..).map(|it| it.blob));
+        let is_discarded = outcome.is_some_and(|it| matches!(it.finding, Finding::Discarded));
+        let next = match &image.unwanted[..] {
+            [_, ..] if !is_discarded => Next::Do(Step::Discard(image.unwanted.clone())),
+            _ => Next::Remove,
+        };
         return Plan { record: image, next };
     }
     if !image.link.is_live(now) {
@@ -126,6 +129,7 @@ mod tests {
             failures: 0,
             mismatch: None,
             served: Vec::new(),
+            unwanted: Vec::new(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use rackwright_proto::image::v1::OsImageSpec;
 use rackwright_proto::meta::v1::Metadata;
-use rackwright_store::{Proto, Record, Resource};
+use rackwright_store::{Proto, Record, resources};
 use serde::{Deserialize, Serialize};
 
 use super::cache::Blob;
@@ -24,6 +24,9 @@ pub struct Image {
     /// The files whose URLs are live. When a checksum file moves on to a newer image, agents may
     /// still be writing the older one.
     pub(super) served: Vec<Served>,
+    /// The files of a deleted image, from when they are no longer served until they are removed.
+    #[serde(default)]
+    pub(super) unwanted: Vec<Blob>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,22 +90,14 @@ impl Image {
 impl Record for Image {
     const KIND: &'static str = "OS image";
 
-    /// The token, and the SHA-256 of each file that the cache must keep.
+    /// The token, and the BLAKE3 of each file that the cache must keep.
     fn terms(&self) -> Vec<String> {
         let files = self.served.iter().map(|served| served.blob.blake3.clone());
         files.chain([self.link.token.clone()]).collect()
     }
 }
 
-impl Resource for Image {
-    fn metadata(&self) -> &Metadata {
-        &self.metadata
-    }
-
-    fn metadata_mut(&mut self) -> &mut Metadata {
-        &mut self.metadata
-    }
-}
+resources!(Image);
 
 impl Linked for Image {
     fn link(&self) -> &Link {

@@ -2,6 +2,7 @@
 
 mod cache;
 mod drives;
+mod faults;
 mod firmware;
 mod formats;
 mod images;
