@@ -39,7 +39,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rackwright_mesh::{Api, Channel, Starting};
 use rackwright_store::reconcile::{self, Waker};
-use rackwright_store::{Collection, Context, Key};
+use rackwright_store::{Collection, Context, Key, Store};
 use tokio::sync::{Notify, watch};
 
 pub use options::Options;
@@ -92,29 +92,8 @@ pub fn start(options: Options, context: Context, maintenance: Channel) -> Starti
 
 async fn launch(options: Options, context: Context, maintenance: Channel) -> Result<Api> {
     let Context { store, tasks, .. } = context;
-    let stirred = Arc::new(Notify::new());
-    let mut tools = None;
-    if let Some(client) = options.home.clone().connect().await? {
-        tools = Some(Arc::new(Tools {
-            feeds: Feeds::new(client.clone(), stirred.clone()),
-            sources: Sources::new(options.chart_dir.clone(), client.clone()),
-            reserve: Reserve::open(&store).await?,
-            images: Images::new(&options, client.clone()),
-            renderer: Renderer::open(&options, &store).await?,
-            client,
-        }));
-    }
-    let state = Arc::new(State {
-        options,
-        releases: store.collection().await?,
-        modules: store.collection().await?,
-        assignments: store.collection().await?,
-        tools: tools.clone(),
-        windows: roll::Windows::new(maintenance),
-        is_synced: AtomicBool::new(false),
-        stirred,
-        changes: watch::Sender::new(()),
-    });
+    let client = options.home.clone().connect().await?;
+    let state = State::open(options, &store, client, maintenance).await?;
 
     let (stop, wakers) = (tasks.stop_token(), <[Waker; 3]>::default());
     let releases = reconcile::run(
@@ -146,12 +125,43 @@ async fn launch(options: Options, context: Context, maintenance: Channel) -> Res
     tasks.spawn_until_stopped("the charts' link to maintenance", follow_claims(state.clone()));
     tasks.spawn_until_stopped("the charts' metrics", metrics::keep_current(state.clone()));
 
-    let interval = state.options.preflight_interval;
+    let (interval, tools) = (state.options.preflight_interval, state.tools.clone());
     let preflights = preflight::start(&store, &tasks, interval, state.clone(), tools).await?;
     Ok(grpc::api(&state, &stop).merge(preflights))
 }
 
 impl State {
+    async fn open(
+        options: Options,
+        store: &Store,
+        cluster: Option<kube::Client>,
+        maintenance: Channel,
+    ) -> Result<Arc<Self>> {
+        let stirred = Arc::new(Notify::new());
+        let mut tools = None;
+        if let Some(client) = cluster {
+            tools = Some(Arc::new(Tools {
+                feeds: Feeds::new(client.clone(), stirred.clone()),
+                sources: Sources::new(options.chart_dir.clone(), client.clone()),
+                reserve: Reserve::open(store).await?,
+                images: Images::new(&options, client.clone()),
+                renderer: Renderer::open(&options, store).await?,
+                client,
+            }));
+        }
+        Ok(Arc::new(Self {
+            options,
+            releases: store.collection().await?,
+            modules: store.collection().await?,
+            assignments: store.collection().await?,
+            tools,
+            windows: roll::Windows::new(maintenance),
+            is_synced: AtomicBool::new(false),
+            stirred,
+            changes: watch::Sender::new(()),
+        }))
+    }
+
     fn has_subject(&self, name: &str) -> bool {
         let key = Key::new("", name);
         self.releases.get(&key).is_some() || self.modules.get(&key).is_some()

@@ -5,6 +5,8 @@
 //! ```
 
 mod confirm;
+#[cfg(test)]
+mod faults;
 mod plan;
 #[cfg(test)]
 mod tests;
@@ -60,6 +62,13 @@ impl AssignmentRecord {
     fn has_failed(&self) -> bool {
         self.status.state() == AssignmentState::Failed
     }
+
+    /// `None` unless it releases its node to the release as that is applied now.
+    fn permit_for(&self, release: &ReleaseRecord) -> Option<Permit> {
+        let held = self.spec.releases.iter().find(|it| it.name == release.metadata.name)?;
+        let permit = Permit { assignment: self.id(), has_claimed: self.course.has_claimed };
+        (held.digest == release.digest && !self.has_failed()).then_some(permit)
+    }
 }
 
 /// `None` for a release that is not held.
@@ -68,15 +77,12 @@ pub fn hold_on(release: &ReleaseRecord, state: &State) -> Option<Hold> {
     let name = &release.metadata.name;
     let permit = |it: &AssignmentRecord| {
         // Its own record is newer here than in the store.
-        let own = it.spec.releases.iter().find(|it| it.name == *name)?;
-        let is_released = own.digest == release.digest
-            && !it.has_failed()
-            && it.spec.releases.iter().all(|held| {
-                let stored = state.releases.get(&Key::new("", &held.name));
-                stored.is_some_and(|stored| plan::objection(it, held, &stored.record).is_none())
-            });
-        let permit = Permit { assignment: it.id(), has_claimed: it.course.has_claimed };
-        is_released.then(|| (it.metadata.name.clone(), permit))
+        let permit = it.permit_for(release)?;
+        let fits_all = it.spec.releases.iter().all(|held| {
+            let stored = state.releases.get(&Key::new("", &held.name));
+            stored.is_some_and(|stored| plan::objection(it, held, &stored.record).is_none())
+        });
+        fits_all.then(|| (it.metadata.name.clone(), permit))
     };
     let permits = state.assignments.find(name).iter().filter_map(|it| permit(&it.record)).collect();
     Some(Hold { rollout, permits })

@@ -126,9 +126,8 @@ impl Feeds {
         let Selection { kind, namespace, name, label } = selection;
         let failed =
             |cause| Unopened::Failed(format!("cannot watch {} objects: {cause}", kind.kind));
-        let version = kind.api_version.rsplit('/').next().unwrap_or_default();
-        let gvk = GroupVersionKind::gvk(kind.group(), version, &kind.kind);
-        let (resource, capabilities) = match discovery::pinned_kind(&self.client, &gvk).await {
+        let (resource, capabilities) = match discovery::pinned_kind(&self.client, &gvk(kind)).await
+        {
             Ok(found) => found,
             Err(error) if is_unserved(&error) => return Err(Unopened::Unserved(kind.clone())),
             Err(error) => return Err(failed(cause(&error))),
@@ -153,7 +152,12 @@ impl<T: Sight> Feed<T> {
     /// A feed that shows only what it is told.
     #[cfg(test)]
     pub fn detached(is_namespaced: bool) -> Self {
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", "Object"));
+        Self::detached_of(&Kind::new("v1", "Object"), is_namespaced)
+    }
+
+    #[cfg(test)]
+    pub fn detached_of(kind: &Kind, is_namespaced: bool) -> Self {
+        let resource = ApiResource::from_gvk(&gvk(kind));
         Self { resource, is_namespaced, contents: Arc::default(), following: None }
     }
 
@@ -270,6 +274,11 @@ async fn follow<T: Sight>(
             }
         }
     }
+}
+
+fn gvk(kind: &Kind) -> GroupVersionKind {
+    let version = kind.api_version.rsplit('/').next().unwrap_or_default();
+    GroupVersionKind::gvk(kind.group(), version, &kind.kind)
 }
 
 fn is_unserved(error: &kube::Error) -> bool {

@@ -1,6 +1,8 @@
 //! The cluster, as watches show it.
 
 mod feed;
+#[cfg(test)]
+pub mod model;
 mod sights;
 
 pub use feed::{Feed, Feeds, Selection, Sight, Unopened};

@@ -5,16 +5,19 @@
 //! walk     through the wanted objects in order: which to apply, which to wait for
 //! ready    when an object has met its wait
 //! prune    what has left the chart
+//! ledger   what is saved of applied objects, and whose an object is
 //! execute  does a step, and leaves what it learned in Memory
 //! ```
 
 mod draft;
 mod execute;
+#[cfg(test)]
+mod faults;
 mod ledger;
 mod memo;
+mod progress;
 mod prune;
 mod ready;
-
 #[cfg(test)]
 mod tests;
 mod unknown;
@@ -31,9 +34,10 @@ pub use draft::{Draft, Flow, Stop};
 pub use execute::{execute, forget};
 pub use ledger::{Ledger, Owner, RELEASE_ANNOTATION, Written};
 pub use memo::Memo;
+pub use progress::Progress;
 pub use prune::Leftover;
 pub use unknown::apply_known_fields;
-pub use walk::{Order, Progress};
+pub use walk::Order;
 pub use write::FIELD_MANAGER;
 
 use crate::cluster::{Feed, Live, NodeSight, PodSight, Selection, Unopened, Whole};

@@ -13,9 +13,9 @@ use crate::Options;
 use crate::desired::{Kind, Lane, OWNED_LABEL, ObjectId, Stage, VARIANT_ANNOTATION};
 
 #[derive(Parser)]
-struct Flags {
+pub struct Flags {
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
 }
 
 struct World {
@@ -35,7 +35,7 @@ fn kind_of(name: &str) -> Kind {
 }
 
 /// A name that starts with "job" is an awaited Job, and any other a ConfigMap.
-fn wanted(name: &str) -> Wanted {
+pub fn wanted(name: &str) -> Wanted {
     Wanted {
         id: ObjectId { kind: kind_of(name), namespace: "ns".into(), name: name.into() },
         body: json!({}),
@@ -51,7 +51,7 @@ fn wanted(name: &str) -> Wanted {
     }
 }
 
-fn chart(stages: Vec<Vec<(&str, Vec<Wanted>)>>) -> Desired {
+pub fn chart(stages: Vec<Vec<(&str, Vec<Wanted>)>>) -> Desired {
     let lane = |(variant, objects): (&str, Vec<Wanted>)| Lane {
         variant: variant.into(),
         objects: objects.into_iter().map(Arc::new).collect(),

@@ -14,12 +14,9 @@ use rackwright_proto::chart::v1::{ObjectState, ObjectStatus};
 use super::draft::Turn;
 use super::ledger::{Entry, Run};
 use super::ready::{Readiness, runs_once};
-use super::{Action, Draft, Flow, Ledger, Step, Stop};
+use super::{Action, Draft, Flow, Ledger, Progress, Step, Stop};
 use crate::cluster::{Feed, Live, Selection};
 use crate::desired::{Desired, HASH_ANNOTATION, ObjectId, Wanted};
-
-const MOST_OBJECTS_SHOWN: usize = 2000;
-const MOST_OBJECTS_NAMED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
@@ -30,18 +27,6 @@ pub enum Order {
     PastRolls,
     /// Each variant goes through the stages by itself.
     Apart,
-}
-
-#[derive(Default)]
-pub struct Progress {
-    pub objects: Vec<ObjectStatus>,
-    /// For each stage, the variants that are through it and through all before it.
-    pub passed: Vec<HashSet<String>>,
-    /// How many stages are done for all variants.
-    pub stages_done: usize,
-    /// Whether every driver has been applied in its present form.
-    pub has_its_drivers: bool,
-    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -323,29 +308,4 @@ fn has_had_its_run(wanted: &Wanted, entry: &Entry, exists: bool) -> bool {
     let has_run =
         entry.run == Run::Succeeded || (entry.run == Run::Begun && clears_itself && !exists);
     has_run && (wanted.is_hook || (runs_once(wanted) && !exists && entry.digest == wanted.digest))
-}
-
-impl Progress {
-    pub fn is_complete(&self) -> bool {
-        self.stages_done == self.passed.len()
-    }
-
-    /// What is wrong with the objects, or else what they wait for.
-    pub fn obstacle(&self) -> Option<Stop> {
-        let named = |state| {
-            let objects: Vec<_> = self.objects.iter().filter(|it| it.state() == state).collect();
-            let mut causes: Vec<_> = (objects.iter().take(MOST_OBJECTS_NAMED))
-                .map(|it| format!("{} {}: {}", it.kind, it.name, it.message))
-                .collect();
-            causes.extend((objects.len() > causes.len()).then(|| "and more".into()));
-            (!causes.is_empty()).then(|| causes.join("; "))
-        };
-        let waiting =
-            || named(ObjectState::Waiting).map(|it| Stop::Wait(format!("waiting for {it}")));
-        named(ObjectState::Failed).map(Stop::failed).or_else(waiting)
-    }
-
-    pub fn shown_objects(&self) -> Vec<ObjectStatus> {
-        self.objects.iter().take(MOST_OBJECTS_SHOWN).cloned().collect()
-    }
 }

@@ -136,10 +136,16 @@ impl Writer<'_> {
         matches!(trial, Err(kube::Error::Api(status)) if status.code == 409)
     }
 
+    /// The watch may be behind, so only a live read tells whether it is still ours. If it is not, or
+    /// is gone, the watch will show that too.
     pub async fn delete(&self, Leftover { kind, live, feed }: &Leftover) -> Result<()> {
         let (object, name) = (&live.object, live.object.name_any());
         let api = feed.api(self.client, &object.namespace().unwrap_or_default());
-        delete(&api, &object.metadata).await.doing(&format!("delete {} {name}", kind.kind))?;
+        let action = format!("delete {} {name}", kind.kind);
+        let found = api.get_metadata_opt(&name).await.doing(&action)?.map(|it| it.metadata);
+        let found = found.filter(|it| it.uid == object.metadata.uid);
+        let Some(found) = found.filter(|it| self.owner.may_delete(kind, it)) else { return Ok(()) };
+        delete(&api, &found).await.doing(&action)?;
         tracing::info!(owner = self.owner.id, kind = kind.kind, name, "pruned");
         feed.lost(object);
         Ok(())
@@ -150,7 +156,9 @@ impl Writer<'_> {
         let discovery = Discovery::new(self.client.clone()).run_aggregated().await;
         let discovery = discovery.doing("list the cluster's kinds")?;
         let labelled = ListParams::default().labels(&format!("{}=true", self.owner.label));
-        for (resource, abilities) in discovery.groups().flat_map(|it| it.resources_by_stability()) {
+        for (resource, abilities) in
+            discovery.groups_alphabetical().iter().flat_map(|it| it.resources_by_stability())
+        {
             if ![verbs::LIST, verbs::DELETE].iter().all(|it| abilities.supports_operation(it)) {
                 continue;
             }
@@ -237,9 +245,9 @@ impl Writer<'_> {
     }
 }
 
-/// Deletes this very object, and no successor of it.
+/// Deletes the object only as it was read. Any edit since may have made it somebody else's.
 async fn delete(api: &Api<DynamicObject>, object: &ObjectMeta) -> kube::Result<()> {
-    let preconditions = Preconditions { uid: object.uid.clone(), resource_version: None };
-    let params = DeleteParams::background().preconditions(preconditions);
+    let (uid, resource_version) = (object.uid.clone(), object.resource_version.clone());
+    let params = DeleteParams::background().preconditions(Preconditions { uid, resource_version });
     if_found(api.delete(object.name.as_deref().unwrap_or_default(), &params).await).map(drop)
 }

@@ -9,6 +9,8 @@
 
 mod check;
 mod controller;
+#[cfg(test)]
+mod faults;
 mod grpc;
 mod plan;
 mod record;

@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use anyhow::anyhow;
+use rackwright_faults::{Cached, Reply, Trial};
 use rackwright_proto::chart::v1::{Finding, PreflightSpec, Verdict};
 use rackwright_store::Proto;
 use rackwright_store::reconcile::Next;
@@ -11,20 +13,24 @@ use super::record::PreflightRecord;
 use super::*;
 use crate::images::{Driver, Toolkit, Unreadable};
 
-const INTERVAL: Duration = Duration::from_secs(60);
+pub const INTERVAL: Duration = Duration::from_secs(60);
 
 /// Runs plans against a clock and answers of its own.
-struct Bench {
-    record: PreflightRecord,
+pub struct Bench {
+    pub record: PreflightRecord,
     memory: Memory,
     candidates: Option<Vec<Candidate>>,
-    kernel: Result<&'static str, &'static str>,
-    now: SystemTime,
+    pub kernel: Result<&'static str, &'static str>,
+    /// By release, the kernel that its image is for.
+    pub images: BTreeMap<&'static str, &'static str>,
+    pub now: SystemTime,
+    pub trial: Trial,
+    registry: BTreeMap<String, Cached<&'static str>>,
 }
 
 impl Bench {
-    /// Only releases whose names begin with `good` pass.
-    fn new(names: &[&str]) -> Self {
+    /// Releases whose names begin with `good` pass for any kernel.
+    pub fn new(names: &[&str]) -> Self {
         let spec = PreflightSpec { update_image: "release:1".into(), ..PreflightSpec::default() };
         let candidates = names.iter().map(|name| Candidate {
             subject: Subject { name: name.to_string(), ..Subject::default() },
@@ -37,11 +43,14 @@ impl Bench {
             candidates: Some(candidates.collect()),
             kernel: Ok("6.8"),
             now: SystemTime::UNIX_EPOCH + INTERVAL,
+            images: BTreeMap::new(),
+            trial: Trial::default(),
+            registry: BTreeMap::new(),
         }
     }
 
     /// The steps until it rests, each check with the verdict that stood meanwhile.
-    fn settle(&mut self) -> Vec<String> {
+    pub fn settle(&mut self) -> Vec<String> {
         let (mut steps, mut outcome) = (Vec::new(), None);
         while steps.len() < 10 {
             let inputs = Inputs {
@@ -52,12 +61,15 @@ impl Bench {
                 now: self.now,
             };
             let plan = plan(&self.record, inputs);
+            if plan.record != self.record {
+                self.trial.wrote("the preflight");
+            }
             self.record = plan.record;
             let Next::Do(step) = plan.next else { break };
             self.memory.spec = self.record.spec.0.clone();
             let Step::Check(work) = step else {
-                let target =
-                    self.kernel.map(|it| Target { kernel: it.into(), ..Target::default() });
+                let Some(kernel) = self.read("update", self.kernel) else { break };
+                let target = kernel.map(|it| Target { kernel: it.into(), ..Target::default() });
                 self.memory.target = Some((target.map_err(String::from), self.now));
                 steps.push("resolve".into());
                 outcome = Some(Outcome::Resolved);
@@ -66,13 +78,37 @@ impl Bench {
             let (release, digest) = (work.1.subject.name.clone(), work.1.digest());
             let before = self.record.status.findings.iter().find(|it| it.release == release);
             steps.push(format!("{release} {:?}", before.unwrap().verdict()));
+            let image = self.images.get(release.as_str()).copied().unwrap_or_default();
+            let verdict = match self.read(&release, Ok(image)) {
+                None => break,
+                Some(Err(_)) => Verdict::Error,
+                Some(Ok(it)) if it == work.0.kernel || release.starts_with("good") => {
+                    Verdict::Ready
+                }
+                Some(Ok(_)) => Verdict::NotReady,
+            };
             self.memory.tried.insert(release.clone(), (work.1, self.now));
-            let verdict =
-                if release.starts_with("good") { Verdict::Ready } else { Verdict::NotReady };
             let finding = Finding { release, verdict: verdict.into(), ..Finding::default() };
             outcome = Some(Outcome::Checked { finding, digest });
         }
         steps
+    }
+
+    /// The kernel of an image. `None` after a crash.
+    fn read(
+        &mut self,
+        image: &str,
+        truth: Result<&'static str, &'static str>,
+    ) -> Option<Result<&'static str, &'static str>> {
+        let Ok(kernel) = truth else { return Some(truth) };
+        match self.registry.entry(image.into()).or_default().read(&self.trial, image, kernel) {
+            Reply::Came(kernel) => Some(Ok(kernel)),
+            Reply::Lost => Some(Err("no answer")),
+            Reply::Crash | Reply::Suffer(_) => {
+                self.memory = Memory::default();
+                None
+            }
+        }
     }
 
     fn releases(&mut self) -> &mut Vec<Candidate> {

@@ -10,9 +10,7 @@ use crate::cluster::{Feed, NodeSight};
 use crate::desired::KERNEL_LABEL;
 use crate::engine::Action;
 use crate::render::{Kernel, Os, kernel_label};
-use crate::roll::Driver;
-
-pub type Nodes = BTreeMap<String, Arc<NodeSight>>;
+use crate::roll::{Driver, Nodes};
 
 const STATE_LABEL_PREFIX: &str = "specialresource.openshift.io/state-";
 const STATE_DIGITS: usize = 4;

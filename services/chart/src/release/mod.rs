@@ -35,7 +35,7 @@ pub enum Step {
 
 #[derive(Default)]
 pub struct Memory {
-    engine: engine::Memory,
+    pub engine: engine::Memory,
     roll: roll::Memory,
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use kube::api::DynamicObject;
 use serde_json::json;
 
-use super::fleet::{Fleet, Milestone, Nodes};
+use super::fleet::{Fleet, Milestone};
 use crate::cluster::{Feed, NodeSight, PodSight};
 use crate::desired::KERNEL_LABEL;
 use crate::engine::Action;
-use crate::roll::Driver;
+use crate::roll::{Driver, Nodes};
 
 /// It runs the kernel 6.
 fn node(name: &str, kernel_label: Option<&str>) -> NodeSight {

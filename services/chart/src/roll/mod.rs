@@ -9,7 +9,7 @@ mod plan;
 mod record;
 mod site;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};

@@ -3,16 +3,20 @@
 use rackwright_proto::maintenance::v1::ClaimState;
 
 use super::world::{BAD, MISSING, World};
-use super::{renamed, rolling_to, with_each_mishap};
+use super::{renamed, rolling_to};
 use crate::roll::{Hold, Permit, Standing};
 
 fn held(mut world: World) -> World {
-    world.hold = Some(Hold { rollout: "june".into(), ..Hold::default() });
+    world.hold_for("june");
     world
 }
 
 impl World {
-    fn permit(&mut self, node: &str, has_claimed: bool) {
+    pub fn hold_for(&mut self, rollout: &str) {
+        self.hold = Some(Hold { rollout: rollout.into(), ..Hold::default() });
+    }
+
+    pub fn permit(&mut self, node: &str, has_claimed: bool) {
         let permit = Permit { assignment: node.into(), has_claimed };
         self.hold.as_mut().unwrap().permits.insert(node.into(), permit);
     }
@@ -25,7 +29,7 @@ impl World {
         &self.answers[node].standing
     }
 
-    fn finish(&mut self, node: &str) {
+    pub fn finish(&mut self, node: &str) {
         self.run_until(|it| matches!(it.standing(node), Standing::Done(_)) && it.claims.is_empty());
     }
 }
@@ -41,21 +45,6 @@ fn nothing_is_claimed_or_replaced_without_a_permit() {
         let status = world.status.unwrap();
         assert_eq!(status.held_nodes, status.outdated_nodes);
     }
-}
-
-#[test]
-fn only_the_released_node_is_replaced_and_once_whatever_goes_wrong() {
-    with_each_mishap(
-        || held(rolling_to("b")),
-        |world| {
-            world.permit("n1", true);
-            world.finish("n1");
-            world.run(10);
-            assert_eq!(world.images("kmod"), ["a", "b", "a"]);
-            assert_eq!(world.deleted, ["n1"]);
-            assert_eq!(world.status.as_ref().unwrap().held_nodes, 2);
-        },
-    );
 }
 
 #[test]

@@ -1,5 +1,7 @@
+mod faults;
 mod held;
-mod world;
+mod service;
+pub mod world;
 
 use std::time::Duration;
 
@@ -7,8 +9,9 @@ use rackwright_proto::maintenance::v1::ClaimState;
 use serde_json::json;
 
 use super::driver::{GENERATION_LABEL, REQUIRED};
+use super::exclusion;
 use crate::desired::KERNEL_LABEL;
-use world::{BAD, MISSING, Mishap, World};
+use world::{BAD, MISSING, World};
 
 fn rolling_to(image: &str) -> World {
     let mut world = World::new(3);
@@ -27,58 +30,6 @@ fn renamed(image: &str) -> World {
     world.set("kmod").is_retiring = true;
     world.apply("next", image);
     world
-}
-
-fn with_each_mishap(start: fn() -> World, check: fn(&mut World)) {
-    use Mishap::*;
-    let mut undisturbed = start();
-    check(&mut undisturbed);
-    for step in 0..undisturbed.steps {
-        for mishap in [Refusal, LostReply, CrashBefore, CrashAfter, LostStore, LostClaims] {
-            let mut world = start();
-            world.mishap = Some((step, mishap));
-            println!("{mishap:?} at step {step}");
-            check(&mut world);
-        }
-    }
-}
-
-#[test]
-fn each_pod_is_replaced_once_whatever_goes_wrong() {
-    with_each_mishap(
-        || rolling_to("b"),
-        |world| {
-            world.run_until(|it| it.is_at_rest() && it.images("kmod") == ["b"; 3]);
-            assert_eq!(world.deleted, ["n0", "n1", "n2"]);
-        },
-    );
-}
-
-#[test]
-fn a_bad_driver_reaches_one_node_whatever_goes_wrong() {
-    with_each_mishap(
-        || rolling_to(BAD),
-        |world| {
-            world.run_until(World::is_halted);
-            world.run(70);
-            assert!(world.is_halted());
-            assert_eq!(world.images("kmod"), [BAD, "a", "a"]);
-        },
-    );
-}
-
-#[test]
-fn a_renamed_driver_leaves_in_windows_whatever_goes_wrong() {
-    with_each_mishap(
-        || renamed("b"),
-        |world| {
-            world.run_until(|it| it.is_at_rest() && it.sets.len() == 1);
-            world.run(4);
-            assert_eq!(world.unloaded.len(), 6);
-            let pods = &world.sets["next"].pods;
-            assert!(pods.iter().all(|pod| pod.is_ready && !world.unloaded.contains(&pod.uid)));
-        },
-    );
 }
 
 #[test]
@@ -259,7 +210,8 @@ fn an_exclusion_holds_in_each_term_of_the_charts_affinity() {
     world.set("kmod").patch(&json!({"spec": {"template": {"spec": {"affinity": affinity}}}}));
     world.set("kmod").is_retiring = true;
     world.is_closed = true;
-    world.exclude("kmod", Some("n1"));
+    let patch = exclusion::patch(&world.set("kmod").live.object, Some("n1"));
+    world.set("kmod").patch(&patch);
     world.run(3);
     assert_eq!(world.images("kmod").len(), 2);
     world.apply("kmod", "a");

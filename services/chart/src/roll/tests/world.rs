@@ -2,21 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use kube::api::DynamicObject;
 use rackwright_claims::ClaimSight;
+use rackwright_faults::{Cached, Effect, Trial};
 use rackwright_proto::chart::v1::RollStatus;
 use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, Report};
 use serde_json::{Value, json};
 
-use crate::cluster::{NodeSight, PodSight};
-use crate::roll::call::{Call, Object, Work};
+use super::service::Service;
+use crate::cluster::model::merge;
+use crate::cluster::{Live, NodeSight, PodSight};
+use crate::roll::call::Object;
 use crate::roll::driver::{
     GENERATION_ANNOTATION, GENERATION_LABEL, HASH_LABEL, Nodes, holds_no_driver,
 };
-use crate::roll::plan::{Scene, decide};
-use crate::roll::{Answer, Driver, Hold, Memory, Record, exclusion};
+use crate::roll::{Answer, Driver, Hold, Record, evidence, is_outdated};
 
 pub const TIMEOUT: Duration = Duration::from_mins(2);
 /// Its pods never become Ready.
@@ -24,18 +26,13 @@ pub const BAD: &str = "bad";
 /// Its pods cannot pull.
 pub const MISSING: &str = "missing";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mishap {
-    Refusal,
-    LostReply,
-    CrashBefore,
-    CrashAfter,
-    LostStore,
-    LostClaims,
-}
+/// Or why it is refused.
+type Served = Result<(), &'static str>;
 
 pub struct Set {
     pub object: Value,
+    pub live: Arc<Live>,
+    pub cache: Cached<Value>,
     pub is_retiring: bool,
     pub pods: Vec<PodSight>,
 }
@@ -49,8 +46,10 @@ pub struct World {
     pub answers: BTreeMap<String, Answer>,
     pub is_blind: bool,
     pub is_closed: bool,
+    /// No other node gets a window until a pod has been deleted, whichever claim arrives first.
+    pub first: Option<&'static str>,
     pub refuses_all: bool,
-    pub mishap: Option<(usize, Mishap)>,
+    pub crashes: usize,
     pub steps: usize,
     pub calls: usize,
     /// The nodes that got a window, and those of the pods that were deleted, in order.
@@ -60,34 +59,53 @@ pub struct World {
     pub unloaded: BTreeSet<String>,
     pub status: Option<RollStatus>,
     pub elapsed: Duration,
-    record: Record,
-    memory: Memory,
+    pub trial: Trial,
+    pub(super) service: Service,
     serial: u32,
 }
 
 impl Set {
+    fn new(name: &str) -> Self {
+        let object = json!({"metadata": {"name": name, "uid": name, "resourceVersion": "0"}});
+        let (live, cache) = (live(&object), Cached::default());
+        Self { object, live, cache, is_retiring: false, pods: Vec::new() }
+    }
+
     fn driver(&self) -> Driver {
-        let object: DynamicObject = serde_json::from_value(self.object.clone()).unwrap();
         let pods = self.pods.iter().cloned().map(Arc::new).collect();
-        Driver { set: Arc::new(object.into()), is_retiring: self.is_retiring, pods }
+        Driver { set: self.live.clone(), is_retiring: self.is_retiring, pods }
     }
 
     pub fn patch(&mut self, patch: &Value) {
-        let before = self.object["spec"]["template"].clone();
+        let before = self.object.clone();
+        let next = |count: &Value| {
+            Value::from((count.as_str().map_or(0, |it| it.parse().unwrap()) + 1u32).to_string())
+        };
         merge(&mut self.object, patch);
-        if self.object["spec"]["template"] != before {
-            let next = self.driver().generation().parse::<u32>().unwrap_or_default() + 1;
-            self.object["metadata"]["annotations"][GENERATION_ANNOTATION] = next.to_string().into();
+        if self.object["spec"]["template"] != before["spec"]["template"] {
+            let generation = next(&before["metadata"]["annotations"][GENERATION_ANNOTATION]);
+            self.object["metadata"]["annotations"][GENERATION_ANNOTATION] = generation;
         }
+        self.object["metadata"]["resourceVersion"] = next(&before["metadata"]["resourceVersion"]);
+        self.live = live(&self.object);
+    }
+
+    pub fn patch_if_current(&mut self, patch: &Value) -> Served {
+        let version = &patch["metadata"]["resourceVersion"];
+        if !version.is_null() && *version != self.object["metadata"]["resourceVersion"] {
+            return Err("the object has been modified");
+        }
+        self.patch(patch);
+        Ok(())
     }
 }
 
-fn merge(target: &mut Value, patch: &Value) {
-    let Some(fields) = patch.as_object() else { return target.clone_from(patch) };
-    for (name, value) in fields {
-        merge(&mut target[name], value);
-    }
-    target.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+fn live(object: &Value) -> Arc<Live> {
+    Arc::new(serde_json::from_value::<DynamicObject>(object.clone()).unwrap().into())
+}
+
+fn node_of(claim: &ClaimSpec) -> String {
+    claim.target.clone().unwrap().node.unwrap().name
 }
 
 impl World {
@@ -106,10 +124,14 @@ impl World {
         world
     }
 
+    /// The same, with faults from now on.
+    pub fn on_trial(nodes: usize, trial: &Trial) -> Self {
+        trial.begin();
+        Self { trial: trial.clone(), ..Self::new(nodes) }
+    }
+
     pub fn apply(&mut self, name: &'static str, image: &str) {
-        let object = json!({"metadata": {"name": name, "uid": name}});
-        let set =
-            self.sets.entry(name).or_insert(Set { object, is_retiring: false, pods: Vec::new() });
+        let set = self.sets.entry(name).or_insert_with(|| Set::new(name));
         set.is_retiring = false;
         let spec = json!({"image": image, "nodeSelector": {"kernel": "5"}});
         set.patch(&json!({"spec": {"template": {"spec": spec}}}));
@@ -128,6 +150,16 @@ impl World {
         (claim.state, claim.message) = (state, message.into());
     }
 
+    pub fn pods(&self) -> impl Iterator<Item = &PodSight> {
+        self.sets.values().flat_map(|set| &set.pods)
+    }
+
+    /// What a direct read of the cluster gives.
+    pub fn evidence(&self, node: &str) -> String {
+        let sets = self.sets.values().map(|it| it.live.as_ref());
+        evidence(Some(&self.nodes[node]), sets, self.pods().filter(|it| it.node == node))
+    }
+
     /// By node.
     pub fn images(&self, set: &str) -> Vec<&str> {
         let pods = self.sets[set].pods.iter().map(|pod| (&pod.node, pod.first_container.as_str()));
@@ -143,11 +175,7 @@ impl World {
     }
 
     pub fn is_at_rest(&self) -> bool {
-        self.status.is_none() && self.claims.is_empty() && self.record == Record::default()
-    }
-
-    pub fn lose_store(&mut self) {
-        (self.record, self.memory) = Default::default();
+        self.status.is_none() && self.claims.is_empty() && self.service.record == Record::default()
     }
 
     /// A round is five seconds.
@@ -167,7 +195,7 @@ impl World {
                 return;
             }
         }
-        panic!("stuck after {:?} at {:?}", self.mishap, self.status);
+        panic!("stuck at {:?}", self.status);
     }
 
     fn has_turn(&self, node: &str) -> bool {
@@ -192,9 +220,11 @@ impl World {
                 pod.has_started = !pod.cannot_pull;
                 pod.is_ready |= pod.has_started && pod.first_container != BAD;
             }
-            let template = set.object["spec"]["template"].clone();
+            let template = driver.template();
             let wanted: Vec<_> = self.nodes.values().filter(|node| driver.is_for(node)).collect();
-            set.object["status"]["desiredNumberScheduled"] = wanted.len().into();
+            if set.object["status"]["desiredNumberScheduled"] != wanted.len() {
+                set.patch(&json!({"status": {"desiredNumberScheduled": wanted.len()}}));
+            }
             for node in wanted.into_iter().filter(|node| !occupied.contains(&node.name)) {
                 self.serial += 1;
                 let labels = [
@@ -205,6 +235,7 @@ impl World {
                     name: format!("{name}-{}", node.name),
                     uid: self.serial.to_string(),
                     labels: labels.map(|(key, value)| (key.into(), value)).into(),
+                    controller: Some(name.to_string()),
                     node: node.name.clone(),
                     first_container: template["spec"]["image"].as_str().unwrap().into(),
                     ..PodSight::default()
@@ -223,92 +254,80 @@ impl World {
             claim.message.clear();
         } else if let Some((node, claim)) = self.claims.iter_mut().find(|(_, it)| it.is_queued())
             && !self.is_closed
+            && self.first.is_none_or(|first| first == node || !self.deleted.is_empty())
         {
             (claim.state, claim.message) = (ClaimState::Waiting, "draining".into());
+            self.trial.effect(Effect::Drain, node);
             self.drained.push(node.clone());
         }
     }
 
-    pub fn run_roll(&mut self) {
-        let now = SystemTime::UNIX_EPOCH + self.elapsed;
-        let drivers: Vec<_> = self.sets.values().map(Set::driver).collect();
-        let claims: Vec<_> = self.claims.values().cloned().map(Arc::new).collect();
-        let claims = (!self.is_blind).then_some(&claims[..]);
-        let scene = Scene {
-            now,
-            owner: "chart/x",
-            drivers: &drivers,
-            nodes: &self.nodes,
-            claims,
-            hold: self.hold.as_ref(),
-            timeout: TIMEOUT,
-        };
-        let plan = decide(&mut self.record, &self.memory, &scene);
-        self.record = serde_json::from_value(json!(self.record)).unwrap();
-        (self.status, self.answers) = (plan.status, plan.answers);
-        let Some(step) = plan.step else { return };
-        let mishap = self.mishap.filter(|(at, _)| *at == self.steps).map(|(_, mishap)| mishap);
-        self.steps += 1;
-        self.calls += step.calls.len();
-        let is_refused = self.refuses_all || mishap == Some(Mishap::Refusal);
-        if !is_refused && mishap != Some(Mishap::CrashBefore) {
-            step.calls.iter().for_each(|(_, call)| self.execute(call));
-        }
-        let has_failed = is_refused || mishap == Some(Mishap::LostReply);
-        let result = if has_failed { Err("no route".to_owned()) } else { Ok(()) };
-        self.memory.note(&step, vec![result; step.calls.len()], now);
-        match mishap {
-            Some(Mishap::CrashBefore | Mishap::CrashAfter) => self.memory = Memory::default(),
-            Some(Mishap::LostStore) => self.lose_store(),
-            Some(Mishap::LostClaims) => self.claims.clear(),
-            _ => {}
-        }
+    pub(super) fn file(&mut self, spec: &ClaimSpec) -> Served {
+        self.serial += 1;
+        let (uid, message) = (self.serial.to_string(), "the limit is full".into());
+        let new = ClaimSight { uid, message, state: ClaimState::Queued, ..ClaimSight::default() };
+        self.claims.entry(node_of(spec)).or_insert(new).spec = spec.clone().into();
+        Ok(())
     }
 
-    fn execute(&mut self, call: &Call) {
-        let node = |spec: &ClaimSpec| spec.target.clone().unwrap().node.unwrap().name;
-        match call {
-            Call::File(spec) | Call::Renew(spec) => {
-                self.serial += 1;
-                let (uid, message) = (self.serial.to_string(), "the limit is full".into());
-                let new =
-                    ClaimSight { uid, message, state: ClaimState::Queued, ..ClaimSight::default() };
-                self.claims.entry(node(spec)).or_insert(new).spec = spec.clone().into();
-            }
-            Call::Report { claim, report: Report::Verified, .. } => {
-                let node = node(claim);
-                assert!(self.has_turn(&node));
-                let mut pods =
-                    self.sets.values().flat_map(|set| &set.pods).filter(|it| it.node == node);
-                assert!(pods.all(|pod| pod.is_ready && !self.unloaded.contains(&pod.uid)));
+    pub(super) fn confirm(&self, claim: &ClaimSpec, uid: &str) -> Served {
+        let node = node_of(claim);
+        (self.has_turn(&node) && self.claims[&node].uid == uid)
+            .then_some(())
+            .ok_or("its turn is over")
+    }
+
+    pub(super) fn report(&mut self, claim: &ClaimSpec, report: Report, message: &str) -> Served {
+        let node = node_of(claim);
+        let claim = self.claims.get(&node).ok_or("there is no such claim")?;
+        match (report, claim.state) {
+            (Report::Verified, ClaimState::Verifying) => {
+                let works = |pod: &PodSight| pod.is_ready && !self.unloaded.contains(&pod.uid);
+                assert!(
+                    self.pods().filter(|it| it.node == node).all(works),
+                    "{node} is verified early"
+                );
                 self.end(&node, ClaimState::Waiting, "restoring");
             }
-            Call::Report { claim, message, .. } => {
-                self.end(&node(claim), ClaimState::Failed, message)
+            (Report::Failed, _) if claim.has_window() => {
+                self.end(&node, ClaimState::Failed, message)
             }
-            Call::Release { claim, .. } => drop(self.claims.remove(&node(claim))),
-            Call::InTurn { work: Work::Delete(pods), .. } | Call::Discard(pods) => {
-                pods.iter().for_each(|pod| self.delete(pod));
-            }
-            Call::InTurn { work: Work::Exclude { sets, node }, .. } => {
-                assert!(self.has_turn(node));
-                sets.iter().for_each(|set| self.exclude(&set.name, Some(node)));
-            }
-            Call::Readmit(set) => self.exclude(&set.name, None),
+            // Maintenance takes a report that it has had before, and does nothing.
+            (Report::Verified, ClaimState::Done) | (Report::Failed, ClaimState::Failed) => {}
+            (Report::Verified, _) if claim.message == "restoring" => {}
+            _ => return Err("the report does not fit the claim"),
         }
+        Ok(())
     }
 
-    fn delete(&mut self, object: &Object) {
-        let mut pods = self.sets.values_mut().flat_map(|set| &mut set.pods);
-        let pod = pods.find(|pod| pod.uid == object.uid).unwrap();
-        pod.is_terminating = true;
-        let pod = pod.clone();
-        assert!(self.has_turn(&pod.node) || holds_no_driver(&pod), "{} had no turn", pod.node);
-        self.deleted.push(pod.node);
+    pub(super) fn release(&mut self, claim: &ClaimSpec) -> Served {
+        self.claims.remove(&node_of(claim));
+        Ok(())
     }
 
-    pub fn exclude(&mut self, set: &str, node: Option<&str>) {
-        let set = self.set(set);
-        set.patch(&exclusion::patch(&set.driver().set.object, node));
+    /// A pod that is gone, or on its way, is not deleted again. A current one is only restarted.
+    pub(super) fn delete(&mut self, objects: &[Object], needs_turn: bool) -> Served {
+        for object in objects {
+            let mut pods = self.sets.values_mut().flat_map(|set| &mut set.pods);
+            let Some(pod) = pods.find(|it| it.uid == object.uid && !it.is_terminating) else {
+                continue;
+            };
+            pod.is_terminating = true;
+            let pod = pod.clone();
+            let is_allowed =
+                if needs_turn { self.has_turn(&pod.node) } else { holds_no_driver(&pod) };
+            assert!(is_allowed, "{} had no turn", pod.node);
+            let is_old = self.sets.values().any(|set| {
+                pod.controller.as_deref() == Some(set.live.uid()) && is_outdated(&pod, &set.live)
+            });
+            self.trial.effect(if is_old { Effect::Deletion } else { Effect::Reboot }, &pod.name);
+            self.deleted.push(pod.node);
+        }
+        let is_served = |node: &&String| {
+            self.pods().any(|pod| pod.node == **node && pod.is_ready && !pod.is_terminating)
+        };
+        let bare = self.nodes.keys().filter(|node| !is_served(node)).count();
+        self.trial.uses("nodes without a driver", bare, 1);
+        Ok(())
     }
 }
