@@ -92,16 +92,10 @@ impl Executor<'_> {
     }
 
     fn shows(&self, host: &Key, call: &Call) -> bool {
-        let claim = || self.state.claims.get(&on_host(&self.record.owner(), host));
-        match call {
-            Call::File(spec) => claim().present().is_some_and(|claim| *claim.spec == **spec),
-            Call::Release => claim() == Known::Absent,
-            Call::Assign { part, key, .. } => {
-                self.state.assignments(*part).get(key).present().is_some()
-            }
-            // An assignment may outlast its deletion, and the plan waits for that by itself.
-            Call::Unassign { .. } | Call::Renew | Call::Report { .. } => true,
-        }
+        call.is_shown(
+            || self.state.claims.get(&on_host(&self.record.owner(), host)),
+            |part, key| self.state.assignments(part).get(key).present().is_some(),
+        )
     }
 
     async fn assign(

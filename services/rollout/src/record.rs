@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use rackwright_proto::DEFAULT_NAMESPACE;
 use rackwright_proto::maintenance::v1::Unit;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::rollout::v1::*;
+use rackwright_proto::{DEFAULT_NAMESPACE, owner_for_rollout};
 use rackwright_store::{Key, Proto, Record, resources};
 use serde::{Deserialize, Serialize};
 
@@ -48,8 +48,10 @@ pub struct Member {
     pub progress: Proto<HostProgress>,
     /// Its place in the order of hosts. It is kept, so that the waves are those that were planned.
     pub place: Option<u32>,
-    /// Its health before it was changed.
+    /// Its health before it was changed. It is lost with the store.
     pub baseline: Option<Health>,
+    /// The last reboot that a user ordered in its soak, and when that was first seen.
+    pub users_reboot: Option<(String, SystemTime)>,
     pub job: Option<Box<Job>>,
 }
 
@@ -150,7 +152,7 @@ impl RolloutRecord {
 
     /// The owner of its claims.
     pub fn owner(&self) -> String {
-        owner(self.name())
+        owner_for_rollout(self.name())
     }
 
     pub fn is_from_kubernetes(&self) -> bool {
@@ -241,10 +243,6 @@ impl RolloutRecord {
     }
 }
 
-pub fn owner(rollout: &str) -> String {
-    rackwright_proto::owner_for_rollout(rollout)
-}
-
 impl Member {
     pub fn new(host: &Key) -> Self {
         let Key { namespace, name } = host.clone();
@@ -282,6 +280,12 @@ impl Member {
     /// Whether it counts towards the threshold.
     pub fn is_failure(&self) -> bool {
         self.phase() == HostPhase::Failed && !self.progress.excused && self.progress.wave > 0
+    }
+}
+
+impl Job {
+    pub fn has_begun(&self) -> bool {
+        self.opened || !self.worked.is_empty()
     }
 }
 

@@ -7,7 +7,7 @@ use rackwright_claims::Owner;
 use rackwright_proto::change::v1::{AssignmentState, AssignmentStatus, Disruption};
 use rackwright_proto::chart::v1::{Release, ReleaseSpec};
 use rackwright_proto::firmware::v1::FirmwareReport;
-use rackwright_proto::inventory::v1::{self as inventory, ErrorType, Host, HostState};
+use rackwright_proto::inventory::v1::{self as inventory, ErrorType, Host, HostState, Reboot};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_proto::network::v1::{NodePolicy, NodePolicySpec};
 use rackwright_proto::{chart, firmware, network};
@@ -36,6 +36,8 @@ pub struct HostSight {
     pub deleted: bool,
     /// Its user wants it off, or holds it off.
     pub kept_off: bool,
+    /// A reboot that its user has ordered, and that is still to be done.
+    pub reboot: Option<String>,
     pub names_node: bool,
     pub health: Health,
     pub error: Option<(ErrorType, String)>,
@@ -55,7 +57,9 @@ impl From<Host> for HostSight {
         let metadata = host.metadata.unwrap_or_default();
         let (spec, status) = (host.spec.unwrap_or_default(), host.status.unwrap_or_default());
         let error = Some(status.error_type()).filter(|kind| *kind != ErrorType::Unspecified);
+        let is_open = |it: &&Reboot| !it.hold && !status.completed_reboots.contains(&it.id);
         Self {
+            reboot: spec.reboots.iter().find(is_open).map(|it| it.id.clone()),
             uid: metadata.uid,
             labels: metadata.labels.into(),
             state: status.state(),
@@ -107,15 +111,18 @@ impl HostSight {
         Some(format!("the host {cause}"))
     }
 
-    /// What inventory knows against it, given its health before the change.
-    pub fn ailment(&self, baseline: Health) -> Option<String> {
-        match &self.error {
-            Some((_, error)) => Some(format!("the host has an error: {error}")),
-            None if self.health > baseline => {
-                Some(format!("its BMC reports the health {:?}, and was {baseline:?}", self.health))
-            }
-            None => None,
+    /// What inventory knows against it, given its health before the change, if that is known.
+    pub fn ailment(&self, baseline: Option<Health>) -> Option<String> {
+        if let Some((_, error)) = &self.error {
+            return Some(format!("the host has an error: {error}"));
         }
+        (self.health > baseline.unwrap_or_default()).then(|| {
+            let before = baseline
+                .map_or("the store that knew its earlier one was lost".into(), |it| {
+                    format!("was {it:?}")
+                });
+            format!("its BMC reports the health {:?}, and {before}", self.health)
+        })
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
+use rackwright_claims::ClaimSight;
 use rackwright_proto::maintenance::v1::{ClaimSpec, Report, Unit};
-use rackwright_store::{Backoff, Key};
+use rackwright_store::{Backoff, Key, Known};
 
 use crate::record::Part;
 use crate::survey::Survey;
@@ -51,6 +52,21 @@ impl Call {
         match self {
             Self::Assign { part, .. } | Self::Unassign { part, .. } => Some(*part),
             _ => None,
+        }
+    }
+
+    /// Whether the watches show what it has done.
+    pub fn is_shown(
+        &self,
+        claim: impl FnOnce() -> Known<ClaimSight>,
+        has_assignment: impl FnOnce(Part, &Key) -> bool,
+    ) -> bool {
+        match self {
+            Self::File(spec) => claim().present().is_some_and(|claim| *claim.spec == **spec),
+            Self::Release => claim() == Known::Absent,
+            Self::Assign { part, key, .. } => has_assignment(*part, key),
+            // An assignment may outlast its deletion, and the plan waits for that by itself.
+            Self::Unassign { .. } | Self::Renew | Self::Report { .. } => true,
         }
     }
 

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 use rackwright_proto::change::v1::{Difference, Disruption, Forecast};
 use rackwright_proto::maintenance::v1::{Drain, DrainMode, Target, WindowWish};
+use rackwright_proto::owner_for_rollout;
 use rackwright_proto::rollout::v1::{HostPhase, PreviewPlanRequest, Rollout};
 use rackwright_rules::sriov::POOL_GROUP;
 use rackwright_store::{Key, Proto};
@@ -89,7 +90,7 @@ impl Prospect {
             pool_groups: Vec::from_iter(
                 self.owners.iter().any(|it| it == "network").then(|| POOL_GROUP.into()),
             ),
-            owners: self.owners.iter().cloned().chain([crate::record::owner(rollout)]).collect(),
+            owners: self.owners.iter().cloned().chain([owner_for_rollout(rollout)]).collect(),
         })
     }
 }

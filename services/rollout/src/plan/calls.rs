@@ -5,13 +5,13 @@ use std::time::Duration;
 use rackwright_claims::{ClaimSight, on_host};
 use rackwright_proto::WireDuration;
 use rackwright_proto::change::v1::AssignmentState;
-use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, Report, Timing};
+use rackwright_proto::maintenance::v1::{ClaimSpec, ClaimState, Timing};
 use rackwright_proto::rollout::v1::Phase;
 use rackwright_store::Key;
 
-use super::judge::Case;
+use super::case::Case;
 use super::{Planner, Stop};
-use crate::record::{Ending, Part, Scope, Turn, Wait};
+use crate::record::{Part, Scope, Turn, Wait};
 use crate::step::{Call, Step};
 use crate::survey::drain;
 use crate::wish::Wish;
@@ -85,7 +85,7 @@ impl Planner<'_> {
     }
 
     /// After a call that failed, what the claim seems to be proves nothing.
-    fn may_open(&self, host: &Key, claim: &ClaimSight) -> bool {
+    pub(super) fn may_open(&self, host: &Key, claim: &ClaimSight) -> bool {
         claim.is_queued() && (claim.spec.hold.is_empty() || self.is_unsure(host))
     }
 
@@ -99,11 +99,14 @@ impl Planner<'_> {
             && self.record.is_recorded(case.job.checkpoint)
             && self.unreachable(&case.job).is_none();
         let scope = case.job.scope.clone().filter(|_| may_act);
-        let has_begun = case.job.opened || !case.job.worked.is_empty();
         let Some(claim) = case.trace.claim else {
             return match scope {
                 Some(scope) if case.job.opened || !scope.installed => {
-                    if has_begun || stop.is_none() { self.assign(case, &scope) } else { Vec::new() }
+                    if case.job.has_begun() || stop.is_none() {
+                        self.assign(case, &scope)
+                    } else {
+                        Vec::new()
+                    }
                 }
                 // Even a rollout that has stopped must keep its assignments' claims waiting.
                 Some(scope) if stop.is_none() || !case.trace.is_empty() => {
@@ -156,9 +159,8 @@ impl Planner<'_> {
     ) -> ClaimSpec {
         let held = ClaimSpec { hold: self.hold(stop), ..ClaimSpec::clone(&claim.spec) };
         let Some(scope) = scope.filter(|_| !case.job.opened) else { return held };
-        let is_silent = |(_, state)| matches!(state, None | Some(AssignmentState::Unspecified));
         let reboot = case.is_reboot_due(&self.record);
-        if case.states().any(is_silent) {
+        if case.is_unanswered() {
             let mut first = self.first_claim(case.key, scope, stop);
             let others = held.expected_owners.into_iter();
             let others: Vec<_> = others.filter(|it| !first.expected_owners.contains(it)).collect();
@@ -222,49 +224,6 @@ impl Planner<'_> {
             calls.extend(scope.key(part, case.key).map(assign));
         }
         calls
-    }
-
-    /// The claim goes last: while it is queued, it keeps the services' own from opening a window.
-    fn clear_up(&mut self, case: &mut Case<'_>, ending: Ending, may_close: bool) -> Vec<Call> {
-        let claim = case.trace.claim;
-        if let Some(claim) = claim.filter(|claim| self.may_open(case.key, claim)) {
-            let hold = format!("rollout {} is withdrawing from this host", self.record.name());
-            return vec![Call::File(ClaimSpec { hold, ..ClaimSpec::clone(&claim.spec) }.into())];
-        }
-        let may_go_on = may_close && self.record.is_recorded(case.job.checkpoint);
-        if let Some(claim) = claim.filter(|claim| claim.has_window()) {
-            let (report, message) = match ending {
-                Ending::Done => (Report::Verified, String::new()),
-                _ => (Report::Failed, case.member.progress.message.clone()),
-            };
-            let call = Call::Report { report, reboots: claim.reboots, message };
-            return Vec::from_iter(
-                (may_go_on && claim.state == ClaimState::Verifying).then_some(call),
-            );
-        }
-        if !self.record.is_recorded(case.job.checkpoint) {
-            return Vec::new();
-        }
-        let left = case.trace.assignments().map(|(part, it)| (part, it.key.clone()));
-        let left = left.chain(self.lost_assignments(case));
-        let calls: Vec<_> = left.map(|(part, key)| Call::Unassign { part, key }).collect();
-        if !calls.is_empty() || self.unreachable(&case.job).is_some() {
-            case.job.waiting = None;
-            return calls;
-        }
-        let is_due = claim.is_some() && may_go_on && self.are_claims_withdrawn(case);
-        Vec::from_iter(is_due.then_some(Call::Release))
-    }
-
-    /// Assignments that may exist though none is seen, since a reply was lost.
-    pub(super) fn lost_assignments(&self, case: &Case<'_>) -> Vec<(Part, Key)> {
-        let unseen = Part::ALL.into_iter().filter(|part| case.trace.assignment(*part).is_none());
-        let lost = |part| {
-            let last = self.facts.memory.attempt(case.key, Some(part))?;
-            last.failure.as_ref().filter(|failure| !failure.refused)?;
-            Some((part, case.job.scope.as_ref()?.key(part, case.key)?))
-        };
-        unseen.filter_map(lost).collect()
     }
 
     fn renewal(&mut self, case: &Case<'_>) -> Option<Call> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use rackwright_proto::change::v1::AssignmentState;
 use rackwright_proto::maintenance::v1::ClaimState;
 use rackwright_proto::rollout::v1::HostPhase;
-use rackwright_store::{Key, Known};
+use rackwright_store::Known;
 
 use super::Planner;
-use super::traces::Trace;
-use crate::record::{Ending, Job, Member, Part, RolloutRecord, Scope, Turn, Wait};
+use super::case::Case;
+use crate::record::{Ending, Scope, Wait};
 use crate::sights::HostSight;
 use crate::wish::Wish;
 
@@ -18,16 +18,6 @@ const ANSWER_TIMEOUT: Duration = Duration::from_mins(30);
 const WORK_TIMEOUT: Duration = Duration::from_hours(2);
 /// Maintenance gets its open windows back from Kubernetes.
 const LOST_WINDOW_TIMEOUT: Duration = Duration::from_mins(2);
-/// A claim that stays for longer is there for some other change.
-const WITHDRAWAL_TIMEOUT: Duration = Duration::from_mins(1);
-
-/// A job, and all that bears on it.
-pub(super) struct Case<'a> {
-    pub key: &'a Key,
-    pub member: Member,
-    pub job: Job,
-    pub trace: Trace<'a>,
-}
 
 enum Verdict {
     Waits(String),
@@ -36,51 +26,7 @@ enum Verdict {
     Ends(Ending, String),
 }
 
-impl Case<'_> {
-    /// The services whose assignments count, each with its state if it has one.
-    pub fn states(&self) -> impl Iterator<Item = (Part, Option<AssignmentState>)> {
-        Part::ALL.into_iter().filter_map(|part| {
-            let state = self.trace.assignment(part).map(|it| it.state);
-            let is_wanted = !self.job.outdated
-                && self.job.scope.as_ref().is_some_and(|scope| scope.parts.contains(&part));
-            (is_wanted || state.is_some()).then_some((part, state))
-        })
-    }
-
-    pub fn has(&self, state: AssignmentState) -> bool {
-        self.trace.assignments().any(|(_, it)| it.state == state)
-    }
-
-    fn is_all_done(&self) -> bool {
-        self.states().all(|(_, state)| state == Some(AssignmentState::Done))
-    }
-
-    pub fn is_reboot_due(&self, record: &RolloutRecord) -> bool {
-        let is_installed = self.job.scope.as_ref().is_some_and(|scope| scope.installed);
-        record.spec.reboot && is_installed && !self.member.progress.rebooted && !self.job.outdated
-    }
-
-    /// What the first service in this state says.
-    fn word_of(&self, state: AssignmentState) -> Option<String> {
-        let (part, it) = self.trace.assignments().find(|(_, it)| it.state == state)?;
-        let message = if it.message.is_empty() { "it has not said why" } else { &it.message };
-        Some(format!("{}: {message}", part.name()))
-    }
-
-    /// What the services that are not done are about.
-    fn unfinished(&self) -> String {
-        let open = || self.states().filter(|(_, state)| *state != Some(AssignmentState::Done));
-        let (part, _) = open()
-            .min_by_key(|(_, state)| (*state == Some(AssignmentState::Claimed), state.is_none()))
-            .unwrap_or((Part::Firmware, None));
-        match self.trace.assignment(part).filter(|it| !it.message.is_empty()) {
-            Some(it) => format!("{}: {}", part.name(), it.message),
-            None => format!("waiting for the {} service", part.name()),
-        }
-    }
-}
-
-impl<'a> Planner<'a> {
+impl Planner<'_> {
     pub(super) fn judge_jobs(&mut self) {
         let (before, facts) = (self.before, self.facts);
         let wish = Wish::new(before.name(), &before.spec);
@@ -94,26 +40,12 @@ impl<'a> Planner<'a> {
                 let verdict = self.judge(&mut case, &wish, &others, is_stopped);
                 self.carry_out(&mut case, verdict);
             }
-            if case.job.ending.is_some() && self.is_cleared(&mut case) {
+            if case.job.ending.is_some() && self.is_cleared(&case) {
                 self.finish(case);
             } else {
                 self.close(case);
             }
         }
-    }
-
-    /// Takes a job out of the record, until [`Self::close`].
-    pub(super) fn open<'k>(&mut self, key: &'k Key) -> Option<Case<'k>>
-    where
-        'a: 'k,
-    {
-        let member = self.record.hosts.get_mut(key)?;
-        let job = *member.job.take()?;
-        Some(Case { key, member: member.clone(), job, trace: self.traces.on(key) })
-    }
-
-    pub(super) fn close(&mut self, Case { key, member, job, .. }: Case<'_>) {
-        self.record.hosts.insert(key.clone(), Member { job: Some(Box::new(job)), ..member });
     }
 
     fn observe(&mut self, case: &mut Case<'_>) {
@@ -141,17 +73,6 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A service that may have an assignment for the job, and cannot be asked.
-    pub(super) fn unreachable(&self, job: &Job) -> Option<Part> {
-        Part::ALL.into_iter().filter(|part| !self.traces.knows(*part)).find(|part| {
-            job.assigned.contains(part)
-                || job
-                    .scope
-                    .as_ref()
-                    .map_or(part.is_needed(&self.record.spec), |it| it.parts.contains(part))
-        })
-    }
-
     fn judge(
         &self,
         case: &mut Case<'_>,
@@ -172,7 +93,9 @@ impl<'a> Planner<'a> {
             let cause = host.obstacle().unwrap_or_else(|| "the host has changed its state".into());
             return Verdict::Ends(Ending::Withdrawn, cause);
         }
-        case.member.baseline.get_or_insert(host.health);
+        if !case.job.has_begun() {
+            case.member.baseline.get_or_insert(host.health);
+        }
         if let Some(verdict) = setback(case) {
             return verdict;
         }
@@ -236,37 +159,14 @@ impl<'a> Planner<'a> {
         Some(cause.into())
     }
 
-    /// Of two that ask at once, the first by name keeps asking, and the other yields.
-    fn await_turn(&self, case: &mut Case<'_>, scope: &Scope) -> Option<String> {
-        if case.job.turn == Turn::Taken {
-            return None;
-        }
-        let rivals = self.facts.others.iter().filter_map(|other| {
-            let turn = other.hosts.get(case.key)?.job.as_ref()?.turn;
-            let goes_first = turn == Turn::Taken || other.name() < self.record.name();
-            (turn != Turn::Yielded).then_some((goes_first, other.name()))
-        });
-        let rival = rivals.chain(self.traces.rival(case.key, scope).map(|name| (true, name))).max();
-        case.job.turn = match (case.job.turn, rival) {
-            (Turn::Asking, None) => Turn::Taken,
-            (_, Some((true, _))) => Turn::Yielded,
-            _ => Turn::Asking,
-        };
-        (case.job.turn != Turn::Taken).then(|| match rival {
-            Some((_, name)) => format!("waiting for rollout {name} to finish with the host"),
-            None => "waiting for its turn".into(),
-        })
-    }
-
     fn judge_waiting(&self, case: &Case<'_>, scope: &Scope, is_stopped: bool) -> Verdict {
-        let is_silent = |(_, state)| matches!(state, None | Some(AssignmentState::Unspecified));
         if let Some(work) = case.word_of(AssignmentState::Working) {
             Verdict::Waits(work)
         } else if !self.record.is_recorded(case.job.checkpoint) {
             Verdict::Waits("waiting for Kubernetes to record its release".into())
         } else if is_stopped {
             Verdict::Waits("held, since the rollout has stopped".into())
-        } else if case.states().any(is_silent) || !scope.installed {
+        } else if case.is_unanswered() || !scope.installed {
             Verdict::WaitsAtMost(Wait::Answers, ANSWER_TIMEOUT, Ending::Blocked, case.unfinished())
         } else {
             let queued =
@@ -303,7 +203,7 @@ impl<'a> Planner<'a> {
         let reading = self.facts.memory.units.as_ref();
         let units = reading.filter(|it| since.is_some_and(|since| it.began >= since));
         let (mut timeout, baseline) = (self.pace.health_timeout, case.member.baseline);
-        let ailment = host.ailment(baseline.unwrap_or_default()).or_else(|| {
+        let ailment = host.ailment(baseline).or_else(|| {
             match units.and_then(|it| it.result.as_ref().ok()).map(|units| units.get(case.key)) {
                 _ if !host.is_installed() => None,
                 Some(Some(unit)) => (!unit.up).then(|| super::soak::DOWN.into()),
@@ -341,63 +241,6 @@ impl<'a> Planner<'a> {
             }
             Verdict::Ends(ending, message) => self.end(case, ending, message),
         }
-    }
-
-    fn has_waited(&mut self, job: &mut Job, wait: Wait, timeout: Duration) -> bool {
-        job.waiting.take_if(|(other, _)| *other != wait);
-        let (_, since) = *job.waiting.get_or_insert((wait, self.facts.now));
-        self.has_passed(since + timeout)
-    }
-
-    fn end(&mut self, case: &mut Case<'_>, ending: Ending, message: String) {
-        (case.job.ending, case.job.waiting) = (Some(ending), None);
-        let phase = match ending {
-            Ending::Failed => HostPhase::Failed,
-            Ending::Blocked => HostPhase::Blocked,
-            // Until all is cleared up.
-            Ending::Done | Ending::Skipped | Ending::Withdrawn => case.member.phase(),
-        };
-        case.member.stand(phase, message);
-        // Once the claim is gone, nothing but the status tells that the host has had its window.
-        let must_be_recorded = case.job.opened || ending == Ending::Failed;
-        case.job.checkpoint = if must_be_recorded { self.checkpoint() } else { 0 };
-    }
-
-    fn is_cleared(&mut self, case: &mut Case<'_>) -> bool {
-        case.trace.is_empty()
-            && self.unreachable(&case.job).is_none()
-            && self.lost_assignments(case).is_empty()
-    }
-
-    /// Whether the services have taken back the claims that the rollout's own keeps waiting, as it
-    /// does even once it is denied or has failed.
-    pub(super) fn are_claims_withdrawn(&mut self, case: &mut Case<'_>) -> bool {
-        let Some(claim) = case.trace.claim.filter(|it| it.state != ClaimState::Done) else {
-            return true;
-        };
-        let node = case.job.scope.as_ref().and_then(|scope| scope.node.as_deref());
-        // Firmware's is passive, and opens no window.
-        let mut owners =
-            claim.spec.expected_owners.iter().filter(|it| *it != Part::Firmware.name());
-        let is_any_left = owners.any(|owner| match node {
-            Some(node) => self.traces.is_queued(owner, node),
-            None => case.job.scope.is_none(),
-        });
-        !is_any_left || self.has_waited(&mut case.job, Wait::Withdrawals, WITHDRAWAL_TIMEOUT)
-    }
-
-    fn finish(&mut self, Case { key, mut member, job, .. }: Case<'_>) {
-        match job.ending {
-            Some(Ending::Done) if !job.outdated => member.stand(HostPhase::Done, ""),
-            Some(Ending::Skipped) if !job.outdated => member.stand(HostPhase::Skipped, ""),
-            Some(Ending::Failed | Ending::Blocked) if !job.outdated => {}
-            _ => {
-                member.stand(HostPhase::Pending, "");
-                member.progress.wave = 0;
-            }
-        }
-        self.record.hosts.insert(key.clone(), member);
-        self.record.epoch += 1;
     }
 }
 

@@ -3,6 +3,7 @@
 //! ```text
 //! adopt   makes jobs for what a lost store has left behind
 //! judge   moves each job on, by its claim and its assignments
+//! ending  clears up after a job
 //! soak    watches the hosts that are done
 //! wave    takes in a survey, and releases the next hosts
 //! calls   finds what each job needs of the other services
@@ -15,12 +16,15 @@
 
 mod adopt;
 mod calls;
+mod case;
+mod ending;
 mod judge;
 mod soak;
 mod tell;
 #[cfg(test)]
 mod tests;
 mod traces;
+mod turn;
 mod wave;
 
 use std::sync::Arc;

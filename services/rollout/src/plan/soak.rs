@@ -20,11 +20,15 @@ const READ_EVERY: Duration = Duration::from_secs(5);
 impl<'a> Planner<'a> {
     pub(super) fn soak(&mut self) {
         let (units, watched) = (self.fresh_units(), self.watched());
+        let mut is_any_restarting = false;
         for (key, host) in &watched {
             let unit = units.and_then(|units| units.get(key));
+            let is_down = unit.is_some_and(|unit| !unit.up);
+            let is_restarting = self.is_restarting(key, host);
+            is_any_restarting |= is_restarting && (is_down || host.reboot.is_some());
             let Some(member) = self.record.hosts.get_mut(key) else { continue };
-            let ailment = host.ailment(*member.baseline.get_or_insert(host.health));
-            let ailment = ailment.or_else(|| unit.filter(|unit| !unit.up).map(|_| DOWN.into()));
+            let ailment = host.ailment(member.baseline);
+            let ailment = ailment.or_else(|| (is_down && !is_restarting).then(|| DOWN.into()));
             // What somebody else's window does to a host says nothing of this change.
             if let Some(ailment) = ailment.filter(|_| !self.traces.is_busy(key, unit)) {
                 member.stand(HostPhase::Failed, format!("in the soak: {ailment}"));
@@ -40,7 +44,7 @@ impl<'a> Planner<'a> {
             self.record.status.soak_until = Some(end.into());
             let is_read = watched.iter().all(|(_, host)| !host.is_installed())
                 || units.is_some() && self.last_reading().is_some_and(|began| began >= end);
-            if !self.has_passed(end) || !is_read {
+            if !self.has_passed(end) || !is_read || is_any_restarting {
                 return;
             }
         }
@@ -48,6 +52,18 @@ impl<'a> Planner<'a> {
         if self.record.status.wave > 0 {
             self.record.epoch += 1;
         }
+    }
+
+    /// A user's reboot says nothing against the change, as long as the host comes back from it in
+    /// time. A host that is kept off may have been fenced for being unwell.
+    fn is_restarting(&mut self, key: &Key, host: &HostSight) -> bool {
+        let Some(member) = self.record.hosts.get_mut(key) else { return false };
+        if let Some(id) = &host.reboot {
+            member.users_reboot.take_if(|(known, _)| known != id);
+            member.users_reboot.get_or_insert_with(|| (id.clone(), self.facts.now));
+        }
+        let since = member.users_reboot.as_ref().map(|(_, since)| *since);
+        !host.kept_off && since.is_some_and(|it| !self.has_passed(it + self.pace.health_timeout))
     }
 
     /// Those that are done, and that nobody has put to another use since.

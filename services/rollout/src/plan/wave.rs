@@ -105,7 +105,7 @@ impl Planner<'_> {
             let Some(member) = record.hosts.get_mut(key) else { continue };
             let scope = survey.hosts.get(key).map(|prospect| prospect.scope.clone());
             member.job = Some(Box::new(Job { scope, checkpoint, ..Job::default() }));
-            (member.progress.wave, member.baseline) = (wave, None);
+            (member.progress.wave, member.baseline, member.users_reboot) = (wave, None, None);
             member.stand(HostPhase::Released, "");
         }
         (record.status.wave, record.status.soak_until, record.soaked) = (wave, None, false);

@@ -5,8 +5,10 @@ use std::ops::Bound::Unbounded;
 
 use rackwright_proto::Named;
 use rackwright_proto::change::v1::Disruption;
+use rackwright_proto::chart::v1::ReleaseSpec;
 use rackwright_proto::maintenance::v1::{HostName, Target, Unit};
 use rackwright_proto::rollout::v1::RolloutSpec;
+use rackwright_rules::without_credentials;
 use rackwright_store::{Key, Known};
 use tonic::{Result, Status};
 
@@ -14,7 +16,7 @@ use super::{Prospect, StandIns, Survey, list_units};
 use crate::State;
 use crate::pace::Pace;
 use crate::record::{Part, RolloutRecord, Scope};
-use crate::sights::{Health, HeldSight, HostSight, ModelSight};
+use crate::sights::{HeldSight, HostSight, ModelSight};
 use crate::target::not_held;
 use crate::wish::{Wish, fits};
 
@@ -104,7 +106,7 @@ fn prospect(
         target: Target { node, host: Some(HostName { namespace, name }) },
         scope,
         problems: Vec::from_iter(problem),
-        healthy: host.ailment(Health::Ok).is_none() && unit.is_none_or(|unit| unit.up),
+        healthy: host.ailment(None).is_none() && unit.is_none_or(|unit| unit.up),
         ..Prospect::default()
     }
 }
@@ -210,9 +212,19 @@ pub fn changes_held(state: &State, spec: &RolloutSpec, stand_ins: &StandIns) -> 
         let stand_in = find(&stand_ins.node_policies, name).and_then(|it| it.spec.as_ref());
         differs(stand_in, state.policy(name))
     }) || spec.charts.iter().any(|name| {
-        let stand_in = find(&stand_ins.releases, name).and_then(|it| it.spec.as_ref());
-        differs(stand_in, state.releases.get(&Key::new("", name)))
+        let stand_in = find(&stand_ins.releases, name).and_then(|it| it.spec.clone());
+        differs(stand_in.map(as_chart_shows).as_ref(), state.releases.get(&Key::new("", name)))
     })
+}
+
+/// Chart returns no credentials, so a change of those alone cannot be told.
+fn as_chart_shows(mut spec: ReleaseSpec) -> ReleaseSpec {
+    let charts = spec.dependencies.iter_mut().map(|it| &mut it.chart).chain([&mut spec.chart]);
+    for repository in charts.filter_map(|chart| chart.as_mut()?.repository.as_mut()) {
+        repository.password.clear();
+        repository.url = without_credentials(&repository.url);
+    }
+    spec
 }
 
 pub fn find<'a, M: Named>(resources: &'a [M], name: &str) -> Option<&'a M> {
@@ -225,4 +237,24 @@ fn name_of(resource: &impl Named) -> &str {
 
 fn unreachable(service: &str) -> Status {
     Status::unavailable(format!("the {service} service cannot be reached"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_charts_credentials_are_no_change_to_what_chart_shows_without_them() {
+        let release = |url: &str, password: &str| {
+            let mut spec = ReleaseSpec::default();
+            let repository = spec.chart.get_or_insert_default().repository.get_or_insert_default();
+            (repository.url, repository.password) = (url.into(), password.into());
+            spec.dependencies.push(Default::default());
+            spec.dependencies[0].chart = spec.chart.clone();
+            spec
+        };
+        let shown = release("https://127.0.0.1/charts", "");
+        assert_eq!(as_chart_shows(release("https://ada:pw@127.0.0.1/charts", "pw")), shown);
+        assert_ne!(as_chart_shows(release("https://127.0.0.1/others", "pw")), shown);
+    }
 }

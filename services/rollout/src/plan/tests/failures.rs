@@ -113,6 +113,28 @@ fn a_host_that_turns_unhealthy_in_the_soak_fails() {
 }
 
 #[test]
+fn a_users_reboot_prolongs_the_soak_and_fails_only_a_host_that_does_not_come_back() {
+    type Sequel = fn(&mut Machine);
+    let sequels: [(Sequel, Phase); 3] = [
+        (|it| it.up = true, Phase::Completed),
+        (|_| {}, Phase::Halted),
+        (|it| it.host.kept_off = true, Phase::Halted),
+    ];
+    for (sequel, phase) in sequels {
+        let mut world = World::with(2, spec());
+        world.until_phase(Phase::Soaking);
+        let began = world.now;
+        (world.machine("h0").host.reboot, world.machine("h0").up) = (Some("1".into()), false);
+        world.until(|world| world.now > began);
+        world.machine("h0").host.reboot = None;
+        world.until(|world| world.now > began + SOAK + Duration::from_secs(2));
+        assert_eq!((world.status().phase(), world.status().wave), (Phase::Soaking, 1));
+        sequel(world.machine("h0"));
+        world.until_phase(phase);
+    }
+}
+
+#[test]
 fn somebody_elses_window_is_no_failure_of_the_soak() {
     let mut world = World::with(2, spec());
     world.until_phase(Phase::Soaking);

@@ -62,6 +62,9 @@ pub struct Machine {
     window: Option<Window>,
 }
 
+/// Windows, flashes and reboots.
+pub type Tally = (u32, u32, u32);
+
 const OWNERS: [&str; 3] = ["firmware", "network", "chart/gpu"];
 
 impl Machine {
@@ -79,7 +82,7 @@ impl Machine {
         }
     }
 
-    pub fn counts(&self) -> (u32, u32, u32) {
+    pub fn counts(&self) -> Tally {
         (self.windows, self.flashes, self.reboots)
     }
 
@@ -101,8 +104,8 @@ impl Machine {
         })
     }
 
-    pub fn forecast(&self, part: Part, wanted: &str) -> Forecast {
-        if self.runs[part as usize] == wanted {
+    pub fn forecast(&self, part: Part, runs: &str, wanted: &str) -> Forecast {
+        if runs == wanted {
             return Forecast::default();
         }
         let disruption =
@@ -129,7 +132,8 @@ impl Machine {
 
     pub fn report(&mut self, report: Report) -> Result<(), String> {
         let end = if report == Report::Verified { ClaimState::Done } else { ClaimState::Failed };
-        assert!(matches!(self.window, Some(Window::Verifying | Window::Closing(_))), "out of turn");
+        let Some(window) = self.window else { return Err("the claim has ended".into()) };
+        assert!(matches!(window, Window::Verifying | Window::Closing(_)), "out of turn");
         self.window = Some(Window::Closing(end));
         Ok(())
     }
@@ -236,6 +240,7 @@ impl Machine {
                     |it: &Assignment| matches!(it.sight.state, Working | Failed | Done);
                 let is_staged = !self.claims.contains_key("firmware")
                     || self.assignments[0].as_ref().is_some_and(is_at_work);
+                self.up &= !(is_staged && reboots);
                 (
                     Some(if is_staged { Window::Rebooting } else { Window::Working }),
                     ClaimState::Waiting,

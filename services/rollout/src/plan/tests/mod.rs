@@ -2,8 +2,10 @@
 
 mod changes;
 mod failures;
+mod faults;
 mod fleet;
 mod input;
-mod interruptions;
+mod losses;
+mod peers;
 mod waves;
 mod world;

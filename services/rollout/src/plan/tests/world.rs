@@ -1,49 +1,39 @@
-//! Runs rollouts against the model: the loop, the executor, the gateway and the clock.
+//! Runs rollouts against the model: the loop, the gateway and the clock.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
+use rackwright_faults::{Effect, Fault, Point, Trial};
 use rackwright_proto::WireDuration;
-use rackwright_proto::change::v1::{AssignmentState, Held};
 use rackwright_proto::firmware::v1::Update;
-use rackwright_proto::maintenance::v1::Unit;
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::rollout::v1::*;
 use rackwright_store::reconcile::Next;
 use rackwright_store::{Key, Known};
 
-use super::fleet::{Assignment, Machine};
+use super::fleet::{Machine, Tally};
+use super::peers::{LastAnswers, Watches};
 use crate::intent;
 use crate::plan::{Facts, plan};
 use crate::record::{Part, RolloutRecord};
-use crate::sights::AssignmentSight;
-use crate::step::{Call, Failure, Finding, Memory, Step};
-use crate::survey::selection::{Fleet, select};
-use crate::survey::{Survey, waiting};
-use crate::target::Versions;
-use crate::wish::Wish;
+use crate::step::{Memory, Step};
 
 pub const NAME: &str = "spring";
 pub const GATHER_TIME: Duration = Duration::from_secs(10);
 pub const SOAK: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mishap {
-    CrashBeforeStep,
-    CrashAfterStep,
-    LostRequest,
-    LostReply,
-    LostStore,
-    LostAssignments(Part),
-    /// The rollout's, and those of all three services.
-    LostStores,
-}
+pub const FIRMWARE_FORGETS: Fault = Fault::Own("firmware loses its store");
+pub const NETWORK_FORGETS: Fault = Fault::Own("network loses its store");
+pub const CHART_FORGETS: Fault = Fault::Own("chart loses its store");
+pub const ALL_FORGET: Fault = Fault::Own("those three and rollout lose their stores");
+/// Open windows come back from Kubernetes.
+pub const MAINTENANCE_FORGETS: Fault = Fault::Own("maintenance loses its store");
 
 #[derive(Default)]
 pub struct Run {
     pub record: RolloutRecord,
-    memory: Memory,
-    has_just_read: bool,
+    pub memory: Memory,
+    pub has_just_read: bool,
     /// The object in Kubernetes.
     object: Rollout,
 }
@@ -59,8 +49,11 @@ pub struct World {
     pub windows_per_rack: usize,
     pub synced: bool,
     pub gateway_is_up: bool,
-    /// What befalls the move of this number.
-    pub mishap: Option<(usize, Mishap)>,
+    pub trial: Trial,
+    pub watches: Watches,
+    pub last_answers: LastAnswers,
+    /// The hosts that have been disturbed, the first first.
+    disturbed: Vec<Key>,
     /// Plans that have saved something or had a step.
     pub moves: usize,
     pub saves: usize,
@@ -124,7 +117,10 @@ impl World {
             windows_per_rack: 1,
             synced: true,
             gateway_is_up: true,
-            mishap: None,
+            trial: Trial::default(),
+            watches: Watches::default(),
+            last_answers: LastAnswers::default(),
+            disturbed: Vec::new(),
             moves: 0,
             saves: 0,
             steps: Vec::new(),
@@ -187,12 +183,7 @@ impl World {
         let deadline = self.now + Duration::from_hours(1);
         while !is_reached(self) {
             let statuses = || self.runs.values().map(|it| it.record.status()).collect::<Vec<_>>();
-            assert!(
-                self.now < deadline && self.moves < 5000,
-                "{:?}: {:#?}",
-                self.mishap,
-                statuses()
-            );
+            assert!(self.now < deadline && self.moves < 5000, "stuck: {:?}", statuses());
             self.turn();
         }
     }
@@ -225,7 +216,7 @@ impl World {
     pub fn complete(&mut self) {
         self.turn();
         self.until_phase(Phase::Completed);
-        assert!(self.machines.values().all(Machine::is_clear), "{:?}", self.mishap);
+        assert!(self.machines.values().all(Machine::is_clear));
     }
 
     /// One plan of each rollout, and one move of all else. Time leaps when nothing stirs.
@@ -243,9 +234,11 @@ impl World {
         }
         for (key, machine) in &mut self.machines {
             let (open, was_open) = (open.entry(rack(machine)).or_default(), machine.is_in_window());
+            let counts = machine.counts();
             machine.serve(key);
             machine.maintain(*open < self.windows_per_rack);
             *open += usize::from(machine.is_in_window() && !was_open);
+            tell_effects(&self.trial, &mut self.disturbed, key, counts, machine.counts());
         }
         let mut is_quiet = moves == self.moves && before == self.machines;
         // The gateway is slow, so that Kubernetes is often behind.
@@ -257,17 +250,20 @@ impl World {
                 is_quiet &= confirmed == run.record.confirmed;
             }
         }
-        self.now = if is_quiet { wake } else { self.now + Duration::from_millis(10) };
+        self.now = if is_quiet {
+            self.watches.relists().fold(wake, SystemTime::min)
+        } else {
+            self.now + Duration::from_millis(10)
+        };
     }
 
     /// Returns when the plan wants to run again.
     fn plan_once(&mut self, name: &str, records: &[RolloutRecord]) -> Option<SystemTime> {
-        let (run, machines) = (&self.runs[name], &self.machines);
+        self.follow_watches();
+        let (run, machines, seen) = (&self.runs[name], &self.machines, &self.watches);
         let assignments = |part: Part| {
-            let of_part = machines.values().filter_map(|it| it.assignments[part as usize].as_ref());
-            (!self.away.contains(&part)).then(|| of_part.map(|it| it.sight.clone()).collect())
+            (!self.away.contains(&part)).then(|| seen.assignments[part as usize].seen().clone())
         };
-        let claims = machines.values().flat_map(|it| it.claims.values().cloned().map(Into::into));
         let facts = Facts {
             now: self.now,
             started: SystemTime::UNIX_EPOCH,
@@ -275,12 +271,10 @@ impl World {
             synced: self.synced,
             versions: self.versions(&run.record.spec),
             knows_hosts: true,
-            host: &|key| {
-                machines.get(key).map_or(Known::Absent, |it| Known::Present(it.host.clone()))
-            },
+            host: &|key| seen.hosts.seen().get(key).cloned().map_or(Known::Absent, Known::Present),
             model: &|key| machines.get(key).map(|it| it.model.clone()).unwrap_or_default(),
             assignments: Part::ALL.map(assignments),
-            claims: Some(claims.collect()),
+            claims: Some(seen.claims.seen().iter().cloned().map(Into::into).collect()),
             firmware_store: Some(self.firmware_store.to_string()),
             others: records.iter().filter(|it| it.name() != name).collect(),
             memory: &run.memory,
@@ -289,178 +283,77 @@ impl World {
         let plan = plan(&run.record, &facts);
         let mut run = self.runs.remove(name).unwrap();
         let is_saved = plan.record != run.record;
-        let is_move = is_saved || matches!(plan.next, Next::Do(_));
-        self.saves += usize::from(is_saved);
-        self.moves += usize::from(is_move);
-        (run.record, run.has_just_read) = (plan.record, false);
-        let mishap = self.mishap.filter(|(at, _)| is_move && *at == self.moves).map(|(_, it)| it);
-        match &plan.next {
-            Next::Remove => return None,
-            Next::Do(step) if mishap != Some(Mishap::CrashBeforeStep) => {
-                self.execute(&mut run, step, mishap)
-            }
-            _ => {}
+        if is_saved {
+            self.trial.wrote("the record");
+            self.saves += 1;
         }
-        if let Some(mishap) = mishap {
-            self.suffer(&mut run, mishap);
+        self.moves += usize::from(is_saved || matches!(plan.next, Next::Do(_)));
+        (run.record, run.has_just_read) = (plan.record, false);
+        let fault = match &plan.next {
+            Next::Remove => return None,
+            Next::Do(step) => self.execute(&mut run, step),
+            _ if is_saved => self.trial.at(Point::Wait, format!("wave {}", run.record.status.wave)),
+            _ => None,
+        };
+        if let Some(fault) = fault {
+            self.suffer(&mut run, fault);
         }
         self.runs.insert(name.into(), run);
-        if let Next::Wait(until) = plan.next { Some(until) } else { None }
+        match plan.next {
+            _ if fault.is_some() => Some(self.now),
+            Next::Wait(until) => Some(until),
+            _ => None,
+        }
     }
 
-    fn suffer(&mut self, run: &mut Run, mishap: Mishap) {
-        match mishap {
-            Mishap::LostRequest | Mishap::LostReply => {}
-            Mishap::CrashBeforeStep | Mishap::CrashAfterStep => {
+    fn suffer(&mut self, run: &mut Run, fault: Fault) {
+        let mut forget = |part: Part| {
+            self.firmware_store += usize::from(part == Part::Firmware);
+            self.machines.values_mut().for_each(|it| it.assignments[part as usize] = None);
+        };
+        match fault {
+            Fault::CrashBefore | Fault::CrashAfter => {
                 (run.memory, run.has_just_read) = Default::default();
             }
-            Mishap::LostStore => {
-                *run = Run { object: run.object.clone(), ..Run::default() };
-                run.send(self.now);
+            Fault::LostStore => run.lose_store(self.now),
+            FIRMWARE_FORGETS => forget(Part::Firmware),
+            NETWORK_FORGETS => forget(Part::Network),
+            CHART_FORGETS => forget(Part::Chart),
+            ALL_FORGET => {
+                Part::ALL.into_iter().for_each(forget);
+                run.lose_store(self.now);
             }
-            Mishap::LostAssignments(part) => {
-                self.firmware_store += usize::from(part == Part::Firmware);
-                self.machines.values_mut().for_each(|it| it.assignments[part as usize] = None);
+            MAINTENANCE_FORGETS => {
+                self.machines.values_mut().for_each(|it| it.claims.retain(|_, it| it.has_window()));
             }
-            Mishap::LostStores => {
-                self.suffer(run, Mishap::LostStore);
-                Part::ALL
-                    .into_iter()
-                    .for_each(|part| self.suffer(run, Mishap::LostAssignments(part)));
-            }
+            _ => unreachable!("{fault:?} strikes a request"),
         }
+        self.list_watches();
     }
+}
 
-    fn versions(&self, spec: &RolloutSpec) -> Versions {
-        let held = |name: &String| Some(Held { name: name.clone(), digest: self.digest.clone()? });
-        let names = spec.sriov_policies.iter().chain(&spec.charts);
-        let away = self.away.iter().find(|it| **it != Part::Firmware && it.is_needed(spec));
-        Versions {
-            policies: spec.sriov_policies.iter().filter_map(held).collect(),
-            releases: spec.charts.iter().filter_map(held).collect(),
-            problems: names
-                .filter(|it| held(it).is_none())
-                .map(|it| format!("{it} does not exist"))
-                .collect(),
-            unread: self.unread.clone(),
-            unknown: away.map(|it| format!("the {} service cannot be reached", it.name())),
-        }
-    }
-
-    fn execute(&mut self, run: &mut Run, step: &Step, mishap: Option<Mishap>) {
-        self.steps.push(step.clone());
-        let is_lost = matches!(mishap, Some(Mishap::LostRequest | Mishap::LostReply));
-        fn finding<T>(now: SystemTime, is_lost: bool, found: T) -> Finding<T> {
-            Finding {
-                began: now,
-                ended: now,
-                result: if is_lost { Err("lost".into()) } else { Ok(found) },
-            }
-        }
-        match step {
-            Step::Survey => {
-                let survey = finding(self.now, is_lost, self.survey(&run.record));
-                run.memory.survey = Some((run.record.epoch, survey));
-            }
-            Step::ReadUnits(hosts) => {
-                let (mut units, hosts) = (self.units(), hosts.iter().collect::<HashSet<_>>());
-                units.retain(|key, _| hosts.contains(key));
-                (run.memory.units, run.has_just_read) =
-                    (Some(finding(self.now, is_lost, units)), true);
-            }
-            Step::Call(calls, _) => {
-                for (host, call) in calls {
-                    let reply = match mishap {
-                        Some(Mishap::LostRequest) => Ok(()),
-                        _ => self.call(&run.record, host, call),
-                    };
-                    let lost = is_lost.then(|| Failure { message: "lost".into(), refused: false });
-                    let refusal = reply.err().map(|message| Failure { message, refused: true });
-                    run.memory.note(host, call, lost.or(refusal), self.now);
-                }
-            }
-        }
-    }
-
-    fn call(&mut self, record: &RolloutRecord, host: &Key, call: &Call) -> Result<(), String> {
-        let wanted = Part::ALL.map(|part| self.wanted(record, part, Some(0)));
-        let Some(machine) = self.machines.get_mut(host) else { return Ok(()) };
-        match call {
-            Call::File(spec) => return machine.file(spec),
-            Call::Report { report, .. } => return machine.report(*report),
-            Call::Renew => {}
-            Call::Release => {
-                let claim = machine.claims.remove(&record.owner());
-                assert!(!claim.is_some_and(|it| it.has_window()), "a window was abandoned");
-            }
-            Call::Assign { part, key, may_have_begun, .. } => {
-                let is_claimed = machine.claims.contains_key(&record.owner());
-                let is_done = machine.runs[*part as usize] == wanted[*part as usize];
-                assert!(
-                    is_claimed || is_done || !machine.host.is_installed(),
-                    "{host} has no claim"
-                );
-                let sight = AssignmentSight {
-                    key: key.clone(),
-                    rollout: record.name().into(),
-                    host: Some(host.clone()),
-                    target: record.status.target.clone(),
-                    state: AssignmentState::Unspecified,
-                    message: "as the model says".into(),
-                    claim_owners: Vec::new(),
-                    reboot: false,
-                };
-                let (wanted, may_have_begun) = (wanted[*part as usize].clone(), *may_have_begun);
-                let slot = &mut machine.assignments[*part as usize];
-                let assignment = slot.get_or_insert(Assignment { sight, wanted, may_have_begun });
-                assert_eq!(assignment.sight.rollout, record.name(), "another's was replaced");
-            }
-            Call::Unassign { part, .. } => {
-                assert!(!machine.is_in_window(), "the window of {host} was disturbed");
-                machine.assignments[*part as usize] = None;
-            }
-        }
-        Ok(())
-    }
-
-    fn wanted(&self, record: &RolloutRecord, part: Part, model: Option<usize>) -> String {
-        let firmware = Wish::new(record.name(), &record.spec).firmware(model);
-        match part {
-            Part::Firmware => firmware.updates.first().map(|it| it.version.clone()),
-            _ => self.digest.clone(),
-        }
-        .unwrap_or_default()
-    }
-
-    fn units(&self) -> HashMap<Key, Unit> {
-        self.machines.iter().filter_map(|(key, it)| Some((key.clone(), it.unit(key)?))).collect()
-    }
-
-    fn survey(&self, record: &RolloutRecord) -> Survey {
-        let hosts = self
-            .machines
-            .iter()
-            .map(|(key, it)| (key.clone(), (it.host.clone(), it.model.clone())));
-        let others = self.runs.values().map(|it| &it.record).filter(|it| it.is_live());
-        let others = others.map(|it| (it.name().to_owned(), it.spec.0.clone())).collect();
-        let mut survey =
-            select(record, Fleet { hosts: hosts.collect(), units: self.units(), others });
-        for (key, prospect) in &mut survey.hosts {
-            for part in Part::ALL.into_iter().filter(|part| part.is_needed(&record.spec)) {
-                let scope = &prospect.scope;
-                if if part == Part::Firmware { scope.model.is_some() } else { scope.node.is_some() }
-                {
-                    let wanted = self.wanted(record, part, scope.model);
-                    prospect.take_in(part, self.machines[key].forecast(part, &wanted));
-                }
-            }
-        }
-        let (placed, new) = waiting(record, &survey);
-        Survey { queue: [placed, new].concat(), ..survey }
+/// Faults may change the order of hosts that are alike, so each goes by its place in that.
+fn tell_effects(trial: &Trial, disturbed: &mut Vec<Key>, host: &Key, before: Tally, after: Tally) {
+    let effects = [
+        (Effect::Drain, after.0 > before.0),
+        (Effect::Flash, after.1 > before.1),
+        (Effect::Reboot, after.2 > before.2),
+    ];
+    for (effect, _) in effects.into_iter().filter(|(_, has_happened)| *has_happened) {
+        let place = disturbed.iter().rposition(|it| it == host).unwrap_or_else(|| {
+            disturbed.push(host.clone());
+            disturbed.len() - 1
+        });
+        trial.effect(effect, format_args!("the host in place {place}"));
     }
 }
 
 impl Run {
+    fn lose_store(&mut self, now: SystemTime) {
+        *self = Self { object: self.object.clone(), ..Self::default() };
+        self.send(now);
+    }
+
     fn write_status(&mut self) {
         let mut status = self.record.status();
         let is_plain =
