@@ -13,7 +13,7 @@ use crate::commands::{
     apply, bmc, check, claim, crds, decide, delete, describe, diff, doctor, get, history, import,
     logs, plan, power, preflight, probe, retry, rollout, store, token, wait,
 };
-use crate::launch::{dashboard, demo, pki, serve, sim, up};
+use crate::launch::{dashboard, demo, gateway, pki, serve, sim, up};
 use crate::output;
 
 /// Takes servers from a BMC address to a running operating system
@@ -31,7 +31,7 @@ pub enum Command {
     #[command(subcommand)]
     Serve(serve::Serve),
     /// Carry a cluster's custom resources to the services, and their status back
-    Gateway(serve::Gateway),
+    Gateway(gateway::Gateway),
     /// Serve the dashboard, for services that run elsewhere
     Dashboard(dashboard::Standalone),
     /// Make certificates for parts that run as separate processes

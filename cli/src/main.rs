@@ -17,6 +17,7 @@ use crate::arguments::Command;
 use crate::commands::claim::Setback;
 
 fn main() -> ExitCode {
+    launch::restore_process_name();
     let command = arguments::parse();
     // The gateway only passes messages on, and handing them between threads would cost it more.
     let mut runtime = match command {

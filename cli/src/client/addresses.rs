@@ -37,6 +37,16 @@ impl Addresses {
     pub fn option(&self, service: Role) -> String {
         self.own(service).map_or_else(|| format!("--{COMMON}"), |_| format!("--{}", name(service)))
     }
+
+    /// Its `--NAME-server`.
+    pub fn argument(service: Role) -> Arg {
+        option(name(service)).help(format!("The {service} service"))
+    }
+}
+
+fn option(name: String) -> Arg {
+    let variable = format!("RACKWRIGHT_{}", name.replace('-', "_").to_uppercase());
+    Arg::new(name.clone()).long(name).env(variable).value_name("ADDR")
 }
 
 fn name(service: Role) -> String {
@@ -45,13 +55,8 @@ fn name(service: Role) -> String {
 
 impl Args for Addresses {
     fn augment_args(command: Command) -> Command {
-        let option = |name: String| {
-            let variable = format!("RACKWRIGHT_{}", name.replace('-', "_").to_uppercase());
-            Arg::new(name.clone()).long(name).env(variable).value_name("ADDR")
-        };
         let common = option(COMMON.into()).default_value(DEFAULT_SERVER);
-        let own = Role::SERVICES
-            .map(|it| option(name(it)).help(format!("The {it} service")).help_heading(HEADING));
+        let own = Role::SERVICES.map(|it| Self::argument(it).help_heading(HEADING));
         command.arg(common.help("Where the services listen")).args(own)
     }
 

@@ -12,11 +12,11 @@ use rackwright_mesh::status;
 use rackwright_rules::machine::SHARED_LOGIN;
 use rackwright_store::Key;
 
-use super::apply_sriov::{network_kind, objects};
+use super::apply::sriov::{network_kind, objects};
+use super::apply::{chart, machine};
 use super::files::{
     Files, Purpose, key, needs_gateway, warn, warn_from_bmc, warn_needs_builder, warn_not_served,
 };
-use super::{apply_chart, apply_machine};
 use crate::client::{
     CONCURRENT_CALLS, Connection, Goal, Pursuit, Query, Selection, Server, Targets, is_general,
 };
@@ -109,8 +109,8 @@ impl Delete {
         for document in &documents {
             match document.manifest {
                 Manifest::Sriov(_) | Manifest::Sro(_) => {}
-                Manifest::Hci(_) => apply_machine::warn_if_skipped(document),
-                Manifest::Secret(_) if apply_machine::kind(document).is_some() => {}
+                Manifest::Hci(_) => machine::warn_if_skipped(document),
+                Manifest::Secret(_) if machine::kind(document).is_some() => {}
                 Manifest::Host(_) => hosts.push(key(document)),
                 Manifest::HardwareData(_) => inventories.push(key(document)),
                 Manifest::DataImage(_) => data_images.push(key(document)),
@@ -148,10 +148,10 @@ impl Delete {
         ];
         groups.extend(sriov_groups(&documents));
         // One at a time, since a release would bring back a dependency that went before it.
-        let charts = apply_chart::in_order(&documents).into_iter().rev();
-        groups.extend(charts.map(|(document, it)| (apply_chart::kind(it), vec![key(document)])));
-        for &kind in apply_machine::ORDER.iter().rev() {
-            let of_kind = documents.iter().filter(|it| apply_machine::kind(it) == Some(kind));
+        let charts = chart::in_order(&documents).into_iter().rev();
+        groups.extend(charts.map(|(document, it)| (chart::kind(it), vec![key(document)])));
+        for &kind in machine::ORDER.iter().rev() {
+            let of_kind = documents.iter().filter(|it| machine::kind(it) == Some(kind));
             groups.push((kind, of_kind.map(key).collect()));
         }
         groups.retain(|(_, keys)| !keys.is_empty());
@@ -240,7 +240,7 @@ async fn may_be_in_use(server: &Server, logins: &[Key]) -> Result<bool> {
     if logins.iter().any(|login| login.name == SHARED_LOGIN) {
         query.namespace.clear();
     }
-    for kind in &apply_machine::ORDER[1..] {
+    for kind in &machine::ORDER[1..] {
         if !kind.list(server, &query).await?.is_empty() {
             return Ok(true);
         }

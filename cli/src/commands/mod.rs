@@ -1,12 +1,6 @@
 //! The client's commands.
 
 pub mod apply;
-mod apply_bios;
-mod apply_chart;
-mod apply_host;
-mod apply_machine;
-mod apply_node;
-mod apply_sriov;
 pub mod bmc;
 pub mod check;
 pub mod claim;

@@ -22,7 +22,7 @@ use self::fleet::Fleet;
 use self::progress::Progress;
 use self::tally::Baseline;
 use super::up::Services;
-use super::{Storage, supervise};
+use super::{Storage, bind, supervise};
 use crate::client::Server;
 use crate::commands::apply::Batch;
 use crate::commands::plan;
@@ -73,7 +73,8 @@ impl Demo {
         let (storage, boot_image) = (Storage::within(directory), directory.join("boot-image"));
         let options = [OsStr::new("--boot-image"), boot_image.as_os_str()];
         let services: Services = defaults(options.into_iter().chain(HASTE.map(OsStr::new)))?;
-        let mesh = services.start((Ipv4Addr::LOCALHOST, 0).into(), false, &storage, tasks).await?;
+        let listener = bind((Ipv4Addr::LOCALHOST, 0).into(), false).await?;
+        let mesh = services.start(listener, false, &storage, tasks).await?;
         let address = mesh.address.to_string();
         let server = Server::new(&address, &mesh.identity(Role::Admin)?)?;
         let (servers, racks) = (count(self.hosts.into(), "simulated server"), fleet.racks().len());

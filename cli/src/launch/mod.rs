@@ -1,10 +1,16 @@
 //! The commands that run parts of the mesh.
+//!
+//! `services` says once how each service starts and whom it calls. `serve` runs one of them, which
+//! finds the others by `servers`; `up` and `demo` run them all behind one port.
 
 pub mod dashboard;
 pub mod demo;
+pub mod gateway;
 pub mod pki;
 mod replica;
 pub mod serve;
+mod servers;
+mod services;
 pub mod sim;
 mod standby;
 mod storage;
@@ -19,6 +25,7 @@ use rackwright_mesh::{Security, Starting, Tasks, metrics};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
+pub use self::replica::restore_process_name;
 use self::storage::{Storage, StoreOptions};
 use crate::output;
 

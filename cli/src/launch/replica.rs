@@ -1,11 +1,13 @@
 //! Being one of a service's replicas.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::net::SocketAddr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::{Error, Result, ensure};
 use clap::builder::BoolishValueParser;
@@ -136,4 +138,15 @@ pub fn start_afresh_if_lapsed(error: Error) -> Error {
     let mut command = Command::new("/proc/self/exe");
     command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(WAIT_VARIABLE, "true");
     error.context(format!("cannot start afresh ({})", command.exec()))
+}
+
+/// Linux names a process after the file that was run, which for one that started afresh is `exe`.
+pub fn restore_process_name() {
+    const NAME: &str = "/proc/self/comm";
+    if fs::read(NAME).is_ok_and(|name| name == b"exe\n")
+        && let Some(name) = env::args_os().next().map(PathBuf::from).unwrap_or_default().file_name()
+    {
+        // Only `ps` and its like would miss it.
+        let _ = fs::write(NAME, name.as_bytes());
+    }
 }

@@ -93,6 +93,7 @@ impl Storage {
                     tracing::info!("standing by for the lead of {service}");
                 }
                 leases.until(|leases| replica::may_work(service, leases)).await;
+                // Read anew, since the key may have been rotated while this replica stood by.
                 Store::open_shared(&leases, StoreKey::read(&self.key_file)?).await?
             }
         };

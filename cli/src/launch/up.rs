@@ -1,6 +1,5 @@
 //! `rackwright up`: every service in one process.
 
-use std::cell::RefCell;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 
@@ -8,14 +7,17 @@ use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use rackwright_cluster::Home;
 use rackwright_dashboard::Dashboard;
-use rackwright_firmware::Peers;
 use rackwright_mesh::pki::{Authority, Identity};
 use rackwright_mesh::{Api, Channel, Role, Security, Tasks, connect};
 use tempfile::TempDir;
+use tokio::net::TcpListener;
 
 use super::pki::keep_users_certified;
 use super::replica::GRPC;
-use super::{ProcessOptions, Storage, StoreOptions, announce, bind, dashboard, socket_address};
+use super::services::{self, Service};
+use super::{
+    ProcessOptions, Storage, StoreOptions, announce, bind, dashboard, gateway, socket_address,
+};
 use crate::client::DEFAULT_SERVER;
 
 #[derive(clap::Args)]
@@ -47,10 +49,6 @@ pub struct Up {
 
 impl Up {
     pub async fn run(mut self) -> Result<()> {
-        // Before the dashboard makes its tokens.
-        if self.insecure {
-            Security::Plaintext.check_listener(self.listen)?;
-        }
         // These two write to a cluster that they are given.
         let home = self.gateway.kubeconfig.clone().filter(|_| !self.gateway.observe);
         let home = home.map_or(Home::None, Home::Kubeconfig);
@@ -64,20 +62,12 @@ impl Up {
         };
         storage.check_all().await?;
         let start = async |tasks: &Tasks| {
+            let listener = bind(self.listen, self.insecure).await?;
             let site = Dashboard::bind(self.dashboard, &storage.data_dir.dashboard()).await?;
-            let mesh = self.services.start(self.listen, self.insecure, &storage, tasks).await?;
+            let mesh = self.services.start(listener, self.insecure, &storage, tasks).await?;
             if self.gateway.kubeconfig.is_some() {
-                let services = rackwright_gateway::Services {
-                    inventory: mesh.connect(Role::Gateway, Role::Inventory)?,
-                    image: mesh.connect(Role::Gateway, Role::Image)?,
-                    maintenance: mesh.connect(Role::Gateway, Role::Maintenance)?,
-                    firmware: mesh.connect(Role::Gateway, Role::Firmware)?,
-                    network: mesh.connect(Role::Gateway, Role::Network)?,
-                    chart: mesh.connect(Role::Gateway, Role::Chart)?,
-                    machine: mesh.connect(Role::Gateway, Role::Machine)?,
-                    rollout: mesh.connect(Role::Gateway, Role::Rollout)?,
-                };
-                rackwright_gateway::start(self.gateway, services, tasks).await?;
+                let dial = |service| mesh.connect(Role::Gateway, service);
+                gateway::start(self.gateway, &dial, tasks).await?;
             }
             announce(mesh.address, &mesh.identity(Role::Admin)?)?;
             dashboard::start(site, mesh.dashboard_peers()?, tasks)
@@ -118,70 +108,29 @@ pub(super) struct Services {
 impl Services {
     pub(super) async fn start(
         self,
-        listen: SocketAddr,
+        listener: TcpListener,
         insecure: bool,
         storage: &Storage,
         tasks: &Tasks,
     ) -> Result<Mesh> {
-        let listener = bind(listen, insecure).await?;
         let pki = (!insecure).then(|| storage.data_dir.pki());
         if let Some(directory) = &pki {
             keep_users_certified(directory, tasks)?;
         }
         let mesh = Mesh { address: listener.local_addr()?, pki };
         let front = mesh.issued(Authority::issue_for_all_services)?;
-        let stores = RefCell::new(Vec::new());
         // The leads are taken in one order, so of two such processes the second waits at the first.
-        let context = async |service| {
-            let listeners = [(GRPC, mesh.dialable_address())].into();
-            let leases = storage.join(service, &listeners, tasks).await?;
-            let context = storage.context(service, leases, mesh.identity(service)?, tasks).await?;
-            stores.borrow_mut().push(context.store.clone());
-            anyhow::Ok(context)
-        };
-
-        let image = rackwright_image::start(self.image, context(Role::Image).await?).await?;
-        let images = mesh.connect(Role::Inventory, Role::Image)?;
-        let windows = mesh.connect(Role::Inventory, Role::Maintenance)?;
-        let inventory = rackwright_inventory::start(
-            self.inventory,
-            context(Role::Inventory).await?,
-            images,
-            windows,
-        )
-        .await?;
-        let maintenance =
-            rackwright_maintenance::start(self.maintenance, context(Role::Maintenance).await?)
-                .await?;
-        let peers = Peers {
-            inventory: mesh.connect(Role::Firmware, Role::Inventory)?,
-            image: mesh.connect(Role::Firmware, Role::Image)?,
-            maintenance: mesh.connect(Role::Firmware, Role::Maintenance)?,
-        };
-        let firmware =
-            rackwright_firmware::start(self.firmware, context(Role::Firmware).await?, peers)
-                .await?;
-        let claims = mesh.connect(Role::Network, Role::Maintenance)?;
-        let network =
-            rackwright_network::start(self.network, context(Role::Network).await?, claims).await?;
-        let claims = mesh.connect(Role::Chart, Role::Maintenance)?;
-        let chart =
-            rackwright_chart::start(self.chart, context(Role::Chart).await?, claims).await?;
-        let claims = mesh.connect(Role::Machine, Role::Maintenance)?;
-        let machine =
-            rackwright_machine::start(self.machine, context(Role::Machine).await?, claims).await?;
-        let peers = rackwright_rollout::Peers {
-            inventory: mesh.connect(Role::Rollout, Role::Inventory)?,
-            firmware: mesh.connect(Role::Rollout, Role::Firmware)?,
-            network: mesh.connect(Role::Rollout, Role::Network)?,
-            chart: mesh.connect(Role::Rollout, Role::Chart)?,
-            maintenance: mesh.connect(Role::Rollout, Role::Maintenance)?,
-        };
-        let rollout =
-            rackwright_rollout::start(self.rollout, context(Role::Rollout).await?, peers).await?;
-        let apis = [image, inventory, maintenance, firmware, network, chart, machine, rollout];
-        let guarded = stores.take().into_iter().zip(apis).map(|(store, api)| store.guard(api));
-        guarded.fold(Api::default(), Api::merge).serve(listener, &front, tasks).await?;
+        let apis = [
+            mesh.start(self.image, storage, tasks).await?,
+            mesh.start(self.inventory, storage, tasks).await?,
+            mesh.start(self.maintenance, storage, tasks).await?,
+            mesh.start(self.firmware, storage, tasks).await?,
+            mesh.start(self.network, storage, tasks).await?,
+            mesh.start(self.chart, storage, tasks).await?,
+            mesh.start(self.machine, storage, tasks).await?,
+            mesh.start(self.rollout, storage, tasks).await?,
+        ];
+        apis.into_iter().fold(Api::default(), Api::merge).serve(listener, &front, tasks).await?;
         Ok(mesh)
     }
 }
@@ -207,13 +156,14 @@ impl Mesh {
     }
 
     pub fn dashboard_peers(&self) -> Result<rackwright_dashboard::Peers> {
-        Ok(rackwright_dashboard::Peers {
-            inventory: self.connect(Role::Admin, Role::Inventory)?,
-            maintenance: self.connect(Role::Admin, Role::Maintenance)?,
-            firmware: self.connect(Role::Admin, Role::Firmware)?,
-            network: self.connect(Role::Admin, Role::Network)?,
-            rollout: self.connect(Role::Admin, Role::Rollout)?,
-        })
+        dashboard::peers(&|service| self.connect(Role::Admin, service))
+    }
+
+    async fn start<S: Service>(&self, service: S, storage: &Storage, tasks: &Tasks) -> Result<Api> {
+        let leases =
+            storage.join(S::ROLE, &[(GRPC, self.dialable_address())].into(), tasks).await?;
+        let context = storage.context(S::ROLE, leases, self.identity(S::ROLE)?, tasks).await?;
+        services::start(service, context, &|callee| self.connect(S::ROLE, callee)).await
     }
 
     fn connect(&self, caller: Role, service: Role) -> Result<Channel> {

@@ -11,10 +11,11 @@ use serde::Serialize;
 use tonic::{Result as Reply, Status};
 use tonic_types::StatusExt;
 
-use super::{Batch, Change, Intent, causes};
+use super::Batch;
+use super::change::{Change, Intent};
+use super::host::stored_host;
+use super::sriov::Sriov;
 use crate::client::{CONCURRENT_CALLS, Server, is_general, lacks_service};
-use crate::commands::apply_host::stored_host;
-use crate::commands::apply_sriov::Sriov;
 use crate::commands::files::key;
 
 /// What would become of one object.
@@ -108,11 +109,11 @@ impl Change<'_> {
                 (self.compare(server).await?, vec![remark.into()])
             }
             Err(refusal) if grounds_change && self.is_node_policy() => {
-                let causes = causes(self, &refusal).join("; ");
+                let causes = self.causes(&refusal).join("; ");
                 let remark = format!("refused until the nodes or the config change: {causes}");
                 (Fate::Unknown, vec![remark])
             }
-            Err(refusal) => (Fate::Refused, causes(self, &refusal)),
+            Err(refusal) => (Fate::Refused, self.causes(&refusal)),
         };
         Ok(vec![verdict(format!("{}/{}", name.kind.to_lowercase(), name.name), effect, remarks)])
     }

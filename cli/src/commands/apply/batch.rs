@@ -1,6 +1,4 @@
-//! `rackwright apply`.
-
-mod rehearsal;
+//! The order in which manifests are checked and sent.
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
@@ -8,84 +6,26 @@ use rackwright_manifests::kubernetes::secret_to_proto;
 use rackwright_manifests::metal3::firmware::{
     components_to_proto, settings_to_proto, update_policy_to_proto,
 };
-use rackwright_manifests::metal3::{manifest_field, subscription_to_proto};
-use rackwright_manifests::rackwright::{policy_to_proto, rollout_field, rollout_to_proto};
+use rackwright_manifests::metal3::subscription_to_proto;
+use rackwright_manifests::rackwright::{policy_to_proto, rollout_to_proto};
 use rackwright_manifests::repairman::limit_to_proto;
-use rackwright_manifests::sriov::resource_field;
-use rackwright_manifests::{Document, Manifest, sro};
-use rackwright_mesh::{Role, status};
-use rackwright_proto::firmware::v1::{
-    ApplyBiosIntentRequest, ApplyUpdateIntentRequest, ApplyUpdatePolicyRequest, BiosIntent,
-    UpdateIntent, UpdatePolicy,
-};
-use rackwright_proto::inventory::v1::{
-    ApplySecretRequest, ApplySubscriptionRequest, Secret, Subscription,
-};
-use rackwright_proto::maintenance::v1::{ApplyLimitRequest, ApplyPolicyRequest, Limit, Policy};
+use rackwright_manifests::{Document, Manifest};
 use rackwright_proto::meta::v1::{Effect, Origin};
-use rackwright_proto::rollout::v1::{ApplyRolloutRequest, Rollout};
 use tonic::Status;
-use tonic_types::StatusExt;
 
-pub use self::rehearsal::{Fate, Verdict};
-use super::apply_bios::warn_of_refusals;
-use super::apply_chart;
-use super::apply_host::HostParts;
-use super::apply_machine::{self, Machinery};
-use super::apply_sriov::Sriov;
-use super::files::{
-    Files, Purpose, about, key, needs_gateway, warn, warn_from_bmc, warn_needs_builder,
-    warn_not_served,
+use super::bios::warn_of_refusals;
+use super::change::{Change, Intent};
+use super::chart;
+use super::host::HostParts;
+use super::machine::{self, Machinery};
+use super::outcome::Outcome;
+use super::sriov::Sriov;
+use crate::client::{CONCURRENT_CALLS, Server, is_general};
+use crate::commands::files::{
+    about, needs_gateway, warn, warn_from_bmc, warn_needs_builder, warn_not_served,
 };
-use crate::client::{CONCURRENT_CALLS, Connection, Namespace, Selector, Server, is_general};
-use crate::kinds::{
-    FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, LIMIT, POLICY, ROLLOUT, SECRET, SUBSCRIPTION,
-    UPDATE_POLICY, WITHHELD_ANNOTATION, network_message,
-};
-use crate::output::{self, Failures};
-
-#[derive(clap::Args)]
-#[command(mut_arg("filename", |option| option.required(true)))]
-pub struct Apply {
-    #[command(flatten)]
-    files: Files,
-
-    /// Have the server check everything and say what would change, but change nothing
-    #[arg(long, env = "RACKWRIGHT_DRY_RUN", value_parser = dry_run)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    #[arg(default_value_t = false, hide_default_value = true, value_name = "BOOL")]
-    #[arg(action = clap::ArgAction::Set)]
-    dry_run: bool,
-
-    #[command(flatten)]
-    namespace: Namespace,
-
-    #[command(flatten)]
-    selector: Selector,
-
-    #[command(flatten)]
-    connection: Connection,
-}
-
-/// Also takes kubectl's words.
-fn dry_run(word: &str) -> Result<bool, &'static str> {
-    match word {
-        "true" | "1" | "client" | "server" => Ok(true),
-        "false" | "0" | "none" => Ok(false),
-        _ => Err("expected true or false"),
-    }
-}
-
-impl Apply {
-    pub async fn run(self) -> Result<()> {
-        let documents = self.files.read(&self.namespace, &self.selector, Purpose::Create)?;
-        let batch = Batch::of(&documents)?;
-        let server = self.connection.open()?;
-        let suffix = if self.dry_run { " (dry run)" } else { "" };
-        let tell = |line| output::print(format!("{line}{suffix}"));
-        batch.apply(&server, self.dry_run, tell).await
-    }
-}
+use crate::kinds::WITHHELD_ANNOTATION;
+use crate::output::Failures;
 
 /// What some manifests ask for.
 pub struct Batch<'a> {
@@ -120,7 +60,7 @@ impl<'a> Batch<'a> {
                         let cause = "was printed without its values, and would empty the Secret";
                         failures.push(about(document, cause));
                     }
-                    if apply_machine::kind(document).is_none() {
+                    if machine::kind(document).is_none() {
                         let intent = Intent::Secret(secret_to_proto(secret, Origin::Direct).into());
                         settings.push(Change { document, intent });
                     }
@@ -149,7 +89,7 @@ impl<'a> Batch<'a> {
                     let policy = update_policy_to_proto(policy, Origin::Direct);
                     settings.push(Change { document, intent: Intent::UpdatePolicy(policy.into()) });
                 }
-                Manifest::Hci(_) => apply_machine::warn_if_skipped(document),
+                Manifest::Hci(_) => machine::warn_if_skipped(document),
                 Manifest::FirmwareSchema(_) => warn_from_bmc(document),
                 Manifest::MaintenancePolicy(policy) => {
                     let intent = Intent::Policy(policy_to_proto(policy, Origin::Direct).into());
@@ -181,11 +121,11 @@ impl<'a> Batch<'a> {
             };
             stage.push(Change { document, intent: Intent::Sriov(intent.into()) });
         }
-        let charts: Vec<_> = (apply_chart::in_order(documents).into_iter())
+        let charts: Vec<_> = (chart::in_order(documents).into_iter())
             .map(|(document, object)| Change { document, intent: Intent::Chart(object) })
             .collect();
         let (mut clusters, mut members) = (Vec::new(), Vec::new());
-        for (document, intent) in apply_machine::among(documents, &mut failures) {
+        for (document, intent) in machine::among(documents, &mut failures) {
             let stage = match intent {
                 Machinery::Login(_) => &mut settings,
                 Machinery::Cluster(_) => &mut clusters,
@@ -209,7 +149,7 @@ impl<'a> Batch<'a> {
         Ok(batch)
     }
 
-    fn stages(&self) -> [&[Change<'a>]; 9] {
+    pub(super) fn stages(&self) -> [&[Change<'a>]; 9] {
         [
             &self.grounds,
             &self.settings,
@@ -314,164 +254,11 @@ async fn run_all<'a>(
             Err(failure) if is_general(&failure) => {
                 return Err(server.explain(change.service(), failure));
             }
-            Err(refusal) => causes(change, &refusal)
+            Err(refusal) => change
+                .causes(&refusal)
                 .iter()
                 .for_each(|c| failures.push(about(change.document, c))),
         }
     }
     failures.into_result()
-}
-
-/// A refusal, with its fields spelt as in a manifest.
-fn causes(change: &Change, refusal: &Status) -> Vec<String> {
-    let spell = |field: &str| match &change.intent {
-        Intent::Machine(intent) => intent.spell(change.document, field),
-        Intent::Sriov(_) => resource_field(field),
-        Intent::Chart(_) => sro::resource_field(field),
-        Intent::Rollout(_) => rollout_field(field),
-        _ => manifest_field(field),
-    };
-    let reword = |message: String| match change.intent {
-        Intent::Sriov(_) => network_message(&message),
-        _ => message,
-    };
-    let Some(request) = refusal.get_details_bad_request() else {
-        return vec![reword(status::describe(refusal))];
-    };
-    let violations = request.field_violations.into_iter();
-    violations.map(|it| format!("{}: {}", spell(&it.field), reword(it.description))).collect()
-}
-
-struct Change<'a> {
-    document: &'a Document,
-    intent: Intent<'a>,
-}
-
-enum Intent<'a> {
-    Secret(Box<Secret>),
-    Policy(Box<Policy>),
-    Limit(Box<Limit>),
-    Bios(Box<BiosIntent>),
-    Updates(Box<UpdateIntent>),
-    UpdatePolicy(Box<UpdatePolicy>),
-    Sriov(Box<Sriov<'a>>),
-    Chart(&'a sro::Object),
-    Machine(Box<Machinery>),
-    Host(HostParts<'a>),
-    Subscription(Box<Subscription>),
-    Rollout(Box<Rollout>),
-}
-
-pub(super) struct Outcome {
-    pub effect: Effect,
-    pub lines: Vec<Line>,
-    pub warnings: Vec<String>,
-}
-
-impl Outcome {
-    pub fn of(object: String, effect: Effect) -> Self {
-        Self { effect, lines: vec![line(object, effect)], warnings: Vec::new() }
-    }
-}
-
-impl Change<'_> {
-    fn service(&self) -> Role {
-        match &self.intent {
-            Intent::Sriov(intent) => intent.service(),
-            Intent::Chart(_) => Role::Chart,
-            Intent::Machine(_) => Role::Machine,
-            Intent::Rollout(_) => Role::Rollout,
-            Intent::Secret(_) | Intent::Host(_) | Intent::Subscription(_) => Role::Inventory,
-            Intent::Policy(_) | Intent::Limit(_) => Role::Maintenance,
-            Intent::Bios(_) | Intent::Updates(_) | Intent::UpdatePolicy(_) => Role::Firmware,
-        }
-    }
-
-    async fn send(&self, server: &Server, validate_only: bool) -> Result<Outcome, Status> {
-        let key = key(self.document);
-        match &self.intent {
-            Intent::Secret(secret) => {
-                let request = ApplySecretRequest { secret: Some(*secret.clone()), validate_only };
-                let effect = server.secrets().apply_secret(request).await?.get_ref().effect();
-                Ok(Outcome::of(SECRET.reference(&key), effect))
-            }
-            Intent::Policy(policy) => {
-                let request = ApplyPolicyRequest { policy: Some(*policy.clone()), validate_only };
-                let effect = server.policies().apply_policy(request).await?.get_ref().effect();
-                Ok(Outcome::of(POLICY.reference(&key), effect))
-            }
-            Intent::Limit(limit) => {
-                let request = ApplyLimitRequest { limit: Some(*limit.clone()), validate_only };
-                let effect = server.limits().apply_limit(request).await?.get_ref().effect();
-                Ok(Outcome::of(LIMIT.reference(&key), effect))
-            }
-            Intent::Bios(intent) => {
-                let request =
-                    ApplyBiosIntentRequest { bios_intent: Some(*intent.clone()), validate_only };
-                let effect =
-                    server.bios_intents().apply_bios_intent(request).await?.get_ref().effect();
-                Ok(Outcome::of(FIRMWARE_SETTINGS.reference(&key), effect))
-            }
-            Intent::Updates(intent) => {
-                let request = ApplyUpdateIntentRequest {
-                    update_intent: Some(*intent.clone()),
-                    validate_only,
-                };
-                let effect =
-                    server.update_intents().apply_update_intent(request).await?.get_ref().effect();
-                Ok(Outcome::of(FIRMWARE_COMPONENTS.reference(&key), effect))
-            }
-            Intent::UpdatePolicy(policy) => {
-                let request = ApplyUpdatePolicyRequest {
-                    update_policy: Some(*policy.clone()),
-                    validate_only,
-                };
-                let effect =
-                    server.update_policies().apply_update_policy(request).await?.get_ref().effect();
-                Ok(Outcome::of(UPDATE_POLICY.reference(&key), effect))
-            }
-            Intent::Sriov(intent) => intent.send(server, self.document, validate_only).await,
-            Intent::Chart(object) => {
-                let effect = apply_chart::send(server, object, validate_only).await?;
-                Ok(Outcome::of(apply_chart::kind(object).reference(&key), effect))
-            }
-            Intent::Machine(intent) => {
-                Ok(Outcome::of(intent.reference(), intent.send(server, validate_only).await?))
-            }
-            Intent::Rollout(rollout) => {
-                let request =
-                    ApplyRolloutRequest { rollout: Some(*rollout.clone()), validate_only };
-                let effect = server.rollouts().apply_rollout(request).await?.get_ref().effect();
-                Ok(Outcome::of(ROLLOUT.reference(&key), effect))
-            }
-            Intent::Host(parts) => parts.send(server, &key, validate_only).await,
-            Intent::Subscription(subscription) => {
-                let subscription = Some(*subscription.clone());
-                let request = ApplySubscriptionRequest { subscription, validate_only };
-                let reply = server.subscriptions().apply_subscription(request).await?;
-                Ok(Outcome::of(SUBSCRIPTION.reference(&key), reply.get_ref().effect()))
-            }
-        }
-    }
-}
-
-/// What became of one object.
-pub(super) struct Line {
-    object: String,
-    effect: Effect,
-}
-
-pub(super) fn line(object: String, effect: Effect) -> Line {
-    Line { object, effect }
-}
-
-impl Line {
-    fn text(&self) -> String {
-        let word = match self.effect {
-            Effect::Created => "created",
-            Effect::Unchanged => "unchanged",
-            Effect::Updated | Effect::Unspecified => "configured",
-        };
-        format!("{} {word}", self.object)
-    }
 }

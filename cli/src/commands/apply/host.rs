@@ -12,9 +12,9 @@ use rackwright_proto::meta::v1::{Effect, Origin};
 use rackwright_store::Key;
 use tonic::Status;
 
-use super::apply::{Outcome, line};
-use super::files::key;
+use super::outcome::{Outcome, line};
 use crate::client::{Server, found};
+use crate::commands::files::key;
 use crate::kinds::{DATA_IMAGE, HARDWARE_DATA, HOST};
 
 /// The objects of one name that are one record. What is not given stays as stored.

@@ -10,8 +10,8 @@ use rackwright_proto::network::v1::{ApplyNodeRequest, GetNodeRequest, Node, Node
 use rackwright_store::Key;
 use tonic::Status;
 
-use super::apply::{Outcome, line};
-use super::apply_sriov::objects;
+use super::outcome::{Outcome, line};
+use super::sriov::objects;
 use crate::client::{Server, found, lacks_service};
 use crate::kinds::{NODE, NODE_STATE};
 

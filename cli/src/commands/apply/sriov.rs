@@ -13,10 +13,10 @@ use rackwright_rules::sriov::DEFAULT_NAME;
 use rackwright_store::Key;
 use tonic::Status;
 
-use super::apply::{Outcome, line};
-use super::apply_node::DirectNode;
-use super::files::key;
+use super::node::DirectNode;
+use super::outcome::{Outcome, line};
 use crate::client::{Server, found};
+use crate::commands::files::key;
 use crate::kinds::{
     IB_NETWORK, Kind, NODE_POLICY, OPERATOR_CONFIG, OVS_NETWORK, POOL, SRIOV_NETWORK,
 };

@@ -8,8 +8,8 @@ use rackwright_mesh::Role;
 use rackwright_proto::firmware::v1::BiosIntent;
 use rackwright_rules::check_setting;
 
-use super::files::{key, warn};
 use crate::client::{Bios, Server};
+use crate::commands::files::{key, warn};
 
 /// Only warns, as under Kubernetes: a BIOS update may yet make the settings valid.
 pub async fn warn_of_refusals(

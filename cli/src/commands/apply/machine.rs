@@ -11,8 +11,8 @@ use rackwright_store::Key;
 use serde_json::Value;
 use tonic::Status;
 
-use super::files::{about, key, warn};
 use crate::client::Server;
+use crate::commands::files::{about, key, warn};
 use crate::kinds::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM, Kind};
 use crate::output::Failures;
 
