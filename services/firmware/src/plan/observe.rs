@@ -26,16 +26,17 @@ impl Draft<'_> {
             }
             // That is no word of the BMC.
             (_, Err(Fault { code: Code::Unavailable, .. }), _) => {}
+            // A failed read does not prove that a BMC is restarting by itself.
             (Step::Read { .. }, Err(fault), _) => {
-                self.record.shown.unreachable.clone_from(&fault.message);
-                if fault.code == Code::Unknown {
-                    self.note_bmc_restart();
-                }
+                self.record.shown.unreachable.clone_from(&fault.message)
             }
-            (Step::RestartBmc { .. }, Ok(_), _) => self.note_bmc_restart(),
-            (Step::RestartBmc { .. }, Err(fault), _) if fault.code != Code::Aborted => {
-                self.note_bmc_restart()
-            }
+            // Inventory restarts it once for each order, however often it is asked.
+            (
+                Step::RestartBmc { .. },
+                Err(Fault { code: Code::Aborted | Code::Unknown, .. }),
+                _,
+            ) => {}
+            (Step::RestartBmc { .. }, ..) => self.note_bmc_restart(),
             (_, Ok(Reply::Image(status)), Some(flash))
                 if status.phase() == OsImagePhase::Failed =>
             {
@@ -70,7 +71,6 @@ impl Draft<'_> {
         known.sort_by(|a, b| a.component.cmp(&b.component));
     }
 
-    /// A BMC that goes away while it has a new image is restarting by itself.
     fn note_bmc_restart(&mut self) {
         let own =
             |flash: &&mut Flash| flash.update.component == BMC && flash.stage == Stage::Verifying;

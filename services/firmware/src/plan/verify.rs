@@ -98,6 +98,7 @@ impl Draft<'_> {
             && is_settled
             && component == BMC
             && !order.bmc_restarted
+            && self.record.version_of(component) == Some(&order.version_before)
             && self.is_held()
             && !flash.is_adopted()
         {

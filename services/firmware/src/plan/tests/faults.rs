@@ -75,11 +75,6 @@ impl World {
         self.claim.as_ref().is_some_and(|claim| claim.is_queued())
     }
 
-    fn drain(&mut self) {
-        self.trial.effect(Effect::Drain, "the node");
-        self.open_window();
-    }
-
     fn is_as_wanted(&self) -> bool {
         let shown = &self.record.shown;
         shown.updates.observed_generation == self.updates.metadata.generation
@@ -89,25 +84,32 @@ impl World {
 
     /// Offers the occasion until the host's own intents are met, and retries as the host asks.
     fn carry_out_intents(&mut self, occasion: Occasion) {
+        let mut is_retry = false;
         for _ in 0..10 {
             if occasion == Occasion::Window {
                 self.until(|it| it.is_queued() || it.is_as_wanted() || it.has_failed());
                 if self.is_queued() {
-                    self.drain();
+                    self.disturb(Effect::Drain, is_retry);
+                    self.open_window();
                 }
                 self.until(|it| it.claim.as_ref().is_none_or(|claim| claim.is_queued()));
             } else {
                 if occasion == Occasion::PowerOn {
-                    self.trial.effect(Effect::Reboot, "the host, by its user");
+                    self.disturb(Effect::Reboot, is_retry);
                 }
                 self.ask(occasion);
             }
             self.until(|it| it.has_passed() && it.record.visit.is_none());
+            self.until(|it| it.record.server.is_some() && it.record.shown.unreachable.is_empty());
             if self.is_as_wanted() {
                 return;
             }
+            is_retry = self.has_failed();
             if let Some(failure) = self.record.failure() {
-                assert!(failure.contains("the store was lost"), "{failure}");
+                assert!(
+                    failure.contains("the store was lost") || self.has_lost_twice(),
+                    "{failure}"
+                );
                 self.host.retry_id = self.trial.random().to_string();
                 self.until(|it| !it.has_failed());
             }
@@ -115,12 +117,25 @@ impl World {
         panic!("no occasion is enough");
     }
 
+    /// What a retry needs is its user's choice.
+    fn disturb(&self, effect: Effect, is_retry: bool) {
+        if !is_retry {
+            self.trial.effect(effect, "the workload");
+        }
+    }
+
+    /// An image that was lost on its way is sent again once only.
+    fn has_lost_twice(&self) -> bool {
+        self.record.flashes.iter().any(|it| it.resent && it.message.contains("lost the update"))
+            && self.has_failed()
+    }
+
     fn has_failed(&self) -> bool {
         self.record.failure().is_some()
     }
 
     /// Opens a window whenever one is asked for, until the assignment ends or is lost.
-    fn carry_out_assignment(&mut self) {
+    fn carry_out_assignment(&mut self, is_retry: bool) {
         let has_ended =
             |it: &Self| it.assignment.is_none() || matches!(it.status().state(), Done | Failed);
         while !has_ended(self) {
@@ -128,7 +143,8 @@ impl World {
             if !has_ended(self) {
                 let claim = self.claim.as_ref().unwrap();
                 assert_eq!(claim.spec.expected_owners, ["rollout/spring"], "any window will do");
-                self.drain();
+                self.disturb(Effect::Drain, is_retry);
+                self.open_window();
                 self.until(|it| has_ended(it) || it.is_queued());
             }
         }
@@ -226,14 +242,20 @@ fn assignment(name: &str, is_provisioned: bool, images: Images) {
             world = world.provisioned();
         }
         trial.begin();
-        loop {
+        for round in 0.. {
             world.assign(images, TURBO_OFF);
-            world.carry_out_assignment();
+            world.carry_out_assignment(round > 0);
+            if world.has_lost_twice() {
+                continue;
+            }
             if world.assignment.is_some() {
                 return world;
             }
             match after_lost_store(&mut world, images) {
-                Done => break proved.set(proved.get() + 1),
+                Done => {
+                    proved.set(proved.get() + 1);
+                    break;
+                }
                 _ => unproved.set(unproved.get() + 1),
             }
         }
@@ -255,7 +277,7 @@ fn after_lost_store(world: &mut World, images: Images) -> AssignmentState {
     while world.assignment.is_none() {
         world.assign(images, TURBO_OFF);
         world.assignment.as_mut().unwrap().may_have_begun = true;
-        world.carry_out_assignment();
+        world.carry_out_assignment(false);
     }
     let is_whole = world.machine.flashes.len() == images.len();
     let status = world.status();

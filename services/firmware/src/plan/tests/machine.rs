@@ -21,7 +21,7 @@ pub struct Machine {
     pub pending: BTreeMap<String, String>,
     staged: BTreeMap<String, String>,
     tasks: BTreeMap<String, Task>,
-    away_until: Option<SystemTime>,
+    pub away_until: Option<SystemTime>,
     booted_at: Option<SystemTime>,
 
     pub flashes: Vec<String>,

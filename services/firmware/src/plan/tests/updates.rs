@@ -1,6 +1,6 @@
 //! Firmware images on a host that is being prepared.
 
-use super::world::{HOUR, World};
+use super::world::{HOUR, MINUTE, World};
 
 fn updated(updates: &[(&str, &str)], change: impl FnOnce(&mut World)) -> World {
     let mut world = World::preparing();
@@ -41,6 +41,16 @@ fn a_bmc_that_does_not_restart_by_itself_is_restarted_once() {
     let world = updated(&[("bmc", "2")], |world| world.machine.waits_for_reset = true);
     assert_eq!((world.machine.bmc_restarts, world.machine.boots), (1, 0));
     assert_eq!(world.record.version_of("bmc"), Some("2"));
+}
+
+#[test]
+fn a_failed_read_is_not_taken_for_the_restart_that_a_bmc_needs() {
+    let world = updated(&[("bmc", "2")], |world| {
+        world.machine.waits_for_reset = true;
+        world.run_until(HOUR, |world| world.situation() == "waiting for the new bmc version");
+        world.machine.away_until = Some(world.now + MINUTE);
+    });
+    assert_eq!((world.machine.bmc_restarts, world.record.version_of("bmc")), (1, Some("2")));
 }
 
 #[test]
