@@ -60,6 +60,9 @@ impl Draft<'_> {
         }
         let _: Flow = match self.host.work.verified {
             None => self.fail_as(self.registration_error(), message),
+            Some(_) if *kind != FaultKind::Refused && self.may_be_booting_agent() => {
+                self.fail(message)
+            }
             Some(_) => self.fail_job(message),
         };
         // If the inputs changed while the step ran, they deserve their own attempt at once.

@@ -12,7 +12,7 @@ use rackwright_store::reconcile::Next;
 use super::Flow;
 use super::draft::{Draft, ask_image_service};
 use crate::agents::Call;
-use crate::record::Agent;
+use crate::record::{Agent, Launch, Stage};
 use crate::step::{ImageStep, Outcome};
 
 impl<'a> Draft<'a> {
@@ -50,6 +50,14 @@ impl<'a> Draft<'a> {
         self.host.work.agent.as_ref().is_some_and(|agent| agent.has_called)
             && self.host.status.powered_on
             && self.facts.now < self.silence_deadline()
+    }
+
+    /// A power-on that the BMC did not confirm may have worked, and starting over would cut that boot short.
+    pub fn may_be_booting_agent(&self) -> bool {
+        self.host.work.job.as_ref().is_some_and(|job| {
+            (job.stage, job.launch) == (Stage::PowerOn, Launch::PowerOn)
+                && self.facts.now < self.deadline(job.since, self.facts.timing.boot_timeout)
+        })
     }
 
     pub fn publish_boot_medium(&mut self) -> Flow {

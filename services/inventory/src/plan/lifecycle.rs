@@ -1,15 +1,17 @@
 //! The work of each state, and the moves between them.
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 
 use rackwright_proto::image::v1::ImageFormat;
 use rackwright_proto::inventory::v1::HostState::*;
 use rackwright_proto::inventory::v1::{ErrorType, Occasion, Step as Shown};
+use rackwright_store::reconcile::Next;
 
 use super::Flow;
 use super::draft::{Draft, event_reason};
 use super::raid::software_of;
 use crate::record::{Checkpoint, Job, Payload, PowerRequest, Purpose, Stage};
+use crate::step::{Outcome, Step};
 
 impl Draft<'_> {
     /// Continues only after a move to another state.
@@ -339,11 +341,17 @@ impl Draft<'_> {
     }
 
     fn power_off_before_delete(&mut self) -> Flow {
-        if self.host.work.agent.is_some() || self.is_running(Purpose::Release) {
-            self.run(Purpose::Release)?
-        }
-        if !self.host.spec.disable_power_off {
-            self.drive_power(PowerRequest::HardOff)?;
+        if !matches!(self.outcome, Some(Outcome::Disconnected)) {
+            if self.host.work.agent.is_some() || self.is_running(Purpose::Release) {
+                self.run(Purpose::Release)?
+            }
+            if !self.host.spec.disable_power_off {
+                self.drive_power(PowerRequest::HardOff)?;
+            }
+            // Once the record is gone, nobody would make up for a logout that a crash has cut short.
+            if self.facts.connected {
+                return Break(Next::Do(Step::Disconnect));
+            }
         }
         self.enter(Deleting);
         Continue(())
