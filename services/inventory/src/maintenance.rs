@@ -31,7 +31,7 @@ const FROM_KUBERNETES: &str = "from-kubernetes";
 type Client = ServerServiceClient<Channel>;
 
 /// What maintenance wants of one host.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub enum Order {
     /// It cannot be asked.
     #[default]

@@ -8,7 +8,7 @@ use rackwright_proto::image::v1::ConfigDriveSpec;
 use rackwright_proto::inventory::v1::{CredentialsVersion, Secret, SecretReference};
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_rules::password::{self, PASSWORD, USERNAME};
-use rackwright_store::{Collection, Key, Proto, Record, Resource, Stored};
+use rackwright_store::{Collection, Key, Proto, Record, Stored};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -47,15 +47,7 @@ impl Record for SecretRecord {
     const KIND: &'static str = "secret";
 }
 
-impl Resource for SecretRecord {
-    fn metadata(&self) -> &Metadata {
-        &self.metadata
-    }
-
-    fn metadata_mut(&mut self) -> &mut Metadata {
-        &mut self.metadata
-    }
-}
+rackwright_store::resources!(SecretRecord);
 
 /// The secrets that a host names. They are only ever looked for in its own namespace.
 pub fn used_by(host: &HostRecord) -> impl Iterator<Item = Key> {
@@ -120,7 +112,7 @@ pub enum CredentialError {
 }
 
 /// One host's secrets, by name, at one moment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets(pub BTreeMap<String, Arc<Stored<SecretRecord>>>);
 
 impl Secrets {

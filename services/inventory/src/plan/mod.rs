@@ -50,6 +50,7 @@ use crate::secrets::Secrets;
 use crate::step::{Outcome, Sight, Step};
 
 /// Everything outside the record that the plan may depend on.
+#[derive(Clone)]
 pub struct Facts {
     pub now: SystemTime,
     /// When this process started. Nobody is blamed for silence before that.
@@ -80,6 +81,34 @@ pub struct Facts {
     pub listening: bool,
     pub call: Option<Call>,
     pub order: Order,
+}
+
+impl Facts {
+    /// Those of a process that has just started, has observed nothing, and waits for nobody.
+    fn at_start(now: SystemTime, timing: Timing) -> Self {
+        Self {
+            now,
+            started: now,
+            random: Uuid::nil(),
+            timing,
+            deploy_limit: None,
+            has_turn: true,
+            keepers: Arc::default(),
+            synced: true,
+            secrets: Secrets::default(),
+            rival: None,
+            connected: false,
+            sight: None,
+            image_asked: None,
+            raid_asked: None,
+            live_iso_offered: None,
+            withdrawal_failed: None,
+            prompted: None,
+            listening: false,
+            call: None,
+            order: Order::Nothing,
+        }
+    }
 }
 
 /// `Continue` when a matter is settled, `Break` with what must happen first.

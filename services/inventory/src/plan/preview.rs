@@ -20,7 +20,6 @@ use super::task::erased_by;
 use super::{Facts, plan};
 use crate::Timing;
 use crate::agents::Call;
-use crate::maintenance::Order;
 use crate::record::{Checkpoint, HostRecord, PowerRequest};
 use crate::secrets::{SecretRecord, Secrets};
 use crate::step::{BmcStep, ImageStep, Outcome, Sight, Step};
@@ -43,28 +42,8 @@ pub fn preview(
     timing: Timing,
     now: SystemTime,
 ) -> Vec<Consequence> {
-    let facts = Facts {
-        now,
-        started: now,
-        random: Uuid::nil(),
-        timing,
-        deploy_limit: None,
-        has_turn: true,
-        keepers: Arc::default(),
-        synced: true,
-        secrets: suppose_secrets(&mut host),
-        rival,
-        connected: false,
-        sight: None,
-        image_asked: None,
-        raid_asked: None,
-        live_iso_offered: None,
-        withdrawal_failed: None,
-        prompted: None,
-        listening: false,
-        call: None,
-        order: Order::Nothing,
-    };
+    let facts =
+        Facts { secrets: suppose_secrets(&mut host), rival, ..Facts::at_start(now, timing) };
     // A power change that is under way is supposed to end well too.
     let change = host.work.power.take();
     let is_on = change.map_or(host.status.powered_on, |it| it.request == PowerRequest::On);

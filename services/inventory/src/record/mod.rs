@@ -8,7 +8,7 @@ use rackwright_bmc::{Address, Protocol};
 use rackwright_proto::agent::v1::Task;
 use rackwright_proto::inventory::v1::{HostSpec, HostState, HostStatus, Reboot};
 use rackwright_proto::meta::v1::{Metadata, Origin};
-use rackwright_store::{Key, Proto, Record, Resource};
+use rackwright_store::{Key, Proto, Record};
 use serde::{Deserialize, Serialize};
 
 pub use self::inbox::*;
@@ -121,12 +121,4 @@ impl Record for HostRecord {
     }
 }
 
-impl Resource for HostRecord {
-    fn metadata(&self) -> &Metadata {
-        &self.metadata
-    }
-
-    fn metadata_mut(&mut self) -> &mut Metadata {
-        &mut self.metadata
-    }
-}
+rackwright_store::resources!(HostRecord);

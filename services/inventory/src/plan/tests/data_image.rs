@@ -1,7 +1,7 @@
 use rackwright_proto::inventory::v1::HostState::*;
 use rackwright_proto::inventory::v1::{CleaningMode, DataImageStatus, Reboot};
 
-use super::world::{EVERY_PATH, IPMI, MINUTE, Mishap, World};
+use super::world::{EVERY_PATH, IPMI, MINUTE, World};
 use crate::step::FaultKind;
 
 const DATA: &str = "http://192.0.2.2/data.iso";
@@ -72,17 +72,13 @@ fn its_failures_are_its_own_and_delay_a_fenced_host_least() {
 
 #[test]
 fn one_that_was_attached_just_before_a_crash_is_not_forgotten() {
-    let mut calm = wanting_data(World::new());
-    calm.machine.cut_power();
-    calm.run_until(2 * MINUTE, |world| !world.machine.data_images.is_empty());
-
     let mut world = wanting_data(World::new());
     world.machine.cut_power();
-    world.mishap = Some((calm.steps - 1, Mishap::CrashAfter));
     world.run_until(2 * MINUTE, |world| !world.machine.data_images.is_empty());
+    world.restart();
     world.change(|spec| spec.data_image_url.clear());
     world.run(MINUTE);
-    assert!(world.mishap.is_none() && world.machine.on && world.machine.data_images.is_empty());
+    assert!(world.machine.on && world.machine.data_images.is_empty());
 }
 
 #[test]

@@ -3,21 +3,20 @@
 use rackwright_bmc::Reset::{On, SoftOff};
 use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{
-    ErrorType, Gate, GateAnswer, GateState, HostState, Occasion, OperationalStatus, Reboot,
+    ErrorType, Gate, GateAnswer, GateState, HostState, Occasion, Reboot,
 };
 use rackwright_store::Proto;
 
-use super::world::{MINUTE, Mishap, World, image};
-use crate::maintenance::describe;
+use super::world::{MINUTE, World, image};
 
 const MOMENT: std::time::Duration = std::time::Duration::from_secs(5);
 
-fn kept(mut world: World) -> World {
+pub fn kept(mut world: World) -> World {
     world.facts.keepers = [Role::Firmware].into();
     world
 }
 
-fn gate(world: &World) -> Gate {
+pub fn gate(world: &World) -> Gate {
     world.host.status.gates.first().cloned().unwrap_or_default()
 }
 
@@ -28,11 +27,11 @@ fn answer(world: &mut World, answer: GateAnswer) {
     world.run(MOMENT);
 }
 
-fn pass(world: &mut World) {
+pub fn pass(world: &mut World) {
     answer(world, GateAnswer::default());
 }
 
-fn hold(world: &mut World, occasion: Occasion, boot_id: &str) {
+pub fn hold(world: &mut World, occasion: Occasion, boot_id: &str) {
     let (deadline, boot_id) = (Some((world.facts.now + 15 * MINUTE).into()), boot_id.into());
     let (occasion, activity) = (occasion.into(), "flashing".into());
     answer(
@@ -41,7 +40,7 @@ fn hold(world: &mut World, occasion: Occasion, boot_id: &str) {
     );
 }
 
-fn reboot(world: &mut World, hold: bool, hard: bool) {
+pub fn reboot(world: &mut World, hold: bool, hard: bool) {
     world.change(|spec| spec.reboots = vec![Reboot { id: "r".into(), hold, hard, force: false }]);
     world.run(MOMENT);
 }
@@ -84,27 +83,6 @@ fn a_keepers_failure_keeps_a_host_from_being_provisioned() {
     assert_eq!(world.saves, saves);
     pass(&mut world);
     assert_eq!((world.run(MINUTE), world.error()), (HostState::Provisioned, ""));
-}
-
-#[test]
-fn each_boot_of_a_hold_is_done_once_whatever_happens_to_each_step() {
-    let mishaps = [Mishap::CrashBefore, Mishap::CrashAfter, Mishap::FailBefore, Mishap::FailAfter];
-    for mishap in (0..8).flat_map(|step| mishaps.map(|mishap| (step, mishap))) {
-        let mut world = kept(World::provisioned());
-        reboot(&mut world, false, false);
-        assert_eq!((world.machine.on, gate(&world).occasion()), (false, Occasion::PowerOn));
-        let boots = world.machine.boots;
-        world.mishap = Some((world.steps + mishap.0, mishap.1));
-        for boot in ["one", "two"] {
-            hold(&mut world, Occasion::PowerOn, boot);
-            world.run(MINUTE);
-            assert_eq!(gate(&world).booted_id, boot, "{mishap:?}");
-        }
-        assert_eq!(world.host.status.operational_status(), OperationalStatus::Servicing);
-        assert_eq!(describe(&world.host).unwrap().spec.unwrap().disruption.unwrap().end_time, None);
-        pass(&mut world);
-        assert_eq!((world.machine.boots, world.error()), (boots + 2, ""), "{mishap:?}");
-    }
 }
 
 #[test]

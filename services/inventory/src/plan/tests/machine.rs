@@ -1,12 +1,13 @@
-//! A server: its BMC, its firmware's choice of what to boot, its RAID controller and its agent.
+//! A server: its BMC, its firmware's choice of what to boot, and its RAID controller.
 
 use std::time::SystemTime;
 
 use rackwright_bmc::{BootMode, BootSource, Persistence, RaidProgress, Reset};
-use rackwright_proto::agent::v1::task::Work;
-use rackwright_proto::agent::v1::{Failure, Progress, Report, Success, Task, report};
+use rackwright_faults::{Effect, Trial};
+use rackwright_proto::agent::v1::Task;
 use rackwright_proto::hardware::v1::{Cpu, Disk, Erasure, Hardware, HardwareRaidVolume, Nic};
 
+use super::agent::Agent;
 use super::world::{MAC, MINUTE, UUID};
 use crate::step::{BmcStep, FaultKind, Outcome};
 
@@ -14,8 +15,9 @@ pub const MEDIUM: &str = "http://192.0.2.1/medium/";
 
 pub type Failed = (FaultKind, &'static str);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Machine {
+    pub trial: Trial,
     pub on: bool,
     pub media: Option<String>,
     /// What iPXE would be given in its name.
@@ -36,12 +38,17 @@ pub struct Machine {
     pub data_at_boot: Vec<String>,
     pub boots: u32,
     pub boots_since_write: u32,
+    /// Boots of what a user runs: an installed system or a live ISO.
+    pub system_boots: u32,
+    pub has_system: bool,
+    /// Writes and cleanings, finished or not.
+    pub disk_tasks: u32,
     pub resets: Vec<Reset>,
     pub bmc_writes: u32,
     pub writes: u32,
     pub cleans: u32,
     pub last_task: Option<Task>,
-    report: Option<Report>,
+    pub agent: Option<Agent>,
 
     pub unreachable: bool,
     pub ignores_soft_off: bool,
@@ -63,7 +70,7 @@ pub struct Machine {
     pub data_image_fault: Option<FaultKind>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Controller {
     pub volumes: Vec<HardwareRaidVolume>,
     pub writes: u32,
@@ -137,7 +144,7 @@ impl Machine {
             }
             AdvanceRaid { layout, may_delete } => Outcome::Raid {
                 layout: layout.clone(),
-                progress: self.raid.advance(&layout.volumes, *may_delete)?,
+                progress: self.raid.advance(&layout.volumes, *may_delete, &self.trial)?,
             },
         })
     }
@@ -162,7 +169,11 @@ impl Machine {
         };
         let is_barred =
             |url: &String| self.never_boots || self.secure_boot && url.starts_with(MEDIUM);
-        (self.on, self.booted, self.report) = (true, medium.filter(|url| !is_barred(url)), None);
+        (self.on, self.booted) = (true, medium.filter(|url| !is_barred(url)));
+        self.agent = self.booted.as_ref().and_then(|url| url.strip_prefix(MEDIUM)).map(Agent::new);
+        self.system_boots +=
+            u32::from(self.booted.as_ref().map_or(self.has_system, |_| self.agent.is_none()));
+        self.trial.effect(Effect::Reboot, "the server");
         self.boot.take_if(|(_, persistence)| *persistence == Persistence::Once);
         (self.booted_securely, self.data_at_boot) = (self.secure_boot, self.data_images.clone());
         self.boots += 1;
@@ -173,52 +184,10 @@ impl Machine {
     }
 
     pub fn cut_power(&mut self) {
-        (self.on, self.booted, self.report) = (false, None, None);
+        (self.on, self.booted, self.agent) = (false, None, None);
     }
 
-    /// A task takes two check-ins: one to start it and one to finish it.
-    pub fn check_in(&mut self, task: Option<&Task>) -> Option<Report> {
-        let known = self.report.take();
-        let task = task?;
-        let failure = |message: &str, disks_touched| {
-            report::State::Failure(Failure {
-                message: message.into(),
-                disks_touched,
-                erasures: vec![],
-            })
-        };
-        let progress =
-            |percent| report::State::Progress(Progress { message: "working".into(), percent });
-        let writes = matches!(task.work, Some(Work::Deploy(_) | Work::CustomDeploy(_)));
-        let state = match known.filter(|it| it.task_id == task.id).and_then(|it| it.state) {
-            None if self.refuses_tasks => failure("no disk matches", false),
-            None => progress(51),
-            Some(report::State::Progress(_)) if self.stalls_at.is_some() => {
-                progress(self.stalls_at?)
-            }
-            Some(report::State::Progress(_)) => {
-                let cleans = matches!(task.work, Some(Work::Clean(_)));
-                self.cleans += u32::from(cleans);
-                if writes {
-                    (self.writes, self.boots_since_write) = (self.writes + 1, 0);
-                }
-                self.last_task = Some(task.clone());
-                if writes && self.fails_writes {
-                    failure("the disk is failing", true)
-                } else {
-                    report::State::Success(Success {
-                        hardware: Some(self.hardware("from the agent")),
-                        erasures: if cleans { self.erasures.clone() } else { Vec::new() },
-                    })
-                }
-            }
-            Some(ended) => ended,
-        };
-        self.report = Some(Report { task_id: task.id.clone(), state: Some(state) });
-        self.report.clone()
-    }
-
-    fn hardware(&self, hostname: &str) -> Hardware {
+    pub fn hardware(&self, hostname: &str) -> Hardware {
         let disk = |it: &HardwareRaidVolume| Disk { name: it.name.clone(), ..Disk::default() };
         Hardware {
             hostname: hostname.into(),
@@ -247,6 +216,7 @@ impl Controller {
         &mut self,
         wanted: &[HardwareRaidVolume],
         may_delete: bool,
+        trial: &Trial,
     ) -> Result<RaidProgress, Failed> {
         require_drives(wanted)?;
         match (&mut self.countdown, &self.pending) {
@@ -268,6 +238,13 @@ impl Controller {
             true if kept == wanted => return Ok(RaidProgress::Done),
             true => wanted.to_vec(),
         });
+        let (old, new) = (&self.volumes, self.pending.as_ref().unwrap());
+        for (effect, these, those) in [(Effect::Wipe, old, new), (Effect::Creation, new, old)] {
+            these
+                .iter()
+                .filter(|it| !those.contains(it))
+                .for_each(|it| trial.effect(effect, &it.name));
+        }
         self.writes += 1;
         if self.waits_for_boot {
             return Ok(RaidProgress::NeedsBoot);

@@ -1,7 +1,7 @@
 use rackwright_bmc::Reset::{self, *};
 use rackwright_proto::inventory::v1::{ErrorType, Image, Reboot};
 
-use super::world::{MINUTE, Mishap, World, image};
+use super::world::{MINUTE, World, image};
 
 fn settled() -> World {
     let mut world = World::provisioned();
@@ -127,7 +127,9 @@ fn a_failed_read_does_not_cut_a_shutdown_short() {
     world.machine.ignores_soft_off = true;
     world.change(|spec| spec.online = false);
     world.run(MINUTE / 6);
-    world.mishap = Some((world.steps, Mishap::FailBefore));
+    world.machine.unreachable = true;
+    world.run_until(MINUTE, |world| !world.error().is_empty());
+    world.machine.unreachable = false;
     assert_eq!(resets(&mut world, 2), [SoftOff]);
     assert_eq!(resets(&mut world, 2), [HardOff]);
 }

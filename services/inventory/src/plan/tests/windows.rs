@@ -4,25 +4,25 @@ use rackwright_bmc::Reset::{On, SoftOff};
 use rackwright_proto::inventory::v1::Reboot;
 use rackwright_proto::maintenance::v1::{RebootStep, ServerSpec};
 
-use super::world::{MINUTE, Mishap, World};
+use super::world::{MINUTE, World};
 use crate::maintenance::{Order, describe};
 
-fn order(step: RebootStep) -> Order {
+pub fn order(step: RebootStep) -> Order {
     Order::Reboot { id: "w-1".into(), step, window: "w".into() }
 }
 
-fn told(world: &World) -> ServerSpec {
+pub fn told(world: &World) -> ServerSpec {
     describe(&world.host).unwrap().spec.unwrap()
 }
 
-fn done(world: &World) -> Option<RebootStep> {
+pub fn done(world: &World) -> Option<RebootStep> {
     told(world).done.map(|done| done.step())
 }
 
 /// Plays the window: orders each step until it is reported done.
 fn reboot(world: &mut World) {
     for step in [RebootStep::PowerOff, RebootStep::PowerOn] {
-        world.facts.order = order(step);
+        world.order = order(step);
         world.run_until(MINUTE, |world| done(world) == Some(step));
         assert_eq!((done(world), world.machine.on), (Some(step), step == RebootStep::PowerOn));
     }
@@ -30,23 +30,12 @@ fn reboot(world: &mut World) {
 }
 
 #[test]
-fn a_window_reboots_once_whatever_happens_to_each_step() {
-    let mishaps = [Mishap::CrashBefore, Mishap::CrashAfter, Mishap::FailBefore, Mishap::FailAfter];
-    for mishap in (0..5).flat_map(|step| mishaps.map(|mishap| (step, mishap))) {
-        let mut world = World::provisioned();
-        world.mishap = Some((world.steps + mishap.0, mishap.1));
-        reboot(&mut world);
-        assert_eq!((world.machine.boots, told(&world).disruption), (3, None), "{mishap:?}");
-    }
-}
-
-#[test]
 fn a_host_found_off_after_the_store_was_lost_waits_to_hear_of_its_window() {
     let mut world = World::provisioned();
-    world.facts.order = order(RebootStep::PowerOff);
+    world.order = order(RebootStep::PowerOff);
     world.run(MINUTE / 6);
     world.lose_store();
-    world.facts.order = Order::Unknown;
+    world.order = Order::Unknown;
     world.run(MINUTE);
     reboot(&mut world);
     assert_eq!(world.machine.boots, 3);
@@ -56,11 +45,11 @@ fn a_host_found_off_after_the_store_was_lost_waits_to_hear_of_its_window() {
 fn a_host_is_not_left_off_because_maintenance_is_down() {
     let mut world = World::provisioned();
     world.machine.resets.clear();
-    world.facts.order = order(RebootStep::PowerOff);
+    world.order = order(RebootStep::PowerOff);
     world.run_until(MINUTE, |world| !world.machine.on);
-    world.facts.order = Order::Unknown;
+    world.order = Order::Unknown;
     world.run(3 * MINUTE);
-    world.facts.order = order(RebootStep::PowerOff);
+    world.order = order(RebootStep::PowerOff);
     world.run(3 * MINUTE);
     assert_eq!(
         (done(&world), world.machine.resets),
@@ -71,7 +60,7 @@ fn a_host_is_not_left_off_because_maintenance_is_down() {
 #[test]
 fn fencing_waits_for_nobody_and_is_recorded() {
     let mut world = World::provisioned();
-    world.facts.order = Order::Unknown;
+    world.order = Order::Unknown;
     world.change(|spec| {
         spec.reboots.push(Reboot { id: "fence".into(), hold: true, ..Reboot::default() })
     });
@@ -95,9 +84,9 @@ fn fencing_waits_for_nobody_and_is_recorded() {
 #[test]
 fn a_reboot_that_could_not_begin_does_not_begin_without_word_of_its_window() {
     let mut world = World::provisioned();
-    (world.machine.unreachable, world.facts.order) = (true, order(RebootStep::PowerOff));
+    (world.machine.unreachable, world.order) = (true, order(RebootStep::PowerOff));
     world.run(MINUTE);
-    (world.machine.unreachable, world.facts.order) = (false, Order::Unknown);
+    (world.machine.unreachable, world.order) = (false, Order::Unknown);
     world.run(20 * MINUTE);
     assert_eq!((world.machine.boots, world.machine.on), (2, true));
 }
@@ -105,7 +94,7 @@ fn a_reboot_that_could_not_begin_does_not_begin_without_word_of_its_window() {
 #[test]
 fn hard_fencing_does_not_wait_for_a_windows_shutdown() {
     let mut world = World::provisioned();
-    (world.machine.ignores_soft_off, world.facts.order) = (true, order(RebootStep::PowerOff));
+    (world.machine.ignores_soft_off, world.order) = (true, order(RebootStep::PowerOff));
     world.run(MINUTE / 6);
     world.change(|spec| {
         spec.reboots.push(Reboot { id: "fence".into(), hold: true, hard: true, force: false })

@@ -1,31 +1,28 @@
-//! A host, its machine and its agent, and a loop like the real one.
+//! A host and its machine, and a loop like the real one.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use clap::{Args, FromArgMatches};
-use rackwright_bmc::{Power, Reading};
-use rackwright_proto::agent::v1::Download;
-use rackwright_proto::image::v1::{
-    BootMediumSpec, BootMediumStatus, ConfigDriveSpec, ImageFormat, NetworkIdentity, OsImagePhase,
-    OsImageSpec, OsImageStatus,
-};
+use rackwright_faults::{Cached, Trial};
+use rackwright_proto::image::v1::{BootMediumSpec, ConfigDriveSpec, ImageFormat, OsImageSpec};
 use rackwright_proto::inventory::v1::{Bmc, Host, HostSpec, HostState, HostStatus, Image, Secret};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::api::Kind;
 use rackwright_store::reconcile::Next;
 use rackwright_store::{Key, Proto, Revision, Stored};
 
-use super::machine::{Failed, MEDIUM, Machine};
+use super::machine::Machine;
+use super::peers::Links;
 use crate::Timing;
-use crate::agents::Call;
 use crate::grpc::Hosts;
 use crate::maintenance::Order;
 use crate::plan::{Facts, plan};
 use crate::record::HostRecord;
-use crate::secrets::{SecretRecord, Secrets};
-use crate::step::{BmcStep, Fault, FaultKind, ImageStep, Outcome, Sight, Step};
+use crate::secrets::SecretRecord;
+use crate::step::Outcome;
+use crate::tests::BmcCache;
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const MAC: &str = "52:54:00:00:00:01";
@@ -36,15 +33,9 @@ pub const UEFI_HTTP: &str = "redfish-uefihttp://192.0.2.3/redfish/v1/Systems/1";
 pub const IPMI: &str = "ipmi://192.0.2.3";
 pub const EVERY_PATH: [&str; 4] = [VIRTUAL_MEDIA, IPXE, UEFI_HTTP, IPMI];
 
-/// What happens to one step.
-#[derive(Clone, Copy, Debug)]
-pub enum Mishap {
-    CrashBefore,
-    CrashAfter,
-    FailBefore,
-    FailAfter,
-}
+pub type SpecChange<'a> = &'a dyn Fn(&mut HostSpec);
 
+#[derive(Clone)]
 pub struct World {
     pub host: HostRecord,
     pub facts: Facts,
@@ -59,11 +50,19 @@ pub struct World {
     pub medium: Option<BootMediumSpec>,
     /// Whether the gateway sends the status back.
     pub gateway_up: bool,
-    pub mishap: Option<(usize, Mishap)>,
+    /// What maintenance wants. The facts have what has arrived of that.
+    pub order: Order,
+    pub links: Links,
+    pub shown_power: BmcCache<bool>,
+    /// In its place, for a BMC that may go back on what it has shown.
+    pub erratic_power: Option<Cached<bool>>,
+    pub backup: Option<HostRecord>,
+    pub restarts: usize,
     pub steps: usize,
     pub saves: usize,
     pub removed: bool,
-    outcome: Option<Outcome>,
+    pub outcome: Option<Arc<Outcome>>,
+    draws: u128,
 }
 
 pub fn image(name: &str) -> Option<Image> {
@@ -89,28 +88,8 @@ impl World {
         let defaults = Timing::augment_args(clap::Command::new(""))
             .mut_args(|it| it.env(None))
             .get_matches_from([""]);
-        let facts = Facts {
-            now,
-            started: now,
-            random: uuid::Uuid::nil(),
-            timing: Timing::from_arg_matches(&defaults).unwrap(),
-            deploy_limit: NonZeroU32::new(5),
-            has_turn: true,
-            synced: true,
-            keepers: Arc::default(),
-            secrets: Secrets::default(),
-            rival: None,
-            connected: false,
-            sight: None,
-            image_asked: None,
-            raid_asked: None,
-            live_iso_offered: None,
-            withdrawal_failed: None,
-            prompted: None,
-            listening: false,
-            call: None,
-            order: Order::Nothing,
-        };
+        let timing = Timing::from_arg_matches(&defaults).unwrap();
+        let facts = Facts { deploy_limit: NonZeroU32::new(5), ..Facts::at_start(now, timing) };
         let mut world = Self {
             host: HostRecord::default(),
             facts,
@@ -123,11 +102,17 @@ impl World {
             config_drive: None,
             medium: None,
             gateway_up: true,
-            mishap: None,
+            order: Order::Nothing,
+            links: Links::default(),
+            shown_power: BmcCache::default(),
+            erratic_power: None,
+            backup: None,
+            restarts: 0,
             steps: 0,
             saves: 0,
             removed: false,
             outcome: None,
+            draws: 0,
         };
         let (namespace, name, uid) = ("rack".into(), "node".into(), "the-uid".into());
         *world.host.metadata = Metadata {
@@ -163,14 +148,14 @@ impl World {
     }
 
     pub fn retry(&mut self) {
-        self.host.inbox.retries.push(uuid::Uuid::new_v4().to_string());
+        let id = self.random().to_string();
+        self.host.inbox.retries.push(id);
         self.host.inbox.edition += 1;
         (self.host.inbox.awaits_retry, self.host.inbox.restored) = (false, false);
     }
 
     pub fn set_secret(&mut self, name: &str, data: &[(&str, &str)]) {
-        self.facts.random = uuid::Uuid::new_v4();
-        let revision = self.facts.random.as_u64_pair().0;
+        let revision = self.random().as_u64_pair().1;
         let data =
             data.iter().map(|(key, value)| ((*key).into(), value.as_bytes().into())).collect();
         let content = Proto(Secret { data, version: revision.to_string(), ..Secret::default() });
@@ -196,6 +181,7 @@ impl World {
 
     /// Applies the host as the gateway would, to a store that has it or not.
     pub fn apply(&mut self, spec: HostSpec, status: Option<HostStatus>, known: bool) {
+        self.links.sent = None;
         let sent = Host { metadata: None, spec: Some(spec), status };
         self.host = Hosts::default()
             .admit(self.host.metadata.0.clone(), &sent, known.then_some(&self.host), self.facts.now)
@@ -203,20 +189,37 @@ impl World {
     }
 
     pub fn lose_store(&mut self) {
+        self.lose_store_but(self.host.status.0.clone());
+    }
+
+    pub fn lose_store_but(&mut self, status: HostStatus) {
         self.restart();
-        let recorded = HostStatus {
-            events: Vec::new(),
-            completed_reboots: Vec::new(),
-            ..self.host.status.0.clone()
-        };
+        let recorded = HostStatus { events: Vec::new(), completed_reboots: Vec::new(), ..status };
         self.apply(self.host.spec.0.clone(), Some(recorded), false);
     }
 
     pub fn restart(&mut self) {
-        (self.facts.sight, self.facts.call, self.facts.image_asked, self.outcome) =
-            (None, None, None, None);
-        (self.facts.raid_asked, self.facts.live_iso_offered) = (None, None);
-        (self.facts.started, self.facts.connected) = (self.facts.now, false);
+        let Facts { now, timing, deploy_limit, has_turn, synced, listening, .. } = self.facts;
+        let Facts { keepers, secrets, rival, .. } = self.facts.clone();
+        let blank = Facts::at_start(now, timing);
+        self.facts =
+            Facts { deploy_limit, has_turn, synced, listening, keepers, secrets, rival, ..blank };
+        (self.outcome, self.links.sent) = (None, None);
+        self.restarts += 1;
+    }
+
+    pub fn trial(&self) -> Trial {
+        self.machine.trial.clone()
+    }
+
+    /// A copy of a world goes on in another trial, whose numbers begin again.
+    fn random(&mut self) -> uuid::Uuid {
+        self.draws += 1;
+        uuid::Uuid::from_u128(self.machine.trial.random().wrapping_add(self.draws))
+    }
+
+    pub fn hostname(&self) -> &str {
+        &self.host.status.hardware.as_ref().unwrap().hostname
     }
 
     pub fn error(&self) -> &str {
@@ -241,153 +244,29 @@ impl World {
             if self.facts.now >= end || self.removed || stop(self) {
                 return self.host.status.state();
             }
-            self.facts.random = uuid::Uuid::new_v4();
-            let planned = plan(&self.host, &self.facts, self.outcome.take().as_ref());
-            self.saves += usize::from(planned.record != self.host);
-            self.host = planned.record;
-            match planned.next {
-                Next::Do(step) => self.attempt(&step),
-                Next::Remove => self.removed = true,
-                Next::Wait(until) => self.pass_time(until.min(end)),
-                Next::Rest(until) => self.pass_time(until.unwrap_or(end).min(end)),
+            if let Some(until) = self.plan_once() {
+                self.pass_time(until.unwrap_or(end).min(end));
             }
         }
         panic!("the plan spins in {:?}: {}", self.host.status.state(), self.activity());
     }
 
-    fn pass_time(&mut self, until: SystemTime) {
-        self.facts.now = until.min(self.facts.now + Duration::from_secs(1)).max(self.facts.now);
-        if self.gateway_up {
-            self.apply(self.host.spec.0.clone(), Some(self.host.status.0.clone()), true);
+    /// Plans, saves, and does the step. Without one, it returns when the plan wants to be woken.
+    pub fn plan_once(&mut self) -> Option<Option<SystemTime>> {
+        self.facts.random = self.random();
+        self.follow_orders();
+        let planned = plan(&self.host, &self.facts, self.outcome.take().as_deref());
+        if planned.record != self.host {
+            self.saves += 1;
+            self.machine.trial.wrote("the record");
         }
-        self.run_agent();
-    }
-
-    fn attempt(&mut self, step: &Step) {
-        let mishap = self.mishap.take_if(|(at, _)| *at == self.steps).map(|(_, mishap)| mishap);
-        self.steps += 1;
-        let timeout = Err((FaultKind::Unconfirmed, "it timed out"));
-        let done = match mishap {
-            None => self.execute(step),
-            Some(Mishap::CrashBefore | Mishap::FailBefore) => timeout,
-            Some(Mishap::CrashAfter | Mishap::FailAfter) => self.execute(step).and(timeout),
-        };
-        self.outcome = Some(done.unwrap_or_else(|(kind, message)| {
-            self.facts.sight = None;
-            let (step, inputs) = (step.clone(), self.facts.secrets.inputs(&self.host));
-            Outcome::Failed(Fault { step, kind, message: message.into(), inputs }.into())
-        }));
-        if matches!(mishap, Some(Mishap::CrashBefore | Mishap::CrashAfter)) {
-            self.restart();
+        self.host = planned.record;
+        match planned.next {
+            Next::Do(step) => self.attempt(&step),
+            Next::Remove => self.removed = true,
+            Next::Wait(until) => return Some(Some(until)),
+            Next::Rest(until) => return Some(until),
         }
-    }
-
-    fn execute(&mut self, step: &Step) -> Result<Outcome, Failed> {
-        Ok(match step {
-            Step::Disconnect => {
-                (self.facts.connected, self.facts.sight) = (false, None);
-                Outcome::Disconnected
-            }
-            Step::Bmc(step) => self.execute_on_bmc(step)?,
-            Step::Image(ImageStep::FindBootImage { .. }) => {
-                Outcome::BootImage { configured: self.boot_image, network_boot: self.network_boot }
-            }
-            Step::Image(ImageStep::Fetch { spec, .. }) => {
-                self.fetches.push(spec.clone());
-                self.facts.image_asked = Some(self.facts.now);
-                let phase = if !spec.checksum.starts_with('f') {
-                    OsImagePhase::Ready
-                } else {
-                    OsImagePhase::Failed
-                };
-                let download = Some(Download {
-                    url: spec.url.clone(),
-                    expanded_bytes: self.image_bytes,
-                    ..Download::default()
-                });
-                Outcome::Image(OsImageStatus {
-                    phase: phase.into(),
-                    error_message: "wrong checksum".into(),
-                    percent: 0,
-                    download,
-                })
-            }
-            Step::Image(ImageStep::PublishConfigDrive(spec)) => {
-                self.config_drive = Some(spec.clone());
-                Outcome::ConfigDrive(Download::default())
-            }
-            Step::Image(ImageStep::PublishBootMedium { spec, token, .. }) => {
-                self.publish(spec, format!("{MEDIUM}{token}"))
-            }
-            Step::Image(ImageStep::PublishLiveIso(spec)) => {
-                self.facts.live_iso_offered = Some(self.facts.now);
-                self.publish(spec, spec.live_iso_url.clone())
-            }
-            Step::Image(ImageStep::ReadBootMedium) => Outcome::BootMedium(BootMediumStatus {
-                base_url: MEDIUM.into(),
-                ..Default::default()
-            }),
-            Step::Image(ImageStep::Withdraw) => {
-                self.machine.on_network = None;
-                Outcome::Withdrawn
-            }
-            Step::Image(ImageStep::WithdrawOffer) => {
-                self.facts.live_iso_offered = None;
-                self.facts.withdrawal_failed = self.refuses_withdrawals.then_some(self.facts.now);
-                if self.refuses_withdrawals {
-                    return Err((FaultKind::Other, "the image service is down"));
-                }
-                self.machine.on_network = None;
-                Outcome::OfferWithdrawn
-            }
-        })
-    }
-
-    fn publish(&mut self, spec: &BootMediumSpec, url: String) -> Outcome {
-        let is_mine =
-            |it: &NetworkIdentity| it.macs.contains(&MAC.into()) || it.system_uuid == UUID;
-        self.machine.on_network =
-            spec.network_identity.as_ref().filter(|it| is_mine(it)).map(|_| url.clone());
-        self.medium = Some(spec.clone());
-        Outcome::BootMedium(BootMediumStatus { url, ..Default::default() })
-    }
-
-    fn execute_on_bmc(&mut self, step: &BmcStep) -> Result<Outcome, Failed> {
-        use secrecy::ExposeSecret;
-        let access = self.facts.secrets.access(&self.host).unwrap();
-        self.facts.connected = true;
-        if self.machine.unreachable {
-            return Err((FaultKind::Other, "connection refused"));
-        }
-        if (access.credentials.username.as_str(), access.credentials.password.expose_secret())
-            != ("admin", "right")
-        {
-            return Err((FaultKind::Unauthorized, "wrong password"));
-        }
-        let now = self.facts.now;
-        match step {
-            BmcStep::Read => {
-                let power = if self.machine.on { Power::On } else { Power::Off };
-                let path = if self.host.is_ipmi() { "" } else { "/redfish/v1/Systems/1" }.into();
-                let reading = Reading { path, power, health: None };
-                self.facts.sight =
-                    Some(Sight { reading, asked: now, at: now, stamp: access.stamp });
-            }
-            BmcStep::Reset(_) => self.facts.sight = None,
-            BmcStep::AdvanceRaid { .. } => self.facts.raid_asked = Some(now),
-            _ => {}
-        }
-        self.machine.obey(step, self.host.is_ipmi(), now)
-    }
-
-    fn run_agent(&mut self) {
-        let token = self.machine.booted.as_deref().and_then(|url| url.strip_prefix(MEDIUM));
-        let Some(agent) =
-            self.host.work.agent.as_ref().filter(|agent| Some(agent.token.as_str()) == token)
-        else {
-            return;
-        };
-        let report = self.machine.check_in(self.host.task()).map(Arc::new);
-        self.facts.call = Some(Call { token: agent.token.clone(), at: self.facts.now, report });
+        None
     }
 }

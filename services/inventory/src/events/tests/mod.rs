@@ -1,6 +1,9 @@
+mod faults;
+
 use std::time::{Duration, Instant, SystemTime};
 
 use rackwright_bmc::Subscribed;
+use rackwright_faults::Reply;
 use rackwright_store::reconcile::Next;
 use rackwright_store::{Backoff, Key};
 
@@ -10,6 +13,7 @@ use super::prompts::Pace;
 use super::source::{Members, Source};
 use crate::reach::BmcId;
 use crate::record::HostRecord;
+use crate::tests::EventService;
 
 const PREFIX: &str = "https://us.test/events/";
 const INTERVAL: Duration = Duration::from_mins(5);
@@ -21,34 +25,35 @@ struct World {
     heard: bool,
     now: SystemTime,
     sight: Option<Sight>,
-    at_bmc: Vec<Subscribed>,
+    bmc: EventService,
     is_down: bool,
     calls: usize,
 }
 
 impl World {
     fn new(destinations: &[&str]) -> Self {
-        let mut world = Self {
+        let listed = |(id, destination): (usize, &&str)| Subscribed {
+            id: id.to_string(),
+            destination: (*destination).into(),
+            context: String::new(),
+        };
+        Self {
             feed: Feed { token: "mine".into(), ..Feed::new(&Source("bmc".into())) },
             prefix: Some(PREFIX),
             audience: Audience::Ready(Via::of(&HostRecord::default()).into()),
             heard: false,
             now: SystemTime::UNIX_EPOCH,
             sight: None,
-            at_bmc: Vec::new(),
+            bmc: EventService::holding(destinations.iter().enumerate().map(listed).collect()),
             is_down: false,
             calls: 0,
-        };
-        for destination in destinations {
-            world.call(Step::Subscribe { destination: (*destination).into() });
         }
-        world
     }
 
     /// Plans and calls until there is nothing to do now.
     fn settle(&mut self) -> Next<Step> {
         let mut outcome = None;
-        for _ in 0..20 {
+        for _ in 0..100 {
             let facts = Facts {
                 now: self.now,
                 first_check: SystemTime::UNIX_EPOCH,
@@ -60,40 +65,48 @@ impl World {
                 restarted: None,
                 heard: self.heard,
                 sight: self.sight.as_ref(),
-                is_live: &|token| ["mine", "alias"].contains(&token),
+                is_live: &|token| [&*self.feed.token, "alias"].contains(&token),
             };
             let plan = plan(&self.feed, &facts, outcome.as_ref());
+            if plan.record != self.feed {
+                self.bmc.trial.wrote("the feed");
+            }
             self.feed = plan.record;
             match plan.next {
-                Next::Do(step) => outcome = Some(self.call(step)),
+                Next::Do(step) => outcome = self.call(step),
                 next => return next,
             }
         }
         panic!("the plan does not settle");
     }
 
-    fn call(&mut self, step: Step) -> Outcome {
+    /// `None` after a crash.
+    fn call(&mut self, step: Step) -> Option<Outcome> {
         self.calls += 1;
-        match step {
-            _ if self.is_down => return Outcome::Failed("down".into()),
-            Step::List => {}
-            Step::Unsubscribe { id } => self.at_bmc.retain(|each| each.id != id),
+        let reply = match step {
+            _ if self.is_down => Reply::Lost,
+            Step::List => self.bmc.list().map(|listed| {
+                self.sight = Some(Sight { at: self.now, listed });
+                Outcome::Done
+            }),
+            Step::Unsubscribe { id } => self.bmc.unsubscribe(&id).map(|()| {
+                self.sight.iter_mut().for_each(|sight| sight.listed.retain(|each| each.id != id));
+                Outcome::Done
+            }),
             Step::Subscribe { destination } => {
-                let (id, context) = (self.calls.to_string(), String::new());
-                self.at_bmc.push(Subscribed {
-                    id: id.clone(),
-                    destination: destination.clone(),
-                    context,
-                });
-                return Outcome::Subscribed { id, destination };
+                self.bmc.subscribe(&destination).map(|id| Outcome::Subscribed { id, destination })
+            }
+        };
+        match reply {
+            Reply::Came(outcome) => return Some(outcome),
+            Reply::Lost => return Some(Outcome::Failed("no answer".into())),
+            Reply::Crash => {}
+            Reply::Suffer(_lost_store) => {
+                self.feed = Feed { token: self.bmc.trial.random().to_string(), ..Feed::default() }
             }
         }
-        self.sight = Some(Sight { at: self.now, listed: self.at_bmc.clone() });
-        Outcome::Done
-    }
-
-    fn destinations(&self) -> Vec<&str> {
-        self.at_bmc.iter().map(|each| &*each.destination).collect()
+        self.sight = None;
+        None
     }
 }
 
@@ -103,11 +116,11 @@ fn one_subscription_stays_and_only_our_stale_ones_go() {
     let (moved, theirs) = ("https://before.test/events/mine", "https://them.test/events/lost");
     let mut world = World::new(&[&lost, theirs, &mine, moved, &alias, &mine]);
     world.settle();
-    assert_eq!(world.destinations(), [theirs, &mine, &alias]);
+    assert_eq!(world.bmc.destinations(), [theirs, &mine, &alias]);
 
     world.audience = Audience::Gone;
     assert_eq!(world.settle(), Next::Remove);
-    assert_eq!(world.destinations(), [theirs, &alias]);
+    assert_eq!(world.bmc.destinations(), [theirs, &alias]);
 }
 
 #[test]
@@ -123,13 +136,13 @@ fn a_feed_is_relied_on_only_while_it_is_known_to_work() {
     world.settle();
     assert!(!world.feed.is_flowing());
     (world.is_down, world.now) = (false, world.now + INTERVAL);
-    world.at_bmc.clear();
+    world.bmc.held.clear();
     world.settle();
-    assert!(world.feed.is_flowing() && world.at_bmc.len() == 1);
+    assert!(world.feed.is_flowing() && world.bmc.held.len() == 1);
 
     (world.prefix, world.heard) = (Some("https://moved.test/events/"), false);
     world.settle();
-    assert_eq!(world.destinations(), ["https://moved.test/events/mine"]);
+    assert_eq!(world.bmc.destinations(), ["https://moved.test/events/mine"]);
     assert!(!world.feed.is_flowing());
 }
 
@@ -137,10 +150,10 @@ fn a_feed_is_relied_on_only_while_it_is_known_to_work() {
 fn a_bmc_that_hides_destinations_gets_no_second_subscription() {
     let mut world = World::new(&[]);
     world.settle();
-    world.at_bmc[0].destination.clear();
+    world.bmc.held[0].destination.clear();
     world.now += INTERVAL;
     world.settle();
-    assert_eq!(world.destinations(), [""]);
+    assert_eq!(world.bmc.destinations(), [""]);
 }
 
 #[test]
@@ -148,7 +161,7 @@ fn turning_the_listener_off_unsubscribes() {
     let mut world = World::new(&[]);
     world.settle();
     world.prefix = None;
-    assert_eq!((world.settle(), world.at_bmc.len()), (Next::Remove, 0));
+    assert_eq!((world.settle(), world.bmc.held.len()), (Next::Remove, 0));
 }
 
 #[test]

@@ -1,3 +1,5 @@
+mod faults;
+
 use std::time::{Duration, SystemTime};
 
 use rackwright_bmc::Subscribed;

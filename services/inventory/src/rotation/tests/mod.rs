@@ -1,8 +1,11 @@
 //! The plan against model BMCs, with the secret's origin played by the test.
 
+mod faults;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use rackwright_faults::{Effect, Reply, Trial, Watched};
 use rackwright_proto::inventory::v1::RotationPhase::{self, *};
 use rackwright_proto::meta::v1::Origin::{self, Direct, Kubernetes};
 use rackwright_rules::password::{NEXT_PASSWORD, PASSWORD};
@@ -13,6 +16,7 @@ use super::plan::{Answer, Call, Facts, Fault, Users, plan};
 use super::reason::{Reason, is_passing_reason};
 use crate::reach::{BmcId, Obstacle};
 use crate::secrets::SecretRecord;
+use crate::tests::BmcCache;
 
 #[derive(Default)]
 struct Machine {
@@ -20,17 +24,10 @@ struct Machine {
     refuses: Option<&'static str>,
     ignores_changes: bool,
     refusals: usize,
+    /// The refusals that the faults so far may cost.
+    excused: usize,
     changes: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Mishap {
-    /// The plan is saved, and the process dies before its calls.
-    CrashBefore,
-    /// The calls are made, and it dies before their answers are saved.
-    CrashAfter,
-    LostReplies,
-    LostStore,
+    cache: BmcCache<String>,
 }
 
 struct World {
@@ -40,6 +37,9 @@ struct World {
     answers: Vec<Answer>,
     synced: bool,
     now: SystemTime,
+    trial: Trial,
+    /// The phase as the gateway sees it.
+    watched: Watched<RotationPhase>,
 }
 
 fn bmc(index: usize) -> BmcId {
@@ -62,6 +62,8 @@ impl World {
             answers: Vec::new(),
             synced: true,
             now: SystemTime::UNIX_EPOCH,
+            trial: Trial::default(),
+            watched: Watched::default(),
         };
         world.secret.metadata.set_origin(origin);
         world.apply("old", None);
@@ -107,24 +109,18 @@ impl World {
     }
 
     /// One write of the gateway, or one plan with its calls.
-    fn step(&mut self, mishap: Option<Mishap>) {
+    fn step(&mut self) {
         self.now += Duration::from_secs(1);
-        let (password, next) = self.keys();
-        match self.phase() {
-            Requested => self.apply(&password, Some("new")),
-            Changed => self.apply(&next.unwrap(), None),
-            _ => self.plan_and_call(mishap),
-        }
-        if mishap.is_some_and(|mishap| mishap != Mishap::LostReplies) {
-            self.answers.clear();
-        }
-        if mishap == Some(Mishap::LostStore) {
-            self.secret.rotation = Default::default();
-            self.secret.follow(None);
+        let ((password, next), phase) = (self.keys(), self.phase());
+        let is_news = self.watched.follow(&self.trial, "the phase", &phase, self.now);
+        match phase {
+            Requested if is_news => self.apply(&password, Some("new")),
+            Changed if is_news => self.apply(&next.unwrap(), None),
+            _ => self.plan_and_call(),
         }
     }
 
-    fn plan_and_call(&mut self, mishap: Option<Mishap>) {
+    fn plan_and_call(&mut self) {
         let facts = Facts {
             now: self.now,
             random: u16::MAX,
@@ -134,24 +130,62 @@ impl World {
             busy: &BTreeSet::new(),
         };
         let plan = plan(&self.secret, &facts, &std::mem::take(&mut self.answers));
+        if plan.record != self.secret {
+            self.trial.wrote("the secret");
+        }
         self.secret = plan.record;
-        if let Next::Do(calls) = plan.next
-            && mishap != Some(Mishap::CrashBefore)
-        {
-            for call in calls {
-                let mut result = self.call(&call);
-                if mishap == Some(Mishap::LostReplies) {
-                    result = Err(Fault::Uncertain);
+        let Next::Do(calls) = plan.next else { return };
+        for call in calls {
+            let reply = self.send(&call);
+            if !matches!(reply, Reply::Came(_)) {
+                self.machines.iter_mut().for_each(|machine| machine.excused += 1);
+            }
+            match reply {
+                Reply::Came(result) => self.answers.push(Answer { call, result }),
+                Reply::Lost => self.answers.push(Answer { call, result: Err(Fault::Uncertain) }),
+                Reply::Crash => return self.answers.clear(),
+                Reply::Suffer(_lost_store) => {
+                    self.secret.rotation = Default::default();
+                    self.secret.follow(None);
+                    return self.answers.clear();
                 }
-                self.answers.push(Answer { call, result });
             }
         }
     }
 
-    fn call(&mut self, call: &Call) -> Result<(), Fault> {
-        let change = self.secret.rotation.change().unwrap();
-        let machine = &mut self.machines[call.bmc.0.parse::<usize>().unwrap()];
-        if machine.password != change.text(call.password) {
+    fn send(&mut self, call: &Call) -> Reply<Result<(), Fault>> {
+        let (trial, index) = (self.trial.clone(), call.bmc.0.parse::<usize>().unwrap());
+        if call.change_to.is_some() {
+            // A repeat meets a BMC that has just ended the old password.
+            let mut arrivals = 0;
+            return trial.call(format_args!("change {index}"), || {
+                self.machines[index].excused += 2 * std::mem::replace(&mut arrivals, 1);
+                self.call(call, index, None)
+            });
+        }
+        let machine = &mut self.machines[index];
+        // A BMC may take a moment to go by its new password.
+        match machine.cache.read(
+            &trial,
+            format_args!("log in to {index}"),
+            machine.password.clone(),
+        ) {
+            Reply::Came(valid) => {
+                machine.excused += 2 * usize::from(valid != machine.password);
+                Reply::Came(self.call(call, index, Some(valid)))
+            }
+            Reply::Lost => {
+                _ = self.call(call, index, None);
+                Reply::Lost
+            }
+            Reply::Crash => Reply::Crash,
+            Reply::Suffer(fault) => Reply::Suffer(fault),
+        }
+    }
+
+    fn call(&mut self, call: &Call, index: usize, valid: Option<String>) -> Result<(), Fault> {
+        let (change, machine) = (self.secret.rotation.change().unwrap(), &mut self.machines[index]);
+        if valid.as_ref().unwrap_or(&machine.password) != change.text(call.password) {
             machine.refusals += 1;
             return Err(Fault::Unauthorized("401".into()));
         }
@@ -161,6 +195,7 @@ impl World {
             return Err(Fault::Other("too simple".into()));
         }
         machine.changes += 1;
+        self.trial.effect(Effect::Creation, format_args!("a password on {index}"));
         if !machine.ignores_changes {
             machine.password = new.into();
         }
@@ -168,7 +203,7 @@ impl World {
     }
 
     fn run(&mut self, seconds: usize) {
-        (0..seconds).for_each(|_| self.step(None));
+        (0..seconds).for_each(|_| self.step());
     }
 
     /// With "new" on the first BMC, and refused by the second.
@@ -198,33 +233,6 @@ fn a_rotation_costs_one_change_and_no_refused_login_for_each_bmc() {
         assert_eq!(world.phase(), Done);
         assert!(world.secret.rotation.has_taken("1"));
         assert!(world.machines.iter().all(|it| (it.changes, it.refusals) == (1, 0)));
-    }
-}
-
-#[test]
-fn any_two_mishaps_at_any_steps_lose_no_password() {
-    use Mishap::*;
-    let all = [CrashBefore, CrashAfter, LostReplies, LostStore];
-    let events = Vec::from_iter((0..9).flat_map(|step| all.map(|mishap| (step, mishap))));
-    let pairs =
-        events.iter().flat_map(|a| events.iter().filter(|b| a.0 <= b.0).map(move |b| [a, b]));
-    for pair in pairs {
-        let loses_store = pair.iter().any(|(_, mishap)| *mishap == LostStore);
-        for origin in [Kubernetes].into_iter().chain((!loses_store).then_some(Direct)) {
-            let mut world = World::new(origin, 2);
-            world.secret.order_rotation("1", "new");
-            for step in 0..60 {
-                world.step(pair.iter().find(|(at, _)| *at == step).map(|(_, mishap)| *mishap));
-                let (password, next) = world.keys();
-                let is_kept = |has: &&str| **has == password || next.as_deref() == Some(has);
-                assert!(world.passwords().iter().all(is_kept), "{pair:?}");
-            }
-            world.assert_settled_on("new");
-            assert!(
-                world.machines.iter().all(|it| it.changes == 1 && it.refusals <= 2),
-                "{pair:?}"
-            );
-        }
     }
 }
 

@@ -1,0 +1,98 @@
+//! The real service, Redfish client and simulator, with faults between them.
+
+use std::sync::Arc;
+
+use rackwright_faults::{Effect, Trial, Workflow, World};
+use rackwright_proto::inventory::v1::{GetHostRequest, HostStatus};
+use rackwright_sim::{Power, Rack};
+use tokio::runtime::{Builder, Runtime};
+use tonic::Code;
+
+use super::relay::Relay;
+use super::rig::*;
+
+struct Site {
+    rig: Rig,
+    relay: Arc<Relay>,
+    rack: Rack,
+    trial: Trial,
+}
+
+impl Site {
+    async fn live_a_life(trial: Trial) -> Self {
+        let (rack, rig) = (rack().await, Rig::start("--poll-interval 100ms").await);
+        let relay = Relay::start(rack.url(), trial.clone()).await;
+        let mut spec = spec_of(rack.host(0));
+        let address = &mut spec.bmc.as_mut().unwrap().address;
+        *address = address.replace(&rack.address().to_string(), &relay.address.to_string());
+        rig.apply_login("login", rack.host(0)).await;
+        let mut site = Self { rig, relay, rack, trial };
+
+        site.trial.begin();
+        for online in [true, false, true] {
+            spec.online = online;
+            site.rig.apply_host("host", spec.clone()).await;
+            site.until(|host| {
+                host.is_some_and(|it| it.powered_on == online && it.activity.is_none())
+            })
+            .await;
+        }
+        site.rig.delete_host("host").await;
+        site.until(|host| host.is_none()).await;
+        let boots = site.rack.host(0).counts().boots;
+        (0..boots).for_each(|_| site.trial.effect(Effect::Reboot, "the server"));
+        site
+    }
+
+    /// Meanwhile it crashes the service wherever the relay asks for that.
+    async fn until(&mut self, is_met: impl Fn(Option<HostStatus>) -> bool) {
+        eventually("the host", async || {
+            if let Some(_held_request) = self.relay.take_crash() {
+                self.rig.kill().await;
+                self.rig.revive().await;
+            }
+            let request =
+                GetHostRequest { namespace: self.rig.namespace.clone(), name: "host".into() };
+            let status = match self.rig.hosts().get_host(request).await {
+                Ok(reply) => Some(reply.into_inner().host?.status?),
+                Err(error) if error.code() == Code::NotFound => None,
+                Err(_) => return None,
+            };
+            is_met(status).then_some(())
+        })
+        .await;
+    }
+}
+
+struct Told {
+    site: Site,
+    runtime: Runtime,
+}
+
+impl World for Told {
+    /// The power, and the logins that were refused.
+    type End = (Power, u64);
+
+    fn rest(&mut self) {
+        self.runtime.block_on(self.site.relay.expire_strays());
+    }
+
+    fn end(&self) -> Self::End {
+        let status = self.site.rack.host(0).status();
+        (status.power, status.counts.failed_logins)
+    }
+
+    fn open_sessions(&self) -> usize {
+        self.site.rack.host(0).status().open_sessions
+    }
+}
+
+#[test]
+fn no_session_outlives_its_host() {
+    Workflow::new("inventory: BMC sessions, on real parts", |trial: &Trial| {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        Told { site: runtime.block_on(Site::live_a_life(trial.clone())), runtime }
+    })
+    .on_real_parts()
+    .check();
+}
