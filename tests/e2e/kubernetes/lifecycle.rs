@@ -1,6 +1,7 @@
 //! From `kubectl apply` to a provisioned server, and back.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -10,8 +11,13 @@ use rackwright_manifests::metal3::keys::*;
 use rackwright_sim::Power;
 
 use super::firmware::provision_with_firmware;
-use super::site::{Site, is_on};
+use super::site::{Site, is_on, state};
 use crate::support::{Cluster, Lab, ManualRoles, Mesh, Part, corpus, eventually, rackwright};
+
+/// On the way to `available` and on, if a slow machine lets no two changes share a write.
+const STATUSES: u32 = 8;
+/// A step that lasts this long is shown, with one more write.
+const PROGRESS_LAG: Duration = Duration::from_secs(5);
 
 #[tokio::test]
 async fn a_host_is_provisioned_and_deleted_with_our_crds() {
@@ -35,12 +41,7 @@ async fn provision_and_delete(crds: &str) {
     .await;
     site.cluster.install_crds(crds).await;
 
-    site.enrol(0, "").await;
-    site.state(0, "available").await;
-    site.host_where(0, "on", is_on).await;
-    let writes = site.writes().await;
-    assert!((4..=16).contains(&writes), "{writes} writes took the host to available");
-
+    enrol_with_few_writes(&site).await;
     provision_with_firmware(&site).await;
     let host = site.state(0, "provisioned").await;
     let (status, server) = (host.status.as_ref().unwrap(), site.lab.rack.host(0));
@@ -92,6 +93,24 @@ async fn provision_and_delete(crds: &str) {
     site.inventory_empties().await;
     assert!(!site.gateway().log().contains("answered 403"));
     assert!(!site.gateway().log().contains(&server.password()));
+}
+
+/// The gateway registers its webhooks meanwhile, which is not the host's cost.
+async fn enrol_with_few_writes(site: &Site) {
+    let started = Instant::now();
+    site.enrol(0, "").await;
+    site.host_where(0, "available and on", |host| state(host) == "available" && is_on(host)).await;
+    for (kind, verb, wanted) in [
+        ("BareMetalHost", "patch", 2),
+        ("Secret", "patch", 1),
+        ("HardwareData", "create", 1),
+        ("HardwareData", "update", 0),
+    ] {
+        assert_eq!(site.writes(kind, verb).await, wanted, "{verb} of {kind}");
+    }
+    let statuses = site.writes("BareMetalHost", "status").await;
+    let most = STATUSES + started.elapsed().div_duration_f64(PROGRESS_LAG) as u32;
+    assert!((1..=most).contains(&statuses), "{statuses} statuses took the host to available");
 }
 
 #[tokio::test]

@@ -53,8 +53,13 @@ async fn inspecting_again_replaces_hardware_data_and_keeps_others_conditions() {
     site.enrol(0, "").await;
     site.kubectl("annotate bmh host-0 inspect.metal3.io=").await;
     assert_eq!(site.events("InspectionComplete").await.len(), 1);
-    let host = site.host_where(0, "inspected", |host| !host.spec.architecture.is_empty()).await;
-    assert!(!host.annotations().contains_key(INSPECT_ANNOTATION));
+    let inspected = site.host_where(0, "inspected, and rid of its order", |host| {
+        let hardware = host.status.as_ref().and_then(|status| status.hardware.as_ref());
+        hardware.is_some_and(|it| it.hostname != "supplied")
+            && !host.annotations().contains_key(INSPECT_ANNOTATION)
+    });
+    let host = inspected.await;
+    assert_eq!(host.spec.architecture, "x86_64");
     let status = host.status.unwrap();
     assert!(status.conditions.iter().any(|condition| condition.type_ == "Theirs"));
     eventually("new HardwareData", async || {

@@ -287,9 +287,9 @@ impl Site {
         }
     }
 
-    /// The gateway's writes so far, events and firmware aside.
-    pub async fn writes(&self) -> u32 {
-        self.writes_where(|line| !line.contains("Event") && !line.contains("Firmware")).await
+    /// How many such writes the gateway has sent so far, whether they succeeded or not.
+    pub async fn writes(&self, kind: &str, verb: &str) -> u32 {
+        self.writes_where(|line| line.contains(&format!(r#"kind="{kind}",verb="{verb}""#))).await
     }
 
     pub async fn firmware_writes(&self) -> u32 {
