@@ -102,7 +102,7 @@ proptest! {
     #[test]
     fn a_list_reads_the_same_however_it_was_saved(
         lines in prop_oneof![vec(entries().prop_map(|it| it.2), 0..5), vec("[0-9a-f]{64}", 1)],
-        line_end in "[ \t]?(\n|\r\n|\r)(\n|# os.raw\n|\u{feff})?",
+        line_end in "[ \t]?(\n|\r\n|\r)(\n|# os[.]raw\n|\u{feff})?",
         as_utf16: bool,
     ) {
         let text = format!("\u{feff}{}", lines.join(&line_end));
