@@ -4,7 +4,7 @@ kind: Kustomization
 
 resources:
   - namespace.yaml
-  - ../crds # Leave this out where Metal3's CRDs are installed.
+  - ../crds # Where an old operator's CRDs are installed, leave this out and see docs/deploy.md.
   - ../admission
   - ../bootstrap
   - ../chart

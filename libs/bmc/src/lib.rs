@@ -31,5 +31,5 @@ pub use redfish::probe::{AuthMethod, Capabilities, Manager, MediaSlot, Overview}
 pub use redfish::raid::RaidProgress;
 pub use redfish::system::System;
 pub use redfish::update::FirmwareImage;
-pub use redfish::vault::{KeptSession, SessionVault};
+pub use redfish::vault::{KeptSession, SessionVault, login_digest};
 pub use settings::{Credentials, Settings, Trust};

@@ -128,9 +128,10 @@ async fn launch(
         bmc.extra_roots_pem =
             fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let sessions = Sessions(store.collection().await?);
-    sessions.sweep(&state.hosts).await;
-    let connector = Connector::with_vault(bmc.clone(), Arc::new(sessions))?;
+    let sessions = Arc::new(Sessions(store.collection().await?));
+    let connector = Connector::with_vault(bmc.clone(), sessions.clone())?;
+    let sweeping = sessions.sweep(state.clone(), connector.clone());
+    tasks.spawn_until_stopped("the sweep of sessions", sweeping);
     let backoff = options.timing.backoff();
     rotation::start(bmc, &connector, backoff, &state, &tasks);
     events::start(&options.events, options.timing, &state, &connector, &tasks).await?;

@@ -11,7 +11,7 @@ use super::account::{Account, Shared};
 use super::holds::{Holds, LoginId};
 use super::system::System;
 use super::transport::Transport;
-use super::vault::SessionVault;
+use super::vault::{KeptSession, SessionVault};
 use crate::address::RedfishAddress;
 use crate::error::Error;
 use crate::fence::Fence;
@@ -84,6 +84,14 @@ impl Connector {
         if timeout(self.shared.transport.settings.close_timeout, all).await.is_err() {
             tracing::warn!("some BMCs did not answer in time; their sessions are left to expire");
         }
+    }
+
+    /// Logs out of a session from the vault, at the very server that gave it out.
+    pub async fn end(&self, session: KeptSession) {
+        let digits = session.certificate_sha256.as_ref().and_then(|it| hex::decode(it).ok());
+        let trust = digits.and_then(|it| it.try_into().ok()).map_or(Trust::Verify, Trust::Pinned);
+        let nobody = Credentials { username: String::new(), password: "".into() };
+        Account::new(self.shared.clone(), &session.endpoint, nobody, trust).end(&session).await;
     }
 
     /// Logs out, and only then forgets the account, so that `close_all` waits for this too.

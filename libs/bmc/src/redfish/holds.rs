@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use ring::digest;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 
 use crate::error::Error;
@@ -32,8 +32,8 @@ impl LoginId {
         Self(id)
     }
 
-    pub fn to_hex(self) -> String {
-        hex::encode(self.0)
+    pub fn to_secret(self) -> SecretString {
+        hex::encode(self.0).into()
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use serde_json::json;
 use tracing::Instrument;
 
@@ -16,7 +16,9 @@ use super::collection::expand_query;
 use super::fault::Fault;
 use super::quirks::{Quirk, Quirks};
 use super::resource::{Json, Resource};
+use super::retry::Retries;
 use super::transport::{Reply, Request, local_part};
+use super::vault::KeptSession;
 use crate::error::{Error, ErrorKind};
 
 const SERVICE_ROOT: &str = "/redfish/v1/";
@@ -85,28 +87,22 @@ impl Account {
         let old = self.session.lock().take();
         // One that cannot have expired yet may still hold a slot.
         let used_lately = self.last_accepted().is_some_and(|at| at.elapsed() < MIN_SESSION_LIFE);
-        if let Some(old) = old.as_ref().filter(|_| used_lately) {
-            self.delete_session(old).await;
+        if let Some(old) = &old {
+            if used_lately {
+                self.delete_session(old).await;
+            }
+            self.forget(&old.authorization.1).await;
         }
+        self.shared.holds.check(self.login)?;
         // A 401 gets one more try, and that must be a real login.
-        let kept = self.recall().filter(|_| old.is_none());
-        let opened = async {
-            self.shared.holds.check(self.login)?;
-            self.log_in(kept).await
-        };
-        let session = opened.await;
-        let is_replaced = session.as_ref().is_ok_and(|it| it.location.is_some());
-        if let Some(spent) =
-            old.as_ref().and_then(|it| it.location.as_ref()).filter(|_| !is_replaced)
-        {
-            self.forget(spent).await;
-        }
-        let session = Arc::new(session?);
+        let vault = self.shared.vault.as_ref().filter(|_| old.is_none());
+        let kept = vault.and_then(|vault| vault.find(&self.login.to_secret()));
+        let session = Arc::new(self.log_in(kept).await?);
         *self.session.lock() = Some(session.clone());
         Ok(session)
     }
 
-    async fn log_in(&self, kept: Option<(SecretString, String)>) -> Result<Session, Error> {
+    async fn log_in(&self, kept: Option<KeptSession>) -> Result<Session, Error> {
         let basic = self.basic_authorization()?;
         let root = self.service_root(&basic).await?;
         let mut session = Session {
@@ -125,9 +121,9 @@ impl Account {
             expand: expand_query(&root),
             expand_broken: false.into(),
         };
-        if let Some((token, location)) = kept {
-            let authorization = (TOKEN, sensitive(token.expose_secret())?);
-            return Ok(Session { authorization, location: Some(location), ..session });
+        if let Some(kept) = kept {
+            let authorization = (TOKEN, sensitive(kept.token())?);
+            return Ok(Session { authorization, location: Some(kept.location), ..session });
         }
         let Some(sessions) = root["Links"]["Sessions"].link() else { return Ok(session) };
         let reply = match self.create_session(sessions, session.quirks).await {
@@ -168,9 +164,13 @@ impl Account {
             self.delete_session(&session).await;
             return Err(self.hold(Error::from_fault("logging in", fault)));
         }
-        if let Some((token, location)) = reply.header(TOKEN.as_str()).zip(session.location.as_ref())
+        if let Some(vault) = &self.shared.vault
+            && let Some((token, location)) =
+                reply.header(TOKEN.as_str()).zip(session.location.clone())
         {
-            self.keep(token, location).await;
+            let (endpoint, login) = (self.endpoint.clone(), self.login.to_secret());
+            let (token, certificate_sha256) = (token.into(), reply.certificate_sha256());
+            vault.put(KeptSession { endpoint, login, token, location, certificate_sha256 }).await;
         }
         Ok(session)
     }
@@ -251,17 +251,41 @@ impl Account {
         }
     }
 
+    /// One try at a session that nobody will use again.
+    pub(super) async fn end(&self, kept: &KeptSession) {
+        let Ok(token) = sensitive(kept.token()) else { return };
+        let authorization = (TOKEN, token);
+        let deleting = self.delete_at(&kept.location, &authorization);
+        let _ = tokio::time::timeout(self.settings().close_timeout, deleting).await;
+        self.forget(&authorization.1).await;
+    }
+
+    /// One that may still be open stays in the vault, for the next process.
     async fn delete_session(&self, session: &Session) {
         let Some(location) = &session.location else { return };
+        if self.delete_at(location, &session.authorization).await {
+            self.forget(&session.authorization.1).await;
+        }
+    }
+
+    /// Returns whether the BMC has given its last word on the session.
+    async fn delete_at(&self, location: &str, authorization: &(HeaderName, HeaderValue)) -> bool {
         // Some BMCs name a session after its token.
         let request =
             Request { alias: Some("(session)"), ..Request::new(Method::DELETE, location, None) };
-        match self.exchange(Some(&session.authorization), &request).await {
-            // Without an answer it may still be there, for the next process to use.
-            Err(error) if error.status().is_none() => {
-                tracing::debug!(%error, "the BMC session is left open");
+        let mut retries = Retries::new(self.settings());
+        while let Err(error) = self.exchange(Some(authorization), &request).await {
+            if let Err(error) = retries.after(error).await {
+                tracing::debug!(%error, "the BMC session is not logged out");
+                return error.status().is_some() && !error.is_transient();
             }
-            _ => self.forget(location).await,
+        }
+        true
+    }
+
+    async fn forget(&self, token: &HeaderValue) {
+        if let Some((vault, token)) = self.shared.vault.as_ref().zip(token.to_str().ok()) {
+            vault.remove(&self.endpoint, token).await;
         }
     }
 

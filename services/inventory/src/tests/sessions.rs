@@ -1,3 +1,6 @@
+use rackwright_proto::inventory::v1::HostSpec;
+use rackwright_sim::{Fault, Rack, RackOptions};
+
 use super::rig::*;
 
 #[tokio::test]
@@ -27,4 +30,27 @@ async fn crashes_take_no_session_slots() {
     rig.delete_host("host").await;
     until("the logout", || server.status().open_sessions == 0).await;
     assert_eq!(server.counts().failed_logins, 0);
+}
+
+#[tokio::test]
+async fn a_session_that_a_crash_has_orphaned_is_ended() {
+    let rack = Rack::start(RackOptions { tls: true, ..RackOptions::default() }).await.unwrap();
+    let (server, mut rig) = (rack.host(0), Rig::start("").await);
+    let mut spec = spec_of(server);
+    spec.bmc.as_mut().unwrap().disable_certificate_verification = true;
+    rig.apply_login("login", server).await;
+    rig.apply_host("host", spec.clone()).await;
+    rig.settled("host").await;
+
+    // The logout that a detachment brings must not arrive.
+    server.inject(Fault::Hang);
+    let requests = server.counts().requests;
+    rig.apply_host("host", HostSpec { detach: Some(Default::default()), ..spec }).await;
+    until("a request", || server.counts().requests > requests).await;
+    rig.kill().await;
+    server.clear(Fault::Hang);
+    assert_eq!(server.status().open_sessions, 1);
+    rig.revive().await;
+    until("the logout", || server.status().open_sessions == 0).await;
+    assert_eq!(server.counts().logins, 1);
 }
