@@ -47,12 +47,8 @@ impl Selector {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A kind (host, hardwaredata, secret, image, claim, window, policy, limit, node, cluster,
-    /// firmware, hfs, hfc, hostupdatepolicy, firmwareschema, sriovnetwork, sriovibnetwork, ovsnetwork,
-    /// net-attach-def, nodepolicy, nodestate, pool, sriovoperatorconfig, sr, srm,
-    /// preflightvalidation, hcicluster, hcivm, hcilb or hcilogin) and names, or KIND/NAME for each
-    /// object
     #[arg(value_name = "KIND [NAME]")]
+    #[arg(help = format!("A kind ({}) and names, or KIND/NAME for each object", kinds::listed()))]
     pub words: Vec<String>,
 
     #[command(flatten)]
@@ -194,7 +190,9 @@ impl Subject {
 
     pub fn none_found(&self) -> String {
         match &*self.query.namespace {
-            "" => "No resources found".into(),
+            namespace if namespace.is_empty() || self.kind.is_cluster_scoped() => {
+                "No resources found".into()
+            }
             namespace => format!("No resources found in {namespace} namespace."),
         }
     }

@@ -106,6 +106,11 @@ pub enum Column {
     Wide(&'static str),
 }
 
+/// The word to suggest for each kind.
+pub fn listed() -> String {
+    KINDS.map(|kind| kind.aliases[0]).join(", ")
+}
+
 pub fn find(word: &str) -> Result<&'static Kind> {
     let lower = word.to_lowercase();
     let (alias, group) = lower.split_once('.').unwrap_or((&lower, ""));
@@ -117,7 +122,7 @@ pub fn find(word: &str) -> Result<&'static Kind> {
         .into_iter()
         .find(|kind| kind.aliases.contains(&alias) && (group.is_empty() || group == kind.group));
     found.with_context(|| {
-        let known = KINDS.map(|kind| kind.aliases[0]).join(", ");
+        let known = listed();
         match alias {
             "ppimg" | "preprovisioningimage" | "preprovisioningimages" => {
                 "a PreprovisioningImage exists only under Kubernetes; use kubectl".into()
