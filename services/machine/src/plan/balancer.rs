@@ -216,9 +216,12 @@ impl Balancer<'_> {
 
     /// Or the claim would hold its slot until it expires, and its node stay listed for good.
     fn resume_claim(&mut self) -> Result<(), Halt> {
+        // Until then its replica would not seem to be next, and the claim be released too soon.
+        let is_all_known =
+            self.roster.live.iter().all(|it| it.status.state() != VmState::Unspecified);
         let is_released = |name: &String| self.last(&Chore::Release(name.clone())).is_some();
         match self.around.claimed.clone().filter(|name| !is_released(name)) {
-            Some(name) if self.replacing.is_none() => {
+            Some(name) if self.replacing.is_none() && is_all_known => {
                 *self.replacing = Some(name);
                 Err(Halt::again(self.moment))
             }
