@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use rackwright_mesh::parse_duration;
-
 use rackwright_cluster::Home;
+use rackwright_mesh::parse_duration;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]

@@ -77,6 +77,8 @@ records! {
         recheck_since: Option<SystemTime>,
         /// The last step did not get through, so the next waits a little.
         stalled: bool,
+        /// The node may be under this window's cordon.
+        has_cordoned: bool,
         /// The node has been Ready since the last reboot.
         node_is_back: bool,
         /// Its claims and the history have been told that it is done.

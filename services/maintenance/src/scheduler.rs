@@ -11,6 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use futures::future::join_all;
 use parking_lot::RwLock;
 use prometheus::{HistogramVec, IntGaugeVec};
+use rackwright_cluster::Home;
 use rackwright_mesh::metrics;
 use rackwright_proto::maintenance::v1::{ClaimState, Participant, WindowPhase};
 use rackwright_store::{Collection, Error, Key, Record, Write};
@@ -20,7 +21,6 @@ use crate::cluster::Clusters;
 use crate::records::Records;
 use crate::schedule::{All, Change, HOME, World, schedule};
 use crate::{Options, history};
-use rackwright_cluster::Home;
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// Windows answer a write within moments. A run that started at once would only be in that answer's way.

@@ -11,10 +11,10 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{DeleteParams, EvictParams, ListParams, Preconditions};
 use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client, ResourceExt};
+use rackwright_cluster::{Doing, cause, if_found};
 use rackwright_proto::maintenance::v1::{Drain, DrainStatus};
 
 use super::pods::{Facts, Fate, FirstList, Rules, daemon_set, name_of};
-use rackwright_cluster::{Doing, cause, if_found};
 
 pub const MOST_AT_ONCE: usize = 8;
 const MOST_NAMES: usize = 100;

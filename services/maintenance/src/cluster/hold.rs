@@ -7,11 +7,10 @@ use std::fmt::Debug;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{DynamicObject, ObjectMeta, Patch, PatchParams};
 use kube::{Api, Resource, ResourceExt};
+use rackwright_cluster::if_found;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-
-use rackwright_cluster::if_found;
 
 pub const MANAGER: &str = "rackwright-maintenance";
 pub const CORDONED_BY: &str = "rackwright.io/cordoned-by";

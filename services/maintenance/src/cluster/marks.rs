@@ -6,11 +6,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client, ResourceExt};
+use rackwright_cluster::{Doing, if_found};
 use serde::Deserialize;
 
 use super::hold::{Mark, amend, holder_label};
 use super::parts_of;
-use rackwright_cluster::{Doing, if_found};
 
 const MACHINE: (&str, &str) = ("cluster.x-k8s.io", "Machine");
 const POOL: (&str, &str) = ("machineconfiguration.openshift.io", "MachineConfigPool");

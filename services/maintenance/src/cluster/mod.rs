@@ -29,6 +29,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use rackwright_cluster::untrusted as client;
+use rackwright_cluster::{Doing, Home, if_found};
 use rackwright_mesh::Tasks;
 use rackwright_proto::maintenance::v1::{Drain, DrainStatus, NodeName};
 use rackwright_store::Key;
@@ -39,7 +40,6 @@ pub use self::client::check_kubeconfig;
 use self::drain::Round;
 use self::follow::Following;
 use crate::records::{Records, node_key};
-use rackwright_cluster::{Doing, Home, if_found};
 
 /// A pass that takes longer is given up. The next goes on from whatever it got done.
 const LONGEST_PASS: Duration = Duration::from_secs(30);
@@ -86,14 +86,8 @@ impl Clusters {
         let client = self.client(&key.namespace)?;
         let nodes = Api::<Node>::all(client.clone());
         let is_meant = |node: &Node| node.metadata.uid.as_deref() == Some(node_uid);
-        let read = async || {
-            let node = if_found(nodes.get(&key.name).await).doing("read the node")?;
-            let node = node.context("the node was deleted")?;
-            ensure!(is_meant(&node), "the node was replaced by another of the same name");
-            Ok(node)
-        };
         bounded(async {
-            let node = read().await?;
+            let node = read_node(&nodes, &key.name, node_uid).await?;
             if let Some(home) = self.following.home() {
                 marks::hold_machine(home, &key.namespace, &node, window_uid).await?;
             }
@@ -114,7 +108,7 @@ impl Clusters {
             self.rounds.lock().insert(key.clone(), round);
             let drain = look.evict(&client).await;
 
-            let node = read().await?;
+            let node = read_node(&nodes, &key.name, node_uid).await?;
             let clear = drain.remaining_pods == 0
                 && drain.waiting_for_completion.is_empty()
                 && (!cordon || hold::is_cordoned(&node));
@@ -124,6 +118,12 @@ impl Clusters {
             Ok(Secured { drain, clear, boot_id: watch::boot_id(&node) })
         })
         .await
+    }
+
+    pub async fn boot_id(&self, node: &NodeName, node_uid: &str) -> Result<String> {
+        let key = node_key(node);
+        let nodes = Api::all(self.client(&key.namespace)?);
+        Ok(watch::boot_id(&bounded(read_node(&nodes, &key.name, node_uid)).await?))
     }
 
     /// Removes this window's cordon and marks. One that cannot be reached does not keep the others.
@@ -182,6 +182,14 @@ impl Clusters {
         });
         !gone.is_empty() && self.following.client(cluster).is_none()
     }
+}
+
+async fn read_node(nodes: &Api<Node>, name: &str, uid: &str) -> Result<Node> {
+    let node = if_found(nodes.get(name).await).doing("read the node")?;
+    let node = node.context("the node was deleted")?;
+    let is_meant = node.metadata.uid.as_deref() == Some(uid);
+    ensure!(is_meant, "the node was replaced by another of the same name");
+    Ok(node)
 }
 
 async fn bounded<T>(pass: impl Future<Output = Result<T>>) -> Result<T> {

@@ -14,6 +14,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
+use rackwright_cluster::Doing;
 use rackwright_proto::maintenance::v1::{NodeSpec, Readiness};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Backoff, Proto};
@@ -23,7 +24,6 @@ use tokio::time::{Instant, sleep, timeout};
 use super::client::NO_ANSWER;
 use super::{bounded, hold};
 use crate::records::NodeRecord;
-use rackwright_cluster::Doing;
 
 const PAGE: u32 = 500;
 /// The server ends each watch after this, which shows that it is still there.

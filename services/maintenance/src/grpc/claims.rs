@@ -9,12 +9,13 @@ use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::Metadata;
 use rackwright_proto::{Named, claim_name};
 use rackwright_store::api::{Kind, Reader, Verbs, View};
-use rackwright_store::{Key, Proto, resource_service};
+use rackwright_store::{Key, resource_service};
 use tonic::{Request, Response, Result, Status};
 
-use super::{actor, check_length, check_reason, refuse};
+use super::intake::{require_live, take_claim, take_report};
+use super::{actor, check_length, check_reason};
 use crate::history;
-use crate::records::{ClaimRecord, Told, duration, node_key};
+use crate::records::{ClaimRecord, duration, node_key};
 use crate::schedule::{HOME, Unfit, check_target};
 use crate::scheduler::Scheduler;
 
@@ -127,59 +128,6 @@ impl ClaimApi {
     }
 }
 
-fn require_live(claim: &ClaimRecord) -> Result<()> {
-    if !claim.is_final() {
-        return Ok(());
-    }
-    Err(status::unmet(
-        "status.state",
-        format!("the claim has ended as {:?}: {}", claim.status.state(), claim.status.message),
-    ))
-}
-
-fn take_report(
-    claim: &mut ClaimRecord,
-    request: &ReportClaimRequest,
-    now: SystemTime,
-) -> Result<()> {
-    let told = Some(Told {
-        report: request.report,
-        reboots: request.reboots,
-        message: request.message.clone(),
-    });
-    if claim.inbox.told == told {
-        return Ok(());
-    }
-    require_live(claim)?;
-    let state = claim.status.state();
-    let in_turn = match request.report() {
-        Report::Unspecified => return Err(status::invalid("report", "is required")),
-        Report::Failed => !claim.is_queued(),
-        _ if claim
-            .inbox
-            .told
-            .as_ref()
-            .is_some_and(|told| told.report == i32::from(Report::Failed)) =>
-        {
-            false
-        }
-        Report::Staged => state == ClaimState::Working && request.reboots == claim.status.reboots,
-        Report::Verified | Report::RebootAgain => {
-            state == ClaimState::Verifying && request.reboots == claim.status.reboots
-        }
-    };
-    if !in_turn {
-        let cause = format!(
-            "{:?} does not fit a claim that is {state:?} after {} reboots",
-            request.report(),
-            claim.status.reboots
-        );
-        return Err(status::unmet("report", cause));
-    }
-    (claim.inbox.told, claim.inbox.renewed) = (told, Some(now));
-    Ok(())
-}
-
 pub struct Claims(pub Arc<Scheduler>);
 
 impl View for Claims {
@@ -220,41 +168,9 @@ impl Kind for Claims {
         current: Option<&ClaimRecord>,
         now: SystemTime,
     ) -> Result<ClaimRecord> {
-        let spec = Proto(sent.spec.clone().unwrap_or_default());
-        check_length("spec.hold", &spec.hold)?;
-        let violations = rackwright_rules::check_claim(&spec);
-        let mut claim =
-            ClaimRecord { metadata: Proto(metadata), spec, ..current.cloned().unwrap_or_default() };
-        if claim.is_from_kubernetes() {
-            claim.inbox.violations = violations.iter().map(ToString::to_string).collect();
-        } else if claim.spec.already_granted {
-            return Err(status::invalid("spec.already_granted", "is for the gateway only"));
-        } else {
-            refuse(violations)?;
-            if current.is_none() {
-                self.check_target(&claim.spec)?;
-            }
-        }
-
-        match current {
-            Some(current) if essence(&current.spec) == essence(&claim.spec) => {}
-            Some(current) if !current.is_queued() => {
-                return Err(status::unmet(
-                    "spec",
-                    "a claim that has left the queue cannot change; release it and file it again",
-                ));
-            }
-            Some(current) if unheld(&current.spec) == unheld(&claim.spec) => {}
-            // What was approved is not what is asked for now.
-            _ => claim.inbox.approved_by = None,
-        }
-        // Any edit of a request is a sign of life. The gateway sending it again is not.
-        if current.is_none_or(|current| {
-            !claim.is_from_kubernetes()
-                || current.metadata != claim.metadata
-                || current.spec != claim.spec
-        }) {
-            claim.inbox.renewed = Some(now);
+        let claim = take_claim(metadata, sent.spec.clone().unwrap_or_default(), current, now)?;
+        if current.is_none() && !claim.is_from_kubernetes() {
+            self.check_target(&claim.spec)?;
         }
         Ok(claim)
     }
@@ -304,13 +220,4 @@ impl Claims {
             _ => Ok(()),
         }
     }
-}
-
-/// What a window has acted on.
-fn essence(spec: &ClaimSpec) -> ClaimSpec {
-    ClaimSpec { lease: None, reason: String::new(), already_granted: false, ..spec.clone() }
-}
-
-fn unheld(spec: &ClaimSpec) -> ClaimSpec {
-    ClaimSpec { hold: String::new(), ..essence(spec) }
 }

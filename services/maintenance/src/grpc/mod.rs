@@ -2,6 +2,7 @@
 
 mod claims;
 mod fleet;
+pub mod intake;
 mod preview;
 mod rules;
 mod windows;
@@ -25,8 +26,6 @@ use rackwright_store::api::Verbs;
 use tokio_util::sync::CancellationToken;
 use tonic::{Result, Status};
 
-#[cfg(test)]
-pub use self::windows::adopt;
 use crate::scheduler::Scheduler;
 
 const LONGEST_TEXT: usize = 1024;

@@ -1,5 +1,6 @@
 //! `WindowService` and `HistoryService`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -7,14 +8,14 @@ use rackwright_mesh::{Caller, Role, status};
 use rackwright_proto::maintenance::v1::history_service_server::HistoryService;
 use rackwright_proto::maintenance::v1::window_service_server::WindowService;
 use rackwright_proto::maintenance::v1::*;
-use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::api::{Reader, Verbs, View};
-use rackwright_store::{Edit, Error, Key, Proto, resource_service};
+use rackwright_store::{Edit, Error, Key, resource_service};
 use tonic::{Request, Response, Result, Status};
 
+use super::intake::take_mirror;
 use super::{actor, check_reason};
 use crate::history;
-use crate::records::{ClaimRecord, EntryRecord, Told, WindowInbox, WindowRecord};
+use crate::records::{EntryRecord, WindowRecord};
 use crate::schedule::HOME;
 use crate::scheduler::Scheduler;
 
@@ -100,88 +101,26 @@ impl WindowApi {
 
     async fn record(&self, key: &Key, mirror: &Window) -> Result<(), Error> {
         let records = &self.scheduler.records;
-        let checkpoint = mirror.status.as_ref().map_or(0, |status| status.checkpoint);
         let stored = records.windows.get(key);
-        let revision = stored.as_ref().map(|stored| stored.revision);
-        let mut writes = Vec::new();
-        let window = match stored
-            .map(|stored| stored.record.clone())
-            .filter(|known| known.status.checkpoint >= checkpoint)
-        {
-            Some(known) if known.inbox.recorded >= checkpoint => return Ok(()),
-            Some(known) => WindowRecord {
-                inbox: WindowInbox { recorded: checkpoint, ..known.inbox.clone() },
-                ..known
-            },
-            None => {
-                let mut revisions = Vec::new();
-                let (window, claims) = adopt(mirror, SystemTime::now(), |claim| {
-                    let stored = records.claims.get(claim);
-                    revisions
-                        .extend(stored.as_ref().map(|stored| (claim.clone(), stored.revision)));
-                    stored.map(|stored| stored.record.clone())
-                });
-                for claim in claims {
-                    let key = Key::of(&claim.metadata);
-                    let revision = revisions
-                        .iter()
-                        .find(|(known, _)| *known == key)
-                        .map(|(_, revision)| *revision);
-                    writes.push(records.claims.put(key, revision, claim)?);
-                }
-                window
-            }
+        let mut revisions = HashMap::new();
+        let find = |key: &Key| {
+            let stored = records.claims.get(key)?;
+            revisions.insert(key.clone(), stored.revision);
+            Some(stored.record.clone())
         };
+        let known = stored.as_ref().map(|stored| &stored.record);
+        let Some((window, claims)) = take_mirror(mirror, known, SystemTime::now(), find) else {
+            return Ok(());
+        };
+        let mut writes = Vec::new();
+        for claim in claims {
+            let key = Key::of(&claim.metadata);
+            writes.push(records.claims.put(key.clone(), revisions.get(&key).copied(), claim)?);
+        }
+        let revision = stored.map(|stored| stored.revision);
         writes.push(records.windows.put(key.clone(), revision, window)?);
         records.windows.store().commit(writes).await.map(drop)
     }
-}
-
-/// A window, and the claims in it, from its mirror alone.
-pub fn adopt(
-    mirror: &Window,
-    now: SystemTime,
-    mut find: impl FnMut(&Key) -> Option<ClaimRecord>,
-) -> (WindowRecord, Vec<ClaimRecord>) {
-    let (sent, status) =
-        (mirror.metadata.clone().unwrap_or_default(), mirror.status.clone().unwrap_or_default());
-    let concluded = status.phase() == WindowPhase::Done;
-    let rejoin = |participant: &Participant| {
-        let metadata = participant.metadata.clone()?;
-        let mut claim = find(&Key::of(&metadata)).unwrap_or_else(|| ClaimRecord {
-            metadata: Proto(Metadata { generation: 1, create_time: Some(now.into()), ..metadata }),
-            spec: Proto(participant.spec.clone().unwrap_or_default()),
-            ..ClaimRecord::default()
-        });
-        claim.status = Proto(ClaimStatus {
-            state: ClaimState::Waiting.into(),
-            window: sent.name.clone(),
-            ..ClaimStatus::default()
-        });
-        (claim.inbox.renewed, claim.state_since) = (Some(now), Some(now));
-        claim.inbox.told = Some(Told {
-            report: participant.report,
-            reboots: status.reboots,
-            message: String::new(),
-        });
-        Some(claim)
-    };
-    let claims = status.participants.iter().filter(|_| !concluded).filter_map(rejoin).collect();
-    let window = WindowRecord {
-        metadata: Proto(Metadata {
-            namespace: HOME.into(),
-            origin: Origin::Kubernetes.into(),
-            revision: 0,
-            ..sent
-        }),
-        spec: Proto(mirror.spec.clone().unwrap_or_default()),
-        inbox: WindowInbox { recorded: status.checkpoint, ..WindowInbox::default() },
-        status: Proto(status),
-        last_join: Some(now),
-        concluded,
-        ..WindowRecord::default()
-    };
-    (window, claims)
 }
 
 pub struct Windows;

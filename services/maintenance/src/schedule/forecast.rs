@@ -10,10 +10,10 @@ use rackwright_store::{Key, Proto};
 
 use super::World;
 use super::budgets::Budgets;
+use super::eligibility::{eligibility, fit, goes_last};
 use super::fleet::Fleet;
 use super::policies::Policies;
 use super::pools::Pools;
-use super::queue::{eligibility, fit, goes_last};
 use super::rounds::Rounds;
 use super::windows::OpenWindows;
 use crate::records::{ClaimRecord, unsaved};

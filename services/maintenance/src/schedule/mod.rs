@@ -6,6 +6,7 @@
 mod budgets;
 mod claims;
 mod company;
+mod eligibility;
 mod fleet;
 mod forecast;
 mod policies;
@@ -13,6 +14,7 @@ mod pools;
 mod queue;
 mod rounds;
 mod statuses;
+mod tickets;
 mod windows;
 
 use std::collections::{BTreeMap, HashMap};
@@ -24,13 +26,13 @@ use rackwright_store::{Key, Revision, Stored};
 use uuid::Uuid;
 
 use self::budgets::Budgets;
+pub use self::eligibility::Unfit;
 use self::fleet::Fleet;
 pub use self::fleet::{HOME, NOTICE_TIME};
 pub use self::forecast::{forecast, units};
 use self::policies::Policies;
 pub use self::pools::PoolRules;
 use self::pools::Pools;
-pub use self::queue::Unfit;
 use self::windows::OpenWindows;
 use crate::records::*;
 
@@ -102,7 +104,7 @@ pub fn schedule(world: &World) -> Schedule {
 
 /// Checks that a claim's target exists and can have what it asks for, as the queue would.
 pub fn check_target(world: &World, spec: &ClaimSpec) -> Result<(), Unfit> {
-    queue::fit(world, &Fleet::new(world), spec).map(drop)
+    eligibility::fit(world, &Fleet::new(world), spec).map(drop)
 }
 
 /// Hours change on the minute. Everything else has a time of its own.

@@ -2,8 +2,11 @@
 
 mod budgets;
 mod company;
+mod faults;
 mod forecast;
 mod model;
+mod owners;
+mod peers;
 mod pools;
 mod properties;
 mod restarts;

@@ -1,39 +1,27 @@
-//! Records in memory, and a cluster, a gateway, an inventory and owners that react to them.
+//! The service's records in memory, and its two loops. `peers` react to them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use rackwright_faults::{Fault, Reply, Trial};
 use rackwright_proto::maintenance::v1::*;
 use rackwright_proto::meta::v1::{Metadata, Origin};
-use rackwright_store::reconcile::Next;
+use rackwright_store::reconcile::{Controller, Next};
 use rackwright_store::{Key, Proto, Resource, Revision, Stored};
 
-use crate::cluster::Secured;
-use crate::grpc::adopt;
+use super::peers::{Machine, Watches};
 use crate::records::*;
 use crate::schedule::{All, Change, HOME, World, schedule};
-use crate::window::{Facts, Outcome, Step, plan};
+use crate::window::{Facts, Outcome, WindowController, plan};
 
 pub const GROUP: &str = "sriov";
 pub const MINUTE: Duration = Duration::from_secs(60);
-
-/// What has been done to one machine.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Machine {
-    pub cordons: u32,
-    pub drains: u32,
-    pub reboots: u32,
-    pub off: bool,
-    pub has_pods: bool,
-    pub blocked: bool,
-    pub never_returns: bool,
-    /// The last restart that its agent carried out.
-    pub restarted_id: String,
-    pub daemon_evictions: u32,
-}
+/// From a crash until the service is back.
+const OUTAGE: Duration = Duration::from_secs(20);
 
 pub struct Model {
+    pub trial: Trial,
     pub now: SystemTime,
     pub started: SystemTime,
     pub synced: bool,
@@ -49,7 +37,16 @@ pub struct Model {
     pub windows: BTreeMap<Key, WindowRecord>,
     pub history: Vec<Entry>,
     pub machines: BTreeMap<String, Machine>,
-    mirrors: BTreeMap<Key, Window>,
+    /// From a machine's power-on until its node is Ready.
+    pub boot_time: Duration,
+    pub mirrors: BTreeMap<Key, Window>,
+    pub watches: Watches,
+    /// The service has started again, and the gateway has yet to send everything.
+    pub awaits_sync: bool,
+    /// Counts what happens, so that a loop can tell when nothing does.
+    pub moves: usize,
+    /// When each window wants to be planned again.
+    pub alarms: BTreeMap<Key, SystemTime>,
     usage: HashMap<String, String>,
     last_steps: HashMap<Key, SystemTime>,
 }
@@ -58,7 +55,7 @@ pub fn key(name: &str) -> Key {
     Key::new(HOME, name)
 }
 
-fn metadata(name: &str) -> Proto<Metadata> {
+pub fn metadata(name: &str) -> Proto<Metadata> {
     let (namespace, uid) = (HOME.into(), format!("uid-{name}"));
     Proto(Metadata {
         namespace,
@@ -92,7 +89,7 @@ fn stored<T: Clone>(records: &BTreeMap<Key, T>) -> All<T> {
     records.iter().map(store).map(Arc::new).collect()
 }
 
-fn put<T: Resource>(records: &mut BTreeMap<Key, T>, record: T) {
+pub fn put<T: Resource>(records: &mut BTreeMap<Key, T>, record: T) {
     records.insert(Key::of(record.metadata()), record);
 }
 
@@ -101,6 +98,7 @@ impl Model {
     pub fn new(nodes: usize) -> Self {
         let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_792_756_800);
         let mut model = Self {
+            trial: Trial::default(),
             now,
             started: now,
             synced: true,
@@ -116,7 +114,12 @@ impl Model {
             windows: BTreeMap::new(),
             history: Vec::new(),
             machines: BTreeMap::new(),
+            boot_time: Duration::ZERO,
             mirrors: BTreeMap::new(),
+            watches: Watches::default(),
+            awaits_sync: false,
+            moves: 0,
+            alarms: BTreeMap::new(),
             usage: HashMap::new(),
             last_steps: HashMap::new(),
         };
@@ -256,29 +259,52 @@ impl Model {
 
     /// Loses the stores of maintenance and inventory. Kubernetes keeps the mirrors and the policies.
     pub fn lose_stores(&mut self) {
-        (self.claims, self.windows, self.started) = (BTreeMap::new(), BTreeMap::new(), self.now);
+        self.forget_records();
+        self.resync();
+    }
+
+    fn forget_records(&mut self) {
+        (self.claims, self.windows) = Default::default();
         self.servers.values_mut().for_each(|server| server.spec.done = None);
-        for mirror in self.mirrors.values() {
-            let (window, claims) = adopt(mirror, self.now, |_| None);
-            put(&mut self.windows, window);
-            claims.into_iter().for_each(|claim| put(&mut self.claims, claim));
+    }
+
+    /// The answer, if one came and the service is still there to hear it.
+    pub fn hear<T>(&mut self, reply: Reply<T>) -> Option<T> {
+        match reply {
+            Reply::Came(answer) => return Some(answer),
+            Reply::Lost => self.moves += 1,
+            Reply::Crash => self.suffer(Fault::CrashBefore),
+            Reply::Suffer(fault) => self.suffer(fault),
         }
+        None
+    }
+
+    pub fn suffer(&mut self, fault: Fault) {
+        if fault == Fault::LostStore {
+            self.forget_records();
+        }
+        self.now += OUTAGE;
+        (self.started, self.awaits_sync, self.moves) = (self.now, true, self.moves + 1);
+        (self.watches, self.last_steps, self.alarms) = Default::default();
     }
 
     pub fn world(&self) -> World {
         World {
             now: self.now,
             started: self.started,
-            random: uuid::Uuid::new_v4(),
+            random: uuid::Uuid::from_u128(self.trial.random()),
             mirrored: true,
-            synced: self.synced,
+            synced: self.synced && !self.awaits_sync,
             clusters: BTreeMap::from([(HOME.into(), Ok(()))]),
             own_node: self.own_node.clone(),
-            nodes: stored(&self.nodes),
-            servers: stored(&self.servers),
+            nodes: self.watches.nodes.overlay(stored(&self.nodes), |it| &mut it.spec),
+            servers: self.watches.servers.overlay(stored(&self.servers), |it| &mut it.spec),
             policies: stored(&self.policies),
             pools: stored(&self.pools),
-            restarters: stored(&self.restarters),
+            restarters: self
+                .watches
+                .restarters
+                .overlay(stored(&self.restarters), |it| &mut it.spec),
             limits: stored(&self.limits),
             claims: stored(&self.claims),
             windows: stored(&self.windows),
@@ -290,6 +316,9 @@ impl Model {
         let decided = schedule(&self.world());
         self.usage = decided.usage;
         let changed = !decided.transactions.is_empty();
+        if changed {
+            self.note_save("the schedule");
+        }
         for change in decided.transactions.into_iter().flatten() {
             match change {
                 Change::Claim(_, claim) => put(&mut self.claims, *claim),
@@ -299,38 +328,27 @@ impl Model {
                 Change::Policy(_, policy) => put(&mut self.policies, *policy),
                 Change::Pool(_, pool) => put(&mut self.pools, *pool),
                 Change::Limit(_, limit) => put(&mut self.limits, *limit),
-                Change::Server(_, server) => put(&mut self.servers, *server),
+                Change::Server(_, server) => {
+                    let known = self.servers.get_mut(&Key::of(&server.metadata)).unwrap();
+                    (known.logged, known.restarted_after) = (server.logged, server.restarted_after);
+                }
                 Change::Entry(entry) => self.history.push(*entry),
             }
         }
         changed
     }
 
-    /// One move of everything but the scheduler and the owners.
+    /// One move of the windows, the gateway or the machines. Returns whether anything happened.
     pub fn advance(&mut self, part: usize) -> bool {
-        let before =
-            (self.windows.clone(), self.machines.clone(), self.servers.clone(), self.nodes.clone());
+        let before = self.moves;
         match part {
-            0 => self
-                .windows
-                .keys()
-                .cloned()
-                .collect::<Vec<_>>()
+            0 => Vec::from_iter(self.windows.keys().cloned())
                 .iter()
                 .for_each(|key| self.run_window(key)),
             1 => self.run_gateway(),
-            _ => {
-                self.run_inventory();
-                self.run_agents();
-            }
+            _ => self.run_machines(),
         }
-        before
-            != (
-                self.windows.clone(),
-                self.machines.clone(),
-                self.servers.clone(),
-                self.nodes.clone(),
-            )
+        self.moves != before
     }
 
     pub fn settle(&mut self) {
@@ -348,9 +366,16 @@ impl Model {
         self.settle();
     }
 
+    pub fn note_save(&mut self, what: &str) {
+        self.trial.wrote(what);
+        self.moves += 1;
+    }
+
     fn run_window(&mut self, key: &Key) {
         let mut outcome = None;
+        self.alarms.remove(key);
         for _ in 0..20 {
+            let Some(window) = self.windows.get(key) else { return };
             let facts = Facts {
                 now: self.now,
                 started: self.started,
@@ -358,116 +383,31 @@ impl Model {
                 gather_time: Duration::from_secs(5),
                 reboot_timeout: 30 * MINUTE,
             };
-            let planned = plan(&self.windows[key], &facts, outcome.as_ref());
-            let uid = planned.record.metadata.uid.clone();
-            put(&mut self.windows, planned.record);
-            let Next::Do(step) = planned.next else { return };
-            outcome = Some(self.execute(&uid, step));
+            let planned = plan(window, &facts, outcome.as_ref());
+            let (uid, phase) = (window.metadata.uid.clone(), planned.record.status.phase());
+            if planned.record != *window {
+                put(&mut self.windows, planned.record);
+                self.note_save("a window");
+            }
+            let step = match planned.next {
+                Next::Do(step) => step,
+                Next::Wait(until) => {
+                    self.alarms.insert(key.clone(), until);
+                    return;
+                }
+                _ => return,
+            };
+            let name = WindowController::name(&step);
+            let call = format!("{name} {} when {phase:?}", super::peers::node_of(&step).name);
             self.last_steps.insert(key.clone(), self.now);
+            outcome = match self.trial.clone().call(call, || self.execute(&uid, &step)) {
+                Reply::Lost => Some(Outcome::Failed("no answer".into())),
+                reply => self.hear(reply),
+            };
+            if outcome.is_none() {
+                return;
+            }
         }
         panic!("window {key} spins");
-    }
-
-    fn execute(&mut self, window: &str, step: Step) -> Outcome {
-        let (Step::Secure { node, .. } | Step::Restore { node }) = &step;
-        let (Some(record), Some(machine)) =
-            (self.nodes.get_mut(&node_key(node)), self.machines.get_mut(&node.name))
-        else {
-            return if matches!(step, Step::Restore { .. }) {
-                Outcome::Restored
-            } else {
-                Outcome::Failed("no such node".into())
-            };
-        };
-        let node = &mut record.spec;
-        let Step::Secure { cordon, drains, claims, .. } = step else {
-            if node.cordoned_by == window {
-                (node.unschedulable, node.cordoned_by, machine.has_pods) =
-                    (false, String::new(), true);
-            }
-            return Outcome::Restored;
-        };
-        if cordon && !node.unschedulable {
-            (node.unschedulable, node.cordoned_by) = (true, window.into());
-            machine.cordons += 1;
-        }
-        let to_evict = machine.has_pods
-            && drains
-                .iter()
-                .any(|drain| matches!(drain.mode(), DrainMode::Unspecified | DrainMode::Evict));
-        let blocked = to_evict && machine.blocked;
-        if to_evict && !blocked {
-            (machine.has_pods, machine.drains) = (false, machine.drains + 1);
-        }
-        machine.daemon_evictions += u32::from(drains.iter().any(|it| it.evict_daemon_set_pods));
-        let blockers = blocked
-            .then(|| "pod a/b is held by PodDisruptionBudget a/c".into())
-            .into_iter()
-            .collect();
-        let found = Secured {
-            drain: DrainStatus { blockers, ..DrainStatus::default() },
-            clear: !blocked,
-            boot_id: node.boot_id.clone(),
-        };
-        Outcome::Secured { claims, found }
-    }
-
-    fn run_gateway(&mut self) {
-        if !self.gateway_up {
-            return;
-        }
-        self.windows.retain(|_, window| !window.concluded);
-        self.mirrors.retain(|key, _| self.windows.contains_key(key));
-        for (key, window) in &mut self.windows {
-            let (metadata, spec, status) =
-                (window.metadata.0.clone(), window.spec.0.clone(), window.status.0.clone());
-            window.inbox.recorded = status.checkpoint;
-            self.mirrors.insert(
-                key.clone(),
-                Window { metadata: Some(metadata), spec: Some(spec), status: Some(status) },
-            );
-        }
-    }
-
-    fn run_agents(&mut self) {
-        for Restart { node, id } in self.windows.values().filter_map(WindowRecord::restart) {
-            let name = node.unwrap().name;
-            let machine = self.machines.get_mut(&name).unwrap();
-            if machine.restarted_id != id {
-                (machine.restarted_id, machine.reboots) = (id.clone(), machine.reboots + 1);
-                self.nodes.get_mut(&key(&name)).unwrap().spec.boot_id = id.clone();
-            }
-            self.restarters.get_mut(&key(&name)).unwrap().spec.restarted_id = id;
-        }
-    }
-
-    fn run_inventory(&mut self) {
-        let orders: BTreeMap<_, _> = self
-            .windows
-            .values()
-            .filter_map(|it| it.order())
-            .map(|it| (it.host.unwrap().name, it.order.unwrap()))
-            .collect();
-        for (name, machine) in &mut self.machines {
-            let host = name.replace('n', "h");
-            let (Some(node), Some(server)) =
-                (self.nodes.get_mut(&key(name)), self.servers.get_mut(&key(&host)))
-            else {
-                continue;
-            };
-            let order = orders.get(&host);
-            if order.is_some_and(|order| order.step() == RebootStep::PowerOff) {
-                // The node goes on reading Ready, as it does for a while in Kubernetes.
-                machine.off = true;
-            } else if machine.off {
-                (machine.off, machine.reboots) = (false, machine.reboots + 1);
-                if machine.never_returns {
-                    node.spec.set_readiness(Readiness::Unspecified);
-                } else {
-                    node.spec.boot_id = machine.reboots.to_string();
-                }
-            }
-            server.spec.done = order.cloned().or(server.spec.done.take());
-        }
     }
 }

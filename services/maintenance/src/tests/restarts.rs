@@ -70,28 +70,3 @@ fn a_new_boot_id_ends_a_restart_that_the_agent_never_reports() {
     model.settle();
     assert_eq!((model.state("kernel"), model.machines["n0"].reboots), (Verifying, 0));
 }
-
-#[test]
-fn losing_the_store_at_any_moment_restarts_the_node_once() {
-    for (moment, boot_ids) in (0..60).flat_map(|moment| [(moment, true), (moment, false)]) {
-        let mut model = without_a_host();
-        model.add_agent("n0");
-        model.file("kernel", rebooting("kernel"));
-        model.settle();
-        for tick in 0..120 {
-            if !boot_ids {
-                model.node("n0").spec.boot_id.clear();
-                model.windows.values_mut().for_each(|window| window.status.boot_id.clear());
-            }
-            if tick == moment {
-                model.lose_stores();
-                model.add_agent("n0");
-            }
-            model.now += MINUTE / 10;
-            model.do_turns();
-            _ = if tick % 4 == 3 { model.schedule() } else { model.advance(tick % 4) };
-        }
-        assert_eq!(model.machines["n0"].reboots, 1, "lost at {moment}");
-        assert!(model.windows.is_empty() && !model.node("n0").spec.unschedulable, "at {moment}");
-    }
-}

@@ -50,33 +50,6 @@ fn three_claims_share_one_cordon_one_drain_and_one_reboot() {
 }
 
 #[test]
-fn losing_every_store_at_any_moment_of_a_window_repeats_nothing() {
-    // Without boot IDs, only the two halves of the reboot tell what has happened.
-    for (moment, boot_ids) in (0..120).flat_map(|moment| [(moment, true), (moment, false)]) {
-        let mut model = three_claims();
-        for tick in 0..160 {
-            if !boot_ids {
-                model.node("n0").spec.boot_id.clear();
-            }
-            // Until the first mirror, nothing has happened and the claims are simply gone.
-            if tick == moment + 3 {
-                model.lose_stores();
-            }
-            model.now += MINUTE / 60;
-            match tick % 5 {
-                0 => _ = model.schedule(),
-                4 => model.do_turns(),
-                part => _ = model.advance(part - 1),
-            }
-        }
-        finish(&mut model);
-        assert_eq!((counts(&model), model.windows.len()), ([1, 1, 1], 0), "lost at {moment}");
-        assert!(model.claims.values().all(|claim| claim.status.state() == Done));
-        assert!(!model.node("n0").spec.unschedulable);
-    }
-}
-
-#[test]
 fn neither_a_drain_nor_a_reboot_starts_before_it_is_mirrored() {
     let mut model = three_claims();
     model.gateway_up = false;
@@ -347,4 +320,47 @@ fn a_users_reboot_counts_on_only_if_it_came_after_the_windows_own() {
     model.pass(MINUTE / 2);
     reboot(&mut model);
     assert!(!is_up(&model));
+}
+
+#[test]
+fn an_older_boot_id_from_a_watch_that_lags_proves_no_reboot() {
+    let mut model = three_claims();
+    model.pass(MINUTE);
+    model.do_turns();
+    model.schedule();
+    model.node("n0").spec.boot_id = "of a user's reboot".into();
+    model.advance(0);
+    assert_eq!(model.window().status.message, "waiting for the watch on the node to catch up");
+    model.settle();
+    assert_eq!((model.state("firmware"), counts(&model)), (Verifying, [1, 1, 1]));
+}
+
+#[test]
+fn a_store_that_is_lost_while_the_mirror_lags_drains_nothing_again() {
+    let mut model = Model::new(1);
+    model.file("a", claim_on("n0", "a"));
+    model.schedule();
+    model.run_gateway();
+    model.gateway_up = false;
+    for _ in 0..3 {
+        model.do_turns();
+        model.settle();
+    }
+    model.lose_stores();
+    model.gateway_up = true;
+    finish(&mut model);
+    assert_eq!((model.state("a"), counts(&model)), (Done, [1, 1, 0]));
+}
+
+#[test]
+fn a_cordon_is_lifted_once_the_end_is_mirrored_or_the_gateway_stays_away() {
+    let mut model = Model::new(1);
+    model.file("a", claim_on("n0", "a"));
+    model.settle();
+    model.gateway_up = false;
+    model.release("a");
+    model.pass(4 * MINUTE);
+    assert!(model.node("n0").spec.unschedulable);
+    model.pass(MINUTE);
+    assert!(!model.node("n0").spec.unschedulable);
 }

@@ -1,6 +1,16 @@
 //! Taking one window from its approval to its end.
+//!
+//! ```text
+//! plan     the phases, written on a `draft` of the record
+//! drain    what is to leave the node, and by when
+//! reboot   ordering the reboot, and proving it
+//! turn     what a phase means for each claim
+//! ```
 
+mod draft;
+mod drain;
 mod plan;
+mod reboot;
 mod turn;
 
 use std::time::{Duration, SystemTime};
@@ -8,7 +18,9 @@ use std::time::{Duration, SystemTime};
 use rackwright_proto::maintenance::v1::{Drain, NodeName};
 use rackwright_store::reconcile::{Controller, Plan};
 
-pub use self::plan::{Facts, drain_under, plan};
+pub use self::draft::Facts;
+pub use self::drain::drain_under;
+pub use self::plan::plan;
 pub use self::turn::turn_of;
 use crate::cluster::{Clusters, Secured};
 use crate::records::WindowRecord;
@@ -17,6 +29,8 @@ use crate::records::WindowRecord;
 pub enum Step {
     /// Marks the node, cordons it if asked, evicts what it can, and looks at the cordon again.
     Secure { node: NodeName, cordon: bool, drains: Vec<Drain>, claims: Vec<String> },
+    /// Reads the node's boot ID, past the watch.
+    Identify { node: NodeName },
     /// Removes this window's marks and cordon, and nobody else's.
     Restore { node: NodeName },
 }
@@ -27,6 +41,7 @@ pub enum Outcome {
         claims: Vec<String>,
         found: Secured,
     },
+    Identified(String),
     Restored,
     Failed(String),
 }
@@ -72,6 +87,9 @@ impl Controller for WindowController {
                 let found = self.clusters.secure(uid, node, node_uid, *cordon, drains).await;
                 found.map(|found| Outcome::Secured { claims: claims.clone(), found })
             }
+            Step::Identify { node } => {
+                self.clusters.boot_id(node, node_uid).await.map(Outcome::Identified)
+            }
             Step::Restore { node } => {
                 self.clusters.restore(uid, node).await.map(|()| Outcome::Restored)
             }
@@ -83,6 +101,7 @@ impl Controller for WindowController {
     fn name(step: &Step) -> &'static str {
         match step {
             Step::Secure { .. } => "secure",
+            Step::Identify { .. } => "identify",
             Step::Restore { .. } => "restore",
         }
     }
