@@ -198,7 +198,7 @@ impl World<'_> {
         let verb = Fetcher::name(step);
         let is_download = verb == "download";
         let path = if is_download { name.into() } else { format!("{name}.sum") };
-        let page = if verb == "discard" { None } else { self.offer(&path)? };
+        let mut page = if verb == "discard" { None } else { self.offer(&path)? };
         let Bench { source, runtime, .. } = self.bench;
         let execute = || {
             let (before, mut transfer) = (source.requests(&path).len(), None);
@@ -213,6 +213,11 @@ impl World<'_> {
                 && is_download
             {
                 self.trial.effect(Effect::Download, format!("{name} {digest:.8}"));
+            }
+            // A fault spoils one answer, and not that to a repeat.
+            if let Some((truth, _)) = self.pages.get(&path) {
+                source.put(&path, Page::File(truth.clone()));
+                page = Some(blake3(truth));
             }
             outcome
         };
