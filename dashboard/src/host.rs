@@ -140,7 +140,7 @@ async fn network(peers: &Peers, Name { namespace, name }: Name) -> Found {
     let target = Target { host: Some(HostName { namespace, name }), node: None };
     let units = linked(&peers.maintenance, vec![target]).await?;
     // SR-IOV is managed in the home cluster only.
-    let Some(node) = units.into_iter().find_map(|unit| unit.node).filter(is_at_home) else {
+    let Some(node) = units.into_iter().find_map(|unit| unit.target?.node).filter(is_at_home) else {
         return Ok(None);
     };
     let request = GetNodeRequest { namespace: String::new(), name: node.name.clone() };

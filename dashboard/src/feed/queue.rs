@@ -1,10 +1,12 @@
 //! The queue, with one row for all the claims that would share a window.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rackwright_mesh::Channel;
 use rackwright_proto::maintenance::v1::preview_service_client::PreviewServiceClient;
-use rackwright_proto::maintenance::v1::{Claim, ClaimState, DrainMode, ListUnitsRequest, Target};
+use rackwright_proto::maintenance::v1::{
+    Claim, ClaimState, DrainMode, ListUnitsRequest, Target, Unit,
+};
 use serde::Serialize;
 use tonic::Status;
 
@@ -83,35 +85,40 @@ impl From<Claim> for Filed {
 }
 
 /// Each of these nodes or hosts that maintenance knows, together with its other half.
-pub async fn linked(maintenance: &Channel, targets: Vec<Target>) -> Result<Vec<Target>, Status> {
+pub async fn linked(maintenance: &Channel, targets: Vec<Target>) -> Result<Vec<Unit>, Status> {
     let mut found = Vec::new();
     // To ask for none is to ask for all.
     if !targets.is_empty() {
         let mut service = PreviewServiceClient::new(maintenance.clone());
         let mut pages = service.list_units(ListUnitsRequest { targets }).await?.into_inner();
         while let Some(page) = pages.message().await? {
-            found.extend(page.units.into_iter().filter_map(|unit| unit.target));
+            found.extend(page.units);
         }
     }
     Ok(found)
 }
 
 pub async fn make(maintenance: &Channel, claims: Vec<Queued>) -> Result<Queue, Status> {
-    let on_nodes = claims.iter().map(|claim| &claim.target).filter(|it| it.node.is_some());
-    let links = linked(maintenance, on_nodes.cloned().collect()).await?;
-    Ok(arrange(claims, &links))
+    let targets = claims.iter().map(|claim| claim.target.clone()).collect();
+    Ok(arrange(claims, &linked(maintenance, targets).await?))
 }
 
-fn arrange(claims: Vec<Queued>, links: &[Target]) -> Queue {
-    let host_of: HashMap<_, _> = (links.iter())
+fn arrange(claims: Vec<Queued>, units: &[Unit]) -> Queue {
+    let host_of: HashMap<_, _> = (units.iter().filter_map(|unit| unit.target.as_ref()))
         .filter_map(|it| Some((node_name(it.node.as_ref()?), host_path(it.host.as_ref()?))))
         .collect();
+    // Only a node of a cluster has pods to evict.
+    let podless: HashSet<_> = (units.iter())
+        .filter_map(|unit| unit.target.as_ref().filter(|it| unit.direct_node || it.node.is_none()))
+        .map(|it| row_key(it.host.as_ref().map(host_path), it.node.as_ref().map(node_name)))
+        .collect();
     let mut rows = BTreeMap::new();
-    for claim in claims {
+    for mut claim in claims {
         let node = claim.target.node.as_ref().map(node_name);
         let host = claim.target.host.as_ref().map(host_path);
         let host = host.or_else(|| host_of.get(node.as_ref()?).cloned());
-        let unit = (host.clone(), node.clone().filter(|_| host.is_none()));
+        let unit = row_key(host.clone(), node.clone());
+        claim.drains &= !podless.contains(&unit);
         let alone = claim.exclusive.then(|| claim.uid.clone());
         let row = rows.entry((unit, alone)).or_insert(Request { host, node: None, claims: vec![] });
         row.node = row.node.take().or(node);
@@ -126,6 +133,12 @@ fn arrange(claims: Vec<Queued>, links: &[Target]) -> Queue {
     undecided.truncate(MOST_ROWS);
     waiting.truncate(MOST_ROWS);
     Queue { undecided, undecided_count, waiting, waiting_count }
+}
+
+/// A node goes by its host, if it has one.
+fn row_key(host: Option<String>, node: Option<String>) -> (Option<String>, Option<String>) {
+    let node = node.filter(|_| host.is_none());
+    (host, node)
 }
 
 fn mark_carried(mut row: Request) -> Request {
@@ -155,6 +168,10 @@ mod tests {
         Target { host: Some(HostName { namespace: String::new(), name: name.into() }), node: None }
     }
 
+    fn unit(target: Target, direct_node: bool) -> Unit {
+        Unit { target: Some(target), up: true, direct_node }
+    }
+
     fn queued(owner: &str, target: Target, message: &str) -> Queued {
         let (name, state) = (owner.to_owned(), ClaimState::Queued.into());
         let claim = Claim {
@@ -179,12 +196,36 @@ mod tests {
             Queued { expected, ..queued("rollout/r", host("h1"), ASKS) },
             queued("network", node("n2"), "waiting for budget"),
         ];
-        let queue = arrange(claims, &[Target { host: host("h1").host, ..node("n1") }]);
+        let queue = arrange(claims, &[unit(Target { host: host("h1").host, ..node("n1") }, false)]);
         let together = [("rollout/r", false), ("firmware", true), ("network", true)];
         assert_eq!(owners(&queue.undecided), [together]);
         assert_eq!(queue.undecided[0].host.as_deref(), Some("default/h1"));
         assert_eq!(queue.undecided[0].node.as_deref(), Some("n1"));
         assert_eq!(owners(&queue.waiting), [[("network", false)]]);
+    }
+
+    #[test]
+    fn only_a_node_of_a_cluster_is_said_to_be_drained() {
+        let on = |name, node| Target { host: host(name).host, ..node };
+        let units = [
+            unit(on("h1", node("n1")), false),
+            unit(on("h2", node("n2")), true),
+            unit(host("h3"), false),
+            unit(node("n4"), true),
+            unit(node("n5"), false),
+        ];
+        for (target, drains) in [
+            (host("h1"), true),
+            (node("n1"), true),
+            (host("h2"), false),
+            (node("n2"), false),
+            (host("h3"), false),
+            (node("n4"), false),
+            (node("n5"), true),
+        ] {
+            let queue = arrange(vec![queued("a", target.clone(), ASKS)], &units);
+            assert_eq!(queue.undecided[0].claims[0].drains, drains, "{target:?}");
+        }
     }
 
     #[test]
