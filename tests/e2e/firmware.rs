@@ -5,4 +5,4 @@ mod crashes;
 mod live;
 mod preparing;
 mod recordings;
-mod site;
+pub mod site;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod ahead;
 mod certificates;
 mod chart;
 mod cli;
@@ -11,8 +12,10 @@ mod crashes;
 mod dashboard;
 mod deploy;
 mod examples;
+mod faults;
 mod firmware;
 mod kubernetes;
+mod limits;
 mod machine;
 mod maintenance;
 mod monitoring;

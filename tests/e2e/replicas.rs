@@ -98,6 +98,11 @@ async fn a_rollout_does_each_thing_once_while_replicas_and_the_database_fail() {
     for service in Part::SERVICES {
         replicas.are_settled(&fleet.site.mesh, service).await;
     }
+    // One of them was paused, and has started afresh.
+    for process in fleet.site.mesh.replicas(Part::Network) {
+        let name = std::fs::read_to_string(format!("/proc/{}/comm", process.id())).unwrap();
+        assert_eq!(name, "rackwright\n");
+    }
     assert_each_node_changed_once(&fleet, since).await;
     assert_eq!(fleet.tallies(), each(&fleet, ONCE));
     for server in fleet.lab.rack.hosts() {

@@ -35,8 +35,8 @@ pub fn each(fleet: &Fleet, tally: Tally) -> BTreeMap<String, Tally> {
     fleet.pool.nodes.iter().map(|node| (node.clone(), tally)).collect()
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn each_of_24_nodes_goes_down_once_as_planned_where_separate_changes_take_four_windows() {
+/// [`crate::ahead`] runs it.
+pub async fn together_and_one_after_another() {
     let (fleet, start) = (Fleet::start(24).await, Instant::now());
     let (api, manifests) = (&fleet.site.api, manifests(&fleet, bios(&fleet, "2.0.0", "")).await);
 

@@ -63,6 +63,7 @@ impl Site {
             .env("RACKWRIGHT_FIRMWARE_REFRESH", "5s")
             .env("RACKWRIGHT_IDLE_FIRMWARE_REFRESH", "5s")
             .env("RACKWRIGHT_FIRMWARE_SETTLE_TIME", "1s")
+            .env("RACKWRIGHT_GATHER_TIME", "10ms")
             .env("RACKWRIGHT_FIRST_BACKOFF", "200ms")
             .env("RACKWRIGHT_LONGEST_BACKOFF", "1s")
             .start()

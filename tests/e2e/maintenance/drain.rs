@@ -15,9 +15,7 @@ fn budget(name: &str) -> Value {
     json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec})
 }
 
-#[tokio::test]
-async fn a_disruption_budget_holds_a_drain_until_it_allows_it() {
-    let fleet = Fleet::start().await;
+async fn a_disruption_budget_holds_a_drain_until_it_allows_it(fleet: &Fleet) {
     let home = &*fleet.home;
     let flags =
         ["--secure-port=0", "--leader-elect=false", "--controllers=disruption", "--kubeconfig"];
@@ -56,8 +54,10 @@ async fn a_disruption_budget_holds_a_drain_until_it_allows_it() {
 
 /// They share a cluster, which is slow to start.
 #[tokio::test]
-async fn drains_keep_to_kubectls_rules_and_to_their_own_cordons() {
+async fn drains_keep_to_disruption_budgets_to_kubectls_rules_and_to_their_own_cordons() {
     let fleet = Fleet::start().await;
+    a_disruption_budget_holds_a_drain_until_it_allows_it(&fleet).await;
+    fleet.home.kubectl("delete pdb/quorum pod/replica node/b").succeeds().await;
     kubectls_rules_hold(&fleet).await;
     anothers_cordon_stays(&fleet).await;
     a_deleted_node_frees_its_slot(&fleet).await;
@@ -71,7 +71,7 @@ async fn kubectls_rules_hold(fleet: &Fleet) {
     let template = json!({"metadata": {"labels": labels}, "spec": web["spec"]});
     let spec = json!({"selector": {"matchLabels": labels}, "template": template});
     let set = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "daemon"}, "spec": spec});
-    create(home, &[node("a"), set]).await;
+    create(home, &[set]).await;
     let uid = &get(home, "daemonset daemon").await["metadata"]["uid"];
     daemon["metadata"]["ownerReferences"][0] = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "daemon", "uid": uid, "controller": true});
     bare["metadata"]["ownerReferences"] = json!([]);

@@ -27,6 +27,7 @@ impl Site {
     async fn start() -> Self {
         let (cluster, lab) = (Cluster::private().await, Lab::start(1).await);
         let builder = Mesh::builder().separate().tls().boot_image(&lab).cluster(&cluster);
+        let builder = builder.flags(Part::Maintenance, ["--gather-time", "10ms"]);
         let mesh = builder.flags(Part::Gateway, ["--lease-duration", "5s"]).start().await;
         let node = |name, provider: &str| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": {"providerID": provider}});
         let owner = json!({"apiVersion": "example.com/v1", "kind": "App", "name": "app", "uid": "1", "controller": true});
@@ -142,8 +143,7 @@ impl Site {
     }
 }
 
-async fn three_claims(loses_stores: bool) {
-    let mut site = Site::start().await;
+async fn three_claims(site: &mut Site, loses_stores: bool) {
     let server = site.lab.rack.host(0).clone();
     server.wait_until(DEADLINE, |status| status.running == Running::OperatingSystem).await.unwrap();
     let before = server.counts();
@@ -221,17 +221,18 @@ async fn three_claims(loses_stores: bool) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn three_claims_give_one_cordon_one_drain_and_one_reboot() {
-    three_claims(false).await;
+    let site = &mut Site::start().await;
+    three_claims(site, false).await;
+    // An API server and a provisioned host take long to come by, so this scenario borrows them.
+    fencing_works_while_maintenance_is_down_and_then_counts(site).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn so_they_do_when_every_store_is_lost_three_times() {
-    three_claims(true).await;
+    three_claims(&mut Site::start().await, true).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn fencing_works_while_maintenance_is_down_and_then_counts() {
-    let mut site = Site::start().await;
+async fn fencing_works_while_maintenance_is_down_and_then_counts(site: &mut Site) {
     site.mesh.process(Part::Maintenance).kill();
     site.cluster.kubectl("annotate bmh host-0 reboot.metal3.io/fence=").succeeds().await;
     site.lab

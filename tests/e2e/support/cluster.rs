@@ -19,6 +19,11 @@ use super::{Port, Process, Run, eventually, rackwright, tool};
 /// The first may do anything, and the others what a test binds them to.
 const USERS: [&str; 3] = ["admin", "gateway", "observer"];
 
+/// These spare a test a quarter of its CPU time, and the waits for a disk that nobody reads again.
+/// The benchmarks, which are built for release, measure against the programs as they come.
+const THRIFT: [(&str, &str); 3] =
+    [("GOGC", "400"), ("GOMEMLIMIT", "1GiB"), ("ETCD_UNSAFE_NO_FSYNC", "true")];
+
 pub struct Cluster {
     accounts: OnceCell<Accounts>,
     controllers: OnceLock<Process>,
@@ -184,5 +189,8 @@ impl Cluster {
 fn program(name: &str, line: &str) -> Run {
     let asset = env::var_os("KUBEBUILDER_ASSETS").map(|folder| PathBuf::from(folder).join(name));
     let asset = asset.filter(|path| path.is_file());
-    tool(asset.as_ref().and_then(|path| path.to_str()).unwrap_or(name), line.split_whitespace())
+    let path = asset.as_ref().and_then(|path| path.to_str()).unwrap_or(name);
+    let run = tool(path, line.split_whitespace());
+    let thrift = if cfg!(debug_assertions) { &THRIFT[..] } else { &[] };
+    thrift.iter().fold(run, |run, (name, value)| run.env(name, value))
 }

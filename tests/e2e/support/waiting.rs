@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 /// Generous, because it only ever delays a test that fails.
 pub const DEADLINE: Duration = Duration::from_secs(120);
-const POLL: Duration = Duration::from_millis(25);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 /// Polls `look` until it returns something.
 pub async fn eventually<T>(what: &str, look: impl AsyncFnMut() -> Option<T>) -> T {
@@ -17,9 +18,11 @@ pub async fn eventually<T>(what: &str, look: impl AsyncFnMut() -> Option<T>) -> 
 pub async fn within<T>(limit: Duration, what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
     let polling = async {
         loop {
+            let began = Instant::now();
             match look().await {
                 Some(found) => return found,
-                None => sleep(POLL).await,
+                // A costly look, such as a run of kubectl, must not take a core from what it waits for.
+                None => sleep((2 * began.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await,
             }
         }
     };
