@@ -46,6 +46,8 @@ impl Record {
             let completed_reboots = spec.reboots.iter().map(|it| it.id.clone()).collect();
             record.status = HostStatus { completed_reboots, ..recorded };
         }
+        // An ID is remembered only while its order stands, and the plan sees a withdrawal at once.
+        record.status.completed_reboots.retain(|id| spec.reboots.iter().any(|it| it.id == *id));
         Some(Self { metadata, spec, ..record })
     }
 
@@ -115,7 +117,6 @@ impl Record {
         false
     }
 
-    /// An ID is remembered only while its order stands.
     fn reboot(&mut self, server: &mut Server) {
         let orders = Vec::from_iter(self.spec.reboots.iter().map(|it| it.id.clone()));
         if orders.iter().any(|id| !self.status.completed_reboots.contains(id)) {
