@@ -1,6 +1,7 @@
 //! The whole system with 10,000 hosts, as one table of figures and their targets.
 
 mod fleet;
+mod kubernetes;
 mod table;
 
 use std::time::{Duration, Instant};
@@ -31,6 +32,9 @@ pub async fn ten_thousand_hosts(is_wanted: impl Fn(&str) -> bool) {
         settled(&mut fleet, &mut table).await;
         changes(&fleet, &mut table).await;
         restarts(&mut fleet, &mut table).await;
+    }
+    if is_wanted("kubernetes") {
+        kubernetes::thousand_hosts(&mut table).await;
     }
     table.print();
 }
