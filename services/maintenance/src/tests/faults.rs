@@ -74,7 +74,8 @@ impl Site {
         self.owners.iter_mut().for_each(|owner| owner.run(&mut self.model));
         self.model.follow_fleet();
         self.model.schedule();
-        for part in 0..3 {
+        // The gateway comes last, so that whatever does not wait for it is done first.
+        for part in [0, 2, 1] {
             self.model.advance(part);
             for (name, nodes, allowed) in &self.limits {
                 let used = nodes.iter().filter(|node| self.is_unavailable(node)).count();
@@ -147,8 +148,8 @@ impl World for Site {
 #[test]
 fn nodes_take_turns_under_their_budgets() {
     check("nodes under budgets", |trial| {
-        let mut site = Site::new(trial, 4, ["n0", "n1", "n2"].map(driver));
-        for (node, rack) in [("n0", "a"), ("n1", "a"), ("n2", "b"), ("n3", "c")] {
+        let mut site = Site::new(trial, 5, ["n0", "n1", "n2", "n3"].map(driver));
+        for (node, rack) in [("n0", "a"), ("n1", "a"), ("n2", "b"), ("n3", "c"), ("n4", "d")] {
             site.model.label(node, "rack", rack);
         }
         let rack =
@@ -156,13 +157,13 @@ fn nodes_take_turns_under_their_budgets() {
         let (max_unavailable, topology) = ("3".into(), vec![rack]);
         site.model.policy("all", PolicySpec { max_unavailable, topology, ..Default::default() });
         site.limits = vec![
-            ("the fleet's budget", &["n0", "n1", "n2", "n3"], 3),
+            ("the fleet's budget", &["n0", "n1", "n2", "n3", "n4"], 3),
             ("rack a", &["n0", "n1"], 1),
         ];
         // An admin's cordon takes a slot, and is not ours to lift.
-        site.model.node("n3").spec.unschedulable = true;
-        let site = site.succeed(&[[1, 1, 0], [1, 1, 0], [1, 1, 0], [0; 3]]);
-        assert_eq!(site.end().unavailable, ["n3"]);
+        site.model.node("n4").spec.unschedulable = true;
+        let site = site.succeed(&[[1, 1, 0], [1, 1, 0], [1, 1, 0], [1, 1, 0], [0; 3]]);
+        assert_eq!(site.end().unavailable, ["n4"]);
         site
     });
 }
@@ -208,10 +209,10 @@ fn a_users_earlier_reboot_does_not_pass_for_the_windows_own() {
         site.model.server("h0").disruption =
             Some(Disruption { reason: "rebooted".into(), start_time: now, end_time: now });
         site.model.boot("n0");
-        site.play_until(|site| site.model.windows.values().any(|it| it.status.reboots > 0));
+        site.play_until(|site| site.owners[0].work != Work::Wanted);
         // The order is held up until the user's boot has shown.
         site.model.gateway_up = false;
-        site.play_until(|site| !site.model.is_down("n0") || site.model.machines["n0"].off);
+        site.play_until(|site| !site.model.is_down("n0"));
         site.model.gateway_up = true;
         site.succeed(&[[1, 1, 2]])
     });

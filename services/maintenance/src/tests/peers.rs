@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use rackwright_faults::{Effect, Trial, Watched};
+use rackwright_faults::{Effect, Point, Trial, Watched};
 use rackwright_proto::maintenance::v1::*;
 use rackwright_store::{Key, Proto};
 
@@ -208,6 +208,12 @@ impl Model {
             return self.hear(reply);
         }
         let is_recorded = inbox.recorded >= status.checkpoint;
+        let wait = format_args!("mirroring {node} as {:?}", status.phase());
+        let fault = if is_recorded { None } else { self.trial.at(Point::Wait, wait) };
+        if let Some(fault) = fault {
+            self.suffer(fault);
+            return None;
+        }
         if self.mirrors.get(key).and_then(|it| it.status.as_ref()) != Some(&status.0) {
             let (metadata, spec) = (Some(metadata.0.clone()), Some(spec.0.clone()));
             let mirror = Window { metadata, spec, status: Some(status.0.clone()) };
