@@ -129,9 +129,7 @@ impl World for Stage {
             running: server.status().running,
             holds_image: server.disk(0).holds(&lab.image).unwrap(),
             bios: server.firmware_version(Component::Bios),
-            // A drive that reads as empty gets no eject. The host boots from its disk all the same.
-            media_inserted: server.status().media_inserted
-                && !self.0.trial.has_dealt(Fault::StaleRead),
+            media_inserted: server.status().media_inserted,
         };
         lab.rack.hosts().iter().map(outcome).collect()
     }

@@ -104,6 +104,7 @@ async fn a_bmc_may_reply_with_16_mib() {
     let bmc = Router::new()
         .route("/redfish/v1/", get(Json(json!({"RedfishVersion": "1.6.0"}))))
         .route("/full", get(Bytes::from(full)))
+        .route("/tiny", get(Bytes::from(format!("[{}0]", "0,".repeat(7 * MIB)))))
         .route("/endless", get(async || zeros(&[], usize::MAX)))
         .route("/bomb", get(gzip([zero_blocks(GIB)])));
     let url = serve(bmc).await;
@@ -114,6 +115,7 @@ async fn a_bmc_may_reply_with_16_mib() {
     for path in ["endless", "bomb"] {
         assert_says(probe(path).fails().await, &format!("reply to GET /{path} is over 16 MiB"));
     }
+    assert_says(probe("tiny").fails().await, "is over 1,000,000 values");
 }
 
 #[tokio::test]

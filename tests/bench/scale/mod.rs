@@ -18,7 +18,6 @@ const SMALL: usize = LARGE / 10;
 const SLOW_BMC: Duration = Duration::from_millis(200);
 /// The default.
 const POLL: Duration = Duration::from_secs(60);
-const POLLS: u32 = 2;
 const SAMPLES: usize = LARGE / 20;
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -32,6 +31,7 @@ pub async fn ten_thousand_hosts(is_wanted: impl Fn(&str) -> bool) {
         settled(&mut fleet, &mut table).await;
         changes(&fleet, &mut table).await;
         restarts(&mut fleet, &mut table).await;
+        with_firmware_readings(&mut fleet, &mut table).await;
     }
     if is_wanted("kubernetes") {
         kubernetes::thousand_hosts(&mut table).await;
@@ -75,15 +75,25 @@ async fn enrol_slow_bmcs(table: &mut Table) -> Fleet {
 
 async fn settled(fleet: &mut Fleet, table: &mut Table) {
     fleet.falls_quiet().await;
+    table.work(format!("{LARGE} settled hosts, HTTPS, polled every {POLL:?}"));
+    one_interval(fleet, table, Some(1.0)).await;
+}
+
+/// Each host's firmware is read once an hour. Only a restart spreads those readings evenly.
+async fn with_firmware_readings(fleet: &mut Fleet, table: &mut Table) {
+    table.work("Settled again, with the hourly reading of firmware".into());
+    one_interval(fleet, table, None).await;
+}
+
+async fn one_interval(fleet: &mut Fleet, table: &mut Table, most_requests: Option<f64>) {
     let before = fleet.usage().await;
-    sleep(POLLS * POLL).await;
+    sleep(POLL).await;
     let after = fleet.usage().await;
     let (time, cpu) = (after.at - before.at, after.cpu - before.cpu);
     let polls = LARGE as f64 * time.div_duration_f64(POLL);
-    table.work(format!("{LARGE} settled hosts, HTTPS, polled every {POLL:?}"));
     table.figure("Percent of a core", 100.0 * cpu.div_duration_f64(time), Some(15.0));
     let requests = (after.requests - before.requests) as f64;
-    table.figure("Requests per host and poll", requests / polls, Some(1.0));
+    table.figure("Requests per host and poll", requests / polls, most_requests);
     table.figure("Store writes", (after.revisions - before.revisions) as f64, Some(0.0));
     table.figure("BMC writes", (after.bmc_writes - before.bmc_writes) as f64, Some(0.0));
 }

@@ -55,7 +55,11 @@ impl System {
     /// Empties the CD slots. Fine if they are empty already, or there are none.
     pub async fn eject_media(&self) -> Result<(), Error> {
         let (slots, quirks) = self.cd_slots().await?;
-        for slot in slots {
+        for mut slot in slots {
+            // A listing may be from a cache, and nobody comes back to a slot that is passed over.
+            if !is_inserted(&slot, quirks) {
+                slot = self.account().get(&slot.path).await?;
+            }
             self.empty(slot, quirks).await?;
         }
         Ok(())

@@ -20,6 +20,8 @@ use crate::fence::Fence;
 use crate::settings::Settings;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
+/// Parsed, each value takes 70 bytes and more, however short it is in the reply.
+const MAX_REPLY_VALUES: usize = 1_000_000;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const MAX_REDIRECTS: usize = 5;
@@ -243,10 +245,11 @@ async fn receive(
     request: &Request<'_>,
 ) -> Result<Reply, Error> {
     let lost = |error| network_error::explain(error, url, request.is_write());
-    let too_large = || {
-        let message = format!("the BMC's reply to {} is over 16 MiB", request.describe());
+    let over = |limit| {
+        let message = format!("the BMC's reply to {} is over {limit}", request.describe());
         Error::new(ErrorKind::Protocol, message).with_unknown_outcome(request.is_write())
     };
+    let too_large = || over("16 MiB");
     let mut response = builder.send().await.map_err(lost)?;
     if response.content_length().is_some_and(|length| length > MAX_REPLY_BYTES as u64) {
         return Err(too_large());
@@ -269,6 +272,11 @@ async fn receive(
         if body.len() > MAX_REPLY_BYTES {
             return Err(too_large());
         }
+    }
+    let opens_a_value = |byte: &&u8| matches!(byte, b',' | b'[' | b'{');
+    if body.len() > MAX_REPLY_VALUES && body.iter().filter(opens_a_value).count() > MAX_REPLY_VALUES
+    {
+        return Err(over("1,000,000 values"));
     }
     if body.starts_with(BYTE_ORDER_MARK) {
         body.drain(..BYTE_ORDER_MARK.len());

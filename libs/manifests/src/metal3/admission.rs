@@ -10,8 +10,8 @@ use super::annotations::{Inspect, Topic, parse_inspect, parse_reboot, parse_type
 use super::convert::recorded_status;
 use super::keys::{BMC_CERTIFICATE_ANNOTATION, INSPECT_ANNOTATION};
 use super::{
-    BareMetalHost, BareMetalHostStatus, BmcEventSubscription, Hardware, HardwareData,
-    host_to_proto, is_being_moved, subscription_to_proto,
+    BareMetalHost, BareMetalHostStatus, BmcEventSubscription, Hardware, host_to_proto,
+    is_being_moved, subscription_to_proto,
 };
 use crate::error::{Problem, once_per_field};
 use crate::kubernetes::{annotation_path, metadata_rules};
@@ -49,10 +49,6 @@ fn part(host: &BareMetalHost, field: &str) -> Value {
         Some(name) => json!(host.spec)[name].take(),
         None => json!(host.annotations().iter().find(|(key, _)| annotation_path(key) == field)),
     }
-}
-
-pub fn admit_hardware_data(data: &HardwareData) -> Vec<Problem> {
-    once_per_field(HardwareData::schema().check(data), metadata_rules(&data.metadata))
 }
 
 pub fn admit_subscription(subscription: &BmcEventSubscription) -> Vec<Problem> {

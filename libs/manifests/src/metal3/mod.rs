@@ -19,8 +19,7 @@ mod words;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 pub use admission::{
-    admit_hardware_data, admit_host, admit_host_update, admit_subscription,
-    admit_subscription_update, manifest_field,
+    admit_host, admit_host_update, admit_subscription, admit_subscription_update, manifest_field,
 };
 pub(crate) use admission::{host_rules, subscription_rules};
 pub use annotations::{consumed_annotations, is_being_moved};

@@ -39,14 +39,3 @@ pub fn attachment_from_proto(attachment: &Attachment) -> NetworkAttachmentDefini
     };
     NetworkAttachmentDefinition { metadata, spec: NetworkAttachmentDefinitionSpec { config } }
 }
-
-pub fn attachment_to_proto(definition: &NetworkAttachmentDefinition) -> Attachment {
-    let meta = &definition.metadata;
-    let resource_name = meta.annotations.as_ref().and_then(|it| it.get(RESOURCE_NAME_ANNOTATION));
-    Attachment {
-        namespace: meta.namespace.clone().unwrap_or_default(),
-        name: meta.name.clone().unwrap_or_default(),
-        resource_name: resource_name.cloned().unwrap_or_default(),
-        config: definition.spec.config.clone(),
-    }
-}

@@ -10,13 +10,9 @@ pub const LAST_NAMESPACE_ANNOTATION: &str =
     "operator.sriovnetwork.openshift.io/last-network-namespace";
 /// On an attachment definition: the resource that its pods need, with the prefix.
 pub const RESOURCE_NAME_ANNOTATION: &str = "k8s.v1.cni.cncf.io/resourceName";
-/// On a pod: the attachment definitions that it joins.
-pub const NETWORKS_ANNOTATION: &str = "k8s.v1.cni.cncf.io/networks";
 
 /// On a Node: what its daemon asks for.
 pub const STATE_ANNOTATION: &str = "sriovnetwork.openshift.io/state";
-/// On a node state: the same.
-pub const DESIRED_STATE_ANNOTATION: &str = "sriovnetwork.openshift.io/desired-state";
 /// On a node state: how far the drain has come.
 pub const CURRENT_STATE_ANNOTATION: &str = "sriovnetwork.openshift.io/current-state";
 
