@@ -25,7 +25,7 @@ mod options;
 mod platform;
 mod preflight;
 mod preview;
-mod records;
+mod record;
 mod release;
 mod render;
 mod roll;
@@ -47,7 +47,7 @@ pub use options::Options;
 use crate::assignment::AssignmentRecord;
 use crate::cluster::Feeds;
 use crate::images::Images;
-use crate::records::{ModuleRecord, ReleaseRecord};
+use crate::record::{ModuleRecord, ReleaseRecord};
 use crate::render::Renderer;
 use crate::source::{Reserve, Sources};
 

@@ -1,4 +1,4 @@
-//! Making one call.
+//! Makes one call that the plan asks for, and decides nothing.
 
 use std::time::{Duration, SystemTime};
 

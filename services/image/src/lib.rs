@@ -2,6 +2,16 @@
 //!
 //! Inventory asks for each over gRPC, and gets a secret URL to hand to a BMC or an agent. The
 //! cache also holds the firmware service's images. This service calls nobody but their sources.
+//!
+//! ```text
+//! grpc          validates and records media, config drives and images
+//! medium        boot media: one ISO for all hosts, with a slot that is filled in for each
+//! config_drive  the files of a host's config drive
+//! volume        lays out the small file systems that media and config drives need
+//! os_image      downloads, checks and keeps images
+//! link, expiry  the secret URLs, and the removal of records whose URLs have expired
+//! http          serves what the URLs name
+//! ```
 
 mod config_drive;
 mod expiry;

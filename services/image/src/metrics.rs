@@ -1,4 +1,4 @@
-//! What the service counts.
+//! The service's own metrics.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! The service's command-line options.
+//! The service's settings.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;

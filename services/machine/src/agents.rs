@@ -13,7 +13,7 @@ use rackwright_store::{Collection, Key, Stored};
 
 use crate::Options;
 use crate::plan::Why;
-use crate::records::LoginRecord;
+use crate::record::LoginRecord;
 
 pub const NO_HOST: &str = "no cloud agent is set (start the machine service with --moc-host)";
 

@@ -12,7 +12,7 @@ use rackwright_store::{Collection, Edit, Key, Known, Proto};
 use tonic::{Code, Result};
 
 use crate::plan::Chore;
-use crate::records::VmRecord;
+use crate::record::VmRecord;
 
 /// A replica is no Kubernetes node. While it is replaced, maintenance has it as a node of this cluster.
 const CLUSTER: &str = "load-balancers";

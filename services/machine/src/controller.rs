@@ -15,7 +15,7 @@ use crate::State;
 use crate::ledger;
 use crate::plan::balancer::DoneChore;
 use crate::plan::{Chore, Moment, Step, balancer, cluster, vm};
-use crate::records::{BalancerRecord, ClusterRecord, VmRecord, of_balancer, of_cluster};
+use crate::record::{BalancerRecord, ClusterRecord, VmRecord, of_balancer, of_cluster};
 
 pub struct Tender<R>(Arc<State>, PhantomData<R>);
 

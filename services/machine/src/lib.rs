@@ -17,7 +17,7 @@ mod ledger;
 mod login;
 mod options;
 mod plan;
-mod records;
+mod record;
 
 use std::ops::Bound::Unbounded;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ pub use options::Options;
 use crate::agents::Agents;
 use crate::chores::Chores;
 use crate::controller::{Tended, Tender};
-use crate::records::{BalancerRecord, ClusterRecord, LoginRecord, VmRecord, of_cluster, phase};
+use crate::record::{BalancerRecord, ClusterRecord, LoginRecord, VmRecord, of_cluster, phase};
 
 /// For each kind but virtual machines, which are many, and slow to make.
 const PARALLEL_STEPS: usize = 8;

@@ -7,7 +7,7 @@ use rackwright_proto::WireDuration;
 use rackwright_proto::maintenance::v1::{Action, Entry, WindowWish};
 use rackwright_store::Collection;
 
-use crate::records::{EntryRecord, duration};
+use crate::record::{EntryRecord, duration};
 use crate::scheduler::all;
 
 /// Older entries tell of other hardware and other workloads.

@@ -8,7 +8,7 @@ use rackwright_proto::maintenance::v1::{Action, Entry, Target};
 use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_store::{Collection, Error, Key, Proto, Write};
 
-use crate::records::EntryRecord;
+use crate::record::EntryRecord;
 
 const PRUNE_EVERY: Duration = Duration::from_mins(10);
 /// The history is held in memory too, so its size is bounded as well as its age.
@@ -60,7 +60,7 @@ pub async fn prune(history: Collection<EntryRecord>, retention: Duration) {
         let entries = history.scan(Unbounded, usize::MAX, |_| true);
         let surplus = entries.len().saturating_sub(MOST_ENTRIES);
         let is_old = |record: &EntryRecord| {
-            crate::records::time(record.entry.time)
+            crate::record::time(record.entry.time)
                 .and_then(|time| time.elapsed().ok())
                 .is_some_and(|age| age > retention)
         };

@@ -12,7 +12,7 @@ mod durations;
 mod grpc;
 mod history;
 mod options;
-mod records;
+mod record;
 mod schedule;
 mod scheduler;
 #[cfg(test)]
@@ -30,7 +30,7 @@ use rackwright_store::reconcile::{self, Waker};
 pub use options::Options;
 
 use crate::cluster::Clusters;
-use crate::records::Records;
+use crate::record::Records;
 use crate::scheduler::Scheduler;
 use crate::window::WindowController;
 

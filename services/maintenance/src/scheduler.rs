@@ -18,7 +18,7 @@ use rackwright_store::{Collection, Error, Key, Record, Write};
 use tokio::sync::watch;
 
 use crate::cluster::Clusters;
-use crate::records::Records;
+use crate::record::Records;
 use crate::schedule::{All, Change, HOME, World, schedule};
 use crate::{Options, history};
 

@@ -10,7 +10,7 @@ use rackwright_store::{Key, Proto};
 
 use crate::State;
 use crate::plan::release::{mismatch, told};
-use crate::records::{AssignmentRecord, NodeRecord};
+use crate::record::{AssignmentRecord, NodeRecord};
 use crate::rulebook::Rulebook;
 
 pub struct AssignmentController(pub Arc<State>);

@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use rackwright_store::{Collection, Edit, Error, Key};
+use rackwright_store::{Backoff, Collection, Edit, Error, Key};
 
 use crate::State;
-use crate::records::NetworkRecord;
+use crate::record::NetworkRecord;
+
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
 
 impl NetworkRecord {
     pub fn target(&self) -> Option<String> {
@@ -30,9 +34,15 @@ impl NetworkRecord {
     }
 }
 
-/// Looks again at all who want an attachment whenever one of them comes, goes or changes.
 pub async fn keep_current(state: Arc<State>) {
-    let networks = &state.networks;
+    follow(&state.networks, |key| settle(&state.networks, key)).await
+}
+
+/// Looks again at all who want an attachment whenever one of them comes, goes or changes.
+async fn follow<F: Future<Output = Result<(), Error>>>(
+    networks: &Collection<NetworkRecord>,
+    mut settle: impl FnMut(Key) -> F,
+) {
     loop {
         let (existing, mut changes) = networks.snapshot();
         let mut targets = HashMap::<Key, String>::new();
@@ -50,8 +60,11 @@ pub async fn keep_current(state: Arc<State>) {
                     .flat_map(|it| networks.find(it))
                     .collect::<Vec<_>>()
                 {
-                    if let Err(error) = settle(networks, &stored.key).await {
+                    let mut failures = 0;
+                    while let Err(error) = settle(stored.key.clone()).await {
                         tracing::error!(network = %stored.key, %error, "cannot save");
+                        failures += 1;
+                        tokio::time::sleep(BACKOFF.pause(failures, u16::MAX)).await;
                     }
                 }
             }
@@ -61,7 +74,7 @@ pub async fn keep_current(state: Arc<State>) {
     }
 }
 
-async fn settle(networks: &Collection<NetworkRecord>, key: &Key) -> Result<(), Error> {
+async fn settle(networks: &Collection<NetworkRecord>, key: Key) -> Result<(), Error> {
     let decide = |network: Option<&NetworkRecord>| {
         let rival = network.and_then(|it| it.find_rival(networks));
         Ok(match network {
@@ -71,5 +84,36 @@ async fn settle(networks: &Collection<NetworkRecord>, key: &Key) -> Result<(), E
             _ => Edit::Keep,
         })
     };
-    networks.update(key, decide).await.map(drop)
+    networks.update(&key, decide).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use rackwright_store::{Proto, Store};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failed_save_is_tried_again_without_another_change() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::open(directory.path(), &directory.path().join("key")).await.unwrap();
+        let (networks, key) = (&store.collection().await.unwrap(), Key::new("", "heir"));
+        let (rendered, rival) = (Some(Proto::default()), Some("gone".into()));
+        let heir = NetworkRecord { rendered, rival, ..NetworkRecord::default() };
+        store.commit([networks.put(key.clone(), None, heir).unwrap()]).await.unwrap();
+
+        let (mut failure, (_, mut changes)) = (Some(Error::Closed), networks.snapshot());
+        let following = follow(networks, |key| {
+            let result = failure.take().map_or(Ok(()), Err);
+            async move {
+                result?;
+                settle(networks, key).await
+            }
+        });
+        tokio::select! {
+            _ = changes.next() => {}
+            _ = tokio::time::timeout(Duration::from_mins(1), following) => {}
+        }
+        assert_eq!(networks.get(&key).unwrap().record.rival, None);
+    }
 }

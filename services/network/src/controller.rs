@@ -9,7 +9,7 @@ use rackwright_store::reconcile::{Controller, Plan};
 
 use crate::State;
 use crate::plan::{self, Call, Facts, Step};
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 
 pub struct NodeController {
     pub state: Arc<State>,

@@ -20,7 +20,7 @@ mod maintenance;
 mod options;
 mod plan;
 mod preview;
-mod records;
+mod record;
 mod rulebook;
 mod summaries;
 #[cfg(test)]
@@ -45,7 +45,7 @@ use crate::agents::Agents;
 use crate::assignments::AssignmentController;
 use crate::controller::NodeController;
 use crate::maintenance::Link;
-use crate::records::{AssignmentRecord, ConfigRecord, NetworkRecord, NodeRecord, PolicyRecord};
+use crate::record::{AssignmentRecord, ConfigRecord, NetworkRecord, NodeRecord, PolicyRecord};
 use crate::rulebook::Rulebook;
 
 /// Each step is one quick call to maintenance.

@@ -14,7 +14,7 @@ use rackwright_rules::sriov::{self, DEFAULT_NAME, has_labels};
 use rackwright_store::{Collection, Key, Proto};
 
 use crate::holds::{Had, Hold, Version};
-use crate::records::{ConfigRecord, NodeRecord, PolicyRecord};
+use crate::record::{ConfigRecord, NodeRecord, PolicyRecord};
 use crate::{Options, State};
 
 /// Policies that are applied together take effect together, with no drain for a state in between.

@@ -15,7 +15,7 @@ use rackwright_store::{Edit, Error, Key, Proto};
 
 use crate::holds::{Had, Kept, Version};
 use crate::plan::held;
-use crate::records::{ConfigRecord, NodeRecord, PolicyRecord};
+use crate::record::{ConfigRecord, NodeRecord, PolicyRecord};
 use crate::rulebook::{HeldPolicy, Rulebook};
 use crate::{Options, State};
 

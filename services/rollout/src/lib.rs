@@ -1,13 +1,13 @@
 //! The rollout service: fleet-wide changes, and the plan of any change.
 //!
 //! ```text
-//! grpc     records rollouts and orders
-//! peers    follows the hosts, claims, assignments, policies and releases
-//! survey   asks the services what a rollout would do to each host
-//! plan     decides, from a rollout's record, the facts and the time, and touches nothing
-//! execute  makes a batch of calls, and decides nothing
-//! preview  tells what any set of changes would do
-//! timeline gathers a host's history from the other services
+//! grpc      records rollouts and orders
+//! peers     follows the hosts, claims, assignments, policies and releases
+//! survey    asks the services what a rollout would do to each host
+//! plan      decides, from a rollout's record, the facts and the time, and touches nothing
+//! execute   makes a batch of calls, and decides nothing
+//! preview   tells what any set of changes would do
+//! timeline  gathers a host's history from the other services
 //! ```
 
 mod controller;

@@ -8,7 +8,7 @@ use rackwright_store::reconcile::Next;
 
 use super::AssignmentRecord;
 use super::plan::{Confirmation, Facts, plan};
-use crate::records::ReleaseRecord;
+use crate::record::ReleaseRecord;
 use crate::roll::tests::world::{self as roll, BAD, TIMEOUT};
 
 const NODE: &str = "n1";

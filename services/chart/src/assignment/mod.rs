@@ -23,7 +23,7 @@ use rackwright_store::{Key, Proto, Record, resources};
 use serde::{Deserialize, Serialize};
 
 use self::plan::{Confirmation, Facts, Sighting};
-use crate::records::ReleaseRecord;
+use crate::record::ReleaseRecord;
 use crate::roll::{Hold, Permit};
 use crate::{NO_CLUSTER, State};
 

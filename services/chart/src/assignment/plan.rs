@@ -10,7 +10,7 @@ use rackwright_store::reconcile::Next;
 
 use super::AssignmentRecord;
 use crate::NO_CLUSTER;
-use crate::records::ReleaseRecord;
+use crate::record::ReleaseRecord;
 use crate::roll::{Standing, claim_owner};
 
 /// How long a direct read counts, and so the pause after one that failed.

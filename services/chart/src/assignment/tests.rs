@@ -7,7 +7,7 @@ use rackwright_store::reconcile::Next;
 
 use super::AssignmentRecord;
 use super::plan::{Confirmation, Facts, Sighting, plan};
-use crate::records::ReleaseRecord;
+use crate::record::ReleaseRecord;
 use crate::roll::{Answer, Standing};
 
 const TIMEOUT: Duration = Duration::from_mins(2);

@@ -28,6 +28,8 @@ pub const FIELD_MANAGER: &str = "rackwright-chart";
 const NAMESPACE_MANAGER: &str = "rackwright-chart-namespace";
 const IMAGE_PULLERS: &str = "system:image-pullers";
 const LOG_TAIL_BYTES: usize = 100;
+/// That of an empty etcd. An apply that names it creates an object, and conflicts with any that exists.
+const VERSION_OF_NO_OBJECT: &str = "1";
 
 pub struct Writer<'a> {
     pub client: &'a Client,
@@ -66,6 +68,12 @@ impl Writer<'_> {
         let is_ours =
             !is_kept && existing.as_ref().is_none_or(|it| self.owner.created(&it.metadata));
         let mut body = self.body(wanted, is_ours, feed.is_namespaced());
+        // Or our mark would go onto an object that somebody has made since the read.
+        match &existing {
+            _ if !is_ours => {}
+            Some(existing) => body["metadata"]["uid"] = json!(existing.uid()),
+            None => body["metadata"]["resourceVersion"] = json!(VERSION_OF_NO_OBJECT),
+        }
         let params = PatchParams::apply(FIELD_MANAGER).force();
         let refusal = match apply_known_fields(&api, name, &params, &mut body).await {
             Ok((object, caveat)) => return written(object, caveat),

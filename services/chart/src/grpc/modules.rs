@@ -10,7 +10,7 @@ use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Proto, resource_service};
 use tonic::Result;
 
-use crate::records::ModuleRecord;
+use crate::record::ModuleRecord;
 
 pub struct ModuleApi {
     pub verbs: Verbs<Modules>,

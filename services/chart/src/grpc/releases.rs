@@ -15,7 +15,7 @@ use tonic::{Request, Response, Result};
 
 use super::hide_credentials;
 use crate::State;
-use crate::records::ReleaseRecord;
+use crate::record::ReleaseRecord;
 
 pub struct ReleaseApi {
     pub verbs: Verbs<Releases>,

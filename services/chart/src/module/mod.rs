@@ -11,7 +11,7 @@ use rackwright_store::{Key, Record};
 
 use crate::State;
 use crate::engine::{self, Memory, Step, Written};
-use crate::records::ModuleRecord;
+use crate::record::ModuleRecord;
 
 pub struct ModuleController(pub Arc<State>);
 

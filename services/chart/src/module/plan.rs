@@ -13,7 +13,7 @@ use crate::cluster::Selection;
 use crate::desired::Kind;
 use crate::engine::{Draft, Flow, Memory, Order, Step, Stop, Variants};
 use crate::images::OpenShift;
-use crate::records::{self, ModuleRecord, Verdict, require_valid};
+use crate::record::{self, ModuleRecord, Verdict, require_valid};
 use crate::render::Subject;
 use crate::{NO_CLUSTER, State};
 
@@ -85,12 +85,12 @@ fn work(draft: &mut Draft<'_>, module: &mut ModuleRecord) -> Flow<Verdict> {
         return Err(Stop::Wait("waiting for a watched object that names a version".into()));
     }
 
-    let (owner, values) = (draft.owner, records::object(&spec.values_json));
+    let (owner, values) = (draft.owner, record::object(&spec.values_json));
     let subject = Subject {
         id: owner.id.clone(),
         name: owner.name.clone(),
         namespace: owner.namespace.clone(),
-        document: records::document(&spec.document_json, owner, &values),
+        document: record::document(&spec.document_json, owner, &values),
         values,
         ..Subject::default()
     };

@@ -25,7 +25,7 @@ use self::compare::{Fate, Shift};
 use crate::cluster::{Feed, Live, NodeSight, PodSight, Selection, Sight};
 use crate::desired::{Desired, HASH_ANNOTATION, Kind, OWNED_LABEL, VARIANT_ANNOTATION, Wanted};
 use crate::engine::{FIELD_MANAGER, Ledger, Stop, apply_known_fields};
-use crate::records::{ReleaseRecord, require_valid};
+use crate::record::{ReleaseRecord, require_valid};
 use crate::release::{Brief, Fleet, require_literal};
 use crate::render::Subject;
 use crate::roll::{Driver, is_driver_of};

@@ -13,7 +13,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::json;
 
 use crate::engine::{Draft, Flow, Stop};
-use crate::records::{self, ReleaseRecord};
+use crate::record::{self, ReleaseRecord};
 use crate::render::Subject;
 
 type Releases = Collection<ReleaseRecord>;
@@ -50,8 +50,8 @@ impl Brief {
 
     pub fn subject(&self, release: &ReleaseRecord) -> Subject {
         let (owner, spec) = (release.owner(), &release.spec);
-        let values = records::object(&self.values_json);
-        let mut document = records::document(&spec.document_json, &owner, &values);
+        let values = record::object(&self.values_json);
+        let mut document = record::document(&spec.document_json, &owner, &values);
         if !spec.node_selector.is_empty() {
             document["spec"]["nodeSelector"] = json!(spec.node_selector);
         }

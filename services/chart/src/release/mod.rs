@@ -21,7 +21,7 @@ pub use self::plan::require_literal;
 use crate::cluster::{NodeSight, Selection};
 use crate::engine::{self, Written};
 use crate::preflight::{self, Candidate};
-use crate::records::ReleaseRecord;
+use crate::record::ReleaseRecord;
 use crate::{State, roll};
 
 pub struct ReleaseController(pub Arc<State>);

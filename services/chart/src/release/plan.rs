@@ -16,7 +16,7 @@ use super::{Memory, Step};
 use crate::cluster::{Feed, Live, Selection};
 use crate::desired::{Desired, Kind, OWNED_LABEL, Stage};
 use crate::engine::{Draft, Flow, Order, Progress, Stop, Variants};
-use crate::records::{ReleaseRecord, Verdict, require_valid};
+use crate::record::{ReleaseRecord, Verdict, require_valid};
 use crate::roll::{self, Driver, is_driver, is_driver_of};
 use crate::{NO_CLUSTER, State, assignment};
 

@@ -6,10 +6,12 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use humantime::format_duration;
+use rackwright_claims::ClaimSight;
 use rackwright_mesh::status::bounded;
 use rackwright_proto::change::v1::{AssignmentState, AssignmentStatus, Disruption};
 use rackwright_proto::firmware::v1::Update;
 use rackwright_proto::maintenance::v1::ClaimState;
+use rackwright_proto::owner_for_rollout;
 use rackwright_store::reconcile::Next;
 use rackwright_store::{Known, Proto};
 
@@ -42,8 +44,21 @@ impl<'a> Draft<'a> {
     /// The assignment, if its work may be done in the visit under way, or in one yet to begin.
     pub fn served_assignment(&self) -> Option<&'a AssignmentRecord> {
         let is_served = matches!(self.progress(), Some(Progress::Accepted | Progress::Begun))
-            && self.record.visit.as_deref().is_none_or(Visit::is_assigned);
+            && self.record.visit.as_deref().map_or(!self.is_in_other_window(), Visit::is_assigned);
         self.assignment().filter(|_| is_served)
+    }
+
+    /// Such a claim may get a window that the rollout has not asked for, and in which nobody drains
+    /// the node, counts a failure or heeds a pause.
+    fn claim_ignores_rollout(&self) -> bool {
+        let leader = self.assignment().map(|it| owner_for_rollout(&it.spec.rollout));
+        let ignores = |(claim, leader): (&ClaimSight, _)| !claim.spec.expected_owners.contains(&leader);
+        self.progress() == Some(&Progress::Accepted)
+            && self.facts.claim.present().zip(leader).is_some_and(ignores)
+    }
+
+    fn is_in_other_window(&self) -> bool {
+        self.facts.claim.present().is_some_and(ClaimSight::has_window) && self.claim_ignores_rollout()
     }
 
     /// An assignment that goes takes its failures along, but for a flash that may still be running.
@@ -323,7 +338,10 @@ impl<'a> Draft<'a> {
                 causes => (Refused, causes.join("; ")),
             },
             _ if self.is_denied() => (Refused, DENIED.into()),
-            _ if is_claimed => (Claimed, "waiting for a window that reboots".into()),
+            _ if self.is_in_other_window() => {
+                (Unspecified, "waiting for the end of a window that is not the rollout's".into())
+            }
+            _ if is_claimed && !self.claim_ignores_rollout() => (Claimed, "waiting for a window that reboots".into()),
             _ => {
                 let filing = || format!("filing its claim{}", self.trouble_with(&self.filing()));
                 (Unspecified, self.unfitness().unwrap_or_else(filing))

@@ -14,7 +14,7 @@ use rackwright_store::{Collection, Key, Proto};
 use tonic::Result;
 
 use crate::ledger::Ledger;
-use crate::records::{BalancerRecord, ClusterRecord, LoginRecord, VmRecord, phase};
+use crate::record::{BalancerRecord, ClusterRecord, LoginRecord, VmRecord, phase};
 
 pub struct Logins(pub Collection<LoginRecord>);
 pub struct Clusters;

@@ -11,7 +11,7 @@ use rackwright_store::reconcile::{Controller, Next};
 use serde_json::json;
 
 use super::{Failure, Logins, Step, decide, keep, note};
-use crate::records::LoginRecord;
+use crate::record::LoginRecord;
 
 const LIFETIME: Duration = Duration::from_hours(24);
 /// The token is good for less time than the certificate, so only renewals keep the login.

@@ -17,7 +17,7 @@ use crate::State;
 use crate::agents::NO_HOST;
 use crate::ledger::Pace;
 use crate::plan::Why;
-use crate::records::LoginRecord;
+use crate::record::LoginRecord;
 
 pub struct Logins(pub Arc<State>);
 

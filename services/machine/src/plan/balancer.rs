@@ -15,7 +15,7 @@ use rackwright_store::reconcile::Plan;
 use super::replicas::{Change, Roster, has_failed};
 use super::{Chore, Halt, Moment, Step, Why, await_sync, check_handling, check_spec, some_of};
 use crate::ledger::{Dealings, Item, Memory, Pace, Part, Place};
-use crate::records::{BalancerRecord, ClusterRecord, VmRecord};
+use crate::record::{BalancerRecord, ClusterRecord, VmRecord};
 
 /// Well within a claim's lease of ten minutes.
 const RENEWAL: Duration = Duration::from_secs(120);

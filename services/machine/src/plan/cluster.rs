@@ -13,7 +13,7 @@ use rackwright_store::reconcile::Plan;
 
 use super::{Halt, Moment, Step, Why, await_sync, check_handling, check_spec, some_of};
 use crate::ledger::{Dealings, Item, Memory, Part, Place, mark};
-use crate::records::ClusterRecord;
+use crate::record::ClusterRecord;
 
 pub struct Surroundings<'a> {
     /// Every other cluster, in any namespace.

@@ -167,7 +167,7 @@ impl Halt {
 
 /// What stops any plan before it begins.
 fn check_handling(handling: Option<&Handling>, progress: &Option<Progress>) -> Result<(), Halt> {
-    let phase = crate::records::phase(progress);
+    let phase = crate::record::phase(progress);
     if phase == Phase::Gone {
         return Err(Halt::Gone);
     }

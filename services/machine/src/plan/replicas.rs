@@ -4,7 +4,7 @@ use rackwright_proto::machine::v1::*;
 
 use super::suffix;
 use crate::ledger::Place;
-use crate::records::{BalancerRecord, VmRecord, phase};
+use crate::record::{BalancerRecord, VmRecord, phase};
 
 #[derive(Debug, PartialEq)]
 pub enum Change {

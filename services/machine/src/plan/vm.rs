@@ -11,7 +11,7 @@ use rackwright_store::reconcile::Plan;
 
 use super::{Halt, Moment, Step, Why, await_sync, check_handling, check_spec, vm_order};
 use crate::ledger::{Dealings, Item, Memory, Part, Place, Stage};
-use crate::records::{ClusterRecord, VmRecord};
+use crate::record::{ClusterRecord, VmRecord};
 
 pub fn plan(
     record: &VmRecord,

@@ -17,7 +17,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::watch::{View, Watcher};
 use super::{Reach, client};
-use crate::records::{ClusterRecord, NodeRecord, Records};
+use crate::record::{ClusterRecord, NodeRecord, Records};
 use crate::schedule::HOME;
 use crate::scheduler::all;
 

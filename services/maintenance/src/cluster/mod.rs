@@ -39,7 +39,7 @@ use tokio::time::timeout;
 pub use self::client::check_kubeconfig;
 use self::drain::Round;
 use self::follow::Following;
-use crate::records::{Records, node_key};
+use crate::record::{Records, node_key};
 
 /// A pass that takes longer is given up. The next goes on from whatever it got done.
 const LONGEST_PASS: Duration = Duration::from_secs(30);

@@ -11,7 +11,7 @@ use rackwright_proto::Selector;
 use rackwright_proto::maintenance::v1::{Drain, DrainMode, DrainOptions};
 use regex::Regex;
 
-use crate::records::duration;
+use crate::record::duration;
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";

@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::client::NO_ANSWER;
 use super::{bounded, hold};
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 
 const PAGE: u32 = 500;
 /// The server ends each watch after this, which shows that it is still there.

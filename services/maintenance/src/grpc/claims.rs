@@ -15,7 +15,7 @@ use tonic::{Request, Response, Result, Status};
 use super::intake::{require_live, take_claim, take_report};
 use super::{actor, check_length, check_reason};
 use crate::history;
-use crate::records::{ClaimRecord, duration, node_key};
+use crate::record::{ClaimRecord, duration, node_key};
 use crate::schedule::{HOME, Unfit, check_target};
 use crate::scheduler::Scheduler;
 

@@ -19,7 +19,7 @@ use tonic::{Request, Response, Result};
 use super::check_length;
 use super::rules::require_no_namespace;
 use crate::cluster::check_kubeconfig;
-use crate::records::{ClusterRecord, NodeRecord, RestarterRecord, ServerRecord, WindowRecord};
+use crate::record::{ClusterRecord, NodeRecord, RestarterRecord, ServerRecord, WindowRecord};
 use crate::scheduler::{Scheduler, all};
 
 pub struct NodeApi {

@@ -9,7 +9,7 @@ use rackwright_store::{Key, Proto};
 use tonic::Result;
 
 use super::{check_length, refuse};
-use crate::records::{ClaimRecord, Told, WindowInbox, WindowRecord};
+use crate::record::{ClaimRecord, Told, WindowInbox, WindowRecord};
 use crate::schedule::HOME;
 
 pub fn take_claim(

@@ -10,7 +10,7 @@ use rackwright_store::{Key, Proto};
 use tonic::{Request, Response, Result, Status};
 
 use crate::durations::Durations;
-use crate::records::{LimitRecord, PolicyRecord, PoolRecord, node_key, unsaved};
+use crate::record::{LimitRecord, PolicyRecord, PoolRecord, node_key, unsaved};
 use crate::schedule::{All, Unfit, World, forecast, units};
 use crate::scheduler::Scheduler;
 

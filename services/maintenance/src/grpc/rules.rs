@@ -13,7 +13,7 @@ use rackwright_store::{Proto, resource_service};
 use tonic::Result;
 
 use super::{check_length, refuse};
-use crate::records::{LimitRecord, PolicyRecord, PoolRecord};
+use crate::record::{LimitRecord, PolicyRecord, PoolRecord};
 use crate::schedule::{HOME, PoolRules};
 
 pub struct PolicyApi {

@@ -15,7 +15,7 @@ use tonic::{Request, Response, Result, Status};
 use super::intake::take_mirror;
 use super::{actor, check_reason};
 use crate::history;
-use crate::records::{EntryRecord, WindowRecord};
+use crate::record::{EntryRecord, WindowRecord};
 use crate::schedule::HOME;
 use crate::scheduler::Scheduler;
 

@@ -7,7 +7,7 @@ use rackwright_store::Stored;
 
 use super::{Change, World};
 use crate::history;
-use crate::records::ClaimRecord;
+use crate::record::ClaimRecord;
 
 /// Owners could not renew while the service was away.
 const GRACE_AFTER_START: Duration = Duration::from_secs(60);

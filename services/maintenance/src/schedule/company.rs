@@ -12,7 +12,7 @@ use super::World;
 use super::fleet::{Fleet, UnitId};
 use super::queue::Waiting;
 use super::windows::OpenWindows;
-use crate::records::ClaimRecord;
+use crate::record::ClaimRecord;
 
 type Claim = Stored<ClaimRecord>;
 

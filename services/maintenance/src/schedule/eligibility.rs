@@ -6,7 +6,7 @@ use super::World;
 use super::fleet::{Fleet, Unit, UnitId};
 use super::policies::Policies;
 use super::pools::Pools;
-use crate::records::{ClaimRecord, host_key, node_key};
+use crate::record::{ClaimRecord, host_key, node_key};
 
 /// Why a claim cannot be served, whatever the budgets.
 #[derive(Debug, thiserror::Error)]

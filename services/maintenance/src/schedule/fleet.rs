@@ -10,7 +10,7 @@ use rackwright_proto::meta::v1::Origin;
 use rackwright_store::{Key, Stored};
 
 use super::World;
-use crate::records::{NodeRecord, RestarterRecord, ServerRecord, host_key, node_key, time};
+use crate::record::{NodeRecord, RestarterRecord, ServerRecord, host_key, node_key, time};
 
 pub const HOME: &str = DEFAULT_NAMESPACE;
 const CLUSTER_LABEL: &str = "rackwright.io/cluster";

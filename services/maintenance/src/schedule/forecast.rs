@@ -16,7 +16,7 @@ use super::policies::Policies;
 use super::pools::Pools;
 use super::rounds::Rounds;
 use super::windows::OpenWindows;
-use crate::records::{ClaimRecord, unsaved};
+use crate::record::{ClaimRecord, unsaved};
 use crate::window::drain_under;
 
 pub struct Forecast {

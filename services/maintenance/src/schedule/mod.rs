@@ -34,7 +34,7 @@ use self::policies::Policies;
 pub use self::pools::PoolRules;
 use self::pools::Pools;
 use self::windows::OpenWindows;
-use crate::records::*;
+use crate::record::*;
 
 /// In the order of their keys.
 pub type All<T> = Vec<Arc<Stored<T>>>;

@@ -9,7 +9,7 @@ use rackwright_store::Stored;
 
 use super::World;
 use super::fleet::{Fleet, Unit, UnitId};
-use crate::records::PolicyRecord;
+use crate::record::PolicyRecord;
 
 pub struct Policy<'a> {
     pub stored: &'a Arc<Stored<PolicyRecord>>,

@@ -14,7 +14,7 @@ use super::rounds::{Limit, Seat};
 use super::statuses::NODES_LISTED;
 use super::windows::OpenWindows;
 use super::{Change, World};
-use crate::records::PoolRecord;
+use crate::record::PoolRecord;
 
 /// A pool's spec, as far as it can be read.
 pub struct PoolRules {

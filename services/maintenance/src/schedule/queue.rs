@@ -16,7 +16,7 @@ use super::pools::Pools;
 use super::tickets::tickets;
 use super::windows::OpenWindows;
 use super::{Change, World};
-use crate::records::{ClaimRecord, WindowRecord};
+use crate::record::{ClaimRecord, WindowRecord};
 
 /// How long a direct claim that has ended stays for its owner to read.
 const KEEP_ENDED: Duration = Duration::from_hours(24);

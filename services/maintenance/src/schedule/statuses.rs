@@ -9,7 +9,7 @@ use super::policies::Policies;
 use super::pools::Pools;
 use super::{Change, World};
 use crate::history;
-use crate::records::{LimitRecord, PolicyRecord, ServerRecord, host_key, time};
+use crate::record::{LimitRecord, PolicyRecord, ServerRecord, host_key, time};
 
 pub const NODES_LISTED: usize = 100;
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rackwright_store::Stored;
 
 use super::World;
-use crate::records::ClaimRecord;
+use crate::record::ClaimRecord;
 
 /// Gives each new claim its place, oldest first. An owner's claims take consecutive numbers, and a
 /// newcomer starts from the number being served, so one owner's thousands do not starve another's one.

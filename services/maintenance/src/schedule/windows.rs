@@ -11,7 +11,7 @@ use super::claims::{self, Standing};
 use super::fleet::{Fleet, HOME, Unit, UnitId};
 use super::{Change, World};
 use crate::history;
-use crate::records::{ClaimRecord, Sight, WindowRecord, host_key, node_key, time};
+use crate::record::{ClaimRecord, Sight, WindowRecord, host_key, node_key, time};
 use crate::window::turn_of;
 
 /// Leaves room in a Kubernetes name, or a label's value, for the suffix.

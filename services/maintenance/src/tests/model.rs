@@ -11,7 +11,7 @@ use rackwright_store::reconcile::{Controller, Next};
 use rackwright_store::{Key, Proto, Resource, Revision, Stored};
 
 use super::peers::{Machine, Watches};
-use crate::records::*;
+use crate::record::*;
 use crate::schedule::{All, Change, HOME, World, schedule};
 use crate::window::{Facts, Outcome, WindowController, plan};
 

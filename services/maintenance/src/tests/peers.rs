@@ -12,7 +12,7 @@ use rackwright_store::{Key, Proto};
 use super::model::{Model, key, put};
 use crate::cluster::Secured;
 use crate::grpc::intake::take_mirror;
-use crate::records::{WindowRecord, node_key, unsaved};
+use crate::record::{WindowRecord, node_key, unsaved};
 use crate::schedule::All;
 use crate::window::{Outcome, Step};
 

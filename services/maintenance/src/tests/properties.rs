@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rackwright_proto::maintenance::v1::*;
 
 use super::model::{GROUP, MINUTE, Model, claim_on, key};
-use crate::records::{ClaimRecord, NodeRecord};
+use crate::record::{ClaimRecord, NodeRecord};
 
 const SEEDS: u64 = 60;
 const EVENTS: usize = 150;

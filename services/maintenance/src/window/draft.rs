@@ -9,7 +9,7 @@ use rackwright_proto::maintenance::v1::{NodeName, Participant, RebootStep};
 use rackwright_store::reconcile::Next;
 
 use super::{Outcome, Step};
-use crate::records::{WindowRecord, time};
+use crate::record::{WindowRecord, time};
 
 /// Between looks at a node's pods, and between attempts at a cluster that fails.
 pub const LOOK_EVERY: Duration = Duration::from_secs(2);

@@ -11,7 +11,7 @@ use rackwright_proto::maintenance::v1::{
 
 use super::draft::{Draft, Flow};
 use super::{Outcome, Step};
-use crate::records::duration;
+use crate::record::duration;
 
 const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_hours(1);
 

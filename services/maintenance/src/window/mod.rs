@@ -23,7 +23,7 @@ pub use self::drain::drain_under;
 pub use self::plan::plan;
 pub use self::turn::turn_of;
 use crate::cluster::{Clusters, Secured};
-use crate::records::WindowRecord;
+use crate::record::WindowRecord;
 
 #[derive(Debug)]
 pub enum Step {

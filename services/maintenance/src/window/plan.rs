@@ -11,7 +11,7 @@ use rackwright_store::reconcile::{Next, Plan};
 use super::draft::{Draft, Facts, Flow, LOOK_EVERY};
 use super::turn::{has_to_stage, has_to_verify};
 use super::{Outcome, Step};
-use crate::records::WindowRecord;
+use crate::record::WindowRecord;
 use crate::schedule::NOTICE_TIME;
 
 const MOST_REBOOTS: u32 = 4;

@@ -2,7 +2,7 @@
 
 use rackwright_proto::maintenance::v1::{ClaimState, Participant, Report, Timing, WindowPhase};
 
-use crate::records::WindowRecord;
+use crate::record::WindowRecord;
 
 pub fn timing(participant: &Participant) -> Timing {
     participant.spec.as_ref().map_or(Timing::Never, |spec| spec.timing())

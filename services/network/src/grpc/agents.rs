@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Result, Status};
 
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 use crate::{State, plan, tokens};
 
 const LONGEST_MESSAGE: usize = 2000;

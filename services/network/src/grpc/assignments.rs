@@ -12,7 +12,7 @@ use rackwright_store::api::{Kind, Reader, Verbs, View};
 use rackwright_store::{Proto, resource_service};
 use tonic::Result;
 
-use crate::records::AssignmentRecord;
+use crate::record::AssignmentRecord;
 
 pub struct AssignmentApi {
     pub verbs: Verbs<Assignments>,

@@ -15,7 +15,7 @@ use tonic::{Request, Response, Result};
 
 use super::{objections, outside_namespace, refuse_if_direct};
 use crate::State;
-use crate::records::ConfigRecord;
+use crate::record::ConfigRecord;
 
 pub struct ConfigApi {
     pub verbs: Verbs<Configs>,

@@ -13,7 +13,7 @@ use tonic::Result;
 
 use super::{objections, outside_namespace, refuse_if_direct};
 use crate::State;
-use crate::records::NetworkRecord;
+use crate::record::NetworkRecord;
 
 pub struct NetworkApi {
     pub verbs: Verbs<Networks>,

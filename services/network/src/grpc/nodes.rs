@@ -14,7 +14,7 @@ use tonic::{Request, Response, Result};
 
 use crate::State;
 use crate::enrolment::Enrolment;
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 
 pub struct NodeApi {
     pub verbs: Verbs<Nodes>,

@@ -16,7 +16,7 @@ use tonic::{Request, Response, Result, Status};
 use super::{objections, outside_namespace, refuse_if_direct};
 use crate::State;
 use crate::holds::Had;
-use crate::records::{NodeRecord, PolicyRecord};
+use crate::record::{NodeRecord, PolicyRecord};
 use crate::rulebook::Rulebook;
 
 pub struct PolicyApi {

@@ -17,7 +17,7 @@ use tonic::{Request, Response, Result, Status};
 use super::policies::review_among;
 use crate::State;
 use crate::preview::Forecaster;
-use crate::records::PolicyRecord;
+use crate::record::PolicyRecord;
 use crate::rulebook::Rulebook;
 
 const CHUNK_BYTES: usize = 512 << 10;

@@ -9,7 +9,7 @@ use rackwright_store::Proto;
 
 use super::layout::effect;
 use crate::holds::{Frozen, Had, Kept};
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 use crate::rulebook::{HeldPolicy, Rulebook};
 
 /// Gives the node an entry for each held policy, and for no other.

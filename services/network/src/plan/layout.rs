@@ -8,7 +8,7 @@ use ring::digest::{SHA256, digest};
 
 use super::{held, merge, plugin};
 use crate::holds::{Had, Kept};
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 use crate::rulebook::{self, Policy, Rulebook};
 
 /// What some policies make of a node.

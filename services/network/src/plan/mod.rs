@@ -24,7 +24,7 @@ use rackwright_store::{Backoff, Known};
 pub use self::orders::orders;
 use crate::agents::Presence;
 use crate::maintenance::RestarterSight;
-use crate::records::{AssignmentRecord, NodeRecord};
+use crate::record::{AssignmentRecord, NodeRecord};
 use crate::rulebook::Rulebook;
 
 /// Between one call and the same again, in which a watch shows what the first changed.

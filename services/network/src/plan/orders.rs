@@ -2,7 +2,7 @@
 
 use rackwright_proto::network::v1::{Orders, Permit};
 
-use crate::records::{Grant, NodeRecord};
+use crate::record::{Grant, NodeRecord};
 use crate::rulebook::Rulebook;
 
 /// `is_in_touch` is whether maintenance can be asked.

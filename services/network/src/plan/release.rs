@@ -17,7 +17,7 @@ use crate::agents::Presence;
 use crate::holds::{Ending, Release};
 use crate::maintenance::OWNER;
 use crate::preview::needs;
-use crate::records::{AssignmentRecord, NodeRecord, Turn};
+use crate::record::{AssignmentRecord, NodeRecord, Turn};
 use crate::rulebook::Rulebook;
 
 const AGENT_AWAY: &str = "its agent is not connected";

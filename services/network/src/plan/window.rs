@@ -18,7 +18,7 @@ use rackwright_store::reconcile::Next;
 use super::{Facts, Step, release};
 use crate::agents::Presence;
 use crate::maintenance::claim_on;
-use crate::records::{Grant, NodeRecord, Setback, Turn};
+use crate::record::{Grant, NodeRecord, Setback, Turn};
 
 /// Thousands of claims may wait for days, and each renewal is a write.
 const LEASE_IN_THE_QUEUE: Duration = Duration::from_hours(3);

@@ -6,7 +6,7 @@ use rackwright_proto::change::v1::Difference;
 use rackwright_proto::network::v1::{Bridge, VfGroup};
 use serde_json::Value;
 
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 
 /// By subject.
 type Aspects = BTreeMap<String, String>;

@@ -6,7 +6,7 @@ use rackwright_rules::sriov::compare::UNSET_GUID;
 
 use crate::holds::Had;
 use crate::plan::held;
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 use crate::rulebook::Rulebook;
 
 #[derive(Default)]

@@ -12,7 +12,7 @@ use rackwright_proto::network::v1::{FindingKind, Progress};
 use crate::agents::Presence;
 use crate::maintenance::OWNER;
 use crate::plan::{held, layout};
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 use crate::rulebook::Rulebook;
 
 const MOST_FINDINGS: usize = 20;

@@ -8,7 +8,7 @@ use rackwright_rules::sriov::compare::{
     virtual_difference,
 };
 
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 use crate::rulebook::Rulebook;
 
 /// The disruption, problems and notes of a forecast.

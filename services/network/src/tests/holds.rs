@@ -14,7 +14,7 @@ use crate::agents::Presence;
 use crate::assignments;
 use crate::holds::Had;
 use crate::plan::Step;
-use crate::records::{AssignmentRecord, Turn};
+use crate::record::{AssignmentRecord, Turn};
 
 const OLD: [&str; 1] = ["ens1f0 4: a 0-3"];
 const NEW: [&str; 1] = ["ens1f0 8: a 0-7"];

@@ -3,7 +3,7 @@
 use rackwright_proto::network::v1::{Membership, NicSelector};
 
 use super::{World, policy};
-use crate::records::PolicyRecord;
+use crate::record::PolicyRecord;
 
 #[test]
 fn an_overridden_policy_is_told_by_whom() {

@@ -20,7 +20,7 @@ use rackwright_store::{Known, Proto};
 use crate::agents::Presence;
 use crate::maintenance::RestarterSight;
 use crate::plan::{self, Call, Facts, Step};
-use crate::records::{AssignmentRecord, NodeRecord, PolicyRecord};
+use crate::record::{AssignmentRecord, NodeRecord, PolicyRecord};
 use crate::rulebook::Rulebook;
 
 const MINUTE: Duration = Duration::from_secs(60);

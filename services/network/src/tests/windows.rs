@@ -8,7 +8,7 @@ use rackwright_store::{Known, Proto};
 use super::{MINUTE, World, policy};
 use crate::agents::Presence;
 use crate::plan::Step;
-use crate::records::Turn;
+use crate::record::Turn;
 
 impl World {
     /// Returns the claim that is filed for an agent with this need.

@@ -17,7 +17,7 @@ use crate::State;
 use crate::cluster::condition;
 use crate::desired::{Desired, HASH_ANNOTATION, MODULE_OWNED_LABEL, OWNED_LABEL, Wanted};
 use crate::module::ModuleController;
-use crate::records::{ModuleRecord, ReleaseRecord};
+use crate::record::{ModuleRecord, ReleaseRecord};
 use crate::release::{self, ReleaseController};
 
 /// The plugin follows the job. Version 2 changes both, and drops the rest.
@@ -142,6 +142,30 @@ fn a_release_is_applied_in_order() {
     })
     .also(Point::Call, Fault::LostStore)
     .check();
+}
+
+#[test]
+fn what_somebody_makes_just_before_an_apply_does_not_become_ours() {
+    let bench = Bench::new();
+    for (name, is_replaced) in [("a new object", false), ("a replaced object", true)] {
+        Workflow::new(format!("chart: {name} of somebody else's"), |trial: &Trial| {
+            let mut world = bench.world::<ReleaseController>(trial);
+            if is_replaced {
+                world.apply("1");
+                world.settle(|_| {});
+            }
+            world.server.lock().intruder = Some("plugin");
+            trial.begin();
+            world.apply("2");
+            world.settle(|_| {});
+            world.server.lock().age();
+            world.delete();
+            world.settle(|_| {});
+            assert_eq!(config_maps(&world), ["foreign", "plugin"]);
+            world
+        })
+        .check();
+    }
 }
 
 fn check_upgrade<C: Loop>(name: &str) {

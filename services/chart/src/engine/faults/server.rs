@@ -25,6 +25,8 @@ pub struct Server {
     /// What has ended the service. Nothing more arrives from it.
     pub blow: Option<Fault>,
     pub version: u64,
+    /// Somebody makes this ConfigMap anew just as the next write to it arrives.
+    pub intruder: Option<&'static str>,
     kinds: BTreeMap<String, Objects>,
     caches: BTreeMap<String, Cached<Objects>>,
 }
@@ -128,6 +130,10 @@ impl Server {
                 found.map(Arc::unwrap_or_clone).ok_or(StatusCode::NOT_FOUND)
             }
             _ => {
+                if self.intruder.take_if(|it| *it == name).is_some() {
+                    self.remove(plural, name);
+                    self.patch(plural, name, &json!({"metadata": {"namespace": "ns"}}));
+                }
                 let reply =
                     self.trial.clone().call(step, || self.write(method, plural, name, body));
                 self.deliver(reply)?
@@ -136,7 +142,13 @@ impl Server {
     }
 
     fn write(&mut self, method: &Method, plural: &str, name: &str, body: &Value) -> Answer {
+        let is_other = |field: &str, object: &Value| {
+            body["metadata"].get(field).is_some_and(|it| *it != object["metadata"][field])
+        };
         match (method.as_str(), self.get(plural, name).cloned()) {
+            ("PATCH", Some(it)) if is_other("resourceVersion", &it) => Err(StatusCode::CONFLICT),
+            ("PATCH", Some(it)) if is_other("uid", &it) => Err(StatusCode::UNPROCESSABLE_ENTITY),
+            ("PATCH", None) if is_other("uid", &Value::Null) => Err(StatusCode::CONFLICT),
             ("PATCH", Some(job)) if plural == "jobs" && job["spec"] != body["spec"] => {
                 Err(StatusCode::UNPROCESSABLE_ENTITY)
             }

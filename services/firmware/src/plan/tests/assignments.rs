@@ -333,6 +333,36 @@ fn its_claim_waits_for_the_rollouts_window_and_keeps_its_spec_in_that() {
 }
 
 #[test]
+fn a_window_that_its_own_claim_has_joined_already_does_only_the_hosts_own_work() {
+    let mut world = World::live();
+    world.want_settings([("Retries", "9")]);
+    world.run(MINUTE);
+    world.claim.as_mut().unwrap().state = ClaimState::Waiting;
+    world.assign(&[("bios", "2")], TURBO_OFF);
+    assert!(reaches(&mut world, Unspecified).contains("not the rollout's"));
+
+    world.open_window();
+    reaches(&mut world, Claimed);
+    assert!(world.machine.patches == [["Retries"]] && world.machine.flashes.is_empty());
+    after_window(&mut world, Done);
+    assert!(world.machine.flashes == ["bios"] && world.machine.boots == 2);
+}
+
+#[test]
+fn it_is_claimed_only_once_its_claim_waits_for_the_rollout() {
+    let mut world = World::live();
+    world.want_settings([("Retries", "9")]);
+    world.run(MINUTE);
+    world.assign(&[("bios", "2")], []);
+    world.run_until(HOUR, |world| {
+        let is_claimed = world.status().state() == Claimed;
+        assert!(!is_claimed || world.seen_claim().spec.expected_owners == ["rollout/spring"]);
+        is_claimed
+    });
+    assert_eq!(world.status().state(), Claimed);
+}
+
+#[test]
 fn a_hold_whose_assignment_never_comes_back_lasts_as_long_as_a_flash_may() {
     let mut world = provisioned();
     world.assign(&[("bios", "2")], []);

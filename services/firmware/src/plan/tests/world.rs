@@ -238,6 +238,11 @@ impl World {
         self.claim.as_mut().expect("no claim is filed").state = ClaimState::Working;
     }
 
+    /// As the last plan saw it.
+    pub fn seen_claim(&self) -> &ClaimSight {
+        self.seen_claim.seen().as_ref().expect("no claim is seen")
+    }
+
     pub fn answer(&self) -> GateAnswer {
         self.host.gate.answer.clone().unwrap_or_default()
     }

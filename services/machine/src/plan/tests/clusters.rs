@@ -2,7 +2,7 @@ use rackwright_proto::machine::v1::*;
 
 use super::*;
 use crate::plan::cluster::{Surroundings, plan};
-use crate::records::{ClusterRecord, phase};
+use crate::record::{ClusterRecord, phase};
 
 pub fn cluster(name: &str) -> ClusterRecord {
     let spec = ClusterSpec {

@@ -8,7 +8,7 @@ use super::machines::{ALL, machine};
 use super::site::{LATE_EFFECT, Site};
 use super::{SECOND, World, metadata};
 use crate::ledger::Part;
-use crate::records::{BalancerRecord, phase};
+use crate::record::{BalancerRecord, phase};
 
 fn workflow<S: Fn(&Trial) -> Site>(name: &str, story: S) -> Workflow<S> {
     Workflow::new(format!("machine: {name}"), story).also(Point::Call, LATE_EFFECT)

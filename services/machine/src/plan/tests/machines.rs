@@ -4,7 +4,7 @@ use rackwright_proto::machine::v1::*;
 use super::*;
 use crate::ledger::Place;
 use crate::plan::vm::plan;
-use crate::records::VmRecord;
+use crate::record::VmRecord;
 
 pub fn machine(name: &str) -> VmRecord {
     let spec = VirtualMachineSpec {

@@ -4,7 +4,7 @@ use super::machines::machine;
 use super::metadata;
 use crate::ledger::Place;
 use crate::plan::replicas::{Change, Roster};
-use crate::records::{BalancerRecord, VmRecord};
+use crate::record::{BalancerRecord, VmRecord};
 
 fn replica(name: &str, version: &str, state: VmState) -> VmRecord {
     let mut record = machine(name);

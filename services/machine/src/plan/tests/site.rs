@@ -18,7 +18,7 @@ use crate::grpc::kinds::{Balancers, Clusters, Vms};
 use crate::ledger::{Answer, Call, Item, Memory, Part, Verb};
 use crate::plan::balancer::DoneChore;
 use crate::plan::{Chore, Step, balancer, cluster, vm};
-use crate::records::{BalancerRecord, ClusterRecord, VmRecord, phase};
+use crate::record::{BalancerRecord, ClusterRecord, VmRecord, phase};
 
 /// The call times out, and takes effect ten seconds later.
 pub const LATE_EFFECT: Fault = Fault::Own("a late effect");

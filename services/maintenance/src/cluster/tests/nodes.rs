@@ -8,7 +8,7 @@ use serde_json::json;
 use super::patched;
 use crate::cluster::follow::{Change, Listed, Nodes, changes, without_aliases};
 use crate::cluster::watch::record;
-use crate::records::NodeRecord;
+use crate::record::NodeRecord;
 
 /// From nodes written as NAME=UID.
 fn nodes(cluster: &str, nodes: &str) -> Nodes {

@@ -1,4 +1,4 @@
-//! What is stored.
+//! What the service stores.
 
 use std::time::SystemTime;
 
