@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor};
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -56,7 +57,10 @@ pub fn parse_bundle(pem: &[u8], title: &str) -> Result<Vec<Certificate>, Error> 
 /// For [`Trust::Verify`], reads the system's roots from disk, and adds `extra`.
 pub fn client_config(trust: &Trust, extra: &[Certificate]) -> Result<ClientConfig, Error> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, and nor have BMCs")]
-    let provider = Arc::new(crypto::ring::default_provider());
+    let mut provider = crypto::ring::default_provider();
+    // The default puts P-384 first, which alone costs more than all the rest of a poll.
+    provider.kx_groups = vec![X25519, SECP256R1, SECP384R1];
+    let provider = Arc::new(provider);
     let vouched = |system: Vec<Certificate>, listed: Vec<Certificate>| {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(system.into_iter().chain(listed.iter().cloned()));
