@@ -6,9 +6,9 @@ use rackwright_proto::meta::v1::{Metadata, Origin};
 use rackwright_proto::{WireDuration, claim_name};
 
 use crate::Problem;
-use crate::error::suggestion;
 use crate::kubernetes::{annotation_path, duration, metadata_rules, metadata_to_proto};
 use crate::metal3::keys::RACKWRIGHT_ANNOTATION_PREFIX;
+use crate::typo::suggestion;
 
 /// How long a requester may keep its node, such as `4h`.
 pub const LEASE_ANNOTATION: &str = "rackwright.io/lease";
@@ -38,10 +38,6 @@ pub(crate) fn name(meta: &ObjectMeta) -> &str {
 
 pub(crate) fn node_target(name: &str) -> Target {
     Target { node: Some(NodeName { name: name.into(), ..NodeName::default() }), host: None }
-}
-
-pub(crate) fn node_of(spec: &ClaimSpec) -> Option<&str> {
-    Some(&spec.target.as_ref()?.node.as_ref()?.name)
 }
 
 pub(crate) fn assemble(meta: &ObjectMeta, origin: Origin, spec: ClaimSpec) -> Claim {

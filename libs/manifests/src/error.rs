@@ -1,3 +1,5 @@
+//! What is wrong with a manifest, and where.
+
 use std::collections::HashSet;
 use std::fmt;
 
@@ -84,26 +86,6 @@ pub(crate) fn once_per_field(mut first: Vec<Problem>, mut second: Vec<Problem>) 
 pub(crate) fn child_path(parent: &str, name: &str) -> String {
     let name = name.escape_debug();
     if parent.is_empty() { name.to_string() } else { format!("{parent}.{name}") }
-}
-
-/// The candidate that `word` is most likely a misspelling of.
-pub(crate) fn closest<'a>(
-    word: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    candidates
-        .into_iter()
-        .filter(|candidate| word.len() <= 2 * candidate.len())
-        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
-        .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(3))
-        .min()
-        .map(|(_, candidate)| candidate)
-}
-
-/// Ends a message about an unknown `word` with a suggestion, if there is one to make.
-pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    closest(word, candidates).map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default()
 }
 
 /// A field of the API as manifests usually spell it.

@@ -18,6 +18,7 @@ pub mod sriov;
 pub mod sro;
 #[cfg(test)]
 mod tests;
+mod typo;
 mod word;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

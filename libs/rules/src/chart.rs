@@ -8,13 +8,13 @@ use rackwright_proto::chart::v1::{
 use serde_json::Value;
 use url::Url;
 
+use crate::names::{is_dns_label, is_dns_name, is_label_key, is_label_value};
 use crate::violation::{Rule, Violation, Violations};
 
 /// What is left of a label's 63 characters in `state-NAME-0000`.
 const LONGEST_RELEASE_NAME: usize = 52;
 /// Helm's own limit.
 const LONGEST_MODULE_NAME: usize = 53;
-const LONGEST_LABEL: usize = 63;
 /// As in a manifest.
 const DEEPEST_JSON: usize = 64;
 
@@ -188,29 +188,6 @@ fn nests_too_deep(json: &str) -> bool {
 
 fn has_fragment(text: &str) -> bool {
     text.contains("{{")
-}
-
-fn is_label_key(key: &str) -> bool {
-    match key.split_once('/') {
-        Some((prefix, name)) => is_dns_name(prefix) && is_label_value(name),
-        None => is_label_value(key),
-    }
-}
-
-fn is_label_value(text: &str) -> bool {
-    let is_word = |character: char| character.is_ascii_alphanumeric();
-    text.len() <= LONGEST_LABEL
-        && text.starts_with(is_word)
-        && text.ends_with(is_word)
-        && text.chars().all(|character| is_word(character) || "-_.".contains(character))
-}
-
-fn is_dns_label(text: &str) -> bool {
-    is_label_value(text) && !text.contains(|it: char| it.is_ascii_uppercase() || "_.".contains(it))
-}
-
-fn is_dns_name(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_dns_label)
 }
 
 #[cfg(test)]

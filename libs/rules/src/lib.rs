@@ -13,6 +13,7 @@ mod host_update;
 mod hours;
 mod mac;
 pub mod machine;
+mod names;
 mod node;
 pub mod password;
 mod policy;

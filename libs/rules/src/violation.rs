@@ -1,3 +1,5 @@
+//! What a check finds, and the rule that it breaks.
+
 use std::fmt;
 
 /// One way in which a resource is invalid.

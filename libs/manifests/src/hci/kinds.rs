@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::mirror::Version;
 use super::spec::TemplateSpec;
 use super::{GROUP, Object, v1alpha3, v1beta1, v1beta2};
-use crate::error::{closest, suggestion};
 use crate::schema::{Schema, declared, resource};
+use crate::typo::{closest, suggestion};
 use crate::{Problem, manifest};
 
 const PREFIX: &str = "AzureStackHCI";

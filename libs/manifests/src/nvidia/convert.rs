@@ -1,20 +1,17 @@
-//! Between a NodeMaintenance and the claim that it stands for.
+//! From a NodeMaintenance to the claim that it stands for.
 
 use kube::ResourceExt;
 use rackwright_proto::maintenance::v1::{
     Claim, ClaimSpec, Drain, DrainMode, DrainOptions, PodWait,
 };
-use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_proto::meta::v1::Origin;
 use rackwright_proto::{DEFAULT_NAMESPACE, WireDuration};
 
 use super::keys::KEEP_ANNOTATION;
 use super::maintenance::DEFAULT_DRAIN_SECONDS;
-use super::{
-    DrainSpec, NodeMaintenance, NodeMaintenanceSpec, PodEvictionFilter, WaitForPodCompletion,
-};
+use super::{NodeMaintenance, NodeMaintenanceSpec};
 use crate::Problem;
 use crate::claim::{self, LONGEST_LEASE, UNREADABLE_LEASE};
-use crate::kubernetes::metadata_from_proto;
 
 /// How the owner of every NodeMaintenance's claim begins.
 pub const OWNER_PREFIX: &str = "nvidia/";
@@ -87,41 +84,6 @@ fn drain(spec: &NodeMaintenanceSpec) -> Drain {
 /// The namespace and name of the NodeMaintenance that a claim with this owner stands for.
 pub fn maintenance_of_owner(owner: &str) -> Option<(&str, &str)> {
     owner.strip_prefix(OWNER_PREFIX)?.split_once('/')?.1.split_once('.')
-}
-
-/// `None` for a claim that stands for no NodeMaintenance. The status is left unset.
-pub fn maintenance_from_claim(claim: &Claim) -> Option<NodeMaintenance> {
-    let spec = claim.spec.as_ref()?;
-    let (requestor, _) = spec.owner.strip_prefix(OWNER_PREFIX)?.split_once('/')?;
-    let (namespace, name) = maintenance_of_owner(&spec.owner)?;
-    let metadata = Metadata {
-        namespace: namespace.into(),
-        name: name.into(),
-        ..claim.metadata.clone().unwrap_or_default()
-    };
-    let seconds = |duration: WireDuration| i32::try_from(duration.seconds).unwrap_or(i32::MAX);
-    let drain = spec.drain.clone().unwrap_or_default();
-    let (mode, options) = (drain.mode(), drain.options.unwrap_or_default());
-    let filter = |pattern| PodEvictionFilter { by_resource_name_regex: Some(pattern) };
-    let drain_spec = DrainSpec {
-        force: options.force,
-        pod_selector: drain.pod_selector,
-        timeout_seconds: options.timeout.map(seconds),
-        delete_empty_dir: options.delete_empty_dir_data,
-        pod_eviction_filters: drain.resource_name_patterns.into_iter().map(filter).collect(),
-    };
-    let spec = NodeMaintenanceSpec {
-        requestor_id: requestor.into(),
-        additional_requestors: Vec::new(),
-        node_name: claim::node_of(spec)?.into(),
-        cordon: Some(!matches!(mode, DrainMode::Skip | DrainMode::EvictUncordoned)),
-        wait_for_pod_completion: drain.wait_for_pods.map(|wait| WaitForPodCompletion {
-            pod_selector: wait.pod_selector,
-            timeout_seconds: wait.timeout.map_or(0, seconds),
-        }),
-        drain_spec: (!matches!(mode, DrainMode::Skip | DrainMode::Cordon)).then_some(drain_spec),
-    };
-    Some(NodeMaintenance { metadata: metadata_from_proto(metadata), spec, status: None })
 }
 
 pub(crate) fn maintenance_rules(maintenance: &NodeMaintenance) -> Vec<Problem> {

@@ -8,9 +8,7 @@ mod status;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 pub(crate) use convert::maintenance_rules;
-pub use convert::{
-    OWNER_PREFIX, maintenance_from_claim, maintenance_of_owner, maintenance_to_claim,
-};
+pub use convert::{OWNER_PREFIX, maintenance_of_owner, maintenance_to_claim};
 pub use maintenance::*;
 pub use status::status_from_claim;
 

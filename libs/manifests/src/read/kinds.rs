@@ -1,9 +1,10 @@
 //! Tells a kind that is handled from one that is not, and both from a misspelling.
 
-use crate::error::{Problem, closest, suggestion};
+use crate::error::Problem;
 use crate::hci;
 use crate::manifest::{GROUPS, Group, Kind};
 use crate::sriov::keys::SUPPORTED_NICS_CONFIG_MAP;
+use crate::typo::{closest, suggestion};
 
 /// `None` for a valid kind that is not handled.
 pub(super) fn find(

@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::tree::{Content, Mapping, Node};
 use super::{MAX_ERRORS, Reader, kinds, settings};
-use crate::error::{child_path, once_per_field, suggestion};
+use crate::error::{child_path, once_per_field};
 use crate::manifest::Kind;
 use crate::schema::Strictness;
+use crate::typo::suggestion;
 use crate::{Document, Error, Manifest, ObjectName, Problem};
 
 const LIST_FIELDS: [&str; 4] = ["apiVersion", "kind", "metadata", "items"];

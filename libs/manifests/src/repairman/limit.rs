@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Problem;
-use crate::error::suggestion;
 use crate::kubernetes::{cluster_metadata_from_proto, metadata_rules, metadata_to_proto};
 use crate::schema::{Int, custom_resource, is_default};
+use crate::typo::suggestion;
 
 const POLICIES: [&str; 3] = ["NotReady", "Unschedulable", "None"];
 

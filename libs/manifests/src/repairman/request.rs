@@ -1,13 +1,12 @@
 //! MaintenanceRequest, and the claim that it stands for.
 
 use kube::{CustomResource, ResourceExt};
-use rackwright_proto::maintenance::v1::{Claim, ClaimSpec, ClaimState, Drain, DrainMode};
-use rackwright_proto::meta::v1::{Metadata, Origin};
+use rackwright_proto::maintenance::v1::{Claim, ClaimSpec, Drain, DrainMode};
+use rackwright_proto::meta::v1::Origin;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::claim::{self, LONGEST_LEASE, UNREADABLE_LEASE};
-use crate::kubernetes::cluster_metadata_from_proto;
 use crate::schema::{custom_resource, is_default};
 use crate::word::spell;
 use crate::{Problem, Spelling, Word};
@@ -122,29 +121,6 @@ pub fn request_to_claim(request: &MaintenanceRequest, origin: Origin) -> Option<
 /// The name of the request that a claim with this owner stands for.
 pub fn request_of_owner(owner: &str) -> Option<&str> {
     Some(owner.strip_prefix(OWNER_PREFIX)?.split_once('/')?.1)
-}
-
-/// `None` for a claim that stands for no request. One that has ended reads as completed.
-pub fn request_from_claim(claim: &Claim) -> Option<MaintenanceRequest> {
-    let spec = claim.spec.as_ref()?;
-    let name = request_of_owner(&spec.owner)?.into();
-    let state = match claim.status.as_ref().map(|status| status.state()).unwrap_or_default() {
-        ClaimState::Unspecified | ClaimState::Queued | ClaimState::Waiting => RequestState::Pending,
-        ClaimState::Working | ClaimState::Verifying => RequestState::Approved,
-        ClaimState::Done | ClaimState::Failed | ClaimState::Denied | ClaimState::Expired => {
-            RequestState::Completed
-        }
-    };
-    let metadata = Metadata { name, ..claim.metadata.clone().unwrap_or_default() };
-    Some(MaintenanceRequest {
-        metadata: cluster_metadata_from_proto(metadata),
-        spec: MaintenanceRequestSpec {
-            name: claim::node_of(spec)?.into(),
-            type_: RequestType::Node.into(),
-            state: state.into(),
-        },
-        status: None,
-    })
 }
 
 pub(crate) fn request_rules(request: &MaintenanceRequest) -> Vec<Problem> {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::structural;
-use crate::error::{Problem, child_path, suggestion};
+use crate::error::{Problem, child_path};
+use crate::typo::suggestion;
 
 /// How much of a schema is enforced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -38,7 +38,7 @@ pub use policy::*;
 pub use policy_convert::{policy_defaults, policy_from_proto, policy_to_proto};
 pub use pool::*;
 pub use review::{Review, admit_change, review};
-pub use set::{nic_ids, nodes_to_proto};
+pub use set::{nic_ids, nodes_to_proto, objects};
 pub use spelling::{objection_from_proto, resource_error, resource_field};
 pub use state::*;
 pub use state_convert::{

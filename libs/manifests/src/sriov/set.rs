@@ -35,7 +35,8 @@ pub fn nodes_to_proto(documents: &[Document]) -> Vec<(&Document, Node)> {
     nodes.collect()
 }
 
-pub(super) fn objects(documents: &[Document]) -> impl Iterator<Item = (&Document, &Object)> {
+/// The SR-IOV objects among the documents.
+pub fn objects(documents: &[Document]) -> impl Iterator<Item = (&Document, &Object)> {
     documents.iter().filter_map(|document| match &document.manifest {
         Manifest::Sriov(object) => Some((document, &**object)),
         _ => None,

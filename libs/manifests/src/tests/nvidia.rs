@@ -32,15 +32,23 @@ fn condition(type_: &str, reason: &str) -> Value {
 }
 
 #[test]
-fn every_field_makes_the_round_trip() {
+fn every_field_reaches_the_claim() {
     assert!(matches!(
         try_read(manifest().to_string()).unwrap()[..],
         [Manifest::NodeMaintenance(_)]
     ));
-    let claim = claim(&manifest());
-    assert_eq!(json!(maintenance_from_claim(&claim)), manifest());
-    let spec = claim.spec.unwrap();
+    let spec = claim(&manifest()).spec.unwrap();
     assert_eq!((&*spec.owner, spec.exclusive), ("nvidia/nic.example.com/ops.fw.1", true));
+    assert_eq!(maintenance_of_owner(&spec.owner), Some(("ops", "fw.1")));
+    assert_eq!(spec.target.unwrap().node.unwrap().name, "n1");
+
+    let drain = spec.drain.unwrap();
+    assert_eq!(drain.pod_selector, "app=rdma");
+    assert_eq!(drain.resource_name_patterns, ["gpu.*"]);
+    let (options, wait) = (drain.options.unwrap(), drain.wait_for_pods.unwrap());
+    assert!(options.force && options.delete_empty_dir_data);
+    assert_eq!(options.timeout.unwrap().seconds, 0);
+    assert_eq!((&*wait.pod_selector, wait.timeout.unwrap().seconds), ("app=job", 60));
 }
 
 #[test]
@@ -53,9 +61,7 @@ fn cordon_and_drain_spec_give_the_four_modes() {
     ] {
         let mut manifest = manifest();
         (manifest["spec"]["cordon"], manifest["spec"]["drainSpec"]) = (cordon, drain_spec.clone());
-        let filed = claim(&manifest);
-        assert_eq!(claim(&json!(maintenance_from_claim(&filed))), filed);
-        let drain = filed.spec.unwrap().drain.unwrap();
+        let drain = claim(&manifest).spec.unwrap().drain.unwrap();
         assert_eq!(drain.mode(), mode);
         let timeout = drain.options.and_then(|options| options.timeout).map(|it| it.seconds);
         assert_eq!(timeout, drain_spec.as_object().map(|_| 300));

@@ -26,13 +26,14 @@ fn a_request_claims_its_node_alone_and_undrained() {
     let request =
         object(request(json!({ "name": "r", "labels": { CLIENT_LABEL: "c" } }), "Pending"));
     let claim = request_to_claim(&request, Origin::Direct).unwrap();
-    let (metadata, spec) = (claim.metadata.clone().unwrap(), claim.spec.clone().unwrap());
+    let (metadata, spec) = (claim.metadata.unwrap(), claim.spec.unwrap());
     assert_eq!((&*metadata.namespace, metadata.name), ("default", request.claim_name()));
     assert_eq!(rackwright_rules::check_claim(&spec), []);
     assert_eq!((&*spec.owner, spec.lease.unwrap().seconds), ("repairman/c/r", 3600));
     assert!(spec.exclusive && spec.unlimited_by_default && !spec.already_granted);
     assert_eq!(spec.drain.unwrap().mode(), DrainMode::Skip);
-    assert_eq!(request_from_claim(&claim), Some(request));
+    assert_eq!(spec.target.unwrap().node.unwrap().name, "n1");
+    assert_eq!(request_of_owner(&spec.owner), Some("r"));
 }
 
 #[test]

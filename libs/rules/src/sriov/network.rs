@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Map, Serializer, Value};
 
+use crate::names::is_dns_label;
 use crate::violation::{Rule, Violation, Violations};
 
 /// The attachment must fit into one Kubernetes object, indented.
@@ -50,7 +51,7 @@ pub fn cni_config(name: &str, spec: &NetworkSpec) -> Result<String, Vec<Violatio
         }
     };
     // It could never appear, so moving there would only cost the attachment that there is.
-    if !spec.attachment_namespace.is_empty() && !is_namespace(&spec.attachment_namespace) {
+    if !spec.attachment_namespace.is_empty() && !is_dns_label(&spec.attachment_namespace) {
         found.add(
             Rule::InvalidValue,
             "spec.attachment_namespace",
@@ -161,11 +162,6 @@ fn objects(field: &str, text: &str, many: bool, found: &mut Violations) -> Vec<V
     };
     found.add(Rule::InvalidValue, format!("spec.{field}"), cause);
     Vec::new()
-}
-
-fn is_namespace(name: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    name.len() <= 63 && name.trim_matches('-') == name && name.bytes().all(is_allowed)
 }
 
 fn at_most(field: &str, value: u32, most: u32, found: &mut Violations) {

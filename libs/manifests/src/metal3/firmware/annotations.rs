@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rackwright_proto::firmware::v1::Update;
 use serde_json::Value;
 
-use crate::error::suggestion;
 use crate::metal3::keys::{FIRMWARE_CHECKSUMS_ANNOTATION, FIRMWARE_VERSIONS_ANNOTATION};
+use crate::typo::suggestion;
 
 /// A misspelt key must not let an image go unchecked.
 const PREFIX: &str = "rackwright.io/firmware";

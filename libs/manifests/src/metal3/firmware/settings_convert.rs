@@ -15,9 +15,9 @@ use super::{
     SchemaReference, SettingValue, named_after,
 };
 use crate::Problem;
-use crate::error::suggestion;
 use crate::kubernetes::{metadata_from_proto, metadata_rules, metadata_to_proto, time};
 use crate::metal3::keys::{CONFIGURATION_ERROR_REASON, SUCCESS_REASON};
+use crate::typo::suggestion;
 
 const REASONS: Reasons =
     Reasons { change: SUCCESS_REASON, valid: SUCCESS_REASON, invalid: CONFIGURATION_ERROR_REASON };
