@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use futures::{StreamExt, stream};
-use rackwright_manifests::sriov::Object;
+use rackwright_manifests::sriov::{Object, objects};
 use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::status;
 use rackwright_rules::machine::SHARED_LOGIN;
 use rackwright_store::Key;
 
-use super::apply::sriov::{network_kind, objects};
+use super::apply::sriov::network_kind;
 use super::apply::{chart, machine};
 use super::files::{
     Files, Purpose, key, needs_gateway, warn, warn_from_bmc, warn_needs_builder, warn_not_served,

@@ -9,6 +9,7 @@ pub mod decide;
 pub mod delete;
 pub mod describe;
 pub mod diff;
+mod direct_bmc;
 pub mod doctor;
 mod files;
 pub mod get;

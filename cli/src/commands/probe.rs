@@ -1,26 +1,20 @@
 //! `rackwright probe`: a look at a BMC, with no service in between.
 
-use std::env;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use rackwright_bmc::{
-    Address, Capabilities, Connector, Credentials, ErrorKind, Overview, Protocol, RedfishAddress,
-    Settings, System, Trust,
+    Capabilities, Credentials, ErrorKind, Overview, Protocol, RedfishAddress, System, Trust,
 };
 use rackwright_manifests::metal3;
 use rackwright_proto::hardware::v1::Hardware;
 use serde_json::{Value, json};
 
+use super::direct_bmc::{self, PASSWORD_VARIABLE};
 use crate::client::Offline;
 use crate::kinds::describe_hardware;
 use crate::output::{self, Sheet, Syntax};
-
-pub(super) const PASSWORD_VARIABLE: &str = "RACKWRIGHT_BMC_PASSWORD";
-const LONGEST_PASSWORD: u64 = 4096;
 
 #[derive(clap::Args)]
 pub struct Probe {
@@ -67,13 +61,9 @@ impl Probe {
         let address = redfish_address(&self.address)?;
         let credentials =
             Credentials { username: self.username.clone(), password: self.password()?.into() };
-        let mut settings = Settings::default();
-        if let Some(path) = &self.bmc_ca_file {
-            settings.extra_roots_pem =
-                fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        }
+        let connector = direct_bmc::connector(self.bmc_ca_file.as_deref())?;
         let trust = if self.disable_certificate_verification { Trust::Any } else { Trust::Verify };
-        let system = Connector::new(settings)?.system(&address, credentials, trust);
+        let system = connector.system(&address, credentials, trust);
         // A BMC has few session slots, so log out even after an interrupt.
         let outcome = tokio::select! {
             outcome = self.survey(&system) => outcome,
@@ -108,33 +98,18 @@ impl Probe {
         })
     }
 
-    /// Never an argument, which other users of the machine could read.
     fn password(&self) -> Result<String> {
-        let password = match &self.password_file {
-            Some(path) => {
-                first_line(path).with_context(|| format!("cannot read {}", path.display()))?
-            }
-            None => env::var(PASSWORD_VARIABLE).unwrap_or_default(),
-        };
+        let password = direct_bmc::password(self.password_file.as_deref())?;
         ensure!(
-            !password.trim().is_empty(),
+            !password.is_empty(),
             "no password: set {PASSWORD_VARIABLE}, or give --password-file FILE (- for standard input)"
         );
-        Ok(password.trim().to_owned())
+        Ok(password)
     }
 }
 
-pub(super) fn first_line(path: &Path) -> io::Result<String> {
-    let source: Box<dyn Read> =
-        if path.as_os_str() == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    BufReader::new(source.take(LONGEST_PASSWORD)).lines().next().unwrap_or(Ok(String::new()))
-}
-
 fn redfish_address(text: &str) -> Result<RedfishAddress> {
-    let plain_url = text.starts_with("http://") || text.starts_with("https://");
-    let address: Address =
-        if plain_url { format!("redfish+{text}").parse() } else { text.parse() }?;
-    match address.protocol() {
+    match direct_bmc::address(text)?.protocol() {
         Protocol::Redfish(address) => Ok(address.clone()),
         Protocol::Ipmi { .. } => {
             bail!(

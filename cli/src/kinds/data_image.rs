@@ -13,9 +13,9 @@ use serde_json::Value;
 use tonic::Status;
 
 use super::Column::{Always, Wide};
-use super::verbs::{Notices, Reply, Service, Verbs};
-use super::{Item, Kind, Object, metadata_of};
-use crate::client::{Query, Server, found};
+use super::verbs::{Deletion, Service, WithDelete};
+use super::{Kind, Object, metadata_of};
+use crate::client::{Server, found};
 use crate::output::{Progress, Sheet, time};
 
 const PENDING: &str = "pending";
@@ -32,7 +32,7 @@ pub static DATA_IMAGE: Kind = Kind {
     widest: |title| if title == "STATE" { DETACHING.into() } else { String::new() },
     states: || vec![PENDING, ATTACHED, DETACHING, FAILED],
     conditions: &[],
-    verbs: &OfHost(Service(|host| Some(Rc::new(DataImage::of(host)?)))),
+    verbs: &WithDelete { from: Service(|host| Some(Rc::new(DataImage::of(host)?))), delete },
 };
 
 struct DataImage {
@@ -100,42 +100,21 @@ pub fn describe_data_image(host: &Host, sheet: &mut Sheet) {
     });
 }
 
-/// Reads hosts, and deletes by taking the image out of a host's spec.
-struct OfHost(Service<Host>);
-
-impl Verbs for OfHost {
-    fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>> {
-        self.0.get(server, key)
-    }
-
-    fn page(
-        &self,
-        server: &Server,
-        query: &Query,
-        token: String,
-    ) -> Reply<'_, (Vec<Item>, String)> {
-        self.0.page(server, query, token)
-    }
-
-    fn watch(&self, server: &Server, query: &Query) -> Reply<'_, Notices> {
-        self.0.watch(server, query)
-    }
-
-    fn delete(&self, server: &Server, key: &Key, _: bool) -> Reply<'_, Option<bool>> {
-        let (mut hosts, Key { namespace, name }) = (server.hosts(), key.clone());
-        async move {
-            let stored = found(hosts.get_host(GetHostRequest { namespace, name }).await)?;
-            let image = stored.and_then(|reply| DataImage::of(reply.into_inner().host?));
-            let Some(DataImage { mut host, status, .. }) = image else { return Ok(None) };
-            if metadata_of(&host).origin() == Origin::Kubernetes {
-                return Err(Status::failed_precondition("it comes from Kubernetes; use kubectl"));
-            }
-            // Its UID and generation go along, so that a change made meanwhile is not undone.
-            host.spec.get_or_insert_default().data_image_url.clear();
-            let host = Some(Host { status: None, ..host });
-            hosts.apply_host(ApplyHostRequest { host, validate_only: false }).await?;
-            Ok(Some(status.attached_url.is_empty()))
+/// Takes the image out of its host's spec.
+fn delete(server: &Server, key: &Key, _: bool) -> Deletion {
+    let (mut hosts, Key { namespace, name }) = (server.hosts(), key.clone());
+    async move {
+        let stored = found(hosts.get_host(GetHostRequest { namespace, name }).await)?;
+        let image = stored.and_then(|reply| DataImage::of(reply.into_inner().host?));
+        let Some(DataImage { mut host, status, .. }) = image else { return Ok(None) };
+        if metadata_of(&host).origin() == Origin::Kubernetes {
+            return Err(Status::failed_precondition("it comes from Kubernetes; use kubectl"));
         }
-        .boxed_local()
+        // Its UID and generation go along, so that a change made meanwhile is not undone.
+        host.spec.get_or_insert_default().data_image_url.clear();
+        let host = Some(Host { status: None, ..host });
+        hosts.apply_host(ApplyHostRequest { host, validate_only: false }).await?;
+        Ok(Some(status.attached_url.is_empty()))
     }
+    .boxed_local()
 }

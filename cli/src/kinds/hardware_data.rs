@@ -12,7 +12,7 @@ use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
 
 use super::Column::{Always, Wide};
-use super::verbs::{Derived, Service};
+use super::verbs::{Service, WithDelete, refuse};
 use super::{Kind, Object, metadata_of};
 use crate::output::{Sheet, size};
 
@@ -33,12 +33,14 @@ pub static HARDWARE_DATA: Kind = Kind {
     widest: |_| String::new(),
     states: Vec::new,
     conditions: &[],
-    verbs: &Derived {
+    verbs: &WithDelete {
         from: Service::<Host>(|host| {
             let hardware = host.status.as_ref()?.hardware.clone()?;
             Some(Rc::new(HardwareData { host, hardware }))
         }),
-        refusal: "it goes when its host is deleted; until then, apply another to replace it",
+        delete: |_, _, _| {
+            refuse("it goes when its host is deleted; until then, apply another to replace it")
+        },
     },
 };
 

@@ -20,6 +20,7 @@ use super::data_image::describe_data_image;
 use super::disks::{describe_cleaning, describe_raid};
 use super::firmware::{FIRMWARE, Standing};
 use super::verbs::Service;
+use super::words::UNSEEN;
 use super::{Item, Kind, Object, describe_hardware, downcast, metadata_of};
 use crate::client::{Query, Server};
 use crate::output::{Progress, Sheet, age, time};
@@ -141,7 +142,7 @@ impl Object for Host {
         let state = Some(self.state()).filter(|state| !state.is_empty()).unwrap_or("new");
         let idle = match status.state() {
             _ if spec.paused => "it is paused",
-            _ if !self.is_current() => "its latest change has not been looked at yet",
+            _ if !self.is_current() => UNSEEN,
             _ if spec.detach.is_some() => "it is detached",
             HostState::Unmanaged => "it has no BMC",
             HostState::Available

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::Column::{Always, Wide};
 use super::verbs::Service;
+use super::words::word_for;
 use super::{Kind, Object, metadata_of, plain_metadata};
 use crate::output::{Progress, Sheet, size};
 
@@ -82,8 +83,7 @@ impl Object for OsImage {
     }
 
     fn state(&self) -> &'static str {
-        let phase = self.status.as_ref().map(|status| status.phase());
-        PHASES.into_iter().find(|(known, _)| Some(*known) == phase).map_or("", |(_, word)| word)
+        self.status.as_ref().map_or("", |status| word_for(&PHASES, status.phase()))
     }
 
     fn progress(&self) -> Progress {

@@ -14,11 +14,10 @@ use rackwright_store::Key;
 use serde_json::{Value, json};
 
 use super::Column::{Always, Wide};
-use super::chart::UNSEEN;
-use super::maintenance::{plain_word, with_detail};
-use super::verbs::{Notices, Reply, Service, Verbs};
+use super::verbs::{Deletion, Service, Verbs, WithDelete};
+use super::words::{UNSEEN, plain_word, with_detail};
 use super::{Column, Item, Kind, Object, WITHHELD_ANNOTATION, metadata_of, plain_metadata};
-use crate::client::{Query, Server, found};
+use crate::client::{Server, found};
 use crate::output::{self, Progress, Sheet};
 
 const STATE: Column = Always("STATE");
@@ -36,7 +35,7 @@ const COMMON: Kind = Kind {
     widest: |title| if title == "STATE" { "provisioning" } else { "" }.into(),
     states: || vec!["pending", "provisioning", "provisioned", "failed", "deleting", "gone"],
     conditions: &[],
-    verbs: &Clusters,
+    verbs: &WithDelete { from: CLUSTERS, delete: delete_cluster },
 };
 
 pub static HCI_CLUSTER: Kind = Kind {
@@ -239,46 +238,25 @@ impl Object for Shown {
     }
 }
 
-/// A cluster would wait for ever for its own load balancer, so that is deleted with it.
-struct Clusters;
-
 const CLUSTERS: Service<api::Cluster> = Service(cluster);
 
-impl Verbs for Clusters {
-    fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>> {
-        CLUSTERS.get(server, key)
-    }
-
-    fn page(
-        &self,
-        server: &Server,
-        query: &Query,
-        token: String,
-    ) -> Reply<'_, (Vec<Item>, String)> {
-        CLUSTERS.page(server, query, token)
-    }
-
-    fn watch(&self, server: &Server, query: &Query) -> Reply<'_, Notices> {
-        CLUSTERS.watch(server, query)
-    }
-
-    fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>> {
-        let (server, key) = (server.clone(), key.clone());
-        async move {
-            let Some(stored) = self.get(&server, &key).await? else { return Ok(None) };
-            let gone = CLUSTERS.delete(&server, &key, forget).await?;
-            let name = stored.metadata().labels.get(mirror::CLUSTER_NAME_LABEL);
-            let name = name.unwrap_or(&key.name);
-            let own = Key::new(&key.namespace, &own_balancer(name));
-            let Key { namespace, name: own_name } = own.clone();
-            let request = api::GetLoadBalancerRequest { namespace, name: own_name };
-            let reply = found(server.hci_balancers().get_load_balancer(request).await)?;
-            let spec = reply.and_then(|reply| reply.into_inner().load_balancer?.spec);
-            if spec.is_some_and(|spec| spec.cluster_name == *name) {
-                HCI_BALANCER.verbs.delete(&server, &own, forget).await?;
-            }
-            Ok(gone)
+/// A cluster would wait for ever for its own load balancer, so that is deleted with it.
+fn delete_cluster(server: &Server, key: &Key, forget: bool) -> Deletion {
+    let (server, key) = (server.clone(), key.clone());
+    async move {
+        let Some(stored) = CLUSTERS.get(&server, &key).await? else { return Ok(None) };
+        let gone = CLUSTERS.delete(&server, &key, forget).await?;
+        let name = stored.metadata().labels.get(mirror::CLUSTER_NAME_LABEL);
+        let name = name.unwrap_or(&key.name);
+        let own = Key::new(&key.namespace, &own_balancer(name));
+        let Key { namespace, name: own_name } = own.clone();
+        let request = api::GetLoadBalancerRequest { namespace, name: own_name };
+        let reply = found(server.hci_balancers().get_load_balancer(request).await)?;
+        let spec = reply.and_then(|reply| reply.into_inner().load_balancer?.spec);
+        if spec.is_some_and(|spec| spec.cluster_name == *name) {
+            HCI_BALANCER.verbs.delete(&server, &own, forget).await?;
         }
-        .boxed_local()
+        Ok(gone)
     }
+    .boxed_local()
 }

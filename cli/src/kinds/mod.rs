@@ -15,6 +15,7 @@ mod secret;
 mod sriov;
 mod subscription;
 mod verbs;
+mod words;
 
 use std::any::Any;
 use std::rc::Rc;
@@ -32,7 +33,7 @@ pub use firmware::{FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICY};
 pub use hardware_data::{HARDWARE_DATA, describe_hardware};
 pub use host::{HOST, secrets_of, with_firmware};
 pub use machine::{HCI_BALANCER, HCI_CLUSTER, HCI_LOGIN, HCI_VM};
-pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, plain_word, target_cells};
+pub use maintenance::{CLAIM, LIMIT, NODE, POLICY, WINDOW, target_cells};
 pub use rollout::{ROLLOUT, describe_rollout_status, rollout_tally};
 pub use secret::{SECRET, WITHHELD_ANNOTATION};
 pub use sriov::{
@@ -41,6 +42,7 @@ pub use sriov::{
 };
 pub use subscription::SUBSCRIPTION;
 pub use verbs::{Notice, Notices, Verbs};
+pub use words::plain_word;
 
 use crate::client::{Query, Server};
 use crate::output::{self, Progress, Sheet};

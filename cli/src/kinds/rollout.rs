@@ -13,10 +13,9 @@ use rackwright_proto::rollout::v1::{
 use serde_json::Value;
 
 use super::Column::{Always, Wide};
-use super::chart::UNSEEN;
-use super::maintenance::with_detail;
 use super::verbs::Service;
-use super::{Kind, Object, metadata_of, plain_word};
+use super::words::{UNSEEN, plain_word, with_detail, word_for};
+use super::{Kind, Object, metadata_of};
 use crate::output::{self, Progress, Sheet};
 
 pub static ROLLOUT: Kind = Kind {
@@ -135,7 +134,7 @@ impl Object for Rollout {
     }
 
     fn state(&self) -> &'static str {
-        PHASES.iter().find(|(phase, _)| *phase == status(self).phase()).map_or("", |(_, word)| word)
+        word_for(&PHASES, status(self).phase())
     }
 
     fn is_current(&self) -> bool {

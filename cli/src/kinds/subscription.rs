@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Column::{Always, Wide};
 use super::verbs::Service;
+use super::words::with_detail;
 use super::{Kind, Object, metadata_of};
 use crate::output::{Progress, Sheet};
 
@@ -63,10 +64,7 @@ impl Object for Subscription {
     }
 
     fn progress(&self) -> Progress {
-        let words = match self.status.as_ref().map_or("", |status| &status.error_message) {
-            "" => self.state().into(),
-            cause => format!("{}: {cause}", self.state()),
-        };
-        Progress { words, percent: None }
+        let cause = self.status.as_ref().map_or("", |status| &status.error_message);
+        Progress { words: with_detail(self.state(), cause), percent: None }
     }
 }

@@ -27,6 +27,8 @@ pub enum Notice {
 
 pub type Notices = LocalBoxStream<'static, Result<Notice, Status>>;
 pub(super) type Reply<'a, T> = LocalBoxFuture<'a, Result<T, Status>>;
+/// What [`Verbs::delete`] returns.
+pub(super) type Deletion = Reply<'static, Option<bool>>;
 
 pub trait Verbs: Sync {
     fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>>;
@@ -146,7 +148,7 @@ macro_rules! service {
             })?
 
             $(fn delete(&self, _: &Server, _: &Key, _: bool) -> Reply<'_, Option<bool>> {
-                future::err(Status::failed_precondition($refusal)).boxed_local()
+                refuse($refusal)
             })?
         }
     };
@@ -333,13 +335,13 @@ service! {
     watch_rollouts(WatchRolloutsRequest), delete_rollout(DeleteRolloutRequest)
 }
 
-/// The verbs of a kind that is only a view of another, whose objects it must not delete.
-pub(super) struct Derived<V> {
+/// Reads as `from` does, and deletes in a way of its own.
+pub(super) struct WithDelete<V> {
     pub from: V,
-    pub refusal: &'static str,
+    pub delete: fn(&Server, &Key, bool) -> Deletion,
 }
 
-impl<V: Verbs> Verbs for Derived<V> {
+impl<V: Verbs> Verbs for WithDelete<V> {
     fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>> {
         self.from.get(server, key)
     }
@@ -357,7 +359,11 @@ impl<V: Verbs> Verbs for Derived<V> {
         self.from.watch(server, query)
     }
 
-    fn delete(&self, _: &Server, _: &Key, _: bool) -> Reply<'_, Option<bool>> {
-        future::err(Status::failed_precondition(self.refusal)).boxed_local()
+    fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>> {
+        (self.delete)(server, key, forget)
     }
+}
+
+pub(super) fn refuse(reason: &str) -> Deletion {
+    future::err(Status::failed_precondition(reason)).boxed_local()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rackwright_manifests::sriov::{Object, SriovNetworkNodeState, nics_to_proto};
+use rackwright_manifests::sriov::{Object, SriovNetworkNodeState, nics_to_proto, objects};
 use rackwright_manifests::{Document, kubernetes};
 use rackwright_proto::maintenance::v1 as maintenance;
 use rackwright_proto::meta::v1::{Effect, Metadata};
@@ -11,7 +11,6 @@ use rackwright_store::Key;
 use tonic::Status;
 
 use super::outcome::{Outcome, line};
-use super::sriov::objects;
 use crate::client::{Server, found, lacks_service};
 use crate::kinds::{NODE, NODE_STATE};
 

@@ -1,10 +1,10 @@
 //! What `rackwright apply` sends for the SR-IOV kinds.
 
+use rackwright_manifests::Document;
 use rackwright_manifests::sriov::{
-    AnyNetwork, Object, config_to_proto, network_to_proto, nic_ids, policy_to_proto, pool_to_proto,
-    supported_nics,
+    AnyNetwork, Object, config_to_proto, network_to_proto, nic_ids, objects, policy_to_proto,
+    pool_to_proto, supported_nics,
 };
-use rackwright_manifests::{Document, Manifest};
 use rackwright_mesh::Role;
 use rackwright_proto::maintenance::v1::{ApplyPoolRequest, Pool};
 use rackwright_proto::meta::v1::{Effect, Origin};
@@ -28,13 +28,6 @@ pub enum Sriov<'a> {
     Policy(NodePolicy),
     Network(&'static Kind, Network),
     Pool(Pool),
-}
-
-pub fn objects(documents: &[Document]) -> impl Iterator<Item = (&Document, &Object)> {
-    documents.iter().filter_map(|document| match &document.manifest {
-        Manifest::Sriov(object) => Some((document, &**object)),
-        _ => None,
-    })
 }
 
 pub fn network_kind(network: &AnyNetwork) -> &'static Kind {

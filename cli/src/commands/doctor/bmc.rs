@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use futures::StreamExt;
-use rackwright_bmc::{Address, Bmc, Connector, Credentials, ErrorKind, Settings, Trust};
+use rackwright_bmc::{Bmc, Credentials, ErrorKind, Trust};
 use rackwright_mesh::Role;
 use rackwright_proto::inventory::v1::{GetHostLogsRequest, GetHostRequest};
 use rackwright_store::Key;
@@ -15,7 +14,7 @@ use tonic::Request;
 
 use super::report::Finding;
 use crate::client::{CONCURRENT_CALLS, Connection, Namespace};
-use crate::commands::probe::{PASSWORD_VARIABLE, first_line};
+use crate::commands::direct_bmc::{self, PASSWORD_VARIABLE};
 
 /// Inventory gives up on a BMC sooner than this.
 const PATIENCE: Duration = Duration::from_mins(2);
@@ -108,16 +107,10 @@ impl BmcChecks {
     }
 
     async fn call(&self, address: &str) -> Result<Finding> {
-        let is_url = address.starts_with("http://") || address.starts_with("https://");
-        let address: Address =
-            if is_url { format!("redfish+{address}").parse() } else { address.parse() }?;
-        let mut settings = Settings::default();
-        if let Some(path) = &self.bmc_ca_file {
-            settings.extra_roots_pem =
-                fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        }
+        let address = direct_bmc::address(address)?;
+        let connector = direct_bmc::connector(self.bmc_ca_file.as_deref())?;
         let trust = if self.disable_certificate_verification { Trust::Any } else { Trust::Verify };
-        let bmc = Bmc::new(&Connector::new(settings)?, &address, self.credentials()?, trust);
+        let bmc = Bmc::new(&connector, &address, self.credentials()?, trust);
         let reading = bmc.read().await;
         bmc.close().await;
         let subject = address.host();
@@ -128,13 +121,7 @@ impl BmcChecks {
     }
 
     fn credentials(&self) -> Result<Credentials> {
-        let password = match &self.password_file {
-            Some(path) => {
-                first_line(path).with_context(|| format!("cannot read {}", path.display()))?
-            }
-            None => env::var(PASSWORD_VARIABLE).unwrap_or_default(),
-        };
-        let password = password.trim().to_owned();
+        let password = direct_bmc::password(self.password_file.as_deref())?;
         ensure!(!password.is_empty(), "no password: set {PASSWORD_VARIABLE} or --password-file");
         let username = self.username.clone().unwrap_or_default();
         Ok(Credentials { username, password: password.into() })

@@ -10,12 +10,10 @@ pub use module::MODULE;
 pub use preflight::{FINDING_COLUMNS, PREFLIGHT, finding_cells};
 pub use release::RELEASE;
 
-use super::maintenance::plain_word;
+use super::words::plain_word;
 use crate::output::Sheet;
 
 pub(super) const GROUP: &str = "sro.openshift.io";
-
-pub(super) const UNSEEN: &str = "its latest change has not been looked at yet";
 
 fn phase_word(phase: Phase) -> &'static str {
     match phase {

@@ -10,10 +10,10 @@ use rackwright_proto::chart::v1::{Finding, Preflight, PreflightStatus, Verdict};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
 
-use super::{GROUP, UNSEEN, share, widest};
+use super::{GROUP, share, widest};
 use crate::kinds::Column::{Always, Wide};
-use crate::kinds::maintenance::{plain_word, with_detail};
 use crate::kinds::verbs::Service;
+use crate::kinds::words::{UNSEEN, plain_word, with_detail};
 use crate::kinds::{Kind, Object, metadata_of};
 use crate::output::{Progress, Sheet};
 

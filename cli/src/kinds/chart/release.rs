@@ -10,10 +10,10 @@ use rackwright_proto::chart::v1::{Phase, Release, ReleaseStatus, RollStatus};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
 
-use super::{GROUP, UNSEEN, chart_cell, describe_objects, phase_word, share, widest, yes_or_no};
+use super::{GROUP, chart_cell, describe_objects, phase_word, share, widest, yes_or_no};
 use crate::kinds::Column::{Always, Wide};
-use crate::kinds::maintenance::with_detail;
 use crate::kinds::verbs::Service;
+use crate::kinds::words::{UNSEEN, with_detail};
 use crate::kinds::{Kind, Object, metadata_of};
 use crate::output::{Progress, Sheet, count};
 

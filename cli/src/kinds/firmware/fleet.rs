@@ -14,6 +14,7 @@ use super::pair::same;
 use crate::kinds::Column::{Always, Wide};
 use crate::kinds::composed::{Composed, Shelf};
 use crate::kinds::verbs::Service;
+use crate::kinds::words::with_detail;
 use crate::kinds::{Item, Kind, Object, downcast, metadata_of, plain_metadata};
 use crate::output::{Progress, Sheet, time};
 
@@ -239,11 +240,7 @@ impl Object for Standing {
     }
 
     fn progress(&self) -> Progress {
-        let words = match doing(&self.report) {
-            doing if doing.is_empty() => self.state().into(),
-            doing => format!("{}: {doing}", self.state()),
-        };
-        Progress { words, percent: None }
+        Progress { words: with_detail(self.state(), &doing(&self.report)), percent: None }
     }
 
     fn repeats(&self, earlier: &dyn Object) -> bool {

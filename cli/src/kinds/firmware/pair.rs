@@ -9,6 +9,7 @@ use rackwright_proto::meta::v1::Metadata;
 
 use super::Standing;
 use crate::kinds::composed::Shelf;
+use crate::kinds::words::{UNSEEN, with_detail};
 use crate::kinds::{Item, Object, downcast, metadata_of};
 use crate::output::{Progress, Sheet};
 
@@ -103,12 +104,11 @@ where
         let words = match (&self.report, self.verdict()) {
             (None, _) => "there is no host of this name that has a BMC".into(),
             (Some(report), _) if report.verdict().is_none() => "its BMC has not been read".into(),
-            (_, None) => "its latest change has not been looked at yet".into(),
+            (_, None) => UNSEEN.into(),
             (_, Some(verdict)) if !verdict.violations.is_empty() => {
                 format!("invalid: {}", verdict.violations.join("; "))
             }
-            _ if detail.is_empty() => self.state().into(),
-            _ => format!("{}: {detail}", self.state()),
+            _ => with_detail(self.state(), detail),
         };
         Progress { words, percent: None }
     }

@@ -12,7 +12,8 @@ use serde_json::Value;
 
 use crate::kinds::Column::Always;
 use crate::kinds::verbs::Service;
-use crate::kinds::{Kind, Object, metadata_of, plain_word};
+use crate::kinds::words::plain_word;
+use crate::kinds::{Kind, Object, metadata_of};
 use crate::output::Sheet;
 
 pub static FIRMWARE_SCHEMA: Kind = Kind {

@@ -9,9 +9,10 @@ use rackwright_proto::maintenance::v1::{Claim, ClaimState, Drain};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::{Value, json};
 
-use super::{plain_word, target_cells, with_detail, word_for};
+use super::target_cells;
 use crate::kinds::Column::{Always, Wide};
 use crate::kinds::verbs::Service;
+use crate::kinds::words::{plain_word, with_detail, word_for};
 use crate::kinds::{Kind, Object, metadata_of, plain_metadata};
 use crate::output::{Progress, Sheet, time};
 

@@ -8,10 +8,10 @@ use rackwright_proto::maintenance::v1::{Cluster, Node, Readiness};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::{Value, json};
 
-use super::{with_detail, word_for};
 use crate::kinds::Column::{Always, Wide};
-use crate::kinds::sriov::Nodes;
+use crate::kinds::sriov::NODES;
 use crate::kinds::verbs::Service;
+use crate::kinds::words::{with_detail, word_for};
 use crate::kinds::{Kind, Object, metadata_of, plain_metadata};
 use crate::output::{Progress, Sheet};
 
@@ -34,7 +34,7 @@ pub static NODE: Kind = Kind {
     },
     states: || READINESS.map(|(_, word)| word).into(),
     conditions: &[],
-    verbs: &Nodes,
+    verbs: &NODES,
 };
 
 pub static CLUSTER: Kind = Kind {

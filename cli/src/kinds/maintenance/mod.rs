@@ -10,7 +10,6 @@ use rackwright_proto::maintenance::v1::Target;
 
 pub use claim::CLAIM;
 pub use fleet::{CLUSTER, NODE};
-pub(super) use rules::some_of;
 pub use rules::{LIMIT, POLICY};
 pub use window::WINDOW;
 
@@ -24,19 +23,4 @@ pub fn target_cells(target: Option<&Target>) -> [String; 2] {
         Some((scope, name)) if ["", DEFAULT_NAMESPACE].contains(&&*scope) => name,
         Some((scope, name)) => format!("{scope}/{name}"),
     })
-}
-
-/// `TIMING_AFTER_REBOOT` less its prefix, as "after reboot". Empty for "unspecified".
-pub fn plain_word(constant: &str, prefix: &str) -> String {
-    let word = constant.trim_start_matches(prefix).trim_start_matches("UNSPECIFIED");
-    word.to_lowercase().replace('_', " ")
-}
-
-fn word_for<E: PartialEq>(words: &[(E, &'static str)], value: E) -> &'static str {
-    words.iter().find(|(known, _)| *known == value).map_or("", |(_, word)| word)
-}
-
-/// Such as "draining: waiting for 3 evicted pods to go".
-pub(super) fn with_detail(state: &str, detail: &str) -> String {
-    if detail.is_empty() { state.into() } else { format!("{state}: {detail}") }
 }

@@ -10,14 +10,11 @@ use rackwright_proto::maintenance::v1::{Limit, Policy};
 use rackwright_proto::meta::v1::Metadata;
 use serde_json::Value;
 
-use super::with_detail;
 use crate::kinds::Column::{Always, Wide};
 use crate::kinds::verbs::Service;
+use crate::kinds::words::{UNSEEN, some_of, with_detail};
 use crate::kinds::{Kind, Object, metadata_of};
 use crate::output::{Progress, Sheet};
-
-/// As many nodes as a cell names.
-const MOST_NAMES: usize = 5;
 
 pub static POLICY: Kind = Kind {
     name: "maintenancepolicy.rackwright.io",
@@ -97,7 +94,7 @@ impl Object for Policy {
     fn progress(&self) -> Progress {
         let words = match self.status.as_ref().filter(|_| self.is_current()) {
             Some(status) => with_detail(self.state(), &status.closed_because),
-            None => "its latest change has not been looked at yet".into(),
+            None => UNSEEN.into(),
         };
         Progress { words, percent: None }
     }
@@ -128,16 +125,5 @@ impl Object for Limit {
         let manifest = self.manifest()?;
         sheet.tree("Spec", &manifest["spec"]).tree("Status", &manifest["status"]);
         Ok(())
-    }
-}
-
-/// Such as "2 (n1,n2)".
-pub fn some_of<'a>(total: usize, names: impl IntoIterator<Item = &'a String>) -> String {
-    let names: Vec<_> = names.into_iter().take(MOST_NAMES).map(String::as_str).collect();
-    let more = if total > names.len() { ",..." } else { "" };
-    if names.is_empty() {
-        total.to_string()
-    } else {
-        format!("{total} ({}{more})", names.join(","))
     }
 }

@@ -14,7 +14,7 @@ use super::network::{STORED, Shown};
 use crate::client::{Query, Server};
 use crate::kinds::Column::Always;
 use crate::kinds::composed::{Composed, Shelf};
-use crate::kinds::verbs::{Derived, Reply};
+use crate::kinds::verbs::{Reply, WithDelete, refuse};
 use crate::kinds::{Item, Kind, Notices, Object, Verbs, downcast};
 use crate::output::Sheet;
 
@@ -34,9 +34,9 @@ pub static ATTACHMENT: Kind = Kind {
     widest: |_| String::new(),
     states: Vec::new,
     conditions: &[],
-    verbs: &Derived {
+    verbs: &WithDelete {
         from: Composed { sources: [&Everywhere], compose: attachments, compares: true },
-        refusal: "it goes when its network is deleted",
+        delete: |_, _, _| refuse("it goes when its network is deleted"),
     },
 };
 

@@ -14,7 +14,7 @@ pub use attachment::ATTACHMENT;
 pub use config::OPERATOR_CONFIG;
 pub use network::{IB_NETWORK, OVS_NETWORK, SRIOV_NETWORK, network_message};
 pub use node_state::NODE_STATE;
-pub use nodes::Nodes;
+pub use nodes::NODES;
 pub use policy::NODE_POLICY;
 pub use pool::POOL;
 

@@ -19,8 +19,8 @@ use super::{GROUP, unless_zero};
 use crate::client::{Query, Server};
 use crate::kinds::Column::Always;
 use crate::kinds::composed::{Composed, Shelf};
-use crate::kinds::maintenance::with_detail;
 use crate::kinds::verbs::{Reply, Service};
+use crate::kinds::words::with_detail;
 use crate::kinds::{Item, Kind, Notices, Object, Verbs, downcast, metadata_of};
 use crate::output::{Progress, Sheet};
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::nodes::NodeStates;
 use super::{GROUP, or, unless_zero};
 use crate::kinds::Column::{Always, Wide};
-use crate::kinds::maintenance::with_detail;
+use crate::kinds::words::with_detail;
 use crate::kinds::{Kind, Object};
 use crate::output::{Progress, Sheet};
 

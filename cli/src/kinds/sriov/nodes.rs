@@ -10,7 +10,7 @@ use rackwright_store::Key;
 
 use super::node_state::NodeState;
 use crate::client::{Query, Server, lacks_service};
-use crate::kinds::verbs::{Reply, Service};
+use crate::kinds::verbs::{Deletion, Reply, Service, WithDelete};
 use crate::kinds::{Item, Notice, Notices, Verbs, downcast, metadata_of};
 
 static MANAGED: Service<Node> = Service(|node| {
@@ -20,8 +20,6 @@ static MANAGED: Service<Node> = Service(|node| {
     }
     Some(Rc::new(NodeState { metadata, status }))
 });
-
-static COUNTED: Service<maintenance::v1::Node> = Service(|node| Some(Rc::new(node)));
 
 /// Shows the managed nodes in the operator namespace, as Kubernetes does.
 pub(super) struct NodeStates;
@@ -94,41 +92,23 @@ impl Verbs for NodeStates {
     }
 }
 
-/// The nodes that budgets count. Deleting one also takes it from the network service, as applying
-/// one gives it to both.
-pub struct Nodes;
+/// The nodes that budgets count.
+pub static NODES: WithDelete<Service<maintenance::v1::Node>> =
+    WithDelete { from: Service(|node| Some(Rc::new(node))), delete };
 
-impl Verbs for Nodes {
-    fn get(&self, server: &Server, key: &Key) -> Reply<'_, Option<Item>> {
-        COUNTED.get(server, key)
-    }
-
-    fn page(
-        &self,
-        server: &Server,
-        query: &Query,
-        token: String,
-    ) -> Reply<'_, (Vec<Item>, String)> {
-        COUNTED.page(server, query, token)
-    }
-
-    fn watch(&self, server: &Server, query: &Query) -> Reply<'_, Notices> {
-        COUNTED.watch(server, query)
-    }
-
-    fn delete(&self, server: &Server, key: &Key, forget: bool) -> Reply<'_, Option<bool>> {
-        let (counted, managed) =
-            (COUNTED.delete(server, key, forget), MANAGED.delete(server, key, forget));
-        async {
-            let counted = match counted.await {
-                Err(failure) if lacks_service(&failure) => return managed.await,
-                reply => reply?,
-            };
-            match managed.await {
-                Err(failure) if lacks_service(&failure) => Ok(counted),
-                reply => Ok(counted.or(reply?)),
-            }
+/// Also takes the node from the network service, as applying one gives it to both.
+fn delete(server: &Server, key: &Key, forget: bool) -> Deletion {
+    let (counted, managed) =
+        (NODES.from.delete(server, key, forget), MANAGED.delete(server, key, forget));
+    async {
+        let counted = match counted.await {
+            Err(failure) if lacks_service(&failure) => return managed.await,
+            reply => reply?,
+        };
+        match managed.await {
+            Err(failure) if lacks_service(&failure) => Ok(counted),
+            reply => Ok(counted.or(reply?)),
         }
-        .boxed_local()
     }
+    .boxed_local()
 }

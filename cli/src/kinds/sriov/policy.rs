@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::{GROUP, labels, or};
 use crate::kinds::Column::{Always, Wide};
-use crate::kinds::maintenance::with_detail;
 use crate::kinds::verbs::Service;
+use crate::kinds::words::{UNSEEN, with_detail};
 use crate::kinds::{Kind, Object, metadata_of};
 use crate::output::{Progress, Sheet, count};
 
@@ -116,7 +116,7 @@ impl Object for NodePolicy {
     fn progress(&self) -> Progress {
         let words = match status(self).filter(|_| self.is_current()) {
             Some(status) => with_detail(self.state(), &message(status)),
-            None => "its latest change has not been looked at yet".into(),
+            None => UNSEEN.into(),
         };
         Progress { words, percent: None }
     }

@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::{GROUP, or};
 use crate::kinds::Column::{Always, Wide};
-use crate::kinds::maintenance::{some_of, with_detail};
 use crate::kinds::verbs::Service;
+use crate::kinds::words::{UNSEEN, some_of, with_detail};
 use crate::kinds::{Kind, Object, metadata_of};
 use crate::output::{Progress, Sheet, count};
 
@@ -113,7 +113,7 @@ impl Object for Pool {
     fn progress(&self) -> Progress {
         let words = match status(self).filter(|_| self.is_current()) {
             Some(status) => with_detail(self.state(), &status.warning),
-            None => "its latest change has not been looked at yet".into(),
+            None => UNSEEN.into(),
         };
         Progress { words, percent: None }
     }
