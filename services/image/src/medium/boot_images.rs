@@ -1,15 +1,12 @@
 //! The directory that scripts/build-boot-image writes.
 
-mod check;
-
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 
-pub use self::check::check_boot_image;
 use super::disc::Loader;
 use super::{Architecture, INITRD_NAME, KERNEL_NAME, Platform, Template, ipxe};
 
@@ -31,12 +28,8 @@ impl BootImages {
     /// Reads the images in `directory`, and writes their templates.
     pub fn read(directory: &Path, templates_dir: &Path, config_url: &str) -> Result<Self> {
         let mut found = Self::default();
-        let arm = directory.join(Architecture::Aarch64.name());
-        if arm.exists() {
-            found.add(Architecture::Aarch64, &arm, templates_dir, config_url)?;
-        }
-        if !arm.exists() || directory.join(KERNEL_NAME).exists() {
-            found.add(Architecture::X86_64, directory, templates_dir, config_url)?;
+        for (architecture, directory) in architectures(directory) {
+            found.add(architecture, &directory, templates_dir, config_url)?;
         }
         let ipxe = directory.join("ipxe");
         for name in Architecture::ALL.map(|architecture| format!("{}.efi", architecture.name())) {
@@ -86,6 +79,27 @@ impl BootImages {
     pub fn ipxe_program(&self, name: &str) -> Option<Bytes> {
         self.ipxe_programs.get(name).cloned()
     }
+}
+
+/// Reads the files as a start does, but writes no template. Returns the platforms that they boot.
+pub fn check_boot_image(directory: &Path) -> Result<Vec<String>> {
+    let mut platforms = Vec::new();
+    for (architecture, directory) in architectures(directory) {
+        cmdline(&directory)?;
+        read(&directory, KERNEL_NAME)?;
+        read(&directory, INITRD_NAME)?;
+        let loaders = loaders(architecture, &directory)?;
+        platforms.extend(loaders.iter().map(|(platform, _)| platform.to_string()));
+    }
+    Ok(platforms)
+}
+
+/// Where the files of each are. Those of x86 may be missing only if there is an image for Arm.
+fn architectures(directory: &Path) -> impl Iterator<Item = (Architecture, PathBuf)> {
+    let arm = directory.join(Architecture::Aarch64.name());
+    let has_x86 = !arm.exists() || directory.join(KERNEL_NAME).exists();
+    let x86 = has_x86.then(|| (Architecture::X86_64, directory.to_owned()));
+    x86.into_iter().chain(arm.exists().then_some((Architecture::Aarch64, arm)))
 }
 
 fn loaders(architecture: Architecture, directory: &Path) -> Result<Vec<(Platform, Loader)>> {
