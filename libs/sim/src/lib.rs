@@ -1,4 +1,4 @@
-//! Simulated servers behind real Redfish.
+//! Simulated servers behind real Redfish and IPMI.
 //!
 //! A [`Rack`] serves any number of BMCs on one listener. Each [`Server`] boots what its BMC was
 //! told to; if that is a medium of the agent, it runs the real agent on sparse files. As a

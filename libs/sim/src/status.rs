@@ -13,7 +13,7 @@ pub struct Status {
     pub power: Power,
     /// What it runs.
     pub running: Running,
-    /// Why this boot did not start the agent, if it was meant to boot from the virtual CD.
+    /// Why this boot did not start the agent, if it was not meant to boot from a disk.
     pub boot_note: Option<String>,
     /// Whether there is a medium in the virtual CD drive.
     pub media_inserted: bool,
@@ -42,9 +42,9 @@ pub enum Running {
     Nothing,
     /// It is yet to boot.
     Firmware,
-    /// Rackwright's agent, from the virtual CD.
+    /// Rackwright's agent, from the virtual CD or the network.
     Agent,
-    /// Anything else from the virtual CD.
+    /// Anything else from there.
     LiveIso,
     /// Whatever is on its first disk with a boot signature.
     OperatingSystem,

@@ -1,7 +1,7 @@
 //! A simulated MOC cloud agent, behind real gRPC and TLS.
 //!
-//! No real agent was at hand. It speaks the protocol of Microsoft's clients, and is strict where
-//! those leave a rule open.
+//! It is modelled on Microsoft's clients, not on a real agent, and is strict where those leave a
+//! rule open.
 
 mod access;
 mod authority;
