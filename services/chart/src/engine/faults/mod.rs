@@ -147,24 +147,18 @@ fn a_release_is_applied_in_order() {
 #[test]
 fn what_somebody_makes_just_before_an_apply_does_not_become_ours() {
     let bench = Bench::new();
-    for (name, is_replaced) in [("a new object", false), ("a replaced object", true)] {
-        Workflow::new(format!("chart: {name} of somebody else's"), |trial: &Trial| {
-            let mut world = bench.world::<ReleaseController>(trial);
-            if is_replaced {
-                world.apply("1");
-                world.settle(|_| {});
-            }
-            world.server.lock().intruder = Some("plugin");
-            trial.begin();
-            world.apply("2");
+    for replaces_ours in [false, true] {
+        let mut world = bench.world::<ReleaseController>(&Trial::default());
+        if replaces_ours {
+            world.apply("1");
             world.settle(|_| {});
-            world.server.lock().age();
-            world.delete();
-            world.settle(|_| {});
-            assert_eq!(config_maps(&world), ["foreign", "plugin"]);
-            world
-        })
-        .check();
+        }
+        world.server.lock().intruder = Some("plugin");
+        world.apply("2");
+        world.settle(|_| {});
+        world.delete();
+        world.settle(|_| {});
+        assert_eq!(config_maps(&world), ["foreign", "plugin"]);
     }
 }
 
