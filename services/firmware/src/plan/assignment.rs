@@ -52,13 +52,15 @@ impl<'a> Draft<'a> {
     /// the node, counts a failure or heeds a pause.
     fn claim_ignores_rollout(&self) -> bool {
         let leader = self.assignment().map(|it| owner_for_rollout(&it.spec.rollout));
-        let ignores = |(claim, leader): (&ClaimSight, _)| !claim.spec.expected_owners.contains(&leader);
+        let ignores =
+            |(claim, leader): (&ClaimSight, _)| !claim.spec.expected_owners.contains(&leader);
         self.progress() == Some(&Progress::Accepted)
             && self.facts.claim.present().zip(leader).is_some_and(ignores)
     }
 
     fn is_in_other_window(&self) -> bool {
-        self.facts.claim.present().is_some_and(ClaimSight::has_window) && self.claim_ignores_rollout()
+        self.facts.claim.present().is_some_and(ClaimSight::has_window)
+            && self.claim_ignores_rollout()
     }
 
     /// An assignment that goes takes its failures along, but for a flash that may still be running.
@@ -341,7 +343,9 @@ impl<'a> Draft<'a> {
             _ if self.is_in_other_window() => {
                 (Unspecified, "waiting for the end of a window that is not the rollout's".into())
             }
-            _ if is_claimed && !self.claim_ignores_rollout() => (Claimed, "waiting for a window that reboots".into()),
+            _ if is_claimed && !self.claim_ignores_rollout() => {
+                (Claimed, "waiting for a window that reboots".into())
+            }
             _ => {
                 let filing = || format!("filing its claim{}", self.trouble_with(&self.filing()));
                 (Unspecified, self.unfitness().unwrap_or_else(filing))
