@@ -17,7 +17,7 @@ const NODES: usize = 48;
 const REST: Duration = Duration::from_secs(30);
 
 pub async fn in_a_rollout() {
-    let mut fleet = Fleet::with(NODES, Mesh::builder().machine()).await;
+    let mut fleet = Fleet::start(NODES, Mesh::builder().machine()).await;
     fleet.build_driver("v2").await;
     let manifests = manifests(&fleet, bios(&fleet, "2.0.0", "")).await;
 

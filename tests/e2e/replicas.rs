@@ -56,7 +56,8 @@ impl Trap {
 async fn a_rollout_does_each_thing_once_while_replicas_and_the_database_fail() {
     let (mut database, start) = (PostgresServer::start().await, Instant::now());
     let mesh = Mesh::builder().replicated(&database).isolated(Part::Maintenance, &[]);
-    let mut fleet = Fleet::with(NODES, mesh).await;
+    let mesh = mesh.flags(Part::Gateway, ["--lease-duration", "5s"]);
+    let mut fleet = Fleet::start(NODES, mesh).await;
     let replicas = Replicas::new(&database, fleet.site.api.clone());
     // A wave has several nodes, so only the maintenance service keeps them apart.
     let one_at_a_time = json!({"spec": {"maxUnavailable": 1}});

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::change::{HELD, SETTING, apply, bios, manifests};
 use self::fleet::{Fleet, LONG, NAME, POLICY, Tally, policy};
-use crate::support::{Part, within};
+use crate::support::{Mesh, Part, within};
 
 pub const ONCE: Tally = Tally { drains: 1, reboots: 1, flashes: 1, driver_restarts: 1 };
 
@@ -37,7 +37,9 @@ pub fn each(fleet: &Fleet, tally: Tally) -> BTreeMap<String, Tally> {
 
 /// [`crate::ahead`] runs it.
 pub async fn together_and_one_after_another() {
-    let (fleet, start) = (Fleet::start(24).await, Instant::now());
+    // A busy API server must not cost the gateway its lead.
+    let mesh = Mesh::builder().flags(Part::Gateway, ["--lease-duration", "60s"]);
+    let (fleet, start) = (Fleet::start(24, mesh).await, Instant::now());
     let (api, manifests) = (&fleet.site.api, manifests(&fleet, bios(&fleet, "2.0.0", "")).await);
 
     let unbuilt = plan(&fleet, &manifests).await;
@@ -115,7 +117,8 @@ async fn reach(fleet: &Fleet, point: HoldPoint) -> Vec<Hold> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_bad_image_stops_at_the_canary_and_no_kill_changes_a_count() {
-    let mut fleet = Fleet::start(12).await;
+    let mesh = Mesh::builder().flags(Part::Gateway, ["--lease-duration", "5s"]);
+    let mut fleet = Fleet::start(12, mesh).await;
     fleet.build_driver("v2").await;
     apply(&fleet, &manifests(&fleet, bios(&fleet, "2.0.0", "corrupt")).await).await;
     let status = fleet.rollout_until("a halt", |it| it["phase"] == "Halted").await;

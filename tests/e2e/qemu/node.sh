@@ -25,6 +25,9 @@ modprobe igb
 modprobe igbvf
 modprobe vfio_iommu_type1
 
+# A real node has long had entropy. Here only a read makes the kernel gather some.
+head -c 1 /dev/random >/dev/null
+
 # As in its pod, the agent has the node's root somewhere else.
 mkdir /host
 mount -o rbind / /host

@@ -22,9 +22,7 @@ use crate::chart::kubelet::{Kubelet, node_of};
 use crate::chart::pool::{Pool, is_cordoned};
 use crate::chart::registry::{Registry, toolkit};
 use crate::chart::rig::{Ground, KERNEL, Site};
-use crate::support::{
-    Builder, Cluster, DEADLINE, Lab, Mesh, Objects, Part, eventually, name_of, within,
-};
+use crate::support::{Builder, Cluster, DEADLINE, Lab, Objects, Part, eventually, name_of, within};
 
 pub const NAME: &str = "fleet";
 pub const RACKS: usize = 4;
@@ -65,11 +63,7 @@ pub struct Tally {
 
 impl Fleet {
     /// Each node has four virtual functions and the driver `v1`.
-    pub async fn start(size: usize) -> Self {
-        Self::with(size, Mesh::builder()).await
-    }
-
-    pub async fn with(size: usize, mesh: Builder) -> Self {
+    pub async fn start(size: usize, mesh: Builder) -> Self {
         let boot_time = Duration::from_millis(50);
         let lab = Lab::with(RackOptions { hosts: size, boot_time, ..RackOptions::default() }).await;
         let ground = Ground::on(Cluster::private().await).await;
@@ -84,7 +78,6 @@ impl Fleet {
         fs::write(ground.path("registries.conf"), mirror).unwrap();
         ground.api.create(&format!("Namespace {OPERATOR}"), json!({})).await;
         let mesh = (mesh.tls().rollout())
-            .flags(Part::Gateway, ["--lease-duration", "5s"])
             .flags(Part::Maintenance, ["--gather-time", "10ms"])
             .flags(Part::Rollout, ["--rollout-gather-time", "1s"])
             .env("RACKWRIGHT_FIRMWARE_SETTLE_TIME", "1s")
