@@ -11,6 +11,7 @@ use bytes::Bytes;
 use hyper::StatusCode;
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::crypto::ring::kx_group::{SECP256R1, X25519};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
@@ -132,7 +133,10 @@ pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
 pub(crate) fn self_signed(ip: IpAddr) -> Result<(TlsAcceptor, String), Error> {
     let made = rcgen::generate_simple_self_signed([ip.to_string(), "localhost".into()])?;
     let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    let mut config = rustls::ServerConfig::builder_with_provider(crypto().into())
+    // OpenSSL takes the exchange that the client offers first. rustls would insist on P-384.
+    let provider =
+        rustls::crypto::CryptoProvider { kx_groups: vec![X25519, SECP256R1], ..crypto() };
+    let mut config = rustls::ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![made.cert.der().clone()], key.into())?;
