@@ -1,16 +1,13 @@
 //! The fault harness on real processes: a host gets a new BIOS and an operating system, beside one
 //! that is provisioned already. A crash is a `kill -9` of inventory and firmware.
 
-mod relay;
-
-use rackwright_faults::{Effect, Fault, Trial, Workflow, World};
+use rackwright_faults::{Effect, Fault, Relay, Trial, Victim, Workflow, World};
 use rackwright_proto::inventory::v1::{Host, HostState};
 use rackwright_sim::{Component, Counts, Running, Server, Vendor};
 use tokio::runtime::Runtime;
 
-use self::relay::Relay;
 use crate::firmware::site::{Site, rack_of};
-use crate::support::{DEADLINE, Mesh, Part};
+use crate::support::{DEADLINE, Mesh, Part, Process, http_client};
 
 const BIOS: &[Component] = &[Component::Bios];
 /// So many requests to each BMC make a rest.
@@ -18,10 +15,22 @@ const POLLS: u64 = 4;
 
 struct Provisioning {
     relay: Relay,
+    services: Services,
     site: Site,
     trial: Trial,
     /// By server, what the trial knows of.
     told: Vec<Counts>,
+}
+
+struct Services([Process; 2]);
+
+impl Victim for Services {
+    async fn crash(&mut self) {
+        self.0.iter_mut().for_each(Process::kill);
+        for service in &mut self.0 {
+            service.restart().await;
+        }
+    }
 }
 
 /// The simulator runs on the runtime, which therefore goes last.
@@ -39,15 +48,17 @@ impl Provisioning {
     async fn play(trial: &Trial) -> Self {
         let brisk = Mesh::builder().env("RACKWRIGHT_POLL_INTERVAL", "250ms");
         let mut site = Site::with(rack_of(Vendor::Generic, 2), brisk).await;
-        let victims = [Part::Inventory, Part::Firmware].map(|part| site.mesh.take(part));
-        let mut relay = Relay::start(trial, &site.lab.rack, victims.into()).await;
+        let mut services = Services([Part::Inventory, Part::Firmware].map(|it| site.mesh.take(it)));
+        let names = site.lab.rack.hosts().iter().map(Server::name);
+        let mut relay = Relay::start(trial, http_client(), site.lab.rack.url(), names).await;
         let [newcomer, bystander] = [0, 1].map(|index| site.lab.rack.host(index));
         let [newcomers_manifests, bystanders_manifests] = [newcomer, bystander].map(|it| {
-            relay.manifests(it) + "  inspectionMode: disabled\n" + &site.lab.image_yaml()
+            let own = relay.reroute(&it.name(), &it.manifests());
+            own + "  inspectionMode: disabled\n" + &site.lab.image_yaml()
         });
 
         site.mesh.apply(&bystanders_manifests).await;
-        relay.during(until_provisioned(&site, bystander)).await;
+        relay.during(&mut services, until_provisioned(&site, bystander)).await;
         let told = vec![newcomer.counts(), bystander.counts()];
 
         site.want(newcomer, BIOS).await;
@@ -57,10 +68,10 @@ impl Provisioning {
             until_provisioned(&site, newcomer).await;
             site.assert_done_once(newcomer, BIOS).await;
         };
-        relay.during(work).await;
+        relay.during(&mut services, work).await;
         assert!(newcomer.disk(0).holds(&site.lab.image).unwrap());
         assert_left_alone(bystander, told[1], trial);
-        Self { relay, site, trial: trial.clone(), told }
+        Self { relay, services, site, trial: trial.clone(), told }
     }
 
     async fn rest(&mut self) {
@@ -75,7 +86,7 @@ impl Provisioning {
                 trial.wrote("a host's record");
             }
         };
-        self.relay.during(polls).await;
+        self.relay.during(&mut self.services, polls).await;
         assert_left_alone(self.site.lab.rack.host(1), self.told[1], &self.trial);
         self.tell_of_effects();
     }

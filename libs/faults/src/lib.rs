@@ -4,6 +4,7 @@
 //! Workflow   a story, told once undisturbed and then once for each schedule of faults
 //! Trial      one telling: the story asks it for faults, and tells it of effects
 //! World      what a story leaves behind, to rest and be compared
+//! Relay      for a story on real parts: deals the faults to requests for simulated BMCs
 //! ```
 //!
 //! A service's tests supply the story and the world. Which faults strike, and what counts as harm,
@@ -11,6 +12,7 @@
 
 mod fault;
 mod lag;
+mod relay;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -20,5 +22,6 @@ mod workflow;
 
 pub use fault::{Fault, Point};
 pub use lag::{Cached, Watched};
+pub use relay::{Relay, Victim};
 pub use trial::{Effect, Reply, Trial};
 pub use workflow::{Workflow, World};

@@ -1,34 +1,37 @@
 //! The real service, Redfish client and simulator, with faults between them.
 
-use std::sync::Arc;
-
-use rackwright_faults::{Effect, Trial, Workflow, World};
+use rackwright_faults::{Effect, Relay, Trial, Victim, Workflow, World};
 use rackwright_proto::inventory::v1::{GetHostRequest, HostStatus};
 use rackwright_sim::{Power, Rack};
 use tokio::runtime::{Builder, Runtime};
 use tonic::Code;
 
-use super::relay::Relay;
 use super::rig::*;
 
 struct Site {
     rig: Rig,
-    relay: Arc<Relay>,
+    relay: Relay,
     rack: Rack,
-    trial: Trial,
+}
+
+impl Victim for Rig {
+    async fn crash(&mut self) {
+        self.kill().await;
+        self.revive().await;
+    }
 }
 
 impl Site {
-    async fn live_a_life(trial: Trial) -> Self {
+    async fn live_a_life(trial: &Trial) -> Self {
         let (rack, rig) = (rack().await, Rig::start("--poll-interval 100ms").await);
-        let relay = Relay::start(rack.url(), trial.clone()).await;
-        let mut spec = spec_of(rack.host(0));
+        let (name, mut spec) = (rack.host(0).name(), spec_of(rack.host(0)));
+        let relay = Relay::start(trial, http_client(), rack.url(), [name.clone()]).await;
         let address = &mut spec.bmc.as_mut().unwrap().address;
-        *address = address.replace(&rack.address().to_string(), &relay.address.to_string());
+        *address = relay.reroute(&name, address);
         rig.apply_login("login", rack.host(0)).await;
-        let mut site = Self { rig, relay, rack, trial };
+        let mut site = Self { rig, relay, rack };
 
-        site.trial.begin();
+        trial.begin();
         for online in [true, false, true] {
             spec.online = online;
             site.rig.apply_host("host", spec.clone()).await;
@@ -40,27 +43,22 @@ impl Site {
         site.rig.delete_host("host").await;
         site.until(|host| host.is_none()).await;
         let boots = site.rack.host(0).counts().boots;
-        (0..boots).for_each(|_| site.trial.effect(Effect::Reboot, "the server"));
+        (0..boots).for_each(|_| trial.effect(Effect::Reboot, "the server"));
         site
     }
 
-    /// Meanwhile it crashes the service wherever the relay asks for that.
     async fn until(&mut self, is_met: impl Fn(Option<HostStatus>) -> bool) {
-        eventually("the host", async || {
-            if let Some(_held_request) = self.relay.take_crash() {
-                self.rig.kill().await;
-                self.rig.revive().await;
-            }
-            let request =
-                GetHostRequest { namespace: self.rig.namespace.clone(), name: "host".into() };
-            let status = match self.rig.hosts().get_host(request).await {
+        let request = GetHostRequest { namespace: self.rig.namespace.clone(), name: "host".into() };
+        let mut hosts = self.rig.hosts();
+        let waiting = eventually("the host", async || {
+            let status = match hosts.get_host(request.clone()).await {
                 Ok(reply) => Some(reply.into_inner().host?.status?),
                 Err(error) if error.code() == Code::NotFound => None,
                 Err(_) => return None,
             };
             is_met(status).then_some(())
-        })
-        .await;
+        });
+        self.relay.during(&mut self.rig, waiting).await;
     }
 }
 
@@ -74,7 +72,7 @@ impl World for Told {
     type End = (Power, u64);
 
     fn rest(&mut self) {
-        self.runtime.block_on(self.site.relay.expire_strays());
+        self.runtime.block_on(self.site.until(|host| host.is_none()));
     }
 
     fn end(&self) -> Self::End {
@@ -83,7 +81,8 @@ impl World for Told {
     }
 
     fn open_sessions(&self) -> usize {
-        self.site.rack.host(0).status().open_sessions
+        let open = self.site.rack.host(0).status().open_sessions;
+        open.saturating_sub(self.site.relay.orphaned_sessions())
     }
 }
 
@@ -91,7 +90,7 @@ impl World for Told {
 fn no_session_outlives_its_host() {
     Workflow::new("inventory: BMC sessions, on real parts", |trial: &Trial| {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        Told { site: runtime.block_on(Site::live_a_life(trial.clone())), runtime }
+        Told { site: runtime.block_on(Site::live_a_life(trial)), runtime }
     })
     .on_real_parts()
     .check();

@@ -10,7 +10,6 @@ mod operator;
 #[allow(dead_code, reason = "it also serves the tests of other crates")]
 #[path = "../../../../libs/store/src/tests/server.rs"]
 mod postgres;
-mod relay;
 mod replicas;
 mod rig;
 mod sessions;

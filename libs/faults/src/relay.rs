@@ -1,4 +1,6 @@
-//! The wire between inventory and the simulated BMCs, where a trial's faults strike.
+//! The wire between real services and simulated BMCs, where a trial's faults strike.
+
+#![allow(clippy::unwrap_used, reason = "only tests use it, and a panic fails them")]
 
 use std::collections::HashMap;
 use std::io;
@@ -8,13 +10,11 @@ use axum::body::{Body, Bytes};
 use axum::response::Response;
 use http::header::{CONTENT_LENGTH, DATE, HOST};
 use http::{HeaderMap, Method, Request, StatusCode};
-use rackwright_faults::{Cached, Fault, Point, Reply, Trial};
-use rackwright_sim::{Rack, Server};
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::support::{Process, http_client};
+use crate::{Cached, Fault, Point, Reply, Trial};
 
 const SESSIONS: &str = "/redfish/v1/SessionService/Sessions";
 
@@ -25,8 +25,12 @@ pub struct Relay {
     client: reqwest::Client,
     bmcs: Vec<Bmc>,
     arrivals: mpsc::UnboundedReceiver<Arrival>,
-    /// What a crash kills.
-    victims: Vec<Process>,
+}
+
+/// What a crash strikes.
+pub trait Victim {
+    /// Ends it where it stands, and returns once it has started again.
+    fn crash(&mut self) -> impl Future<Output = ()>;
 }
 
 struct Bmc {
@@ -55,13 +59,19 @@ struct Answer {
 }
 
 impl Relay {
-    pub async fn start(trial: &Trial, rack: &Rack, victims: Vec<Process>) -> Self {
+    /// Each of the named servers of the rack gets a port of its own.
+    pub async fn start(
+        trial: &Trial,
+        client: reqwest::Client,
+        rack_url: String,
+        servers: impl IntoIterator<Item = String>,
+    ) -> Self {
         let ((queue, arrivals), mut bmcs) = (mpsc::unbounded_channel(), Vec::new());
-        for (index, server) in rack.hosts().iter().enumerate() {
+        for (index, name) in servers.into_iter().enumerate() {
             let (listener, queue) =
                 (TcpListener::bind("127.0.0.1:0").await.unwrap(), queue.clone());
             bmcs.push(Bmc {
-                name: server.name(),
+                name,
                 address: listener.local_addr().unwrap(),
                 pages: HashMap::new(),
                 has_new_session: false,
@@ -72,14 +82,13 @@ impl Relay {
                 axum::serve(listener, axum::Router::new().fallback(handler)).into_future(),
             );
         }
-        let (trial, rack_url, client) = (trial.clone(), rack.url(), http_client());
-        Self { trial, rack_url, client, bmcs, arrivals, victims }
+        Self { trial: trial.clone(), rack_url, client, bmcs, arrivals }
     }
 
-    /// The server's own, but with the relay for its BMC.
-    pub fn manifests(&self, server: &Server) -> String {
-        let bmc = self.bmcs.iter().find(|bmc| bmc.name == server.name()).unwrap();
-        server.manifests().replace(&self.rack_url, &format!("http://{}", bmc.address))
+    /// `text`, with the server's relay in place of the rack's URL.
+    pub fn reroute(&self, server: &str, text: &str) -> String {
+        let bmc = self.bmcs.iter().find(|bmc| bmc.name == server).unwrap();
+        text.replace(&self.rack_url, &format!("http://{}", bmc.address))
     }
 
     pub fn orphaned_sessions(&self) -> usize {
@@ -87,7 +96,11 @@ impl Relay {
     }
 
     /// Relays until `work` is done, and never stops in the middle of a request or a crash.
-    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
+    pub async fn during<T>(
+        &mut self,
+        victim: &mut impl Victim,
+        work: impl Future<Output = T>,
+    ) -> T {
         let (finish, mut finished) = oneshot::channel::<()>();
         let working = async move {
             let _finish = finish;
@@ -98,14 +111,14 @@ impl Relay {
                 tokio::select! {
                     biased;
                     _ = &mut finished => return,
-                    Some(arrival) = self.arrivals.recv() => self.relay(arrival).await,
+                    Some(arrival) = self.arrivals.recv() => self.relay(arrival, victim).await,
                 }
             }
         };
         tokio::join!(working, relaying).0
     }
 
-    async fn relay(&mut self, Arrival { bmc, request, reply }: Arrival) {
+    async fn relay(&mut self, Arrival { bmc, request, reply }: Arrival, victim: &mut impl Victim) {
         // Its sender has been killed.
         if reply.is_closed() {
             return;
@@ -119,7 +132,12 @@ impl Relay {
         match outcome {
             Reply::Came(answer) => _ = reply.send(answer),
             Reply::Lost => {}
-            Reply::Crash => self.crash().await,
+            Reply::Crash => {
+                victim.crash().await;
+                for bmc in &mut self.bmcs {
+                    bmc.orphans += usize::from(std::mem::take(&mut bmc.has_new_session));
+                }
+            }
             Reply::Suffer(fault) => unreachable!("{fault:?} is not asked for"),
         }
     }
@@ -173,16 +191,6 @@ impl Relay {
         headers.remove(DATE);
         headers.remove(CONTENT_LENGTH);
         Answer { status, headers, body: response.bytes().await.unwrap() }
-    }
-
-    async fn crash(&mut self) {
-        self.victims.iter_mut().for_each(Process::kill);
-        for bmc in &mut self.bmcs {
-            bmc.orphans += usize::from(std::mem::take(&mut bmc.has_new_session));
-        }
-        for victim in &mut self.victims {
-            victim.restart().await;
-        }
     }
 }
 
