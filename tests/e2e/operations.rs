@@ -34,14 +34,16 @@ async fn a_rotation_survives_kills_and_an_old_manifest() {
 
     // One request is lost before the BMC acts on it, and the other's reply is lost.
     let holds = [servers[0].hold(Before(ChangePassword)), servers[1].hold(After(ChangePassword))];
-    let rotation = tokio::spawn(mesh.cli(words("bmc rotate -l rack=a")).succeeds());
+    let mut rotation = mesh.cli(words("bmc rotate -l rack=a")).spawn();
     for hold in &holds {
         hold.reached(DEADLINE).await.unwrap();
     }
     mesh.process(Part::Inventory).kill();
     holds.into_iter().for_each(|hold| hold.discard());
+    rotation.line_after("waiting for inventory to return: ").await;
     mesh.process(Part::Inventory).restart().await;
-    let report = rotation.await.unwrap();
+    let (status, report) = (rotation.exit().await, rotation.log());
+    assert!(status.success(), "{report}");
     assert_eq!(report.matches("has a new BMC password").count(), 2, "{report}");
     assert_eq!(servers[2].password(), old[2]);
 

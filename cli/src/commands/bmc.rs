@@ -1,6 +1,7 @@
 //! `rackwright bmc`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -100,13 +101,14 @@ impl Rotate {
     async fn run(self, server: &Server, namespace: &Namespace) -> Result<()> {
         let mut failures = Failures::default();
         let hosts = self.chosen(server, namespace).await?;
-        let began = Instant::now();
-        let mut awaited = self.order(server, hosts, began, &mut failures).await?;
+        let (began, outages) = (Instant::now(), Outages::default());
+        let mut awaited = self.order(server, hosts, began, &outages, &mut failures).await?;
         while !awaited.is_empty() {
             tokio::time::sleep(LOOK_EVERY).await;
             let is_last_look = began.elapsed() >= self.timeout;
-            let looks = stream::iter(std::mem::take(&mut awaited))
-                .map(async |(secret, hosts)| (look(server, &secret).await, secret, hosts));
+            let looks = stream::iter(std::mem::take(&mut awaited)).map(async |(secret, hosts)| {
+                (look(server, &secret, &outages).await, secret, hosts)
+            });
             let mut looks = looks.buffered(CONCURRENT_CALLS);
             while let Some((verdict, secret, hosts)) = looks.next().await {
                 match verdict {
@@ -153,6 +155,7 @@ impl Rotate {
         server: &Server,
         mut hosts: BTreeSet<Key>,
         began: Instant,
+        outages: &Outages,
         failures: &mut Failures,
     ) -> Result<Awaited> {
         // One ID for all, so that a secret which several of them share is rotated once.
@@ -175,6 +178,7 @@ impl Rotate {
                         awaited.insert(secret, reply.host_names);
                     }
                     Err(failure) if may_wait && is_outage(&failure) => {
+                        outages.tell(&server.explain(Role::Inventory, failure));
                         hosts.insert(host);
                     }
                     Err(failure) if is_general(&failure) => {
@@ -195,6 +199,17 @@ impl Rotate {
     }
 }
 
+/// Tells of the first, so that the command does not seem to hang.
+#[derive(Default)]
+struct Outages(OnceLock<()>);
+
+impl Outages {
+    fn tell(&self, cause: &anyhow::Error) {
+        self.0
+            .get_or_init(|| output::note(format_args!("waiting for inventory to return: {cause}")));
+    }
+}
+
 /// A call that is cut off by the service's death ends as unknown or cancelled.
 fn is_outage(failure: &Status) -> bool {
     matches!(
@@ -211,7 +226,7 @@ enum Verdict {
     Stuck(Vec<String>),
 }
 
-async fn look(server: &Server, secret: &Key) -> Verdict {
+async fn look(server: &Server, secret: &Key, outages: &Outages) -> Verdict {
     let Key { namespace, name } = secret.clone();
     match server.secrets().get_secret(GetSecretRequest { namespace, name }).await {
         Ok(reply) => {
@@ -219,9 +234,13 @@ async fn look(server: &Server, secret: &Key) -> Verdict {
         }
         Err(failure) => {
             // The rotation outlasts a restart of the service, and the loss of its store.
-            let passes = is_outage(&failure) || failure.code() == Code::NotFound;
-            let cause = vec![server.explain(Role::Inventory, failure).to_string()];
-            if passes { Verdict::UnderWay(cause) } else { Verdict::Stuck(cause) }
+            let (is_away, is_lost) = (is_outage(&failure), failure.code() == Code::NotFound);
+            let cause = server.explain(Role::Inventory, failure);
+            if is_away {
+                outages.tell(&cause);
+            }
+            let cause = vec![cause.to_string()];
+            if is_away || is_lost { Verdict::UnderWay(cause) } else { Verdict::Stuck(cause) }
         }
     }
 }
