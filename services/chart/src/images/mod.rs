@@ -33,7 +33,8 @@ use self::registry::Image;
 use crate::Options;
 use crate::cluster::{items, text};
 
-const ARCHITECTURES: [&str; 4] = [".x86_64", ".aarch64", ".ppc64le", ".s390x"];
+/// How a kernel's version may end.
+pub const ARCHITECTURES: [&str; 5] = [".x86_64", ".aarch64", ".aarch64+64k", ".ppc64le", ".s390x"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Toolkit {

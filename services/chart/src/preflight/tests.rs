@@ -183,6 +183,7 @@ fn judges_an_image_by_its_toolkit_or_its_modules() {
         reason(toolkit("5.14.aarch64", "")),
         "image kernel version 5.14.aarch64 different from upgrade kernel version 5.14.x86_64"
     );
+    assert!(objection("i", toolkit("5.14", ""), "5.14.aarch64+64k").is_none());
     assert_eq!(reason(modules("5.1")), "image i does not contain DTK data on any layer");
     assert_eq!(reason(failure(None)), "image i inaccessible or does not exists");
     assert_eq!(reason(failure(Some("d".into()))), "image i, layer d is inaccessible");

@@ -5,10 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Kernel, Subject};
 use crate::fragment::expand;
-use crate::images::{OpenShift, Toolkit};
+use crate::images::{ARCHITECTURES, OpenShift, Toolkit};
 use crate::platform::Platform;
-
-const ARCHITECTURES: [&str; 5] = [".x86_64", ".aarch64", ".aarch64+64k", ".ppc64le", ".s390x"];
 
 pub struct Values {
     /// All that is laid over the chart's own.
