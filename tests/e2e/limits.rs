@@ -105,6 +105,7 @@ async fn a_bmc_may_reply_with_16_mib() {
         .route("/redfish/v1/", get(Json(json!({"RedfishVersion": "1.6.0"}))))
         .route("/full", get(Bytes::from(full)))
         .route("/tiny", get(Bytes::from(format!("[{}0]", "0,".repeat(7 * MIB)))))
+        .route("/deep", get(Bytes::from(r#"{"a":"#.repeat(100_000))))
         .route("/endless", get(async || zeros(&[], usize::MAX)))
         .route("/bomb", get(gzip([zero_blocks(GIB)])));
     let url = serve(bmc).await;
@@ -116,6 +117,7 @@ async fn a_bmc_may_reply_with_16_mib() {
         assert_says(probe(path).fails().await, &format!("reply to GET /{path} is over 16 MiB"));
     }
     assert_says(probe("tiny").fails().await, "is over 1,000,000 values");
+    assert_says(probe("deep").fails().await, "unreadable JSON: recursion limit exceeded");
 }
 
 #[tokio::test]

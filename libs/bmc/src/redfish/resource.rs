@@ -23,7 +23,10 @@ impl Resource {
     }
 
     pub fn from_reply(path: &str, reply: &Reply) -> Result<Self, Error> {
-        let mut body = reply.json();
+        let (mut body, flaw) = match reply.parse() {
+            Ok(body) => (body, None),
+            Err(flaw) => (Value::Null, Some(format!("unreadable JSON: {flaw}"))),
+        };
         // A link such as `Storage/1#/Drives/0` means a part of the document.
         if let Some(part) = path.split_once('#').and_then(|(_, pointer)| body.pointer_mut(pointer))
         {
@@ -32,7 +35,7 @@ impl Resource {
         let problem = if reply.body.trim_ascii_start().starts_with(b"<") {
             "an HTML page"
         } else if !body.is_object() {
-            "something other than a JSON object"
+            flaw.as_deref().unwrap_or("something other than a JSON object")
         } else if body["error"].is_object() && body.link().is_none() {
             "an error that claims success"
         } else {

@@ -92,9 +92,13 @@ impl Reply {
         self.headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
     }
 
+    pub fn parse(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(&String::from_utf8_lossy(&self.body))
+    }
+
     /// The body, or null if it is not JSON.
     pub fn json(&self) -> Value {
-        serde_json::from_str(&String::from_utf8_lossy(&self.body)).unwrap_or_default()
+        self.parse().unwrap_or_default()
     }
 
     /// None over plain HTTP.
