@@ -3,7 +3,6 @@
 use http::Extensions;
 use tonic::Status;
 use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
-use x509_parser::extensions::GeneralName;
 
 use crate::{Role, grants};
 
@@ -44,11 +43,7 @@ impl Caller {
 
 fn role_in(certificate: &[u8]) -> Option<Role> {
     let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-    let names = certificate.subject_alternative_name().ok()??;
-    names.value.general_names.iter().find_map(|name| match name {
-        GeneralName::URI(uri) => Role::from_uri(uri),
-        _ => None,
-    })
+    Role::of(&certificate)
 }
 
 /// The rule of one gRPC service.

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use x509_parser::certificate::X509Certificate;
+use x509_parser::extensions::GeneralName;
+
 const URI_PREFIX: &str = "spiffe://rackwright/";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -71,7 +74,15 @@ impl Role {
         format!("{URI_PREFIX}{self}")
     }
 
-    pub(crate) fn from_uri(uri: &str) -> Option<Self> {
+    pub(crate) fn of(certificate: &X509Certificate<'_>) -> Option<Self> {
+        let names = certificate.subject_alternative_name().ok()??;
+        names.value.general_names.iter().find_map(|name| match name {
+            GeneralName::URI(uri) => Self::from_uri(uri),
+            _ => None,
+        })
+    }
+
+    fn from_uri(uri: &str) -> Option<Self> {
         let name = uri.strip_prefix(URI_PREFIX)?;
         Self::ALL.into_iter().find(|role| role.name() == name)
     }

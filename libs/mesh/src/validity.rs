@@ -12,7 +12,6 @@ use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::UnixTime;
 use x509_parser::certificate::X509Certificate;
-use x509_parser::extensions::GeneralName;
 use x509_parser::time::ASN1Time;
 
 use crate::pki::Identity;
@@ -146,7 +145,7 @@ impl Identity {
         });
         let first_to_end = chain.iter().map(Validity::of).min_by_key(|it| it.until);
         Ok(Findings {
-            role: role_of(&chain[0]),
+            role: Role::of(&chain[0]),
             certificate: first_to_end.context("tls.crt is empty")?,
             authority: signers.map(Validity::of).max_by_key(|it| it.until).context(UNSIGNED)?,
         })
@@ -157,14 +156,6 @@ const UNSIGNED: &str = "no authority in ca.crt has signed tls.crt";
 
 fn parse(der: &[u8]) -> Result<X509Certificate<'_>> {
     Ok(x509_parser::parse_x509_certificate(der).context("a certificate is damaged")?.1)
-}
-
-fn role_of(certificate: &X509Certificate<'_>) -> Option<Role> {
-    let names = certificate.subject_alternative_name().ok()??;
-    names.value.general_names.iter().find_map(|name| match name {
-        GeneralName::URI(uri) => Role::from_uri(uri),
-        _ => None,
-    })
 }
 
 fn refusal(error: rustls::Error, purpose: &str) -> anyhow::Error {

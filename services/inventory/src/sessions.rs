@@ -53,6 +53,9 @@ impl Sessions {
     ) -> impl Future<Output = ()> + use<> {
         let (mut orphans, _) = self.0.snapshot();
         async move {
+            if orphans.is_empty() {
+                return;
+            }
             let (hosts, _) = state.hosts.snapshot();
             let wanted: HashSet<_> =
                 hosts.iter().filter_map(|it| login(&state, &it.record)).collect();

@@ -88,8 +88,8 @@ impl Account {
         // One that cannot have expired yet may still hold a slot.
         let used_lately = self.last_accepted().is_some_and(|at| at.elapsed() < MIN_SESSION_LIFE);
         if let Some(old) = &old {
-            if used_lately {
-                self.delete_session(old).await;
+            if used_lately && let Some(location) = &old.location {
+                self.delete_at(location, &old.authorization).await;
             }
             self.forget(&old.authorization.1).await;
         }
