@@ -11,10 +11,15 @@ mod output;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use mimalloc::MiMalloc;
 use tokio::runtime::Builder;
 
 use crate::arguments::Command;
 use crate::commands::claim::Setback;
+
+/// With thousands of hosts, the C library's allocator spends a fifth of the time on finding room.
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
 
 fn main() -> ExitCode {
     launch::restore_process_name();
