@@ -238,9 +238,11 @@ async fn look(server: &Server, secret: &Key, outages: &Outages) -> Verdict {
             let cause = server.explain(Role::Inventory, failure);
             if is_away {
                 outages.tell(&cause);
+                let outlook = "the rotation goes on when inventory returns";
+                return Verdict::UnderWay(vec![cause.to_string(), outlook.into()]);
             }
             let cause = vec![cause.to_string()];
-            if is_away || is_lost { Verdict::UnderWay(cause) } else { Verdict::Stuck(cause) }
+            if is_lost { Verdict::UnderWay(cause) } else { Verdict::Stuck(cause) }
         }
     }
 }

@@ -66,8 +66,9 @@ impl Default for Settings {
         Self {
             connect_timeout: Duration::from_secs(15),
             request_timeout: Duration::from_secs(60),
-            // Embedded web servers often hang up after 5 s; a write must not race with that.
-            idle_timeout: Duration::from_secs(3),
+            // Embedded web servers often hang up after 5 s; a write must not race with that. And
+            // in a fleet, idle connections take more memory than anything else.
+            idle_timeout: Duration::from_millis(1500),
             attempts: 4,
             retry_pause: Duration::from_millis(250),
             max_retry_after: Duration::from_secs(30),

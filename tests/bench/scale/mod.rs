@@ -29,7 +29,7 @@ pub async fn ten_thousand_hosts(is_wanted: impl Fn(&str) -> bool) {
     if is_wanted("fleet") {
         let mut fleet = enrol_slow_bmcs(&mut table).await;
         settled(&mut fleet, &mut table).await;
-        changes(&fleet, &mut table).await;
+        changes(&mut fleet, &mut table).await;
         restarts(&mut fleet, &mut table).await;
         with_firmware_readings(&mut fleet, &mut table).await;
     }
@@ -99,7 +99,7 @@ async fn one_interval(fleet: &mut Fleet, table: &mut Table, most_requests: Optio
 }
 
 /// Every fifth BMC is one that will hang. The samples come from the others.
-async fn changes(fleet: &Fleet, table: &mut Table) {
+async fn changes(fleet: &mut Fleet, table: &mut Table) {
     let hanging = || fleet.rack.hosts().iter().step_by(5);
     let sample = async |offset: usize| {
         let mut times = Vec::new();
@@ -110,6 +110,7 @@ async fn changes(fleet: &Fleet, table: &mut Table) {
         times.sort_by(f64::total_cmp);
         (times[SAMPLES / 2], times[SAMPLES * 99 / 100])
     };
+    // The read before the request would otherwise be most of the time.
     fleet.rack.set_latency(Duration::ZERO);
     let healthy = sample(1).await;
     hanging().for_each(|server| server.inject(Fault::Hang));
@@ -122,7 +123,9 @@ async fn changes(fleet: &Fleet, table: &mut Table) {
         table.figure("ms at p99", worst, Some(50.0));
     }
     hanging().for_each(|server| server.clear(Fault::Hang));
+    fleet.rack.set_latency(SLOW_BMC);
     fleet.falls_quiet().await;
+    table.figure("Peak MiB since the start", fleet.peak_mebibytes(), None);
 }
 
 async fn restarts(fleet: &mut Fleet, table: &mut Table) {

@@ -11,9 +11,6 @@ use rustls::NamedGroup;
 use rustls::client::{ClientSessionStore, Tls12ClientSessionValue, Tls13ClientSessionValue};
 use rustls::pki_types::ServerName;
 
-/// A ticket is good once, and a BMC gets two connections at a time.
-const TICKETS_KEPT: usize = 2;
-
 #[derive(Default)]
 pub struct TlsSessions(Mutex<HashMap<ServerName<'static>, Peer>>);
 
@@ -21,7 +18,8 @@ pub struct TlsSessions(Mutex<HashMap<ServerName<'static>, Peer>>);
 struct Peer {
     group: Option<NamedGroup>,
     tls12: Option<Box<Tls12ClientSessionValue>>,
-    tickets: Vec<Tls13ClientSessionValue>,
+    /// Only the newest, since each holds a copy of the certificates. A connection brings the next.
+    ticket: Option<Box<Tls13ClientSessionValue>>,
 }
 
 impl TlsSessions {
@@ -52,14 +50,11 @@ impl ClientSessionStore for TlsSessions {
     }
 
     fn insert_tls13_ticket(&self, name: ServerName<'static>, value: Tls13ClientSessionValue) {
-        self.with(&name, |peer| {
-            peer.tickets.truncate(TICKETS_KEPT - 1);
-            peer.tickets.insert(0, value);
-        });
+        self.with(&name, |peer| peer.ticket = Some(Box::new(value)));
     }
 
     fn take_tls13_ticket(&self, name: &ServerName<'static>) -> Option<Tls13ClientSessionValue> {
-        self.with(name, |peer| (!peer.tickets.is_empty()).then(|| peer.tickets.remove(0)))
+        self.with(name, |peer| peer.ticket.take().map(|ticket| *ticket))
     }
 }
 

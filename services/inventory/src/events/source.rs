@@ -1,6 +1,6 @@
 //! Whose events a feed carries, and which hosts they concern.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use rackwright_store::Key;
 use ring::digest::{SHA256, digest};
@@ -27,7 +27,8 @@ impl Source {
 #[derive(Default)]
 pub struct Members {
     sources: HashMap<Key, Source>,
-    hosts: HashMap<Source, BTreeSet<Key>>,
+    /// In order. Most have one host, for which a set would take ten times the room.
+    hosts: HashMap<Source, Vec<Key>>,
 }
 
 impl Members {
@@ -52,13 +53,14 @@ impl Members {
         if let Some(former) = self.sources.remove(host)
             && let Some(hosts) = self.hosts.get_mut(&former)
         {
-            hosts.remove(host);
+            hosts.retain(|other| other != host);
             if hosts.is_empty() {
                 self.hosts.remove(&former);
             }
         }
         if let Some(source) = source {
-            self.hosts.entry(source.clone()).or_default().insert(host.clone());
+            let hosts = self.hosts.entry(source.clone()).or_insert_with(|| Vec::with_capacity(1));
+            hosts.insert(hosts.partition_point(|other| other < host), host.clone());
             self.sources.insert(host.clone(), source);
         }
     }

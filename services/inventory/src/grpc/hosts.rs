@@ -176,7 +176,7 @@ fn take_answer(host: &mut HostRecord, uid: &str, keeper: &str, answer: &GateAnsw
     {
         return Err(status::invalid("answer", "holds a text of over 2,000 bytes"));
     }
-    host.inbox.answers.insert(keeper.into(), Proto(answer.clone()));
+    host.inbox.answers.insert(keeper.into(), Proto(answer.clone()).into());
     Ok(())
 }
 

@@ -93,8 +93,8 @@ impl Draft<'_> {
         let since = self.facts.now;
         let Payload { image, custom_method } = self.host.payload();
         let was_dirty = self.host.work.dirty;
-        self.host.work.job = Some(match self.host.work.job.take() {
-            Some(job) => Job { stage, since, task: None, ..job },
+        self.host.work.job = Some(Box::new(match self.host.work.job.take() {
+            Some(job) => Job { stage, since, task: None, ..*job },
             None => Job {
                 purpose,
                 stage,
@@ -110,7 +110,7 @@ impl Draft<'_> {
                 launch: Launch::PowerOn,
                 progress: None,
             },
-        });
+        }));
 
         self.outcome = None;
         match stage {

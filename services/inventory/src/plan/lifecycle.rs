@@ -148,7 +148,7 @@ impl Draft<'_> {
     fn provision(&mut self) -> Flow {
         self.require_known_past()?;
         let wanted = self.host.payload();
-        let job = self.host.work.job.as_ref();
+        let job = self.host.work.job.as_deref();
         let committed = job.filter(|job| job.task.is_some() || job.stage > Stage::RunTask);
         let is_superseded = |job: &Job| {
             job.image.url != wanted.image.url || job.custom_method != wanted.custom_method
@@ -248,7 +248,7 @@ impl Draft<'_> {
         let wanted = self.host.payload();
         let differs =
             |job: &Job| job.image != wanted.image || job.custom_method != wanted.custom_method;
-        if self.host.work.job.as_ref().is_some_and(differs) {
+        if self.host.work.job.as_deref().is_some_and(differs) {
             self.abandon_job();
         }
         let (purpose, obstacle) = match wanted.image.format() {

@@ -61,7 +61,8 @@ impl Draft<'_> {
         let payload = self.host.payload();
         // An adopted count is taken to be of the image that came with it.
         if self.host.status.provisioning_fail_count > 0
-            && *self.host.work.failed_payload.get_or_insert_with(|| payload.clone()) != payload
+            && **self.host.work.failed_payload.get_or_insert_with(|| payload.clone().into())
+                != payload
         {
             self.forget_attempts();
         }

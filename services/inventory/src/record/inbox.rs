@@ -27,8 +27,8 @@ pub struct Inbox {
     /// The record came out of a backup. Nothing but a retry clears this.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restored: bool,
-    /// The last word of each gate's keeper.
-    pub answers: BTreeMap<String, Proto<GateAnswer>>,
+    /// The last word of each gate's keeper. Boxed, since a map takes room for eleven.
+    pub answers: BTreeMap<String, Box<Proto<GateAnswer>>>,
     /// The last firmware image that was sent to the BMC.
     pub update: Option<UpdateOrder>,
     /// The ID of the last update for which the BMC was restarted.

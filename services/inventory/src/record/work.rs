@@ -26,7 +26,8 @@ pub struct Work {
     /// A user has said that this is the right machine, whatever its BMC lists.
     pub vouched_for: bool,
     pub failure: Option<Failure>,
-    pub job: Option<Job>,
+    /// Boxed, since most hosts of a fleet have none.
+    pub job: Option<Box<Job>>,
     pub agent: Option<Agent>,
     /// A job may have a medium on offer in the machine's name. Saved before that is published.
     pub has_job_offer: bool,
@@ -57,7 +58,7 @@ pub struct Work {
     pub accounted_reboots: Vec<String>,
     pub data_image: DataImageWork,
     /// What `status.provisioning_fail_count` counts the failures of.
-    pub failed_payload: Option<Payload>,
+    pub failed_payload: Option<Box<Payload>>,
 }
 
 /// What is installed on a host: an image, a custom deployment, or both.

@@ -23,7 +23,11 @@ pub fn gate(world: &World) -> Gate {
 fn answer(world: &mut World, answer: GateAnswer) {
     let passage_id = gate(world).passage_id;
     let passage_id = if passage_id.is_empty() { "own".into() } else { passage_id };
-    world.host.inbox.answers.insert("firmware".into(), Proto(GateAnswer { passage_id, ..answer }));
+    world
+        .host
+        .inbox
+        .answers
+        .insert("firmware".into(), Proto(GateAnswer { passage_id, ..answer }).into());
     world.run(MOMENT);
 }
 
