@@ -64,8 +64,8 @@ impl Fleet {
     async fn start(bios_attributes: usize, kubernetes: bool) -> Self {
         let options = RackOptions { hosts: HOSTS, bios_attributes, ..RackOptions::default() };
         let lab = Lab::with(options).await;
-        let mut builder =
-            Mesh::builder().tls().flags(Part::Firmware, ["--idle-firmware-refresh", REFRESH]);
+        let flags = ["--firmware-refresh", REFRESH, "--idle-firmware-refresh", REFRESH];
+        let mut builder = Mesh::builder().tls().flags(Part::Firmware, flags);
         let cluster = if kubernetes { Some(Cluster::private().await) } else { None };
         if let Some(cluster) = &cluster {
             builder = builder.cluster(cluster);
