@@ -42,8 +42,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
-            limits: {memory: 512Mi}
+            requests: {cpu: 100m, memory: 192Mi}
+            limits: {memory: 1Gi}
           volumeMounts:
             - {name: data, mountPath: /var/lib/rackwright}
             - {name: tls, mountPath: /etc/rackwright/tls, readOnly: true}
