@@ -2,11 +2,14 @@
 
 use rackwright_faults::{Effect, Relay, Trial, Victim, Workflow, World};
 use rackwright_proto::inventory::v1::{GetHostRequest, HostStatus};
-use rackwright_sim::{Power, Rack};
+use rackwright_sim::{Power, Rack, RackOptions};
 use tokio::runtime::{Builder, Runtime};
 use tonic::Code;
 
 use super::rig::*;
+
+/// So many polls of the neighbour make a rest.
+const POLLS: u64 = 4;
 
 struct Site {
     rig: Rig,
@@ -23,7 +26,15 @@ impl Victim for Rig {
 
 impl Site {
     async fn live_a_life(trial: &Trial) -> Self {
-        let (rack, rig) = (rack().await, Rig::start("--poll-interval 100ms").await);
+        let rack = Rack::start(RackOptions { hosts: 2, ..RackOptions::default() }).await.unwrap();
+        let rig = Rig::start("--poll-interval 100ms").await;
+        // No fault strikes the neighbour. Its polls show that the service is at work.
+        let mut neighbour = spec_of(rack.host(1));
+        neighbour.bmc.as_mut().unwrap().credentials_name = "neighbour".into();
+        rig.apply_login("neighbour", rack.host(1)).await;
+        rig.apply_host("neighbour", neighbour).await;
+        rig.settled("neighbour").await;
+
         let (name, mut spec) = (rack.host(0).name(), spec_of(rack.host(0)));
         let relay = Relay::start(trial, http_client(), rack.url(), [name.clone()]).await;
         let address = &mut spec.bmc.as_mut().unwrap().address;
@@ -60,6 +71,13 @@ impl Site {
         });
         self.relay.during(&mut self.rig, waiting).await;
     }
+
+    async fn rest(&mut self) {
+        let neighbour = self.rack.host(1);
+        let enough = neighbour.counts().requests + POLLS;
+        let polls = neighbour.wait_until(DEADLINE, |it| it.counts.requests >= enough);
+        self.relay.during(&mut self.rig, polls).await.unwrap();
+    }
 }
 
 struct Told {
@@ -72,7 +90,7 @@ impl World for Told {
     type End = (Power, u64);
 
     fn rest(&mut self) {
-        self.runtime.block_on(self.site.until(|host| host.is_none()));
+        self.runtime.block_on(self.site.rest());
     }
 
     fn end(&self) -> Self::End {
