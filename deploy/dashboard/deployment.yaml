@@ -43,7 +43,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 10m, memory: 32Mi}
+            requests: {cpu: 20m, memory: 48Mi}
             limits: {memory: 256Mi}
           volumeMounts:
             - {name: tls, mountPath: /etc/rackwright/tls, readOnly: true}

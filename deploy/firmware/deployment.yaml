@@ -43,7 +43,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests: {cpu: 150m, memory: 256Mi}
             limits: {memory: 1Gi}
           volumeMounts:
             - {name: data, mountPath: /var/lib/rackwright}

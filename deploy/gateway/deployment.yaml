@@ -50,7 +50,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 96Mi}
+            requests: {cpu: 150m, memory: 96Mi}
             limits: {memory: 1Gi}
           volumeMounts:
             - {name: tls, mountPath: /etc/rackwright/tls, readOnly: true}

@@ -46,7 +46,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 150m, memory: 256Mi}
+            requests: {cpu: 300m, memory: 256Mi}
             limits: {memory: 1Gi}
           volumeMounts:
             - {name: data, mountPath: /var/lib/rackwright}
