@@ -110,9 +110,6 @@ impl AgentApi {
             is_issued = issued.is_some();
             let Some((node, before)) = issued else { return Ok(Edit::Keep) };
             let after = before.admit(secret, SystemTime::now()).map_err(Status::unauthenticated)?;
-            if after == *before {
-                return Ok(Edit::Keep);
-            }
             Ok::<_, Status>(Edit::Put(NodeRecord { enrolment: Some(after), ..node.clone() }))
         };
         self.state.nodes.update(key, decide).await?;
